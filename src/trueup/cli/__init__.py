@@ -1,0 +1,49 @@
+"""The command line. A command's module is imported only when that command runs."""
+
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+# Name: module in this package, and the line that `trueup --help` shows.
+COMMANDS = {
+    "validate": ("stack", "Check a stack file, offline."),
+    "plan": ("stack", "Show what apply would change."),
+    "apply": ("stack", "Make the cloud match a stack file or a saved plan."),
+    "destroy": ("stack", "Delete everything that a stack owns."),
+    "show": ("stack", "Show a stack's ids, facts and outputs."),
+    "schema": ("schema", "Print the JSON Schema of stack files."),
+    "sandbox": ("sandbox", "Run a real OpenStack on this machine."),
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = import_module(f"{__name__}.{COMMANDS[cmd_name][0]}")
+        command: click.Command = getattr(module, cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from trueup.model.errors import TrueupError
+
+        try:
+            return super().invoke(ctx)
+        except TrueupError as error:
+            click.echo(str(error), err=True)
+            sys.exit(error.exit_status)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="trueup")
+def main() -> None:
+    """Keep a private cloud true to its description."""

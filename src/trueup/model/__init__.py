@@ -1,0 +1,1 @@
+"""The words that every other package shares: resource, stack, kind, mark, ledger."""

@@ -1,0 +1,81 @@
+"""Every failure that trueup reports in its own words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import NamedTuple
+
+Path = tuple[str | int, ...]
+"""The way to a value inside nested maps and lists."""
+
+
+class Position(NamedTuple):
+    file: str
+    line: int = 1
+    column: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is wrong, and where."""
+
+    message: str
+    position: Position | None = None
+    address: str | None = None
+
+    def __str__(self) -> str:
+        return ": ".join(str(part) for part in (self.position, self.address, self.message) if part)
+
+
+class TrueupError(Exception):
+    """A failure that is shown without a traceback."""
+
+    exit_status = 1
+
+
+class ProblemsError(TrueupError):
+    """Several problems at once, in the order of the file."""
+
+    def __init__(self, *problems: Problem | str) -> None:
+        unique = dict.fromkeys(Problem(p) if isinstance(p, str) else p for p in problems)
+        self.problems = sorted(unique, key=lambda problem: problem.position or Position(""))
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+class InputError(ProblemsError):
+    """A file or the command line is wrong."""
+
+    exit_status = 2
+
+
+class RefusedError(ProblemsError):
+    """The input is sound, but acting on it would break a promise."""
+
+
+class PermanentError(TrueupError):
+    """A cloud said no, and would say so again."""
+
+
+class ForbiddenError(PermanentError):
+    """A cloud does not offer this, or not to this user."""
+
+
+class TemporaryError(TrueupError):
+    """A cloud failed in a way that may pass.
+
+    `delay` is the pause that it asked for. `unanswered` means that the request may still land.
+    """
+
+    def __init__(self, message: str, delay: float | None = None, unanswered: bool = False) -> None:
+        super().__init__(message)
+        self.delay = delay
+        self.unanswered = unanswered
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing if no choice is close."""
+    close = get_close_matches(word, list(choices), n=1)
+    return f" Did you mean '{close[0]}'?" if close else ""
