@@ -1,0 +1,174 @@
+"""The services' configuration files, and clouds.yaml."""
+
+import configparser
+import json
+import shutil
+from pathlib import Path
+
+from trueup.sandbox.layout import LOOPBACK, REGION, Sandbox
+
+Section = dict[str, object]
+Config = dict[str, Section]
+
+
+def write(sandbox: Sandbox, venv: Path) -> None:
+    packaged = venv / "etc"
+    specific = {
+        "keystone": _keystone(sandbox),
+        "neutron": _neutron(sandbox, packaged),
+        "nova": _nova(sandbox),
+        "glance": _glance(sandbox, packaged),
+        "placement": _placement(sandbox),
+        "cinder": _cinder(sandbox, packaged),
+    }
+    for service, sections in specific.items():
+        parser = configparser.RawConfigParser(default_section="")
+        for layer in (_common(sandbox, service), sections):
+            parser.read_dict(layer)
+        with sandbox.conf(service).open("w") as file:
+            parser.write(file)
+    shutil.copy(packaged / "nova/api-paste.ini", sandbox.etc / "nova-api-paste.ini")
+
+    clouds = {"lab": _cloud(sandbox, "admin"), "lab-member": _cloud(sandbox, "demo")}
+    sandbox.clouds_yaml.write_text(json.dumps({"clouds": clouds}, indent=2) + "\n")  # JSON is YAML
+
+
+def credentials(sandbox: Sandbox, name: str) -> dict[str, str]:
+    """Each seeded user has a project of the same name."""
+    return {
+        "auth_url": f"{sandbox.url('keystone')}/v3",
+        "username": name,
+        "password": sandbox.password,
+        "project_name": name,
+        "user_domain_name": "Default",
+        "project_domain_name": "Default",
+    }
+
+
+def _cloud(sandbox: Sandbox, name: str) -> Section:
+    return {"auth": credentials(sandbox, name), "region_name": REGION, "identity_api_version": "3"}
+
+
+def _client(sandbox: Sandbox) -> Section:
+    return {"auth_type": "password", "region_name": REGION, **credentials(sandbox, "service")}
+
+
+def _common(sandbox: Sandbox, service: str) -> Config:
+    return {
+        "DEFAULT": {
+            "host": "ctl01",
+            "my_ip": LOOPBACK,
+            "state_path": sandbox.data,
+            "transport_url": "fake:/",
+            "use_stderr": True,
+            "log_options": False,
+        },
+        "database": {"connection": sandbox.database(service)},
+        "keystone_authtoken": {
+            **_client(sandbox),
+            "www_authenticate_uri": sandbox.url("keystone"),
+            "service_token_roles_required": True,
+        },
+        "oslo_concurrency": {"lock_path": sandbox.run / f"{service}-locks"},
+        "oslo_messaging_notifications": {"driver": "noop"},
+    }
+
+
+def _keystone(sandbox: Sandbox) -> Config:
+    return {
+        "cache": {"enabled": True, "backend": "dogpile.cache.memory_pickle"},
+        "identity": {"password_hash_rounds": 4},
+        "token": {"expiration": 86400},
+        "credential": {"key_repository": sandbox.data / "keys"},
+        "fernet_receipts": {"key_repository": sandbox.data / "keys"},
+        "fernet_tokens": {"key_repository": sandbox.data / "keys"},
+    }
+
+
+def _neutron(sandbox: Sandbox, packaged: Path) -> Config:
+    return {
+        "DEFAULT": {
+            "api_paste_config": packaged / "neutron/api-paste.ini",
+            "my_ipv6": "::1",
+            "core_plugin": "ml2",
+            "service_plugins": "router,trunk,qos",
+            "dns_domain": "sandbox.example.",
+            "send_events_interval": 1,
+        },
+        "ml2": {
+            "type_drivers": "flat,vlan,vxlan",
+            "project_network_types": "vxlan",
+            "mechanism_drivers": "openvswitch",
+            "extension_drivers": "port_security,qos,dns_domain_ports",
+        },
+        "ml2_type_flat": {"flat_networks": "*"},
+        "ml2_type_vlan": {"network_vlan_ranges": "physnet1"},
+        "ml2_type_vxlan": {"vni_ranges": "1:2000"},
+        "nova": _client(sandbox),
+        "placement": _client(sandbox),
+    }
+
+
+def _nova(sandbox: Sandbox) -> Config:
+    return {
+        "DEFAULT": {
+            "compute_driver": "fake.SandboxDriver",
+            "allow_resize_to_same_host": True,
+            "max_concurrent_builds": 32,
+            "max_concurrent_snapshots": 32,
+            # After a reset the stored heartbeats are as old as the snapshot.
+            "service_down_time": 10**9,
+        },
+        "api_database": {"connection": sandbox.database("nova_api")},
+        "cinder": {**_client(sandbox), "os_region_name": REGION},
+        "compute": {"provider_config_location": sandbox.etc / "providers"},
+        "keystone": _client(sandbox),
+        "neutron": _client(sandbox),
+        "notifications": {"notification_format": "unversioned"},
+        "placement": _client(sandbox),
+        "service_user": {**_client(sandbox), "send_service_user_token": True},
+        "vnc": {"enabled": False},
+    }
+
+
+def _glance(sandbox: Sandbox, packaged: Path) -> Config:
+    return {
+        "DEFAULT": {
+            "enabled_backends": "file:file",
+            "enabled_import_methods": "[glance-direct]",
+            "worker_self_reference_url": sandbox.url("glance"),
+        },
+        "paste_deploy": {
+            "flavor": "keystone",
+            "config_file": packaged / "glance/glance-api-paste.ini",
+        },
+        "glance_store": {"default_backend": "file"},
+        "file": {"filesystem_store_datadir": sandbox.data / "images"},
+        "os_glance_staging_store": {"filesystem_store_datadir": sandbox.data / "image-staging"},
+        "os_glance_tasks_store": {"filesystem_store_datadir": sandbox.data / "image-tasks"},
+    }
+
+
+def _placement(sandbox: Sandbox) -> Config:
+    return {"placement_database": {"connection": sandbox.database("placement")}}
+
+
+def _cinder(sandbox: Sandbox, packaged: Path) -> Config:
+    return {
+        "DEFAULT": {
+            "api_paste_config": packaged / "cinder/api-paste.ini",
+            "resource_query_filters_file": packaged / "cinder/resource_filters.json",
+            "enabled_backends": "fake",
+            "glance_api_servers": sandbox.url("glance"),
+            "osapi_volume_listen": LOOPBACK,
+            # Scheduler and volume service share one heartbeat when they share a process.
+            "service_down_time": 10**9,
+        },
+        "fake": {
+            "volume_driver": "trueup.sandbox.services.volume.SandboxDriver",
+            "target_helper": "fake",
+            "target_ip_address": LOOPBACK,
+        },
+        "nova": _client(sandbox),
+        "service_user": {**_client(sandbox), "send_service_user_token": True},
+    }

@@ -1,0 +1,180 @@
+"""Making, starting, stopping and resetting a sandbox."""
+
+import contextlib
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from trueup.sandbox import config, install, layout, process
+from trueup.sandbox.layout import FIRST_PORT, LOOPBACK, SERVICES, Sandbox, SandboxError
+from trueup.sandbox.progress import stage
+
+START_TIMEOUT_S = 600
+LAST_PORT = 65536 - len(SERVICES)
+# These mean something in a database URL, a configuration file or a search path.
+RESERVED_IN_PATHS = frozenset("?#%${}:\n")
+
+
+def ensure_up(folder: Path | None = None, port: int | None = None) -> Sandbox:
+    """The sandbox in a folder, running. It is made, installed and started as needed."""
+    folder = layout.resolve(folder)
+    sandbox = Sandbox.find(folder)
+    if sandbox is None or not is_up(sandbox):
+        # One start at a time, or two new sandboxes would both find the same ports free.
+        with _explained(), process.locked(layout.cache_dir() / "start.lock"):
+            sandbox = Sandbox.find(folder) or _create(folder, port)
+            if port in (None, sandbox.port):
+                with _exclusive(sandbox):
+                    _start(sandbox)
+    if port not in (None, sandbox.port):
+        raise SandboxError(f"the one in {folder} uses port {sandbox.port}, not {port}")
+    return sandbox
+
+
+def is_up(sandbox: Sandbox) -> bool:
+    return sandbox.snapshot.exists() and all(process.ready(sandbox, n).pid() for n in SERVICES)
+
+
+def down(sandbox: Sandbox) -> None:
+    """Stop the services and keep their data."""
+    with _explained(), _exclusive(sandbox):
+        _stop(sandbox)
+
+
+def reset(sandbox: Sandbox) -> None:
+    """Put the seeded state back. A running sandbox keeps running, a stopped one stays so."""
+    if not sandbox.snapshot.exists():
+        raise SandboxError(f"the one in {sandbox.dir} has never been up")
+    with _explained(), _exclusive(sandbox):
+        with _paused(sandbox):
+            shutil.rmtree(sandbox.data, ignore_errors=True)
+            shutil.copytree(sandbox.snapshot, sandbox.data)
+            sandbox.latency_file.unlink(missing_ok=True)
+            for marker in sandbox.dead_hosts.iterdir():
+                marker.unlink()
+        sandbox.access_log.write_text("")
+
+
+def _exclusive(sandbox: Sandbox) -> contextlib.AbstractContextManager[None]:
+    return process.locked(sandbox.dir / "command.lock")
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SandboxError(str(error)) from error
+
+
+def _create(folder: Path, port: int | None) -> Sandbox:
+    if sys.platform != "linux":
+        raise SandboxError("it needs Linux")
+    if reserved := RESERVED_IN_PATHS.intersection(str(folder)):
+        raise SandboxError(f"its folder cannot have {min(reserved)!r} in its path: {folder}")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise SandboxError(f"{folder} is neither an empty folder nor a sandbox")
+    if port is None:
+        port = next(p for p in range(FIRST_PORT, LAST_PORT, len(SERVICES)) if not _taken(p))
+    _check_ports(port)
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    sandbox = Sandbox(folder, port, secrets.token_hex(12))
+    sandbox.save()
+    return sandbox
+
+
+def _taken(first: int) -> int | None:
+    """A port of the run from `first` that cannot be listened on."""
+    for port in range(first, first + len(SERVICES)):
+        try:
+            socket.create_server((LOOPBACK, port)).close()
+        except OSError:
+            return port
+    return None
+
+
+def _check_ports(first: int) -> None:
+    if port := _taken(first):
+        raise SandboxError(
+            f"cannot listen on port {port}. Stop what uses it, "
+            "or make a sandbox in another folder with --dir."
+        )
+
+
+def _start(sandbox: Sandbox) -> None:
+    if is_up(sandbox):
+        return
+    _stop(sandbox)
+    _check_ports(sandbox.port)
+    install.install()
+    is_new = not sandbox.snapshot.exists()
+    for folder in (sandbox.run, sandbox.data) if is_new else (sandbox.run,):
+        shutil.rmtree(folder, ignore_errors=True)
+    for folder in (sandbox.run, sandbox.data, sandbox.etc, sandbox.logs, sandbox.dead_hosts):
+        folder.mkdir(exist_ok=True)
+    install.expose_package(sandbox)
+    config.write(sandbox, install.venv_dir())
+    try:
+        with stage(f"starting {', '.join(SERVICES)}"):
+            for name in SERVICES:
+                process.parent(sandbox, name).record(_launch(sandbox, name, "host", name).pid)
+            _wait_until_ready(sandbox)
+        if is_new:
+            with stage("adding a public network, an image and flavors"):
+                _seed(sandbox)
+    except BaseException:
+        _stop(sandbox)
+        raise
+
+
+def _stop(sandbox: Sandbox) -> None:
+    with process.gate(sandbox):
+        process.kill(process.parent(sandbox, name) for name in SERVICES)
+        process.kill(process.worker(sandbox, name) for name in SERVICES)
+
+
+def _launch(sandbox: Sandbox, name: str, module: str, *arguments: str) -> subprocess.Popen[bytes]:
+    with (sandbox.logs / f"{name}.log").open("a") as log:
+        return subprocess.Popen(
+            install.module_command(module, str(sandbox.dir), *arguments),
+            env=install.environment(sandbox),
+            cwd=sandbox.dir,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+
+
+def _wait_until_ready(sandbox: Sandbox) -> None:
+    deadline = time.monotonic() + START_TIMEOUT_S
+    while waiting := [name for name in SERVICES if not process.ready(sandbox, name).pid()]:
+        for name in waiting:
+            if not process.parent(sandbox, name).pid() or time.monotonic() > deadline:
+                raise SandboxError(f"{name} did not start, see {sandbox.logs / name}.log")
+        time.sleep(0.05)
+
+
+def _seed(sandbox: Sandbox) -> None:
+    if _launch(sandbox, "seed", "seed").wait():
+        raise SandboxError(f"seeding failed, see {sandbox.logs / 'seed.log'}")
+    with _paused(sandbox):
+        shutil.copytree(sandbox.data, sandbox.run / "snapshot").rename(sandbox.snapshot)
+    sandbox.access_log.write_text("")
+
+
+@contextlib.contextmanager
+def _paused(sandbox: Sandbox) -> Iterator[None]:
+    """End the workers; their parents fork fresh ones after the block."""
+    was_running = any(process.parent(sandbox, name).pid() for name in SERVICES)
+    with process.gate(sandbox):
+        process.kill(process.worker(sandbox, name) for name in SERVICES)
+        yield
+    if was_running:
+        _wait_until_ready(sandbox)

@@ -1,0 +1,129 @@
+"""What a sandbox consists of, and where its files and ports are."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from trueup.model.errors import TrueupError
+
+LOOPBACK = "127.0.0.1"
+REGION = "RegionOne"
+FIRST_PORT = 15100
+FORMAT = 1
+
+SERVICES = ("keystone", "neutron", "nova", "glance", "placement", "cinder")
+GATEWAY_HOSTS = ("gtw01", "gtw02", "gtw03")
+COMPUTE_HOSTS = ("cmp01", "cmp02")
+
+
+class SandboxError(TrueupError):
+    """The sandbox could not do what was asked."""
+
+    def __str__(self) -> str:
+        return f"sandbox: {super().__str__()}"
+
+
+def cache_dir() -> Path:
+    root = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(root).resolve() / "trueup"
+
+
+def resolve(folder: Path | None) -> Path:
+    """The given folder, else the one that TRUEUP_SANDBOX_DIR names, else the default."""
+    chosen = folder or os.environ.get("TRUEUP_SANDBOX_DIR") or cache_dir() / "sandbox"
+    return Path(chosen).expanduser().resolve()
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """One sandbox: a folder, a run of ports, and the password of all its users."""
+
+    dir: Path
+    port: int
+    password: str
+
+    @classmethod
+    def find(cls, folder: Path) -> Self | None:
+        path = folder / "sandbox.json"
+        try:
+            settings = json.loads(path.read_text())
+            if settings.pop("format") != FORMAT:
+                raise SandboxError(f"{folder} was made by another version of trueup")
+            return cls(folder, **settings)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            raise SandboxError(f"cannot read {path}: {error}") from error
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        if sandbox := cls.find(folder):
+            return sandbox
+        raise SandboxError(f"there is none in {folder}. Make one with `trueup sandbox up`.")
+
+    def save(self) -> None:
+        settings = {"format": FORMAT, "port": self.port, "password": self.password}
+        draft = self.dir / "sandbox.draft"
+        draft.write_text(json.dumps(settings))
+        draft.replace(self.dir / "sandbox.json")
+
+    @property
+    def etc(self) -> Path:
+        return self.dir / "etc"
+
+    @property
+    def data(self) -> Path:
+        """Everything that `reset` puts back."""
+        return self.dir / "data"
+
+    @property
+    def snapshot(self) -> Path:
+        return self.dir / "snapshot"
+
+    @property
+    def run(self) -> Path:
+        return self.dir / "run"
+
+    @property
+    def import_path(self) -> Path:
+        return self.run / "imports"
+
+    @property
+    def ledger_url(self) -> str:
+        """The database of `--sandbox`. It describes this cloud, so `reset` removes it."""
+        return f"sqlite:///{self.data / 'trueup.db'}"
+
+    @property
+    def logs(self) -> Path:
+        return self.dir / "logs"
+
+    @property
+    def clouds_yaml(self) -> Path:
+        return self.dir / "clouds.yaml"
+
+    @property
+    def access_log(self) -> Path:
+        return self.dir / "access.log"
+
+    @property
+    def latency_file(self) -> Path:
+        return self.dir / "latency_ms"
+
+    @property
+    def dead_hosts(self) -> Path:
+        return self.dir / "dead"
+
+    def conf(self, service: str) -> Path:
+        name = "glance-api" if service == "glance" else service
+        return self.etc / f"{name}.conf"
+
+    def database(self, name: str) -> str:
+        return f"sqlite:///{self.data / name}.db?plugin=sandbox"
+
+    def port_of(self, service: str) -> int:
+        return self.port + SERVICES.index(service)
+
+    def url(self, service: str) -> str:
+        return f"http://{LOOPBACK}:{self.port_of(service)}"

@@ -1,0 +1,1 @@
+"""What runs in the environment of the services: their processes, HTTP and SQLite."""

@@ -1,0 +1,29 @@
+"""Keeps a service from talking to anything but its own sandbox."""
+
+import sys
+from typing import Any
+
+from oslo_utils import netutils
+
+from trueup.sandbox.layout import LOOPBACK, SERVICES, Sandbox
+
+
+def confine(sandbox: Sandbox) -> None:
+    """Call before importing a service. It guards against mistakes, not attacks."""
+    # Option defaults call these on import; they aim a socket at an outside address.
+    netutils.get_my_ipv4 = lambda: LOOPBACK
+    netutils.get_my_ipv6 = lambda: "::1"
+
+    allowed = [(LOOPBACK, sandbox.port_of(name)) for name in SERVICES]
+
+    def check(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in ("socket.connect", "socket.sendto"):
+            address = arguments[1]
+        elif event == "socket.getaddrinfo":
+            address = arguments[:2]
+        else:
+            return
+        if address not in allowed:
+            raise PermissionError(f"{address} is outside the sandbox")
+
+    sys.addaudithook(check)

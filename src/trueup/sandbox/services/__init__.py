@@ -1,0 +1,1 @@
+"""One module per OpenStack project; `trueup.sandbox.runtime.host.Service` is their interface."""

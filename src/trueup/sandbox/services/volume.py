@@ -1,0 +1,44 @@
+"""Cinder: API, scheduler and a volume service that stores nothing, in one process."""
+
+from cinder import monkey_patch
+
+monkey_patch.patch(backend="threading")  # Has to precede the other imports from cinder.
+
+import sys
+from typing import Any
+from wsgiref.types import WSGIApplication
+
+from cinder import coordination, policy, service
+from cinder.db import migration
+from cinder.tests.fake_driver import FakeLoggingVolumeDriver
+from cinder.wsgi import wsgi
+from oslo_config import cfg
+
+from trueup.sandbox.layout import Sandbox
+
+
+class SandboxDriver(FakeLoggingVolumeDriver):
+    """Upstream's fake driver, made to accept images without needing qemu-img."""
+
+    def clone_image(self, *args: Any, **kwargs: Any) -> tuple[None, bool]:
+        return None, True
+
+
+def initialise(sandbox: Sandbox) -> None:
+    cfg.CONF(sys.argv[1:], project="cinder")
+    migration.db_sync()
+
+
+def load(sandbox: Sandbox) -> WSGIApplication:
+    app: WSGIApplication = wsgi.initialize_application()
+    policy.init()
+    coordination.COORDINATOR.stop()
+    return app
+
+
+def start(sandbox: Sandbox) -> None:
+    coordination.COORDINATOR.start()
+    service.Service.create(
+        binary="cinder-volume", host=f"{cfg.CONF.host}@fake", service_name="fake"
+    ).start()
+    service.Service.create(binary="cinder-scheduler").start()
