@@ -1,0 +1,97 @@
+import socket
+import subprocess
+
+import openstack
+import pytest
+from click.testing import CliRunner
+
+from trueup.cli import main
+from trueup.sandbox import Sandbox, ensure_up, install
+
+
+def trueup(*arguments):
+    return CliRunner().invoke(main, ["sandbox", *map(str, arguments)], catch_exceptions=False)
+
+
+def connect(sandbox, cloud="lab"):
+    config = openstack.config.OpenStackConfig(config_files=[str(sandbox.clouds_yaml)])
+    return openstack.connection.Connection(config=config.get_one(cloud))
+
+
+def test_a_member_finds_the_seeded_objects_and_the_calls_are_logged(sandbox):
+    cloud = connect(sandbox, "lab-member")
+    assert cloud.network.find_network("public").is_router_external
+    assert cloud.image.find_image("cirros").status == "active"
+    assert cloud.compute.get_flavor("1").name == "m1.tiny"
+    assert " client nova GET /v2.1/flavors/1 200 " in sandbox.access_log.read_text()
+
+
+def test_the_services_see_trueup_but_nothing_installed_beside_it(sandbox):
+    script = "from importlib.util import find_spec as f; print(bool(f('trueup')), f('pytest'))"
+    python = install.venv_dir() / "bin/python"
+    seen = subprocess.check_output([python, "-c", script], env=install.environment(sandbox))
+    assert seen == b"True None\n"
+
+
+def test_up_leaves_a_running_sandbox_alone(sandbox):
+    before = trueup("status")
+    assert ensure_up() == sandbox
+    assert (before.exit_code, before.stdout) == (0, trueup("status").stdout)
+
+
+def test_up_refuses_another_port_for_an_existing_sandbox(sandbox):
+    result = trueup("up", "--port", sandbox.port + 1)
+    assert result.exit_code == 1
+    assert f"uses port {sandbox.port}" in result.stderr
+
+
+def test_reset_removes_objects_and_the_ledger_and_down_frees_the_ports(sandbox, tmp_path):
+    folder = tmp_path / "my sandbox"
+    try:
+        assert trueup("up", "--dir", folder).exit_code == 0
+        own = Sandbox.load(folder)
+        assert own.port != sandbox.port
+        connect(own).network.create_network(name="mine")
+        ledger = folder / own.ledger_url.removeprefix("sqlite:///")
+        ledger.touch()
+
+        assert trueup("reset", "--dir", folder).exit_code == 0
+        assert [network.name for network in connect(own).network.networks()] == ["public"]
+        assert not ledger.exists()
+    finally:
+        trueup("down", "--dir", folder)
+    assert trueup("status", "--dir", folder).exit_code == 1
+    socket.create_server(("127.0.0.1", own.port)).close()
+
+
+def test_env_quotes_the_path(tmp_path):
+    folder = tmp_path / "it's here"
+    folder.mkdir()
+    Sandbox(folder, 1, "secret").save()
+    script = trueup("env", "--dir", folder).stdout + 'echo "$OS_CLOUD $OS_CLIENT_CONFIG_FILE"'
+    assert subprocess.check_output(["sh", "-c", script], text=True) == f"lab {folder}/clouds.yaml\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "content", "message"),
+    [
+        ("up", "notes.txt", "mine", "neither an empty folder nor a sandbox"),
+        ("reset", "notes.txt", "mine", "there is none in"),
+        ("up", "sandbox.json", "{", "cannot read"),
+        ("status", "sandbox.json", '{"format": 99}', "another version"),
+    ],
+)
+def test_a_folder_that_is_no_sandbox_is_left_alone(tmp_path, command, name, content, message):
+    (tmp_path / name).write_text(content)
+    result = trueup(command, "--dir", tmp_path)
+    assert result.exit_code == 1
+    assert message in result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_port_in_use_is_refused_before_anything_is_made(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        result = trueup("up", "--dir", tmp_path / "new", "--port", port)
+    assert f"cannot listen on port {port}" in result.stderr
+    assert not (tmp_path / "new").exists()
