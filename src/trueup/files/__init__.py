@@ -1,0 +1,1 @@
+"""Files to stacks, keeping the position of every value."""

@@ -1,0 +1,243 @@
+"""`${var.x}`, `${env.X}`, `${each.key}`, facts, and `{file: path}`."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path as FilePath
+from typing import Any, Final, TypeGuard
+
+from trueup.files import document
+from trueup.model import facts
+from trueup.model.errors import InputError, Path, Position, Problem, did_you_mean
+from trueup.model.scalars import typed
+from trueup.model.stack import unset_var
+from trueup.model.validation import sketch
+
+FAILED: Final = object()
+"""Stands for a value whose mistake has been reported."""
+
+# What interpolation may add up to, so that a small file cannot fill the memory.
+_MAX_NODES = 20 * document.MAX_NODES
+_MAX_TEXT = 25 * document.MAX_BYTES
+_SYNTAX = re.compile(r"(\$\$\{|\$\{|\})")
+
+
+class _Unusable(Exception):
+    """An expression has no value. Without a message, that was reported before."""
+
+
+class Scope:
+    """The names that one file, with those that it includes, can use.
+
+    `fact` says whether a dotted name is a fact, or raises LookupError if it looks like a misspelt
+    one. Without `trusted`, nothing is read from this machine's environment or files.
+    """
+
+    def __init__(
+        self,
+        given: Mapping[str, Any],
+        problems: list[Problem],
+        fact: Callable[[list[str]], bool] = lambda words: False,
+        trusted: bool = True,
+    ) -> None:
+        self.problems = problems
+        self.declared: dict[str, document.Map] = {}
+        self._given = given
+        self._fact = fact
+        self._trusted = trusted
+        self._values: dict[str, Any] = {}
+        self._evaluating: list[str] = []
+        self._files: dict[FilePath, str] = {}
+        self._sizes: dict[int, tuple[Any, int, int]] = {}
+        self._nodes = self._text = 0
+
+    def declare(self, defaults: document.Map) -> None:
+        """Add a file's `vars`."""
+        for name in defaults:
+            if other := self.declared.get(name):
+                message = f"var '{name}' is already declared at {other.key_position(name)}"
+                self.problems.append(Problem(message, defaults.key_position(name)))
+            else:
+                self.declared[name] = defaults
+
+    def check_vars(self) -> None:
+        """Report the vars that have no value, whether or not they are used."""
+        for name in self.declared:
+            self._var(name)
+
+    def render(
+        self, value: Any, start: Position, each: Mapping[str, Any] | None = None, files: bool = False
+    ) -> Any:
+        """A copy with every expression replaced, and with `files`, each `{file: path}` too.
+
+        What cannot be replaced is reported, and becomes FAILED.
+        """
+
+        def walk(item: Any, path: Path, key: bool = False) -> Any:
+            self._spend(1, 0, start)
+            try:
+                if isinstance(item, str):
+                    return self._expand(item, each, start) if "${" in item else item
+                if isinstance(item, list):
+                    return [walk(inner, (*path, i)) for i, inner in enumerate(item)]
+                if not isinstance(item, dict):
+                    return item
+                if files and path and names_a_file(item):
+                    file = self._file(walk(item["file"], (*path, "file")), item.file)
+                    return self._expand(self._files[file], each, start, as_text=True)
+                rendered = {}
+                for name, inner in item.items():
+                    new = walk(name, (*path, name), key=True)
+                    if not isinstance(new, str) or new in rendered or facts.pending(new):
+                        raise _Unusable(new is not FAILED and f"'{name}' gives no key of its own")
+                    rendered[str(new)] = walk(inner, (*path, name))
+                return rendered
+            except _Unusable as error:
+                self._report(error, document.locate(value, path, start, key))
+                return FAILED
+
+        return walk(value, ())
+
+    def render_document(
+        self, reference: document.Map, start: Position, each: Mapping[str, Any] | None
+    ) -> Any:
+        """The YAML in the file that `{file: path}` names, rendered."""
+        try:
+            file = self._file(self.render(reference["file"], start, each), reference.file)
+        except _Unusable as error:
+            self._report(error, start)
+            return FAILED
+        content = document.parse(self._files[file], str(file), self.problems)
+        return self.render(content, Position(str(file)), each)
+
+    def _report(self, error: _Unusable, position: Position) -> None:
+        if error.args and error.args[0]:
+            self.problems.append(Problem(error.args[0], position))
+
+    def _file(self, name: Any, beside: str) -> FilePath:
+        """Read a file into `_files`, unless it is there."""
+        if not isinstance(name, str):
+            raise _Unusable(name is not FAILED and f"file: expected a path, found {sketch(name)}")
+        if not self._trusted:
+            raise _Unusable("a file cannot be read here; put its text in its place")
+        file = FilePath(beside).parent / os.path.expanduser(name)  # noqa: PTH111 (never raises)
+        if file not in self._files:
+            try:
+                self._files[file] = document.read_text(file)
+            except ValueError as error:
+                raise _Unusable(str(error)) from None
+        return file
+
+    def _expand(
+        self, text: str, each: Mapping[str, Any] | None, start: Position, as_text: bool = False
+    ) -> Any:
+        """Inner expressions go first, so `${ports.p-${each.key}.id}` works. No result is read again."""
+        levels: list[list[Any]] = [[]]
+        for piece in filter(None, _SYNTAX.split(text)):
+            if piece == "${" and len(levels) <= document.MAX_DEPTH:
+                levels.append([])
+            elif piece == "}" and len(levels) > 1:
+                name = self._join(levels.pop(), start)
+                levels[-1].append(self._value(name, each, start))
+            else:
+                levels[-1].append("${" if piece == "$${" else piece)
+        parts = levels[0] + [part for level in levels[1:] for part in ("${", *level)]
+        return parts[0] if len(parts) == 1 and not as_text else self._join(parts, start)
+
+    def _join(self, parts: list[Any], start: Position) -> str:
+        if any(part is None for part in parts):
+            raise _Unusable("a null value cannot be part of a text")
+        texts = [p if isinstance(p, str) else json.dumps(typed(p), ensure_ascii=False) for p in parts]
+        self._spend(0, sum(map(len, texts)), start)
+        return "".join(texts)
+
+    def _value(self, name: str, each: Mapping[str, Any] | None, start: Position) -> Any:
+        root, *words = name.split(".")
+        if root == "env" and words:
+            return self._env(".".join(words))
+        if root == "var" and words:
+            value, words = self._var(words[0]), words[1:]
+        elif root == "each" and words:
+            if each is None:
+                raise _Unusable(f"${{{name}}} needs a `for_each` on this resource")
+            value = dict(each)
+        elif root in ("vars", "variables") and words and words[0] in self.declared:
+            raise _Unusable(f"unknown name ${{{name}}}. Did you mean ${{var.{'.'.join(words)}}}?")
+        else:
+            try:
+                return facts.token(name) if self._fact([root, *words]) else f"${{{name}}}"
+            except LookupError as error:
+                raise _Unusable(error.args[0]) from None
+        if value is FAILED:
+            raise _Unusable
+        try:
+            value = facts.descend(value, words)
+        except LookupError:
+            raise _Unusable(f"${{{name}}} has no value.{_hint(value, words)}") from None
+        nodes, depth = self._size(value)
+        if depth > document.MAX_DEPTH:
+            raise _Unusable(f"${{{name}}} is nested more than {document.MAX_DEPTH} deep")
+        self._spend(nodes, 0, start)
+        return value
+
+    def _env(self, name: str) -> str:
+        if not self._trusted:
+            raise _Unusable("the environment cannot be read here")
+        if name not in os.environ:
+            raise _Unusable(f"the environment variable {name} is not set")
+        return os.environ[name]
+
+    def _var(self, name: str) -> Any:
+        if name not in self.declared:
+            raise _Unusable(f"var '{name}' is not declared.{did_you_mean(name, self.declared)}")
+        if name in self._evaluating or len(self._evaluating) > 16:
+            raise _Unusable(f"vars refer to each other: {' -> '.join([*self._evaluating, name])}")
+        if name not in self._values:
+            value, defaults = self._given.get(name), self.declared[name]
+            position = defaults.key_position(name)
+            if value is None:
+                self._evaluating.append(name)
+                value = self.render(defaults[name], document.locate(defaults, (name,), position))
+                self._evaluating.pop()
+            if value is None:
+                self.problems.append(Problem(unset_var(name), position))
+            self._values[name] = FAILED if value is None or failed(value) else value
+        return self._values[name]
+
+    def _size(self, value: Any) -> tuple[int, int]:
+        """The nodes and the depth of a value. Shared parts are measured once."""
+        if not isinstance(value, dict | list):
+            return 1, 0
+        if id(value) not in self._sizes:
+            sizes = [self._size(v) for v in (value.values() if isinstance(value, dict) else value)]
+            depth = 1 + max((depth for _, depth in sizes), default=0)
+            self._sizes[id(value)] = (value, 1 + sum(nodes for nodes, _ in sizes), depth)
+        return self._sizes[id(value)][1:]
+
+    def _spend(self, nodes: int, text: int, start: Position) -> None:
+        self._nodes += nodes
+        self._text += text
+        if self._nodes > _MAX_NODES or nodes > document.MAX_NODES:
+            message = "interpolation makes too many nodes"
+        elif self._text > _MAX_TEXT or text > document.MAX_BYTES:
+            message = "interpolation makes too much text"
+        else:
+            return
+        raise InputError(*self.problems, Problem(message, start))
+
+
+def names_a_file(value: Any) -> TypeGuard[document.Map]:
+    return isinstance(value, document.Map) and list(value) == ["file"]
+
+
+def failed(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(failed, value.values() if isinstance(value, dict) else value))
+    return value is FAILED
+
+
+def _hint(value: Any, words: list[str]) -> str:
+    while len(words) > 1 and isinstance(value, dict) and words[0] in value:
+        value, words = value[words[0]], words[1:]
+    return did_you_mean(words[0], value) if isinstance(value, dict) else ""

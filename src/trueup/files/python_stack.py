@@ -1,0 +1,90 @@
+"""Stack files in Python."""
+
+import sys
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pydantic import ValidationError
+
+from trueup.files import document, variables
+from trueup.model.errors import InputError, Position, Problem, TrueupError
+from trueup.model.resource import Model
+from trueup.model.stack import GivenVars, MissingVar, Stack, given_vars
+from trueup.model.validation import explain
+
+
+def load(file: Path, given: Mapping[str, Any]) -> Stack:
+    """The file's `stack`, or the one Stack that it defines under another name."""
+    asked = GivenVars(dict(given))
+    reset = given_vars.set(asked)
+    try:
+        names = vars(run(file))
+    finally:
+        given_vars.reset(reset)
+    stacks = {id(value): value for value in names.values() if isinstance(value, Stack)}
+    stack = next(iter(stacks.values())) if len(stacks) == 1 else names.get("stack")
+    if not isinstance(stack, Stack):
+        raise InputError(Problem('expected `stack = Stack("NAME")`', Position(str(file))))
+    stack._problems += variables.undeclared(given, asked.declared, str(file))
+    return stack
+
+
+def run(file: Path) -> ModuleType:
+    """Run a user's Python file, with its folder on the path. What it raises is an InputError."""
+    try:
+        source = document.read_text(file)
+    except ValueError as error:
+        raise InputError(Problem(str(error), Position(str(file)))) from None
+    module = ModuleType(f"trueup_file_{file.stem}")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module
+    try:
+        with _on_path(file.parent.resolve()), redirect_stdout(sys.stderr):
+            exec(compile(source, str(file), "exec"), vars(module))
+    except MissingVar as error:
+        raise InputError(*error.args) from None
+    except TrueupError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(*problems_of(error, file)) from None
+    return module
+
+
+def problems_of(error: BaseException, file: Path) -> Iterator[Problem]:
+    """What the code in a user's file raised, at the last place that it ran."""
+    if isinstance(error, SyntaxError):
+        yield Problem(error.msg, Position(error.filename or "", error.lineno or 1, error.offset or 1))
+        return
+    folder = file.parent.resolve()
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if frame.filename == str(file) or Path(frame.filename).parent == folder
+    ]
+    position = Position(str(file))
+    if frames:
+        position = Position(frames[-1].filename, frames[-1].lineno or 1, (frames[-1].colno or 0) + 1)
+    model = _model_named(error.title) if isinstance(error, ValidationError) else None
+    if model and isinstance(error, ValidationError):
+        yield from (Problem(text, position, error.title) for _, text in explain(error, model))
+    else:
+        yield Problem(f"{type(error).__name__}: {error}", position)
+
+
+def _model_named(name: str, base: type[Model] = Model) -> type[Model] | None:
+    if base.__name__ == name:
+        return base
+    return next(filter(None, (_model_named(name, sub) for sub in base.__subclasses__())), None)
+
+
+@contextmanager
+def _on_path(folder: Path) -> Iterator[None]:
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))

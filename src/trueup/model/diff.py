@@ -1,0 +1,38 @@
+"""How an object differs from its description, and what removing the difference costs."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from trueup.model.graph import Live
+from trueup.model.resource import Fields
+
+MARK = "mark"
+"""Stands among the changed fields when the ownership mark must be written."""
+
+
+@dataclass
+class Diff:
+    """The engine fills it in field by field, and the kind's `diff` hook has the last word."""
+
+    wanted: Fields
+    live: Live
+    changed: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+    """Before and after, by field. Of a map, just the keys that differ."""
+    replace: bool | None = None
+    """Set by a kind to overrule what the changed fields declare."""
+    data_loss: bool = False
+    downtime: bool = False
+    reasons: list[str] = field(default_factory=list)
+    refusals: list[tuple[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def drop(self, name: str) -> None:
+        """The field's two values mean the same."""
+        self.changed.pop(name, None)
+
+    def interrupts(self, reason: str) -> None:
+        self.downtime = True
+        self.reasons.append(reason)
+
+    def refuse(self, name: str, reason: str) -> None:
+        self.refusals.append((name, reason))

@@ -1,0 +1,124 @@
+"""One resource in a stack: its address, its fields, and how trueup should treat it."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple
+
+from trueup.model import facts
+from trueup.model.errors import Path, Position, Problem
+from trueup.model.resource import Fields, Model
+from trueup.model.values import Batch, Duration, Parsed
+
+Origin = Callable[[Path], Position | None]
+"""Where the value at a path was written."""
+
+
+def nowhere(path: Path) -> None:
+    return None
+
+
+def _true_or_id(text: str) -> bool | str:
+    words = {"true": True, "yes": True, "false": False, "no": False, "": False}
+    return words.get(text.lower(), text)
+
+
+TrueOrId = Annotated[bool | str, Parsed(_true_or_id, "true or an id", ("boolean", "string"))]
+
+
+class Options(Model):
+    """The keys that every resource takes beside its fields."""
+
+    after: Sequence[str] = ()
+    existing: TrueOrId = False
+    protect: bool | None = None
+    keep: bool | None = None
+    adopt: TrueOrId = False
+    was: str | None = None
+    ignore: Sequence[str] = ()
+    timeout: Duration | None = None
+    batch: Batch | None = None
+
+
+class Member(NamedTuple):
+    """A resource's place among those that share a `batch`."""
+
+    group: str
+    key: str
+
+
+class Inline(NamedTuple):
+    """The list that a part was written in."""
+
+    owner: str
+    field: str
+
+
+def address_of(block: str, kind: str, key: str) -> str:
+    """`servers.web` in the block `openstack`, and `east.servers.web` in `openstack.east`."""
+    alias = block.partition(".")[2]
+    return f"{alias}.{kind}.{key}" if alias else f"{kind}.{key}"
+
+
+def check_word(what: str, word: str) -> str | None:
+    """What is wrong with a key or a cloud's name, if anything."""
+    if facts.pending(word):
+        return f"{what} cannot hold a fact: it must be known before the plan"
+    if not word.strip() or re.search(r"[\x00-\x1f\x7f]", word):
+        return f"{what} must be printable text, and not empty"
+    if "." in word:
+        return f"{what} has no dots. Write `{word.replace('.', '-')}: {{name: {word}}}`."
+    return None
+
+
+@dataclass(frozen=True)
+class Entry:
+    block: str
+    kind: str
+    key: str
+    fields: Fields
+    options: Options
+    origin: Origin = field(default=nowhere, compare=False)
+    member: Member | None = None
+    inline: Inline | None = None
+    parent: str | None = None
+    """The address whose shorthand made this entry."""
+    broken: bool = False
+    """Its mistakes were reported. It stays so that references to it raise no more of them."""
+
+    @cached_property
+    def address(self) -> str:
+        if self.inline:
+            return f"{self.inline.owner}.{self.inline.field}[{self.key}]"
+        return address_of(self.block, self.kind, self.key)
+
+    @property
+    def former_address(self) -> str | None:
+        was = self.options.was
+        return was if was is None or "." in was else address_of(self.block, self.kind, was)
+
+    def problem(self, message: str, *path: str | int) -> Problem:
+        address = self.inline.owner if self.inline else self.parent or self.address
+        return Problem(facts.spelled(message), self.origin(path), address)
+
+    def child(self, kind: str, suffix: str, fields: Fields, written_at: dict[str, Path]) -> "Entry":
+        """The entry that a shorthand stands for. `written_at` maps its fields to this entry's."""
+
+        def origin(path: Path) -> Position | None:
+            known = path and path[0] in written_at
+            return self.origin((*written_at[str(path[0])], *path[1:]) if known else ())
+
+        inherited: dict[str, Any] = {"adopt": False, "existing": False, "was": None}
+        inherited["ignore"] = [f for f, at in written_at.items() if at[0] in self.options.ignore]
+        if self.former_address:
+            inherited["was"] = self.former_address.rpartition(".")[2] + suffix
+        return replace(
+            self,
+            kind=kind,
+            key=self.key + suffix,
+            fields={name: value for name, value in fields.items() if value is not None},
+            options=self.options.model_copy(update=inherited),
+            origin=origin,
+            parent=self.address,
+        )

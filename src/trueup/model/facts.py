@@ -1,0 +1,110 @@
+"""Facts: values of one resource that another uses, carried as tokens in text until known."""
+
+import json
+import re
+import secrets
+from collections.abc import Callable, Container, Iterator
+from typing import Any, Final
+from urllib.parse import quote, unquote
+
+from trueup.model.errors import Path
+from trueup.model.scalars import Plain
+
+# The nonce keeps text that users supply from passing for a fact. A token is plain ASCII without
+# spaces, so that it survives json.dumps and the like in a Python stack.
+_OPEN = f"(fact:{secrets.token_hex(6)}:"
+_TOKEN = re.compile(re.escape(_OPEN) + r"([^()]*)\)")
+
+UNKNOWN: Final = object()
+"""What a look-up returns for a fact that is known only after apply."""
+
+
+def token(dotted: str) -> str:
+    """The stand-in for a fact such as `ports.parent.mac_address`."""
+    return f"{_OPEN}{quote(dotted, safe='')})"
+
+
+def id_token(address: str) -> str:
+    return token(f"{address}.id")
+
+
+def whole(value: object) -> str | None:
+    """The dotted name, if the value is exactly one token."""
+    match = _TOKEN.fullmatch(value) if isinstance(value, str) else None
+    return unquote(match[1]) if match else None
+
+
+def pending(value: object) -> bool:
+    """Whether a token is left anywhere in the value."""
+    if isinstance(value, str):
+        return _OPEN in value
+    if isinstance(value, dict):
+        return any(map(pending, value.values()))
+    return isinstance(value, list | tuple) and any(map(pending, value))
+
+
+def mentioned(value: object, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    """Each fact in the value, with the place where it stands."""
+    if isinstance(value, str):
+        if _OPEN in value:
+            yield from ((path, unquote(name)) for name in _TOKEN.findall(value))
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from mentioned(item, (*path, key))
+
+
+def split(dotted: str, addresses: Container[str]) -> tuple[str, list[str]]:
+    """The address that a fact starts with, and the path after it."""
+    words = dotted.split(".")
+    length = 3 if ".".join(words[:3]) in addresses else 2
+    return ".".join(words[:length]), words[length:]
+
+
+def descend(value: Any, words: list[str]) -> Any:
+    """Follow a dotted path into maps and lists. Raises LookupError where it leads nowhere."""
+    if not words:
+        return value
+    if isinstance(value, list) and words[0].isdecimal():
+        return descend(value[int(words[0])], words[1:])
+    if isinstance(value, dict):
+        for length in range(1, len(words) + 1):  # a map's keys may hold dots
+            if (key := ".".join(words[:length])) in value:
+                return descend(value[key], words[length:])
+    raise LookupError(words[0])
+
+
+def fill(value: Any, look_up: Callable[[str], Any]) -> Any:
+    """The value with each known fact in the place of its token."""
+    if isinstance(value, dict):
+        return {key: fill(item, look_up) for key, item in value.items()}
+    if isinstance(value, list):
+        return [fill(item, look_up) for item in value]
+    if not isinstance(value, str) or _OPEN not in value:
+        return value
+    if dotted := whole(value):
+        found = look_up(dotted)
+        if isinstance(found, int | float):
+            return Plain(json.dumps(found))  # to be read by the field's type, as in a file
+        return value if found is UNKNOWN else found
+
+    def text(match: re.Match[str]) -> str:
+        found = look_up(unquote(match[1]))
+        if found is UNKNOWN:
+            return match[0]
+        return found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
+
+    return _TOKEN.sub(text, value)
+
+
+def spelled(text: str) -> str:
+    """The text with its facts written as in a file, for messages."""
+    return _TOKEN.sub(lambda match: f"${{{unquote(match[1])}}}", text)
+
+
+def pieces(text: str) -> list[str]:
+    """Literal text and dotted names by turns: a form that another process can `join`."""
+    return [unquote(piece) if i % 2 else piece for i, piece in enumerate(_TOKEN.split(text))]
+
+
+def join(parts: list[str]) -> str:
+    return "".join(token(piece) if i % 2 else piece for i, piece in enumerate(parts))

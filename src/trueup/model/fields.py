@@ -1,0 +1,203 @@
+"""What a field's annotation declares. Validation, diff, links and docs all read it from here."""
+
+import typing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, TypeAdapter
+
+from trueup.model.errors import Path
+from trueup.model.resource import Fields, Ref, dump
+
+
+@dataclass(frozen=True)
+class Api:
+    """The field's name in the cloud's API; None if the kind translates it by itself."""
+
+    name: str | None
+
+
+class Replaces:
+    """A change makes the object again. By default a change updates it."""
+
+
+class Unordered:
+    """A list that compares as a set."""
+
+
+class Sensitive:
+    """Never printed or stored; only a salted hash of it is kept."""
+
+
+class Copied:
+    """A reference to something that the object took a copy of, and so no longer uses."""
+
+
+class Consumed:
+    """A reference to something that the cloud deletes together with the object."""
+
+
+class Local:
+    """Tells trueup how to act. It is not sent to the cloud, and never compared."""
+
+
+class Document:
+    """A map of any shape. Given as `{file: path}`, that file is read as YAML."""
+
+
+class LocalFile:
+    """A path on this machine, relative to the file that names it."""
+
+
+class Place:
+    """Where the object lives, such as its project: names are looked up there first."""
+
+
+@dataclass(frozen=True)
+class Owner:
+    """A part's reference to the object that it belongs to.
+
+    With `cascade`, deleting the owner removes the part without a call of its own.
+    """
+
+    cascade: bool = False
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The whole list of an object's parts of one kind.
+
+    An item is a part's fields, or just its field `item`. `fixed` holds for all of them.
+    """
+
+    kind: str
+    item: str | None = None
+    fixed: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def covers(self, part: Fields) -> bool:
+        return self.fixed.items() <= part.items() and (self.item is None or self.item in part)
+
+
+M = TypeVar("M")
+EACH = "*"
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    hint: Any
+    required: bool
+    markers: tuple[object, ...]
+    references: tuple[tuple[Path, str], ...]
+    """The way to each reference inside the value, with the kind that it names."""
+    is_list: bool
+    is_map: bool
+
+    def marker(self, of_type: type[M]) -> M | None:
+        found: M | None = self._markers_by_type.get(of_type)
+        return found
+
+    def has(self, of_type: type) -> bool:
+        return of_type in self._markers_by_type
+
+    @cached_property
+    def _markers_by_type(self) -> dict[type, Any]:
+        return {type(marker): marker for marker in self.markers}
+
+    @cached_property
+    def api(self) -> str | None:
+        """By default its own name, and a reference's gains `_id`."""
+        if marker := self.marker(Api):
+            return marker.name
+        if self.has(Parts) or self.has(Local):
+            return None
+        return f"{self.name}_id" if any(not way for way, _ in self.references) else self.name
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[Any]:
+        return TypeAdapter(self.hint)
+
+    def validate(self, value: Any) -> Any:
+        return dump(self._adapter.validate_python(value))
+
+    def map_references(self, value: Any, convert: Callable[[Any, str, Path], Any]) -> Any:
+        """A copy in which `convert(reference, kind, path)` has replaced each reference."""
+        for way, kind in self.references:
+            value = _map(value, way, (self.name,), kind, convert)
+        return value
+
+    def referred(self, value: Any) -> list[tuple[Any, str, Path]]:
+        """Each reference in the value, with the kind that it names and its path."""
+        found: list[tuple[Any, str, Path]] = []
+
+        def note(reference: Any, kind: str, path: Path) -> Any:
+            found.append((reference, kind, path))
+            return reference
+
+        self.map_references(value, note)
+        return found
+
+
+def _map(
+    value: Any, way: Path, path: Path, kind: str, convert: Callable[[Any, str, Path], Any]
+) -> Any:
+    if value is None:
+        return None
+    if not way:
+        return convert(value, kind, path)
+    step, rest = way[0], way[1:]
+    if step == EACH and isinstance(value, list):
+        return [_map(item, rest, (*path, i), kind, convert) for i, item in enumerate(value)]
+    if isinstance(value, dict) and step in value:
+        return {**value, step: _map(value[step], rest, (*path, step), kind, convert)}
+    return value
+
+
+@cache
+def fields_of(model: type[BaseModel]) -> dict[str, Field]:
+    """Read from the annotations alone, so that a kind which is only listed builds no schema."""
+    hints = typing.get_type_hints(model, include_extras=True)
+    described = {}
+    for name, info in model.__pydantic_fields__.items():
+        hint = hints[name]
+        origins = {typing.get_origin(option) for option in alternatives(hint)}
+        described[name] = Field(
+            name,
+            hint,
+            required=info.is_required(),
+            markers=getattr(hint, "__metadata__", ()),
+            references=tuple(_references(hint, ())),
+            is_list=Sequence in origins,
+            is_map=Mapping in origins,
+        )
+    return described
+
+
+def alternatives(hint: Any) -> Iterator[Any]:
+    """The types that a hint allows, without its annotations."""
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Annotated:
+        yield from alternatives(arguments[0])
+    elif origin in (typing.Union, type(int | str)):
+        for argument in arguments:
+            yield from alternatives(argument)
+    else:
+        yield hint
+
+
+def is_model(hint: Any) -> bool:
+    return isinstance(hint, type) and issubclass(hint, BaseModel)
+
+
+def _references(hint: Any, way: Path) -> Iterator[tuple[Path, str]]:
+    for option in alternatives(hint):
+        origin, arguments = typing.get_origin(option), typing.get_args(option)
+        if origin is Ref:
+            yield way, arguments[0].kind
+        elif origin is Sequence:
+            yield from _references(arguments[0], (*way, EACH))
+        elif is_model(option):
+            for inner in fields_of(option).values():
+                yield from (((*way, inner.name, *rest), kind) for rest, kind in inner.references)

@@ -1,0 +1,100 @@
+"""The objects of one cloud, as they are or as they are meant to be."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from trueup.model.mark import Mark
+from trueup.model.resource import Fields
+
+Raw = dict[str, Any]
+"""An object in the words of the cloud's API."""
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """An object, with ids in its references. One that is yet to be made has a token for an id."""
+
+    kind: str
+    id: str
+    fields: Fields
+    raw: Raw = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True)
+class Live(Node):
+    """An object that a cloud holds."""
+
+    facts: Fields = field(default_factory=dict)
+    """Facts beyond its id and its fields."""
+    mark: Mark | None = None
+    place: str | None = None
+    shared: bool = False
+    created: str = ""
+    blocked: str | None = None
+    """Why it cannot be read in full or changed at present."""
+
+    @property
+    def name(self) -> str | None:
+        return self.fields.get("name")
+
+
+class Graph:
+    """Nodes by kind and id, and by the value of any field. Threads may share it."""
+
+    def __init__(self, nodes: Iterable[Node] = (), defaults: Mapping[str, Any] | None = None):
+        self.defaults = defaults or {}
+        """What the connection supplies where a resource is silent, such as its project."""
+        self._nodes: defaultdict[str, dict[str, Node]] = defaultdict(dict)
+        self._indexes: defaultdict[str, dict[str, dict[Any, dict[str, Node]]]] = defaultdict(dict)
+        self._lock = threading.RLock()
+        for node in nodes:
+            self._nodes[node.kind][node.id] = node
+
+    def get(self, kind: str, id: str | None) -> Node | None:
+        return self._nodes.get(kind, {}).get(id or "")
+
+    def field(self, kind: str, id: str | None, name: str) -> Any:
+        """A field of an object, or None if either is not there."""
+        node = self.get(kind, id)
+        return node.fields.get(name) if node else None
+
+    def all(self, kind: str) -> list[Node]:
+        with self._lock:
+            return list(self._nodes[kind].values())
+
+    def find(self, kind: str, name: str, value: Any) -> list[Node]:
+        """The nodes whose field has this value, or is a list that holds it."""
+        with self._lock:
+            if name not in self._indexes[kind]:
+                self._indexes[kind][name] = index = {}
+                for node in self._nodes[kind].values():
+                    _index(index, node, name)
+            return list(self._indexes[kind][name].get(value, {}).values())
+
+    def put(self, node: Node) -> None:
+        with self._lock:
+            self.remove(node.kind, node.id)
+            self._nodes[node.kind][node.id] = node
+            for name, index in self._indexes[node.kind].items():
+                _index(index, node, name)
+
+    def remove(self, kind: str, id: str) -> None:
+        with self._lock:
+            if node := self._nodes[kind].pop(id, None):
+                for name, index in self._indexes[kind].items():
+                    for value in _values(node, name):
+                        index[value].pop(id, None)
+
+
+def _values(node: Node, name: str) -> list[Any]:
+    value = node.fields.get(name)
+    values = value if isinstance(value, list) else [value]
+    return [item for item in values if item is not None and not isinstance(item, dict)]
+
+
+def _index(index: dict[Any, dict[str, Node]], node: Node, name: str) -> None:
+    for value in _values(node, name):
+        index.setdefault(value, {})[node.id] = node

@@ -1,0 +1,163 @@
+"""A stack: named resources, the clouds that hold them, and outputs."""
+
+import sys
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, TypeVar, overload
+
+from pydantic import TypeAdapter, ValidationError
+
+from trueup.model import facts
+from trueup.model.entry import Entry, Member, Options, Origin, check_word
+from trueup.model.errors import Path, Position, Problem
+from trueup.model.resource import Connection, Fields, R, Ref, Resource, dump
+from trueup.model.scalars import typed
+from trueup.model.validation import describe, explain
+
+MAX_RESOURCES = 100_000
+
+T = TypeVar("T")
+
+
+@dataclass
+class GivenVars:
+    """The values from `--var`, and which of them a Python stack has asked for."""
+
+    values: dict[str, Any]
+    declared: set[str] = field(default_factory=set)
+
+
+given_vars: ContextVar[GivenVars | None] = ContextVar("given_vars", default=None)
+
+
+@dataclass(frozen=True)
+class Output:
+    value: Any
+    origin: Origin
+
+
+class Stack:
+    """Mistakes are collected as the stack is built, and reported together when it is planned."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._origin: Origin = _caller()
+        self._blocks: dict[str, Fields] = {}
+        self._entries: dict[str, Entry] = {}
+        self._outputs: dict[str, Output] = {}
+        self._secrets: set[str] = set()
+        self._problems: list[Problem] = []
+
+    def add(
+        self,
+        key: str,
+        resource: R,
+        *,
+        cloud: str | None = None,
+        after: Sequence[Ref[Resource] | str] = (),
+        protect: bool | None = None,
+        keep: bool | None = None,
+        adopt: bool | str = False,
+        existing: bool | str = False,
+        was: str | None = None,
+        ignore: Sequence[str] = (),
+        timeout: str | float | None = None,
+        batch: int | str | None = None,
+    ) -> Ref[R]:
+        """Add a resource. Those that one line of code adds share their `batch`."""
+        origin = _caller()
+        block = _block(resource.provider, cloud)
+        entry = Entry(block, resource.kind, key, dump(resource), Options(), origin)
+        if not isinstance(after, str):
+            after = [item.address if isinstance(item, Ref) else item for item in after]
+        try:
+            options = Options(
+                after=after,
+                protect=protect,
+                keep=keep,
+                adopt=adopt,
+                existing=existing,
+                was=was,
+                ignore=ignore,
+                timeout=timeout,
+                batch=batch,
+            )
+            member = Member(f"{resource.kind} at {origin(())}", key) if batch else None
+            entry = replace(entry, options=options, member=member)
+        except ValidationError as error:
+            self._problems += (entry.problem(message) for _, message in explain(error, Options))
+        if cloud is None:
+            self._blocks.setdefault(block, {})
+        self._put(entry)
+        return Ref(entry.address)
+
+    def connect(self, connection: Connection, name: str | None = None) -> None:
+        """Set a cloud's settings. Resources go to a named one with `cloud=name`."""
+        self._blocks[_block(connection.provider, name)] = dump(connection)
+
+    @overload
+    def var(self, name: str, default: None = None) -> Any: ...
+    @overload
+    def var(self, name: str, default: T) -> T: ...
+    def var(self, name: str, default: Any = None) -> Any:
+        """The value from `--var`, read as the default's type. Without a default it is required."""
+        given = given_vars.get() or GivenVars({})
+        given.declared.add(name)
+        value = given.values.get(name)
+        if value is None and default is None:
+            raise MissingVar(Problem(unset_var(name), _caller()(())))
+        if value is None or default is None:
+            return default if value is None else typed(value)
+        try:
+            scalar = not isinstance(value, dict | list)
+            return TypeAdapter(type(default)).validate_python(value if scalar else typed(value))
+        except ValidationError as error:
+            message = f"--var {name}: {describe(error.errors()[0], hide=True)}"
+            self._problems.append(Problem(message, _caller()(())))
+            return default
+
+    def fact(self, name: str) -> str:
+        """Text that stands for a fact, such as `floating_ips.web.address`."""
+        return facts.token(name)
+
+    def output(self, name: str, value: Any) -> None:
+        self._outputs[name] = Output(dump(value), _caller())
+
+    def secret(self, text: str) -> str:
+        """Have this text masked wherever it would be printed or saved. Returns it unchanged."""
+        self._secrets.add(text)
+        return text
+
+    def _put(self, entry: Entry) -> None:
+        if mistake := check_word("a key", entry.key):
+            self._problems.append(entry.problem(mistake))
+        elif other := self._entries.get(entry.address):
+            self._problems.append(entry.problem(f"already defined at {other.origin(())}"))
+        else:
+            self._entries[entry.address] = entry
+
+
+class MissingVar(Exception):
+    """Stops a Python stack that cannot go on without a var. Its argument is the Problem."""
+
+
+def unset_var(name: str) -> str:
+    return f"var '{name}' is required. Set it with --var {name}=VALUE."
+
+
+def _block(provider: str, alias: str | None) -> str:
+    return f"{provider}.{alias}" if alias else provider
+
+
+def _caller() -> Callable[[Path], Position]:
+    """The place that called the function which calls this one."""
+    frame = sys._getframe(2)
+    code, instruction, line = frame.f_code, frame.f_lasti, frame.f_lineno
+
+    def origin(path: Path) -> Position:
+        column = next(islice(code.co_positions(), instruction // 2, None))[2]
+        return Position(code.co_filename, line, (column or 0) + 1)
+
+    return origin
