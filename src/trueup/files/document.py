@@ -49,7 +49,10 @@ def locate(value: Any, path: Path, start: Position, key: bool = False) -> Positi
         if isinstance(value, Map) and step in value.at:
             at = value.at[str(step)]
             on_key = isinstance(value[str(step)], Map) or (key and depth == len(path))
-            position, value = Position(value.file, *(at[:2] if on_key else at[2:])), value[str(step)]
+            position, value = (
+                Position(value.file, *(at[:2] if on_key else at[2:])),
+                value[str(step)],
+            )
         elif isinstance(value, List) and isinstance(step, int) and step < len(value):
             position, value = Position(value.file, *value.at[step]), value[step]
         else:
@@ -107,7 +110,8 @@ def _yaml_escapes(text: str) -> str:
     """JSON writes a character beyond 16 bits as two escapes, which YAML's parser refuses."""
 
     def one(match: re.Match[str]) -> str:
-        return f"\\U{ord(json.loads(f'{chr(34)}{match[1]}{chr(34)}')):08x}" if match[1] else match[0]
+        quoted = f'"{match[1]}"'
+        return f"\\U{ord(json.loads(quoted)):08x}" if match[1] else match[0]
 
     return re.sub(r"\\\\|(\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})", one, text)
 
@@ -179,7 +183,8 @@ class _Builder:
     def _scalar(self, event: yaml.ScalarEvent, at: tuple[int, int]) -> Any:
         self._check_tag(event.tag, at)
         text = event.value
-        if not text.isascii():
+        if not text.isascii() and event.style not in ("|", ">"):
+            # Some systems write an accent as a character of its own. The name is the same.
             text = unicodedata.normalize("NFC", text)
         if event.tag in _TYPED_TAGS or (not event.style and event.tag is None):
             is_key = self._open and type(self._open[-1].value) is Map and not self._open[-1].key

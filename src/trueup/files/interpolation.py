@@ -67,7 +67,11 @@ class Scope:
             self._var(name)
 
     def render(
-        self, value: Any, start: Position, each: Mapping[str, Any] | None = None, files: bool = False
+        self,
+        value: Any,
+        start: Position,
+        each: Mapping[str, Any] | None = None,
+        files: bool = False,
     ) -> Any:
         """A copy with every expression replaced, and with `files`, each `{file: path}` too.
 
@@ -132,7 +136,7 @@ class Scope:
     def _expand(
         self, text: str, each: Mapping[str, Any] | None, start: Position, as_text: bool = False
     ) -> Any:
-        """Inner expressions go first, so `${ports.p-${each.key}.id}` works. No result is read again."""
+        """Inner ones go first, as in `${ports.p-${each.key}.id}`. No result is read again."""
         levels: list[list[Any]] = [[]]
         for piece in filter(None, _SYNTAX.split(text)):
             if piece == "${" and len(levels) <= document.MAX_DEPTH:
@@ -148,7 +152,9 @@ class Scope:
     def _join(self, parts: list[Any], start: Position) -> str:
         if any(part is None for part in parts):
             raise _Unusable("a null value cannot be part of a text")
-        texts = [p if isinstance(p, str) else json.dumps(typed(p), ensure_ascii=False) for p in parts]
+        texts = [
+            p if isinstance(p, str) else json.dumps(typed(p), ensure_ascii=False) for p in parts
+        ]
         self._spend(0, sum(map(len, texts)), start)
         return "".join(texts)
 

@@ -11,13 +11,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from trueup.files import document, variables
+from trueup.model.description import Description
 from trueup.model.errors import InputError, Position, Problem, TrueupError
 from trueup.model.resource import Model
-from trueup.model.stack import GivenVars, MissingVar, Stack, given_vars
+from trueup.model.stack import GivenVars, MissingVar, Stack, described, given_vars
 from trueup.model.validation import explain
 
 
-def load(file: Path, given: Mapping[str, Any]) -> Stack:
+def load(file: Path, given: Mapping[str, Any]) -> Description:
     """The file's `stack`, or the one Stack that it defines under another name."""
     asked = GivenVars(dict(given))
     reset = given_vars.set(asked)
@@ -29,8 +30,9 @@ def load(file: Path, given: Mapping[str, Any]) -> Stack:
     stack = next(iter(stacks.values())) if len(stacks) == 1 else names.get("stack")
     if not isinstance(stack, Stack):
         raise InputError(Problem('expected `stack = Stack("NAME")`', Position(str(file))))
-    stack._problems += variables.undeclared(given, asked.declared, str(file))
-    return stack
+    description = described(stack)
+    description.problems += variables.undeclared(given, asked.declared, str(file))
+    return description
 
 
 def run(file: Path) -> ModuleType:
@@ -57,7 +59,9 @@ def run(file: Path) -> ModuleType:
 def problems_of(error: BaseException, file: Path) -> Iterator[Problem]:
     """What the code in a user's file raised, at the last place that it ran."""
     if isinstance(error, SyntaxError):
-        yield Problem(error.msg, Position(error.filename or "", error.lineno or 1, error.offset or 1))
+        yield Problem(
+            error.msg, Position(error.filename or "", error.lineno or 1, error.offset or 1)
+        )
         return
     folder = file.parent.resolve()
     frames = [
@@ -67,7 +71,9 @@ def problems_of(error: BaseException, file: Path) -> Iterator[Problem]:
     ]
     position = Position(str(file))
     if frames:
-        position = Position(frames[-1].filename, frames[-1].lineno or 1, (frames[-1].colno or 0) + 1)
+        position = Position(
+            frames[-1].filename, frames[-1].lineno or 1, (frames[-1].colno or 0) + 1
+        )
     model = _model_named(error.title) if isinstance(error, ValidationError) else None
     if model and isinstance(error, ValidationError):
         yield from (Problem(text, position, error.title) for _, text in explain(error, model))

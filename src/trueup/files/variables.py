@@ -32,7 +32,9 @@ def given(assignments: Iterable[str] = (), files: Iterable[Path] = ()) -> dict[s
 def undeclared(values: Mapping[str, Any], declared: Iterable[str], file: str) -> list[Problem]:
     names = list(declared)
     return [
-        Problem(f"var '{name}' is given but not declared.{did_you_mean(name, names)}", Position(file))
+        Problem(
+            f"var '{name}' is given but not declared.{did_you_mean(name, names)}", Position(file)
+        )
         for name in values
         if name not in names
     ]

@@ -14,6 +14,7 @@ from trueup.files.checking import check
 from trueup.files.document import Map, locate, origin_of
 from trueup.files.interpolation import FAILED, Scope, failed, names_a_file
 from trueup.model import facts
+from trueup.model.description import MAX_RESOURCES, Description, Output
 from trueup.model.entry import Entry, Member, Options, address_of, check_word
 from trueup.model.errors import InputError, Position, Problem
 from trueup.model.fields import Document
@@ -21,7 +22,6 @@ from trueup.model.kind import Kind
 from trueup.model.provider import Providers
 from trueup.model.resource import Fields, Model, dump
 from trueup.model.scalars import Plain, typed
-from trueup.model.stack import MAX_RESOURCES, Output, Stack
 from trueup.model.validation import sketch, unknown_key
 
 TOP_LEVEL = ("stack", "vars", "outputs", "include")
@@ -32,13 +32,15 @@ class _Condition(Model):
     when: bool = True
 
 
-def load(file: Path, given: Mapping[str, Any], providers: Providers) -> Stack:
+def load(file: Path, given: Mapping[str, Any], providers: Providers) -> Description:
     problems: list[Problem] = []
     content = document.load(file, problems)
     return _Reader(given, providers, problems, trusted=True).read(content, str(file))
 
 
-def parse_untrusted(text: str, name: str, given: Mapping[str, Any], providers: Providers) -> Stack:
+def parse_untrusted(
+    text: str, name: str, given: Mapping[str, Any], providers: Providers
+) -> Description:
     """A stack that may not read this machine's files or environment."""
     problems: list[Problem] = []
     content = document.parse(text, name, problems)
@@ -53,8 +55,8 @@ class _Reader:
         self._providers = providers
         self._trusted = trusted
         self._scope = Scope(given, problems, self._is_fact, trusted)
-        self._stack = Stack("")
-        self._stack._problems = self._problems = problems
+        self._problems = problems
+        self._stack = Description("?", problems=problems)
         self._documents: dict[Path, Map] = {}
         self._kinds: set[str] = set()
         self._aliases: set[str] = set()
@@ -62,7 +64,7 @@ class _Reader:
         self._count = 0
         self._no_options = Options()
 
-    def read(self, content: Any, file: str) -> Stack:
+    def read(self, content: Any, file: str) -> Description:
         if not isinstance(content, Map):
             message = f"expected a map that starts with `stack: NAME`, found {sketch(content)}"
             raise InputError(Problem(message, Position(file)))
@@ -161,14 +163,13 @@ class _Reader:
     def _read_name(self, main: Map) -> None:
         if main.get("stack") is None:
             self._report("`stack: NAME` is required", Position(main.file))
-            self._stack.name = "?"
             return
         start = _value_at(main, "stack")
         name = self._scope.render(main["stack"], start)
         if not isinstance(name, str) and name is not FAILED:
             self._report(f"stack: expected a name, found {sketch(name)}", start)
         self._stack.name = str(name) if isinstance(name, str) else "?"
-        self._stack._origin = lambda path: start
+        self._stack.origin = lambda path: start
         for top in self._documents.values():
             if top.get("stack") not in (None, main["stack"]):
                 message = f"an included file cannot name another stack than '{self._stack.name}'"
@@ -178,10 +179,10 @@ class _Reader:
         for name, written in outputs.items():
             start = _value_at(outputs, name)
             value = self._scope.render(written, start)
-            if other := self._stack._outputs.get(name):
+            if other := self._stack.outputs.get(name):
                 self._report(f"output '{name}' is already defined at {other.origin(())}", start)
             elif not failed(value):
-                self._stack._outputs[name] = Output(typed(value), origin_of(written, start))
+                self._stack.outputs[name] = Output(typed(value), origin_of(written, start))
 
     def _read_block(self, block: str, content: Map, start: Position) -> None:
         provider = self._providers.of(block)
@@ -194,7 +195,7 @@ class _Reader:
         }
         report = self._problems.append
         connection = check(provider.connection, rendered, content, start, report, None, (*kinds,))
-        settings = self._stack._blocks.setdefault(block, {})
+        settings = self._stack.blocks.setdefault(block, {})
         if connection is None:
             rendered = {key: str(v) for key, v in rendered.items() if isinstance(v, str)}
         for key, value in (dump(connection) if connection else rendered).items():
@@ -214,12 +215,13 @@ class _Reader:
         # `when: false` spares the rest, so a resource that is left out may use what is not set.
         varies = "${each." in str(written.get("when"))
         if not varies and not self._wanted(written, start, address, None):
+            self._stack.left_out.add(address)
             return
         for each in self._iterations(written, key, start, address):
-            if varies and not self._wanted(written, start, address, each):
-                continue
             name = self._scope.render(key, start, each)
-            if isinstance(name, str):
+            if varies and not self._wanted(written, start, address, each):
+                self._stack.left_out.add(address_of(block, kind.name, str(name)))
+            elif isinstance(name, str):
                 member = Member(address, str(name)) if each else None
                 self._read_entry(block, kind, str(name), written, start, each, member)
             elif name is not FAILED:
@@ -233,7 +235,9 @@ class _Reader:
             message = f"when: expected true or false before the plan, found {sketch(value)}"
             self._report(message, _value_at(written, "when"), address)
             return True
-        condition = check(_Condition, {"when": value}, written, start, self._problems.append, address)
+        condition = check(
+            _Condition, {"when": value}, written, start, self._problems.append, address
+        )
         return condition is None or condition.when
 
     def _iterations(
@@ -256,7 +260,9 @@ class _Reader:
             pairs = [(item, item) for item in items]
         else:
             if not failed(items):
-                message = f"for_each: expected a list of names, a map or a count, found {sketch(items)}"
+                message = (
+                    f"for_each: expected a list of names, a map or a count, found {sketch(items)}"
+                )
                 self._report(message, position, address)
             return
         if "${each." not in key:
@@ -290,7 +296,9 @@ class _Reader:
         for name in ("after", "ignore"):
             if isinstance(given.get(name), str):
                 given[name] = [given[name]]
-        options = check(Options, given, written, start, report, address) if given else self._no_options
+        options = (
+            check(Options, given, written, start, report, address) if given else self._no_options
+        )
         if options and options.batch and not member:
             self._report("batch: needs a `for_each`", _value_at(written, "batch"), address)
         if options and options.existing and isinstance(values.get("id"), str):
@@ -306,7 +314,9 @@ class _Reader:
         fields = dump(resource) if resource and not broken else _sound_fields(kind, values)
         origin = origin_of(written, start)
         options = options or self._no_options
-        self._stack._put(Entry(block, kind.name, key, fields, options, origin, member, broken=broken))
+        self._stack.put(
+            Entry(block, kind.name, key, fields, options, origin, member, broken=broken)
+        )
 
     def _render_field(self, kind: Kind[Any], written: Map, name: str, each: Fields | None) -> Any:
         value, start = written[name], _value_at(written, name)

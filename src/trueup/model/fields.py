@@ -77,7 +77,8 @@ class Parts:
     fixed: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     def covers(self, part: Fields) -> bool:
-        return self.fixed.items() <= part.items() and (self.item is None or self.item in part)
+        has_item = self.item is None or part.get(self.item) is not None
+        return has_item and self.fixed.items() <= part.items()
 
 
 M = TypeVar("M")

@@ -69,7 +69,7 @@ class Graph:
         """The nodes whose field has this value, or is a list that holds it."""
         with self._lock:
             if name not in self._indexes[kind]:
-                self._indexes[kind][name] = index = {}
+                index = self._indexes[kind].setdefault(name, {})
                 for node in self._nodes[kind].values():
                     _index(index, node, name)
             return list(self._indexes[kind][name].get(value, {}).values())

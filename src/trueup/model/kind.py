@@ -187,7 +187,7 @@ class Kind(Generic[C]):
         return ()
 
     def settled(self, name: str, written: Any, live: Live) -> bool:
-        """Whether a copied reference still answers to what the file says, wherever that leads now."""
+        """Whether a copied reference was taken from what the file names, even if that is gone."""
         return False
 
     def choose(self, query: Fields, candidates: Sequence[Live]) -> Sequence[Live]:

@@ -1,4 +1,4 @@
-"""A stack: named resources, the clouds that hold them, and outputs."""
+"""Stacks in Python."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -10,13 +10,12 @@ from typing import Any, TypeVar, overload
 from pydantic import TypeAdapter, ValidationError
 
 from trueup.model import facts
-from trueup.model.entry import Entry, Member, Options, Origin, check_word
+from trueup.model.description import Description, Output
+from trueup.model.entry import Entry, Member, Options
 from trueup.model.errors import Path, Position, Problem
-from trueup.model.resource import Connection, Fields, R, Ref, Resource, dump
+from trueup.model.resource import Connection, R, Ref, Resource, dump
 from trueup.model.scalars import typed
 from trueup.model.validation import describe, explain
-
-MAX_RESOURCES = 100_000
 
 T = TypeVar("T")
 
@@ -32,23 +31,15 @@ class GivenVars:
 given_vars: ContextVar[GivenVars | None] = ContextVar("given_vars", default=None)
 
 
-@dataclass(frozen=True)
-class Output:
-    value: Any
-    origin: Origin
-
-
 class Stack:
-    """Mistakes are collected as the stack is built, and reported together when it is planned."""
+    """Named resources, the clouds that hold them, and outputs."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
-        self._origin: Origin = _caller()
-        self._blocks: dict[str, Fields] = {}
-        self._entries: dict[str, Entry] = {}
-        self._outputs: dict[str, Output] = {}
-        self._secrets: set[str] = set()
-        self._problems: list[Problem] = []
+        self._description = Description(name, _caller())
+
+    @property
+    def name(self) -> str:
+        return self._description.name
 
     def add(
         self,
@@ -87,15 +78,17 @@ class Stack:
             member = Member(f"{resource.kind} at {origin(())}", key) if batch else None
             entry = replace(entry, options=options, member=member)
         except ValidationError as error:
-            self._problems += (entry.problem(message) for _, message in explain(error, Options))
+            self._description.problems += (
+                entry.problem(message) for _, message in explain(error, Options)
+            )
         if cloud is None:
-            self._blocks.setdefault(block, {})
-        self._put(entry)
+            self._description.blocks.setdefault(block, {})
+        self._description.put(entry)
         return Ref(entry.address)
 
     def connect(self, connection: Connection, name: str | None = None) -> None:
         """Set a cloud's settings. Resources go to a named one with `cloud=name`."""
-        self._blocks[_block(connection.provider, name)] = dump(connection)
+        self._description.blocks[_block(connection.provider, name)] = dump(connection)
 
     @overload
     def var(self, name: str, default: None = None) -> Any: ...
@@ -115,7 +108,7 @@ class Stack:
             return TypeAdapter(type(default)).validate_python(value if scalar else typed(value))
         except ValidationError as error:
             message = f"--var {name}: {describe(error.errors()[0], hide=True)}"
-            self._problems.append(Problem(message, _caller()(())))
+            self._description.problems.append(Problem(message, _caller()(())))
             return default
 
     def fact(self, name: str) -> str:
@@ -123,20 +116,17 @@ class Stack:
         return facts.token(name)
 
     def output(self, name: str, value: Any) -> None:
-        self._outputs[name] = Output(dump(value), _caller())
+        self._description.outputs[name] = Output(dump(value), _caller())
 
     def secret(self, text: str) -> str:
         """Have this text masked wherever it would be printed or saved. Returns it unchanged."""
-        self._secrets.add(text)
+        self._description.secrets.add(text)
         return text
 
-    def _put(self, entry: Entry) -> None:
-        if mistake := check_word("a key", entry.key):
-            self._problems.append(entry.problem(mistake))
-        elif other := self._entries.get(entry.address):
-            self._problems.append(entry.problem(f"already defined at {other.origin(())}"))
-        else:
-            self._entries[entry.address] = entry
+
+def described(stack: Stack) -> Description:
+    """What was added to the stack, for the engine."""
+    return stack._description
 
 
 class MissingVar(Exception):

@@ -1,0 +1,1 @@
+"""OpenStack resources, for stacks in Python."""

@@ -1,0 +1,13 @@
+"""The settings of an `openstack:` block."""
+
+from trueup.model.resource import Connection
+
+
+class OpenStack(Connection):
+    """An OpenStack cloud. By default, the one that the `OS_*` variables or `clouds.yaml` give."""
+
+    provider = "openstack"
+
+    cloud: str | None = None
+    """Its name in `clouds.yaml`."""
+    region: str | None = None

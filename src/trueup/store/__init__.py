@@ -1,0 +1,1 @@
+"""The database: tables, migrations, the ledger and locks, on SQLite or PostgreSQL."""

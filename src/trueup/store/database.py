@@ -1,0 +1,172 @@
+"""Opening the database, and bringing its schema up to date."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import sqlalchemy as sa
+
+from trueup.model.errors import InputError, TrueupError
+from trueup.store import locks
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+BUSY_SECONDS = 60
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+"""Every module of this package declares its tables here."""
+
+
+class DatabaseError(TrueupError):
+    """The database cannot be opened, read or written."""
+
+
+def default_url(file: Path) -> str:
+    """SQLite in `.trueup/` beside a file."""
+    path = file.resolve().parent / ".trueup" / "trueup.db"
+    return sa.URL.create("sqlite", database=str(path)).render_as_string()
+
+
+class Database:
+    """An open database with the current schema. Threads may share it."""
+
+    def __init__(self, url: str) -> None:
+        self.url = _parse(url)
+        with self.reporting_errors():
+            self.engine = _sqlite(self.url) if self.is_sqlite else _postgresql(self.url)
+            self._migrate()
+
+    @property
+    def is_sqlite(self) -> bool:
+        return self.url.get_backend_name() == "sqlite"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        """A broken constraint is left to the caller, who may be counting on it."""
+        try:
+            yield
+        except sa.exc.IntegrityError:
+            raise
+        except (sa.exc.DBAPIError, sqlite3.Error, OSError) as error:
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            name = self.url.database if self.is_sqlite else self.url.set(query={})
+            raise DatabaseError(f"cannot use the database {name}: {cause}") from error
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        with self.reporting_errors(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction. On SQLite it takes the write lock first, so that it can read and write."""
+        with self.read() as connection, connection.execution_options(writes=True).begin():
+            yield connection
+
+    @contextmanager
+    def lock(self, name: str, shared: bool = False, wait: bool = False) -> Iterator[None]:
+        """A lock that dies with its process. Without `wait`, raises `locks.BusyError`."""
+        if self.is_sqlite:
+            held = locks.on_file(Path(f"{self.url.database}.locks"), name, shared, wait)
+        else:
+            held = locks.advisory(self.engine, name, shared, wait)
+        with self.reporting_errors():
+            held.__enter__()
+        try:
+            yield
+        finally:
+            held.__exit__(None, None, None)
+
+    def _migrate(self) -> None:
+        known = revisions()
+        current = self._revision()
+        if current == known[-1]:
+            return
+        if current and current not in known:
+            raise DatabaseError(f"the database has schema {current}, from a newer trueup")
+        # Late: Alembic takes longer to import than a small plan takes to make.
+        from alembic import command
+        from alembic.config import Config
+
+        config = Config()
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        with self.lock("migration", wait=True), self.write() as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+
+    def _revision(self) -> str | None:
+        with self.read() as connection:
+            if not sa.inspect(connection).has_table("trueup_version"):
+                return None
+            revision: str | None = connection.scalar(sa.text("SELECT * FROM trueup_version"))
+            return revision
+
+
+def revisions() -> list[str]:
+    """Oldest first. A migration's file name starts with its revision, which is a number."""
+    return sorted(file.name.partition("_")[0] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
+
+
+def _parse(text: str) -> sa.URL:
+    hint = "write sqlite:///PATH or postgresql://USER@HOST/NAME"
+    try:
+        url = sa.make_url(text.replace("postgres://", "postgresql://", 1))
+    except (sa.exc.ArgumentError, ValueError):
+        raise InputError(f"--db is not a database URL: {hint}") from None
+    if url.get_backend_name() == "postgresql":
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise InputError(f"--db must be a file or a server that lasts: {hint}")
+    return url.set(database=str(Path(url.database or "").resolve()))
+
+
+def _sqlite(url: sa.URL) -> sa.Engine:
+    file = Path(url.database or "")
+    if not file.parent.exists():
+        file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if file.parent.name == ".trueup":
+            (file.parent / ".gitignore").write_text("*\n")
+    engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS}, max_overflow=-1)
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        connection.isolation_level = None  # `begin` below decides how a transaction starts
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    @sa.event.listens_for(engine, "begin")
+    def begin(connection: sa.Connection) -> None:
+        writes = connection.get_execution_options().get("writes")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    # Turning WAL on does not wait for other connections, so only the file's maker does it.
+    with locks.on_file(Path(f"{file}.locks"), "creation", shared=False, wait=True):
+        if not file.exists():
+            os.close(os.open(file, os.O_CREAT, 0o600))
+            first = engine.raw_connection()
+            first.cursor().execute("PRAGMA journal_mode = WAL")
+            first.close()
+    return engine
+
+
+def _postgresql(url: sa.URL) -> sa.Engine:
+    try:
+        return sa.create_engine(
+            url, pool_pre_ping=True, max_overflow=-1, connect_args={"connect_timeout": 10}
+        )
+    except ImportError:
+        raise DatabaseError("PostgreSQL needs trueup's extra `postgresql`") from None

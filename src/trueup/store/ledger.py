@@ -1,0 +1,80 @@
+"""The ledger, in SQL."""
+
+import dataclasses
+import threading
+from collections.abc import Iterable
+from itertools import islice
+
+import sqlalchemy as sa
+
+from trueup.model.ledger import Record, Target
+from trueup.store.database import Database, metadata
+
+targets = sa.Table(
+    "stack_targets",
+    metadata,
+    sa.Column("stack", sa.Text, primary_key=True),
+    sa.Column("block", sa.Text, primary_key=True),
+    sa.Column("target", sa.Text, primary_key=True),
+    sa.Column("label", sa.Text, nullable=False),
+    sa.Column("settings", sa.JSON, nullable=False),
+)
+records = sa.Table(
+    "stack_records",
+    metadata,
+    sa.Column("stack", sa.Text, primary_key=True),
+    sa.Column("block", sa.Text, primary_key=True),
+    sa.Column("target", sa.Text, primary_key=True),
+    sa.Column("address", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("id", sa.Text),
+    sa.Column("details", sa.JSON, nullable=False),
+)
+
+_DETAILS = [f.name for f in dataclasses.fields(Record) if f.name not in records.c]
+
+
+class SqlLedger:
+    def __init__(self, database: Database, stack: str) -> None:
+        self._database = database
+        self._stack = stack
+        # SQLite makes rival writers sleep and try again. Queueing here is far quicker.
+        self._turn = threading.Lock()
+        self._noted: set[tuple[str, str]] = set()
+
+    def targets(self) -> list[Target]:
+        same = (records.c[name] == targets.c[name] for name in ("stack", "block", "target"))
+        query = sa.select(targets).where(targets.c.stack == self._stack, sa.exists().where(*same))
+        with self._database.read() as connection:
+            rows = connection.execute(query.order_by(targets.c.block, targets.c.target))
+            return [Target(row.block, row.target, row.label, row.settings) for row in rows]
+
+    def records(self, target: Target) -> list[Record]:
+        with self._database.read() as connection:
+            rows = connection.execute(sa.select(records).filter_by(**self._key(target)))
+            return [Record(row.address, row.kind, row.id, **row.details) for row in rows]
+
+    def write(self, target: Target, put: Iterable[Record] = (), drop: Iterable[str] = ()) -> None:
+        key = self._key(target)
+        rows = {record.address: key | _row(record) for record in put}
+        addresses = iter({*drop, *rows})
+        with self._turn:
+            with self._database.write() as connection:
+                while some := list(islice(addresses, 500)):
+                    stale = records.delete().filter_by(**key).where(records.c.address.in_(some))
+                    connection.execute(stale)
+                if rows:
+                    connection.execute(records.insert(), list(rows.values()))
+                if (target.block, target.id) not in self._noted:
+                    connection.execute(targets.delete().filter_by(**key))
+                    about = {"label": target.label, "settings": target.settings}
+                    connection.execute(targets.insert().values(key | about))
+            self._noted.add((target.block, target.id))
+
+    def _key(self, target: Target) -> dict[str, object]:
+        return {"stack": self._stack, "block": target.block, "target": target.id}
+
+
+def _row(record: Record) -> dict[str, object]:
+    details = {name: value for name in _DETAILS if (value := getattr(record, name))}
+    return {"address": record.address, "kind": record.kind, "id": record.id, "details": details}

@@ -1,0 +1,1 @@
+"""Alembic's scripts. A released migration never changes; a new one follows it."""
