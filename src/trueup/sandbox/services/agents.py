@@ -12,6 +12,7 @@ import oslo_messaging
 from neutron.api.rpc.handlers.l3_rpc import L3RpcCallback
 from neutron.db import provisioning_blocks
 from neutron.objects.agent import Agent
+from neutron.objects.router import RouterExtraAttributes
 from neutron.objects.trunk import Trunk
 from neutron_lib import constants, context, exceptions, rpc
 from neutron_lib.callbacks import events, registry, resources
@@ -22,7 +23,6 @@ from oslo_utils import timeutils
 from trueup.sandbox.layout import COMPUTE_HOSTS, GATEWAY_HOSTS, LOOPBACK, Sandbox
 
 LOG = logging.getLogger(__name__)
-HOSTS = GATEWAY_HOSTS + COMPUTE_HOSTS
 HEARTBEAT_S = 25
 SECOND_BEAT_S = 1.5  # After a restart, so that waiting for a later heartbeat is quick.
 
@@ -33,6 +33,7 @@ L3 = {
     "availability_zone": "nova",
     "configurations": {"agent_mode": "legacy", "handle_internal_only_routers": True},
 }
+DVR = {**L3, "configurations": {"agent_mode": "dvr"}}
 DHCP = {
     "agent_type": constants.AGENT_TYPE_DHCP,
     "binary": "neutron-dhcp-agent",
@@ -49,6 +50,11 @@ OVS = {
         "tunneling_ip": LOOPBACK,
         "ovs_hybrid_plug": False,
     },
+}
+AGENTS = {
+    **dict.fromkeys(GATEWAY_HOSTS, (L3, DHCP, OVS)),
+    COMPUTE_HOSTS[0]: (OVS,),
+    COMPUTE_HOSTS[1]: (DVR, OVS),
 }
 
 _jobs: queue.SimpleQueue[tuple[Callable[..., None], tuple[str, ...]]] = queue.SimpleQueue()
@@ -86,7 +92,7 @@ class Heartbeat:
                 LOG.exception("Heartbeat failed")
 
     def beat(self) -> None:
-        for host in HOSTS:
+        for host in AGENTS:
             if (self._lab.dead_hosts / host).exists():
                 if host not in self._dead:
                     _expire(host)
@@ -99,7 +105,7 @@ class Heartbeat:
 
 
 def _report(host: str, restarted: bool) -> None:
-    for kind in (L3, DHCP, OVS) if host in GATEWAY_HOSTS else (OVS,):
+    for kind in AGENTS[host]:
         state = {**kind, "host": host, "start_flag": restarted}
         directory.get_plugin().create_or_update_agent(context.get_admin_context(), state)
 
@@ -107,6 +113,7 @@ def _report(host: str, restarted: bool) -> None:
 def _expire(host: str) -> None:
     long_ago = timeutils.utcnow() - datetime.timedelta(hours=1)
     Agent.update_objects(context.get_admin_context(), {"heartbeat_timestamp": long_ago}, host=host)
+    _jobs.put((_elect, ()))
 
 
 class Listener:
@@ -130,6 +137,11 @@ class L3Agent(Listener):
 
     def router_added_to_agent(self, _context: object, payload: list[str]) -> None:
         self.routers_updated(_context, payload)
+
+    def agent_updated(self, _context: object, payload: object) -> None:
+        _jobs.put((_elect, ()))
+
+    router_removed_from_agent = agent_updated
 
 
 def _port_changed(*_: object, payload: Any) -> None:
@@ -159,6 +171,18 @@ def _sync_router(host: str, router_id: str) -> None:
     for router in server.sync_routers(admin, host=host, router_ids=[router_id]):
         statuses = {ip["id"]: "ACTIVE" for ip in router.get(constants.FLOATINGIP_KEY, [])}
         server.update_floatingip_statuses(admin, router_id, statuses)
+        if router.get("ha"):
+            _elect()
+
+
+def _elect() -> None:
+    """VRRP's outcome: each HA router is active on one working agent, and does not fail back."""
+    admin, l3 = context.get_admin_context(), directory.get_plugin("L3_ROUTER_NAT")
+    for extras in RouterExtraAttributes.get_objects(admin, ha=True):
+        bindings = l3.get_l3_bindings_hosting_router_with_ha_states(admin, extras.router_id)
+        states = {a.host: state for a, state in bindings if a.is_active and a.admin_state_up}
+        if states and "active" not in states.values():
+            l3.update_routers_states(admin, {extras.router_id: "active"}, min(states))
 
 
 def _wire_port(port_id: str) -> None:
