@@ -14,6 +14,7 @@ COMMANDS = {
     "destroy": ("stack", "Delete everything that a stack owns."),
     "show": ("stack", "Show a stack's ids, facts and outputs."),
     "schema": ("schema", "Print the JSON Schema of stack files."),
+    "upgrade": ("upgrade", "Upgrade the hosts that the cloud runs on."),
     "sandbox": ("sandbox", "Run a real OpenStack on this machine."),
 }
 

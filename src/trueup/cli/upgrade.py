@@ -1,0 +1,208 @@
+"""`trueup upgrade`: rolling upgrades of the cloud's own hosts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from trueup.cli import terminal
+from trueup.cli.options import (
+    Command,
+    Setting,
+    Vars,
+    json_option,
+    setting_options,
+    var_options,
+    yes_option,
+)
+from trueup.model.errors import InputError, RefusedError, TrueupError
+from trueup.upgrade.steps import DISRUPTIVE, STEPS
+
+if TYPE_CHECKING:
+    from trueup.store.upgrades import History
+    from trueup.upgrade.events import Event
+    from trueup.upgrade.fleet.model import Fleet
+    from trueup.upgrade.plan import Options, Plan
+    from trueup.upgrade.rollout import Pause
+    from trueup.upgrade.session import Session
+
+
+def fleet_options(command: Command) -> Command:
+    file = click.argument("file", metavar="FLEET", type=click.Path(dir_okay=False, path_type=Path))
+    return file(var_options(setting_options(json_option(command))))
+
+
+def scope_options(command: Command) -> Command:
+    limit = click.option(
+        "--limit",
+        multiple=True,
+        metavar="HOSTS",
+        help="Only these hosts, roles or zones; * matches.",
+    )
+    only = click.option(
+        "--only",
+        multiple=True,
+        type=click.Choice(STEPS),
+        metavar="STEP",
+        help=f"Only this step: {', '.join(STEPS)}.",
+    )
+    consent = click.option(
+        "--allow-dropped-settings",
+        is_flag=True,
+        help="Consent to templates that leave out settings which a host has now.",
+    )
+    return limit(only(consent(command)))
+
+
+@click.group()
+def upgrade() -> None:
+    """Upgrade the hosts that the cloud runs on, a batch at a time."""
+
+
+@upgrade.command()
+@fleet_options
+@scope_options
+def plan(file: Path, given: Vars, setting: Setting, as_json: bool, **scope: Any) -> None:
+    """Show what a run would do. Changes nothing."""
+    with _session(file, given, setting) as (fleet, session):
+        from trueup.upgrade import views
+
+        options = _options(fleet, **scope)
+        session.connect(fleet.hosts)
+        made = session.plan(options)
+    terminal.say_json(views.plan_json(made)) if as_json else terminal.say(views.plan_text(made))
+
+
+@upgrade.command()
+@fleet_options
+@scope_options
+@click.option(
+    "--pause-after",
+    metavar="WHEN",
+    help="Stop after so many batches, after `canary`, or after these hosts, roles or zones.",
+)
+@yes_option
+def run(
+    file: Path,
+    given: Vars,
+    setting: Setting,
+    as_json: bool,
+    pause_after: str | None,
+    yes: bool,
+    **scope: Any,
+) -> None:
+    """Upgrade the fleet, or resume where the last run stopped."""
+    with _session(file, given, setting) as (fleet, session), setting.database(file) as database:
+        from trueup.store.upgrades import History
+        from trueup.upgrade import progress, rollout, views
+
+        options = _options(fleet, **scope)
+        session.connect(fleet.hosts)
+        session.lock(progress.plain)
+        upgraded: list[str] = []
+        while True:
+            made = session.plan(options)
+            pause = rollout.pause_after(pause_after, fleet, made)
+            terminal.say(views.plan_text(made), err=as_json)
+            if made.work:
+                terminal.confirm("Upgrade these hosts?", yes)
+            finished = _carry_out(session, made, pause, History(database), upgraded)
+            if options.only or not made.partial:
+                break
+    if as_json:
+        terminal.say_json({"state": "done" if finished else "paused", "hosts": upgraded})
+    elif made.work:
+        outcome = "Done" if finished else "Paused"
+        terminal.say(
+            f"{outcome}: {', '.join(upgraded)}.{'' if finished else ' Run again to go on.'}"
+        )
+
+
+@upgrade.command()
+@fleet_options
+def status(file: Path, given: Vars, setting: Setting, as_json: bool) -> None:
+    """Show where each host stands."""
+    with _session(file, given, setting) as (fleet, session), setting.database(file) as database:
+        from trueup.store.upgrades import History
+        from trueup.upgrade import views
+
+        session.connect(fleet.hosts)
+        found = views.status_json(
+            fleet.name, *session.status(), History(database).latest(fleet.name, 5)
+        )
+    terminal.say_json(found) if as_json else terminal.say(views.status_text(found))
+
+
+@upgrade.command()
+@fleet_options
+def verify(file: Path, given: Vars, setting: Setting, as_json: bool) -> None:
+    """Check the API and the agents, and run the fleet file's own checks."""
+    checks = []
+
+    def note(event: "Event") -> None:
+        if event.state != "started":
+            checks.append({"name": event.detail, "ok": event.state == "done"})
+            if not as_json:
+                terminal.say(f"{'ok' if event.state == 'done' else 'FAILED':<6}  {event.detail}")
+
+    with _session(file, given, setting) as (fleet, session):
+        own = [check for app in fleet.applications for check in app.spec.checks]
+        session.connect({check.host for check in (*fleet.checks, *own) if check.host})
+        try:
+            session.verify(note)
+        finally:
+            if as_json:
+                terminal.say_json({"checks": checks})
+
+
+@contextmanager
+def _session(file: Path, given: Vars, setting: Setting) -> Iterator[tuple["Fleet", "Session"]]:
+    if not (find_spec("asyncssh") and find_spec("jinja2")):
+        raise TrueupError("Upgrades need trueup's extra `upgrade`: pip install 'trueup[upgrade]'")
+    from trueup.upgrade.fleet.load import load
+
+    fleet = load(file, given.values())
+    from trueup.upgrade.session import Session
+
+    with Session(fleet, setting.access()) as session:
+        yield fleet, session
+
+
+def _options(
+    fleet: "Fleet", limit: tuple[str, ...], only: tuple[str, ...], allow_dropped_settings: bool
+) -> "Options":
+    from trueup.upgrade.plan import Options
+
+    if not limit and (step := next((step for step in only if step in DISRUPTIVE), None)):
+        raise InputError(f"--only {step} leaves hosts out of service. Name them with --limit.")
+    hosts = frozenset(fleet.select(limit, "--limit")) if limit else None
+    return Options(hosts, only, allow_dropped_settings)
+
+
+def _carry_out(
+    session: "Session", made: "Plan", pause: "Pause", history: "History", upgraded: list[str]
+) -> bool:
+    """Run a plan, shown and recorded. The first Ctrl-C lets the batch finish."""
+    from trueup.upgrade import progress, views
+    from trueup.upgrade.connections import operator
+
+    with progress.shown() as show:
+        if not made.work:
+            return session.run(made, show, pause)
+        recorded = history.record(made.fleet, operator(), views.plan_json(made))
+        with terminal.interruptible() as interrupted, recorded as record:
+
+            def listen(event: "Event") -> None:
+                show(event)
+                record.add(*event)
+                if event.host and event.host not in upgraded:
+                    upgraded.append(event.host)
+
+            finished = session.run(made, listen, lambda batch: interrupted.is_set() or pause(batch))
+            record.state = "done" if finished else "paused"
+    if interrupted.is_set() and not finished:
+        raise RefusedError("Stopped between two batches. The next run does the rest.")
+    return finished

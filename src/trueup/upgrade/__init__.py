@@ -1,0 +1,1 @@
+"""Rolling upgrades of the hosts that the cloud itself runs on."""

@@ -1,0 +1,1 @@
+"""What the operator describes: the fleet file, and the profiles of its applications."""

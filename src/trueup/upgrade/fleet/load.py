@@ -1,0 +1,234 @@
+"""Reads a fleet file, and reports all its mistakes at once."""
+
+import os
+import re
+import shlex
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path as FilePath
+from typing import Any
+
+from trueup.files import document, variables
+from trueup.files.checking import check
+from trueup.files.interpolation import FAILED, Scope
+from trueup.model.errors import InputError, Path, Position, Problem, did_you_mean
+from trueup.model.validation import sketch
+from trueup.upgrade.fleet import schema
+from trueup.upgrade.fleet.model import Application, Fleet, Member
+from trueup.upgrade.fleet.profile import Profile, built_in
+from trueup.upgrade.fleet.values import check_host_name, expand
+
+_EXPRESSION = re.compile(r"(?<!\$)\$\{(?:var|env)\.[^{}]*\}")
+
+
+def load(file: FilePath, given: Mapping[str, Any]) -> Fleet:
+    problems: list[Problem] = []
+    written = document.load(file, problems)
+    if not isinstance(written, document.Map):
+        message = f"expected a map that starts with `fleet: NAME`, found {sketch(written)}"
+        raise InputError(Problem(message, Position(str(file))))
+    reader = _Reader(file, written, given, problems)
+    fleet = reader.read()
+    if problems or fleet is None:
+        raise InputError(*problems)
+    return fleet
+
+
+class _Reader:
+    def __init__(
+        self,
+        file: FilePath,
+        written: document.Map,
+        given: Mapping[str, Any],
+        problems: list[Problem],
+    ) -> None:
+        self._folder = file.parent
+        self._written = written
+        self._given = given
+        self._problems = problems
+        self._start = Position(str(file))
+        self._scope = Scope(given, problems)
+
+    def read(self) -> Fleet | None:
+        rendered = self._render()
+        spec = check(
+            schema.FleetFile,
+            rendered,
+            self._written,
+            self._start,
+            self._problems.append,
+            None,
+            ("vars",),
+        )
+        if spec is None:
+            return None
+        self._check_scripts()
+        profiles = {name: self._profile(name, app) for name, app in spec.applications.items()}
+        hosts = self._hosts(spec, profiles)
+        applications = [
+            self._application(name, app, profiles[name], hosts)
+            for name, app in spec.applications.items()
+        ]
+        applications.sort(key=lambda application: application.profile.priority)
+        self._check_checks(spec.checks, hosts, ())
+        ssh = spec.ssh
+        if ssh.config is not None:
+            config = self._beside(ssh.config)
+            if not config.exists():
+                self._report(f"ssh.config: there is no file {config}", ("ssh", "config"))
+            ssh = ssh.model_copy(update={"config": str(config)})
+        return Fleet(
+            spec.fleet, self._folder, spec.openstack, ssh, hosts, applications, spec.checks
+        )
+
+    def _render(self) -> dict[str, Any]:
+        defaults = self._written.get("vars")
+        if isinstance(defaults, document.Map):
+            self._scope.declare(defaults)
+        elif defaults is not None:
+            self._report(f"vars: expected a map, found {sketch(defaults)}", ("vars",))
+        self._scope.check_vars()
+        self._problems += variables.undeclared(self._given, self._scope.declared, self._start.file)
+        return {
+            key: self._scope.render(value, self._position((key,)), files=True)
+            for key, value in self._written.items()
+            if key != "vars" and not key.startswith("x-")
+        }
+
+    def _position(self, path: Path, key: bool = False) -> Position:
+        return document.locate(self._written, path, self._start, key)
+
+    def _report(self, message: str, path: Path, key: bool = False) -> None:
+        self._problems.append(Problem(message, self._position(path, key)))
+
+    def _expect(
+        self, what: str, word: str, choices: Collection[str], path: Path, key: bool = False
+    ) -> None:
+        if word not in choices:
+            known = f" Known: {', '.join(sorted(choices))}." if choices else ""
+            self._report(
+                f"unknown {what} '{word}'.{did_you_mean(word, choices) or known}", path, key
+            )
+
+    def _beside(self, name: str) -> FilePath:
+        return self._folder / os.path.expanduser(name)  # noqa: PTH111 (never raises)
+
+    def _check_scripts(self) -> None:
+        """No quoting is right everywhere in a script, so a value that needs any is refused."""
+        for path, script in _scripts(self._written):
+            for expression in set(_EXPRESSION.findall(script)) - {script}:
+                value = self._scope.render(expression, self._position(path))
+                if value is not FAILED and shlex.quote(str(value)) != str(value):
+                    self._report(
+                        f"the value of {expression} would be read as shell code. "
+                        f'Write the command as a list: - [program, "{expression}"]',
+                        path,
+                    )
+
+    def _profile(self, name: str, app: schema.Application) -> Profile:
+        at = ("applications", name)
+        base = built_in().get(name, Profile())
+        if not (base.parts or app.roles or app.parts):
+            hint = did_you_mean(name, built_in()) or " Describe its `roles`."
+            self._report(f"there is no built-in profile '{name}'.{hint}", at, key=True)
+        parts = [*base.parts, *app.parts]
+        backends = base.backends | {
+            backend: base.backends.get(backend) for part in app.parts for backend in part.backends
+        }
+        if app.backend is not None:
+            self._expect("back end", app.backend, backends, (*at, "backend"))
+        usual = backends.get(app.backend or "") or base.order
+        added = [*(role for part in app.parts for role in part.roles), *app.roles]
+        roles = list(dict.fromkeys([*usual, *added]))
+        for i, role in enumerate(app.order or ()):
+            self._expect("role", role, roles, (*at, "order", i))
+        changed = {key: getattr(app.database, key) for key in app.database.model_fields_set}
+        database = base.database.model_copy(update=changed)
+        if database.role is not None:
+            self._expect("role", database.role, roles, (*at, "database", "role"))
+        elif changed:
+            self._report("database: 'role' is required", (*at, "database"))
+        overrides = {
+            "priority": app.priority,
+            "config_dir": app.config_dir,
+            "companions": app.packages.companions,
+            "order": list(dict.fromkeys([*(app.order or ()), *roles])),
+            "backends": backends,
+            "database": database,
+            "agents": base.agents | app.agents,
+            "parts": parts,
+        }
+        return base.model_copy(update={k: v for k, v in overrides.items() if v is not None})
+
+    def _hosts(
+        self, spec: schema.FleetFile, profiles: dict[str, Profile]
+    ) -> dict[str, schema.Host]:
+        roles = {f"{name}.{role}" for name, profile in profiles.items() for role in profile.order}
+        features = {feature for profile in profiles.values() for feature in profile.features}
+        hosts: dict[str, schema.Host] = {}
+        for pattern, host in spec.hosts.items():
+            at = ("hosts", pattern)
+            for i, role in enumerate(host.roles):
+                self._expect("role", role, roles, (*at, "roles", i))
+            for i, feature in enumerate(host.features):
+                self._expect("feature", feature, features, (*at, "features", i))
+            try:
+                names = [check_host_name(name) for name in expand(pattern)]
+            except ValueError as error:
+                self._report(str(error), at, key=True)
+                continue
+            if twice := [name for name in names if name in hosts]:
+                self._report(f"the host '{twice[0]}' is listed twice", at, key=True)
+            for name in names:
+                agent_host = host.agent_host and host.agent_host.replace("{name}", name)
+                hosts[name] = host.model_copy(update={"agent_host": agent_host})
+        return hosts
+
+    def _application(
+        self, name: str, app: schema.Application, profile: Profile, hosts: dict[str, schema.Host]
+    ) -> Application:
+        at = ("applications", name)
+        server = profile.database.role
+        members = {}
+        for host_name, host in hosts.items():
+            if roles := [role for role in profile.order if f"{name}.{role}" in host.roles]:
+                roles.sort(key=lambda role: role != server)
+                members[host_name] = Member(host_name, tuple(roles), host)
+        used = {role for member in members.values() for role in member.roles}
+        usual = built_in()[name].order if name in built_in() else list(app.roles)
+        for role in app.roles.keys() - used:
+            self._expect("role", role, usual, (*at, "roles", role), key=True)
+        for i, feature in enumerate(app.features):
+            self._expect("feature", feature, profile.features, (*at, "features", i))
+        for role in app.batch.keys() - {"*"}:
+            self._expect("role", role, profile.order, (*at, "batch", role), key=True)
+        if server and app.batch.get(server, "1") != "1":
+            self._report("batch: servers go one at a time", (*at, "batch", server))
+        if not profile.config_dir.startswith("/"):
+            self._report("config_dir: expected a path that starts with /", (*at, "config_dir"))
+        self._check_checks(app.checks, hosts, at)
+        templates = None
+        if app.templates is not None:
+            templates = self._beside(app.templates)
+            if app.release is None:
+                self._report("templates need a `release`", (*at, "templates"))
+            elif not (templates / app.release).is_dir():
+                self._report(f"there is no folder {templates / app.release}", (*at, "templates"))
+        return Application(name, app, profile, members, templates)
+
+    def _check_checks(self, checks: list[schema.Check], hosts: Collection[str], at: Path) -> None:
+        for i, one in enumerate(checks):
+            if one.host is not None:
+                self._expect("host", one.host, hosts, (*at, "checks", i, "host"))
+
+
+def _scripts(value: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
+    """The commands in a file that are written as text, and so go to a shell."""
+    if isinstance(value, str):
+        shape = "/".join("*" if isinstance(step, int) else step for step in path)
+        lists = r"(before_host|after_host|checks)(/\*)?|checks/\*/run"
+        database = r"database/(expand|contract|pending)"
+        if re.fullmatch(rf"(applications/[^/]+/(roles/[^/]+/)?)?({lists}|{database})", shape):
+            yield path, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _scripts(item, (*path, key))

@@ -1,0 +1,107 @@
+"""A fleet file once it is checked: ranges are expanded, and profiles have their overrides."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from trueup.model.errors import InputError, did_you_mean
+from trueup.openstack.settings import OpenStack
+from trueup.upgrade.fleet import schema
+from trueup.upgrade.fleet.profile import Contents, Profile, Situation, System, combine
+from trueup.upgrade.fleet.values import expand
+
+# Where the file names no release, the newest names apply.
+_NEWEST = "9999"
+
+
+@dataclass(frozen=True)
+class Member:
+    """A host, as one application sees it."""
+
+    name: str
+    roles: tuple[str, ...]
+    """The first is the one in whose turn it is upgraded."""
+    spec: schema.Host
+
+
+@dataclass(frozen=True)
+class Application:
+    name: str
+    spec: schema.Application
+    profile: Profile
+    members: dict[str, Member]
+    templates: Path | None
+
+    @property
+    def backend(self) -> str | None:
+        return self.spec.backend or next(iter(self.profile.backends), None)
+
+    @property
+    def timeout(self) -> float:
+        return float(self.spec.timeout)
+
+    def is_server(self, member: Member) -> bool:
+        return self.profile.database.role in member.roles
+
+    def features(self, member: Member) -> list[str]:
+        return sorted({*self.spec.features, *member.spec.features})
+
+    def role_contents(self, member: Member, role: str, system: System) -> Contents:
+        release = self.spec.release or _NEWEST
+        situation = Situation(role, self.backend, self.features(member), system, release)
+        own = self.spec.roles.get(role, schema.Role())
+        overrides = {k: getattr(own, k) for k in own.model_fields_set & set(Contents.model_fields)}
+        return self.profile.contents(situation).model_copy(update=overrides)
+
+    def contents(self, member: Member, system: System) -> Contents:
+        return combine(self.role_contents(member, role, system) for role in member.roles)
+
+    def server_contents(self, member: Member, system: System) -> Contents:
+        """The share of `contents` that uses the database."""
+        roles = [role for role in member.roles if role == self.profile.database.role]
+        return combine(self.role_contents(member, role, system) for role in roles)
+
+    def binaries(self, member: Member, system: System) -> set[str]:
+        """Of the agents that the host should have."""
+        agents = self.profile.agents if self.profile.api else {}
+        return {agents[name] for name in self.contents(member, system).services if name in agents}
+
+    def hooks(self, member: Member) -> list[schema.Hooks]:
+        return [self.spec, *(self.spec.roles[r] for r in member.roles if r in self.spec.roles)]
+
+
+@dataclass(frozen=True)
+class Fleet:
+    name: str
+    folder: Path
+    openstack: OpenStack
+    ssh: schema.Ssh
+    hosts: dict[str, schema.Host]
+    applications: list[Application]
+    """By priority."""
+    checks: list[schema.Check]
+
+    def select(self, patterns: Iterable[str], option: str) -> set[str]:
+        """The hosts that any pattern matches by name, role or zone."""
+        labels = {name: {name, host.zone} - {""} for name, host in self.hosts.items()}
+        for application in self.applications:
+            for member in application.members.values():
+                qualified = (f"{application.name}.{role}" for role in member.roles)
+                labels[member.name].update(member.roles, qualified)
+        selected: set[str] = set()
+        for pattern in (word.strip() for text in patterns for word in text.split(",")):
+            try:
+                globs = list(expand(pattern))
+            except ValueError as error:
+                raise InputError(f"{option}: {error}") from None
+            found = {
+                name
+                for name, own in labels.items()
+                if any(fnmatchcase(label, glob) for label in own for glob in globs)
+            }
+            if not found:
+                hint = did_you_mean(pattern, set().union(*labels.values()))
+                raise InputError(f"{option}: no host, role or zone matches '{pattern}'.{hint}")
+            selected |= found
+        return selected

@@ -1,0 +1,126 @@
+"""A profile says what an application consists of on a host. It is data: see `profiles/`."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from trueup.files import document
+from trueup.model.resource import Model
+from trueup.upgrade.fleet.values import Command, FileName, Package, Release, Service, Word
+
+System = Literal["debian", "ubuntu", "rpm"]
+_FOLDER = Path(__file__).with_name("profiles")
+
+
+class Contents(Model):
+    packages: list[Package] = []
+    services: list[Service] = []
+    """In the order in which they start."""
+    retired: list[Service] = []
+    """Services of an older release: stopped where they exist, and not started again."""
+    configuration: list[FileName] = []
+
+
+@dataclass(frozen=True)
+class Situation:
+    """All that decides which parts a host needs for one role."""
+
+    role: str
+    backend: str | None
+    features: Collection[str]
+    system: System
+    release: str
+
+
+class Part(Contents):
+    """What is added where every condition that is given holds."""
+
+    roles: list[Word]
+    backends: list[Word] = []
+    features: list[Word] = []
+    """All of these, whereas one of each other list is enough."""
+    systems: list[System] = []
+    since: Release | None = None
+    before: Release | None = None
+
+    def applies(self, to: Situation) -> bool:
+        release = _age(to.release)
+        return (
+            to.role in self.roles
+            and (not self.backends or to.backend in self.backends)
+            and all(feature in to.features for feature in self.features)
+            and (not self.systems or to.system in self.systems)
+            and (self.since is None or release >= _age(self.since))
+            and (self.before is None or release < _age(self.before))
+        )
+
+
+class Database(Model):
+    """How the schema is migrated. Hosts with `role` are the application's servers."""
+
+    role: Word | None = None
+    expand: Command | None = None
+    contract: Command | None = None
+    pending: Command | None = None
+    """Exits with 0 if no contract is needed."""
+    pending_says: str = ""
+    """Text in the output of `pending` that tells a needed contract from a crash."""
+
+
+class Names(Model):
+    packages: dict[Package, Package] = {}
+    services: dict[Service, Service] = {}
+
+
+class Profile(Model):
+    priority: int = 2000
+    api: Literal["neutron"] | None = None
+    config_dir: FileName = "/etc"
+    order: list[Word] = []
+    backends: dict[Word, list[Word] | None] = {}
+    """Each with its own order of roles, if it has one. The first is the default."""
+    database: Database = Database()
+    companions: list[Package] = []
+    """Upgraded with the others wherever they are installed."""
+    agents: dict[Service, str] = {}
+    """For a service that reports to the API, the `binary` that it reports."""
+    parts: list[Part] = []
+    names: dict[System, Names] = {}
+    """What a system calls the things that it names differently."""
+
+    @property
+    def features(self) -> set[str]:
+        return {feature for part in self.parts for feature in part.features}
+
+    def contents(self, situation: Situation) -> Contents:
+        whole = combine(part for part in self.parts if part.applies(situation))
+        names = self.names.get(situation.system, Names())
+        renamed = {
+            "packages": [names.packages.get(name, name) for name in whole.packages],
+            "services": [names.services.get(name, name) for name in whole.services],
+        }
+        return combine([whole.model_copy(update=renamed)])
+
+
+def combine(several: Iterable[Contents]) -> Contents:
+    """Everything in any of them, once, in the order of first mention."""
+    several = list(several)
+    return Contents.model_validate(
+        {
+            field: list(dict.fromkeys(name for one in several for name in getattr(one, field)))
+            for field in Contents.model_fields
+        }
+    )
+
+
+def _age(release: str) -> tuple[bool, str]:
+    """Releases were named in the order of the alphabet, and have been dated since."""
+    return release[0].isdigit(), release.lower()
+
+
+@cache
+def built_in() -> dict[str, Profile]:
+    files = sorted(_FOLDER.glob("*.yaml"))
+    return {file.stem: Profile.model_validate(document.load(file, [])) for file in files}

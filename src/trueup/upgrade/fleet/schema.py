@@ -1,0 +1,121 @@
+"""The keys of a fleet file."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PlainValidator
+
+from trueup.model.resource import Model
+from trueup.model.values import Batch, Duration
+from trueup.openstack.settings import OpenStack
+from trueup.upgrade.fleet.profile import Contents, Database, Part
+from trueup.upgrade.fleet.values import (
+    Command,
+    FileName,
+    OneOrMore,
+    Package,
+    Release,
+    Settings,
+    Suite,
+    Version,
+    Word,
+)
+
+
+def _drain(value: Any) -> bool | Literal["return"]:
+    choices: dict[str, bool | Literal["return"]] = {
+        "true": True,
+        "false": False,
+        "return": "return",
+    }
+    if (word := str(value).lower()) not in choices:
+        raise ValueError("expected true, false or return")
+    return choices[word]
+
+
+def _by_name(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"*": value}
+
+
+def _blocks(value: Any) -> Any:
+    """A key with nothing under it takes the defaults."""
+    return (
+        {k: {} if v is None else v for k, v in value.items()} if isinstance(value, dict) else value
+    )
+
+
+def _check(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"run": value}
+
+
+class Ssh(Model):
+    config: str | None = None
+    user: str | None = None
+    sudo: bool = False
+
+
+class Host(Model):
+    roles: Annotated[list[str], OneOrMore, Field(min_length=1)]
+    features: Annotated[list[Word], OneOrMore] = []
+    settings: Settings = {}
+    zone: str = ""
+    agent_host: str | None = None
+
+
+class Check(Model):
+    run: Command
+    host: str | None = None
+    """Where it runs; by default on the operator's machine, beside the fleet file."""
+
+
+class Hooks(Model):
+    before_host: Annotated[list[Command], OneOrMore] = []
+    after_host: Annotated[list[Command], OneOrMore] = []
+
+
+class Role(Contents, Hooks):
+    """Each list of contents that is given replaces the profile's."""
+
+
+class Packages(Model):
+    suite: Suite | None = None
+    version: Annotated[dict[str, Version], BeforeValidator(_by_name)] = {}
+    """By a pattern for the package's name. The first that matches counts."""
+    install: bool = False
+    companions: list[Package] | None = None
+    min_free_mb: Annotated[int, Field(ge=0)] = 500
+
+
+Checks = Annotated[list[Annotated[Check, BeforeValidator(_check)]], OneOrMore]
+
+
+class Application(Hooks):
+    release: Release | None = None
+    backend: Word | None = None
+    features: Annotated[list[Word], OneOrMore] = []
+    packages: Packages = Packages()
+    batch: Annotated[dict[str, Batch], BeforeValidator(_by_name)] = {}
+    canary: Annotated[int, Field(ge=0)] = 1
+    drain: Annotated[bool | Literal["return"], PlainValidator(_drain)] = True
+    timeout: Duration = 600.0
+    settle: Duration = 3.0
+    templates: str | None = None
+    settings: Settings = {}
+    drop_settings: Annotated[list[str], OneOrMore] = []
+    checks: Checks = []
+    roles: Annotated[dict[Word, Role], BeforeValidator(_blocks)] = {}
+    # These override the profile's keys, and `parts` adds to its parts.
+    priority: int | None = None
+    config_dir: FileName | None = None
+    order: list[Word] | None = None
+    database: Database = Database()
+    agents: dict[str, str] = {}
+    parts: list[Part] = []
+
+
+class FleetFile(Model):
+    fleet: Annotated[str, Field(min_length=1, max_length=100)]
+    openstack: OpenStack = OpenStack()
+    ssh: Ssh = Ssh()
+    hosts: Annotated[dict[str, Host], Field(min_length=1)]
+    applications: Annotated[dict[Word, Application], BeforeValidator(_blocks), Field(min_length=1)]
+    checks: Checks = []

@@ -1,0 +1,332 @@
+"""Takes one host through its steps, and back again if one fails."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from trueup.model.errors import TrueupError
+from trueup.upgrade import configuration
+from trueup.upgrade.events import Event, Listener, State
+from trueup.upgrade.fleet.model import Application
+from trueup.upgrade.hosts import files, journal
+from trueup.upgrade.hosts.journal import Journal
+from trueup.upgrade.hosts.packages import Change
+from trueup.upgrade.hosts.shell import CommandFailed, Unreachable, sh
+from trueup.upgrade.masking import mask
+from trueup.upgrade.neutron.agents import Agents
+from trueup.upgrade.neutron.client import Neutron
+from trueup.upgrade.plan import Work
+from trueup.upgrade.steps import OUT_OF_SERVICE, STEPS
+from trueup.upgrade.survey import request_of
+from trueup.upgrade.waiting import Waiter
+
+
+class HostFailed(TrueupError):
+    """Says which step failed, with what output, and what became of the host."""
+
+
+@dataclass
+class Context:
+    """What the hosts of one application share during a run."""
+
+    application: Application
+    neutron: Neutron
+    listen: Listener
+    single_steps: bool
+    """Under `--only`, steps are not ticked off, and nothing is rolled back."""
+    upgrades: dict[str, "HostUpgrade"] = field(default_factory=dict)
+    placing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held by the one host that is choosing places for its routers."""
+
+
+class HostUpgrade:
+    def __init__(self, context: Context, work: Work) -> None:
+        self._context = context
+        self._application = application = context.application
+        self._work = work
+        self._finding = finding = work.finding
+        self._host = finding.host
+        self._step = "journal"
+        self._journal = finding.journal or Journal(application=application.name)
+        self._opened = False
+        self._waiter = Waiter(application.timeout, lambda text: self._say("busy", text))
+        self._agents = Agents(context.neutron, self._journal, self._save, self._waiter)
+        self._services = [*finding.contents.services, *finding.contents.retired]
+        server = application.server_contents(finding.member, self._host.system)
+        self._server_services = [*server.services, *server.retired]
+        self._paths = [
+            configuration.path_of(application, f) for f in finding.contents.configuration
+        ]
+
+    async def run(self) -> None:
+        """Raises HostFailed."""
+        try:
+            await self._open()
+            for step in self._work.steps:
+                await self._take(step, getattr(self, f"_{step}"))
+            if not self._context.single_steps:
+                self._journal.state = "done"
+                await self._save()
+        except TrueupError as error:
+            failure = self._masked(f"{self._step} failed: {error}")
+            self._say("failed", self._masked(str(error)))
+            if isinstance(error, Unreachable) or not self._opened:
+                outcome = "is as it was left; the next run resumes there"
+            else:
+                outcome = self._masked(await self._recover(failure))
+            name = self._work.name
+            raise HostFailed(f"{name}: {failure}\n{name} {outcome}") from None
+
+    async def _take(self, step: str, action: Callable[[], Awaitable[None]]) -> None:
+        self._step = step
+        self._say("started")
+        await action()
+        if step in STEPS and not self._context.single_steps:
+            self._journal.done.append(step)
+        await self._save()
+        self._say("done")
+
+    def _say(self, state: State, detail: str = "") -> None:
+        self._context.listen(
+            Event(self._application.name, self._work.name, self._step, state, detail)
+        )
+
+    def _masked(self, text: str) -> str:
+        return mask(text, configuration.secrets_of(self._application, self._finding.member))
+
+    async def _save(self) -> None:
+        await journal.write(self._host.shell, self._journal)
+
+    async def _open(self) -> None:
+        """Note what a rollback needs. What an earlier run noted stands."""
+        if self._opened:
+            return
+        own, finding = self._journal, self._finding
+        if finding.journal is None:
+            own.running = await self._host.services.running(self._services)
+        if own.goal != finding.goal:
+            own.done = [step for step in own.done if step in OUT_OF_SERVICE]
+        # Read anew, since an application before this one may share packages with it.
+        installed = (await self._host.packages.inventory()).installed if finding.changes else {}
+        for name, change in finding.changes.items():
+            before = own.changes[name].before if name in own.changes else installed.get(name)
+            own.changes[name] = Change(before, change.after)
+        own.state, own.error, own.goal = "upgrading", None, finding.goal
+        own.platform, own.versions = self._host.platform, finding.versions
+        own.request = request_of(self._application)
+        own.agent_host = self._work.agent_host or own.agent_host
+        own.agents = sorted({*own.agents, *self._work.agents})
+        own.migrates |= self._work.migrates
+        await files.back_up(self._host.shell, self._paths, own.backup)
+        await self._save()
+        self._opened = True
+
+    async def _mark(self, flag: str) -> None:
+        setattr(self._journal, flag, True)
+        await self._save()
+
+    # The steps. Each can be repeated from any point.
+
+    async def _download(self) -> None:
+        await self._host.packages.download(
+            self._finding.changes, self._application.spec.packages.suite
+        )
+
+    async def _before_host(self) -> None:
+        for hooks in self._application.hooks(self._finding.member):
+            await self._commands(hooks.before_host)
+
+    async def _drain(self) -> None:
+        async with self._context.placing:
+            await self._agents.drain(self._work.guidance)
+
+    async def _disable(self) -> None:
+        async with self._context.placing:
+            await self._agents.disable(self._work.guidance)
+
+    async def _stop(self) -> None:
+        await self._mark("stopped")
+        await self._host.services.stop(self._services, self._application.timeout)
+
+    async def _packages(self) -> None:
+        await self._mark("touched")
+        changes = self._finding.changes
+        await self._host.packages.install(changes, self._application.spec.packages.suite)
+        await self._expect({name: change.after for name, change in changes.items()}.items())
+        for path in await self._host.packages.unmerged(self._paths):
+            self._say("busy", f"kept the edited file; the package's is {path}")
+
+    async def _configuration(self) -> None:
+        await self._mark("touched")
+        for path, text in self._finding.rendered.items():
+            if await files.read(self._host.shell, path) != text:
+                await files.write(self._host.shell, path, text)
+
+    async def _expand(self) -> None:
+        await self._migrate(self._application.profile.database.expand)
+
+    async def _contract(self) -> None:
+        if not await self._contract_is_pending():
+            return
+        names = [
+            m.name for m in self._application.members.values() if self._application.is_server(m)
+        ]
+        if left_out := [name for name in names if name not in self._context.upgrades]:
+            raise TrueupError(
+                f"a contract is pending, which needs all servers. "
+                f"Add {', '.join(left_out)} to --limit"
+            )
+        servers = [self._context.upgrades[name] for name in names]
+        self._say("busy", f"stopping all servers: {', '.join(names)}")
+        try:
+            for server in servers:
+                await server._halt()
+        except TrueupError:
+            for server in servers:
+                if server is not self:
+                    await server._unhalt()
+            raise
+        for server in servers:
+            await server._mark("contracted")
+        await self._migrate(self._application.profile.database.contract)
+
+    async def _start(self) -> None:
+        await self._restart(self._finding.contents.services)
+
+    async def _healthy(self) -> None:
+        await self._await_health(self._finding.contents.services)
+
+    async def _enable(self) -> None:
+        await self._agents.enable()
+
+    async def _return(self) -> None:
+        await self._agents.take_back()
+
+    async def _after_host(self) -> None:
+        for hooks in reversed(self._application.hooks(self._finding.member)):
+            await self._commands(hooks.after_host)
+
+    # What the steps share.
+
+    async def _commands(self, commands: Iterable[list[str]]) -> None:
+        for command in commands:
+            script = sh(
+                "TRUEUP_HOST={} timeout {} {}", self._work.name, self._application.timeout, command
+            )
+            await self._host.shell.change("the command", script)
+
+    async def _expect(self, versions: Iterable[tuple[str, str]]) -> None:
+        installed = (await self._host.packages.inventory()).installed
+        for name, version in versions:
+            if installed.get(name) != version:
+                raise TrueupError(f"{name} is at {installed.get(name)}, not {version}")
+
+    async def _migrate(self, command: list[str] | None) -> None:
+        if command:
+            await self._host.shell.change(command[0], sh("{}", command))
+
+    async def _contract_is_pending(self) -> bool:
+        database = self._application.profile.database
+        if database.pending is None:
+            return True
+        result = await self._host.shell.detached(sh("{}", database.pending))
+        if database.pending_says not in result.output:
+            result.checked(database.pending[0])
+        return result.status != 0
+
+    async def _halt(self) -> None:
+        """Stop only what uses the database. The host's agents go on until its own turn."""
+        await self._open()
+        await self._mark("stopped")
+        await self._host.services.stop(self._server_services, self._application.timeout)
+
+    async def _unhalt(self) -> None:
+        if self._opened and not self._journal.contracted:
+            ran = [name for name in self._server_services if name in self._journal.running]
+            with contextlib.suppress(TrueupError):
+                await self._host.services.start(ran, self._application.timeout)
+
+    async def _restart(self, names: Sequence[str]) -> None:
+        """Stops first, since a reboot between two runs may have started the old code."""
+        timeout = self._application.timeout
+        await self._stop()
+        await self._host.services.start([n for n in names if n in self._server_services], timeout)
+        if self._journal.agents:
+            await self._agents.note_starts()
+        await self._host.services.start(
+            [n for n in names if n not in self._server_services], timeout
+        )
+
+    async def _await_health(self, names: Sequence[str]) -> None:
+        async def missing() -> str | None:
+            await self._expect_running(names)
+            if self._journal.agents:
+                return await self._agents.silent()
+            if self._server_services and self._application.profile.api:
+                await self._context.neutron.call("GET", "/extensions")
+            return None
+
+        if not self._journal.agents:  # there is no heartbeat to expose a crash
+            await asyncio.sleep(float(self._application.spec.settle))
+        await self._waiter.until(missing)
+        await self._expect_running(names)
+
+    async def _expect_running(self, names: Sequence[str]) -> None:
+        running = await self._host.services.running(names)
+        if dead := [name for name in names if name not in running]:
+            raise CommandFailed(
+                f"not running: {', '.join(dead)}", await self._host.services.log(dead)
+            )
+
+    # Failure.
+
+    async def _recover(self, failure: str) -> str:
+        """Go back where that is safe. Returns what became of the host."""
+        own = self._journal
+        own.state, own.error = "failed", failure
+        if "healthy" in own.done:
+            outcome = "runs the new version; the next run takes its remaining steps"
+        elif self._context.single_steps:
+            outcome = "is not rolled back, because of --only"
+        elif own.contracted:
+            own.forget("start")
+            outcome = (
+                "stays out of service: the database is contracted, and the old version may not "
+                "fit it. Mend the cause and run again."
+            )
+        else:
+            try:
+                await self._take("rollback", self._roll_back)
+                own.state, outcome = "rolled_back", "is back in service with its old version"
+            except TrueupError as error:
+                self._say("failed", self._masked(str(error)))
+                outcome = f"stays drained, because going back failed too: {error}"
+        own.error = f"{failure}\n{self._work.name} {self._masked(outcome)}"
+        with contextlib.suppress(TrueupError):  # if the disk is full, the outcome matters more
+            await self._save()
+        return outcome
+
+    async def _roll_back(self) -> None:
+        own = self._journal
+        prepared = "before_host" in own.done
+        own.done = [step for step in own.done if step in OUT_OF_SERVICE]
+        if own.stopped:
+            await self._stop()
+        if own.touched:
+            await self._save()
+            if own.changes:
+                await self._host.packages.revert(own.changes)
+                await self._expect((name, old) for name, (old, _) in own.changes.items() if old)
+            await files.restore(self._host.shell, self._paths, own.backup)
+        if own.stopped:
+            await self._restart(own.running)
+            await self._await_health(own.running)
+        own.done = []
+        await self._save()
+        if own.agent_host:
+            await self._enable()
+            if self._application.spec.drain == "return":
+                await self._return()
+        if prepared:
+            await self._after_host()

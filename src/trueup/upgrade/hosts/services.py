@@ -1,0 +1,71 @@
+"""Services, under systemd or as init scripts."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from trueup.upgrade.hosts.shell import Shell, sh
+
+
+@dataclass(frozen=True)
+class Init:
+    """Scripts about the service `$name`. `control` is followed by start or stop."""
+
+    exists: str
+    runs: str
+    control: str
+    enable: str
+    log: str
+
+
+SYSTEMD = Init(
+    exists='[ "$(systemctl show -p LoadState "$name")" != LoadState=not-found ]',
+    runs='systemctl -q is-active "$name"',
+    control='systemctl $verb "$name"',
+    enable='systemctl daemon-reload; systemctl -q is-enabled "$name" || systemctl enable "$name"\n'
+    'systemctl reset-failed "$name" 2>/dev/null || true',
+    log='journalctl -q --no-pager -n 15 -u "$name"',
+)
+INIT_SCRIPTS = Init(
+    exists='[ -x "/etc/init.d/$name" ]',
+    runs='"/etc/init.d/$name" status >/dev/null 2>&1',
+    control='env -i PATH="$PATH" "/etc/init.d/$name" $verb',
+    enable='if command -v chkconfig >/dev/null; then chkconfig "$name" on\n'
+    'else update-rc.d "$name" defaults; update-rc.d "$name" enable; fi',
+    log='tail -qn 15 /var/log/*/"$name.log" 2>/dev/null',
+)
+
+
+class Services:
+    def __init__(self, shell: Shell, init: Init) -> None:
+        self._shell = shell
+        self._init = init
+
+    async def existing(self, names: Iterable[str]) -> list[str]:
+        return await self._those_where(self._init.exists, names)
+
+    async def running(self, names: Iterable[str]) -> list[str]:
+        return await self._those_where(self._init.runs, names)
+
+    async def stop(self, names: Sequence[str], timeout: float) -> None:
+        """The last first. They stay enabled, so that a failure does not outlast a reboot."""
+        script = f"if {self._init.exists}; then {self._control('stop', timeout)}; fi"
+        await self._shell.change("stopping a service", _for_each(reversed(names), script))
+
+    async def start(self, names: Sequence[str], timeout: float) -> None:
+        script = f"{self._init.enable}\n{self._control('start', timeout)}"
+        await self._shell.change("starting a service", _for_each(names, script))
+
+    async def log(self, names: Iterable[str]) -> str:
+        return (await self._shell.run(_for_each(names, f"{self._init.log} || true"))).output
+
+    def _control(self, verb: str, timeout: float) -> str:
+        explain = f'status=$?; echo "$name did not {verb}"; {self._init.log} || true; exit $status'
+        return f"verb={verb}; timeout {timeout:f} {self._init.control} || {{ {explain}; }}"
+
+    async def _those_where(self, test: str, names: Iterable[str]) -> list[str]:
+        script = _for_each(names, f'if {test}; then echo "$name"; fi')
+        return (await self._shell.read("asking about services", script)).split()
+
+
+def _for_each(names: Iterable[str], script: str) -> str:
+    return f"for name in {sh('{}', names)}; do\n{script}\ndone"

@@ -1,0 +1,75 @@
+"""Carries out a plan, a batch at a time."""
+
+import asyncio
+from collections.abc import Callable
+
+from trueup.model.errors import InputError, TrueupError
+from trueup.upgrade.events import Listener
+from trueup.upgrade.fleet.model import Fleet
+from trueup.upgrade.host_upgrade import Context, HostFailed, HostUpgrade
+from trueup.upgrade.neutron.client import Neutron
+from trueup.upgrade.plan import Batch, Plan, Stage
+from trueup.upgrade.verify import Verifier
+
+Pause = Callable[[Batch], bool]
+"""Asked after each batch but the last."""
+
+
+def pause_after(word: str | None, fleet: Fleet, plan: Plan) -> Pause:
+    """After so many batches, after a canary, or once these hosts, roles or zones are through."""
+    batches = [batch for stage in plan.stages for batch in stage.batches]
+    if word is None:
+        last = []
+    elif word == "canary":
+        last = [batch for batch in batches if batch.canary]
+    elif word.isascii() and word.isdecimal():
+        if int(word) == 0:
+            raise InputError("--pause-after: the first batch is 1")
+        last = batches[int(word) - 1 :]
+    else:
+        hosts = fleet.select([word], "--pause-after")
+        last = [batch for batch in batches if any(w.name in hosts for w in batch.hosts)][-1:]
+    return lambda batch: any(batch is one for one in last)
+
+
+async def roll_out(
+    plan: Plan, neutron: Neutron, verifier: Verifier, listen: Listener, pause: Pause
+) -> bool:
+    """Whether it came to the end. Raises HostFailed, or RefusedError if a check fails."""
+    applications = [stage.application for stage in plan.stages]
+    hosts = {name for stage in plan.stages for name in stage.hosts}
+    midway = {work.name for work in plan.work if work.finding.journal}
+    # Single steps may leave hosts down on purpose, and may be what mends a broken cloud.
+    verified = not (plan.partial or plan.options.only)
+    if verified:
+        await verifier.cloud(hosts - midway, write=bool(plan.work))
+        if not midway:
+            await verifier.own_checks(applications)
+    for stage in plan.stages:
+        context = _context(stage, neutron, listen, single_steps=bool(plan.options.only))
+        for batch in stage.batches:
+            await _run(batch, context)
+            if verified:
+                await verifier.own_checks([stage.application], [w.name for w in batch.hosts])
+            if batch.hosts[-1] is not plan.work[-1] and pause(batch):
+                return False
+    if verified and plan.work:
+        await verifier.cloud(hosts)
+    return True
+
+
+def _context(stage: Stage, neutron: Neutron, listen: Listener, single_steps: bool) -> Context:
+    context = Context(stage.application, neutron, listen, single_steps)
+    context.upgrades = {name: HostUpgrade(context, work) for name, work in stage.hosts.items()}
+    return context
+
+
+async def _run(batch: Batch, context: Context) -> None:
+    """A host that is under way is finished, whatever happens to the others."""
+    runs = (context.upgrades[work.name].run() for work in batch.hosts)
+    failures = [error for error in await asyncio.gather(*runs, return_exceptions=True) if error]
+    for error in failures:
+        if not isinstance(error, TrueupError):
+            raise error
+    if failures:
+        raise HostFailed("\n".join([*map(str, failures), "The rollout has stopped."]))

@@ -1,0 +1,145 @@
+"""Plan, run, status and verify for one fleet: what the command line calls."""
+
+import asyncio
+import threading
+from collections.abc import Coroutine, Iterable
+from typing import Any, Self, TypeVar
+
+from trueup.model.errors import RefusedError, TemporaryError
+from trueup.model.provider import Access
+from trueup.model.resource import dump
+from trueup.openstack.api import Api
+from trueup.upgrade.connections import Connections, on_each
+from trueup.upgrade.events import Event, Listener
+from trueup.upgrade.fleet.model import Fleet
+from trueup.upgrade.neutron.client import Neutron
+from trueup.upgrade.neutron.topology import Topology
+from trueup.upgrade.plan import Batch, Options, Plan, Planner, Stage
+from trueup.upgrade.rollout import Pause, roll_out
+from trueup.upgrade.status import Standing, standings
+from trueup.upgrade.survey import Survey, survey
+from trueup.upgrade.verify import Verifier
+
+T = TypeVar("T")
+
+
+class Session:
+    """Its event loop has a thread of its own, which keeps the locks while the caller asks."""
+
+    def __init__(self, fleet: Fleet, access: Access) -> None:
+        self._fleet = fleet
+        self._neutron = Neutron(lambda: Api(dump(fleet.openstack), access))
+        self._connections = Connections(fleet)
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._wait(self._close())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def connect(self, hosts: Iterable[str]) -> None:
+        """A host that does not answer matters only to what needs it."""
+        self._wait(self._connections.open(hosts))
+
+    def lock(self, listen: Listener) -> None:
+        self._wait(self._lock(listen))
+
+    def plan(self, options: Options) -> Plan:
+        """Raises RefusedError with every reason not to begin."""
+        return self._wait(self._plan(options))
+
+    def run(self, plan: Plan, listen: Listener, pause: Pause) -> bool:
+        """Whether it came to the end."""
+        return self._wait(roll_out(plan, self._neutron, self._verifier(listen), listen, pause))
+
+    def verify(self, listen: Listener) -> None:
+        verifier = self._verifier(listen)
+        self._wait(verifier.cloud(self._fleet.hosts))
+        self._wait(verifier.own_checks(self._fleet.applications))
+
+    def status(self) -> tuple[str | None, list[Standing]]:
+        """Who runs an upgrade now, and where each host stands."""
+        hosts = self._connections.hosts
+        holders, _ = self._wait(on_each(hosts, lambda name: hosts[name].shell.holder()))
+        holder = next(filter(None, holders.values()), None)
+        return holder, [
+            standing
+            for application in self._fleet.applications
+            for standing in self._wait(standings(application, self._connections, bool(holder)))
+        ]
+
+    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def _verifier(self, listen: Listener) -> Verifier:
+        return Verifier(self._fleet, self._neutron, self._connections.hosts, listen)
+
+    async def _close(self) -> None:
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        self._connections.close()
+        await asyncio.gather(*others, asyncio.sleep(0.01), return_exceptions=True)
+
+    async def _lock(self, listen: Listener) -> None:
+        async def outwait(name: str) -> None:
+            shell = self._connections.hosts[name].shell
+            if await shell.is_busy():
+                listen(Event("", name, "resume", "busy", "waiting for the last run's command"))
+                await shell.detached("true")
+
+        await self._connections.lock()
+        await on_each(self._connections.hosts, outwait)
+
+    async def _plan(self, options: Options) -> Plan:
+        fleet, hosts = self._fleet, self._connections.hosts
+        selected = fleet.hosts.keys() if options.limit is None else options.limit
+        surveys = [await survey(app, hosts, selected) for app in fleet.applications]
+        try:
+            cloud, topology = await self._read_cloud()
+        except TemporaryError as error:
+            if not (stage := _first_aid(self._stages(surveys, None, options))):
+                raise
+            stage.notes.append(f"{error}. The rest is planned once this host is back.")
+            return Plan(fleet.name, None, options, [stage], partial=True)
+        return Plan(fleet.name, cloud, options, self._stages(surveys, topology, options))
+
+    async def _read_cloud(self) -> tuple[str | None, Topology | None]:
+        if not any(application.profile.api for application in self._fleet.applications):
+            return None, None
+        topology = await self._neutron.topology()
+        return (await self._neutron.identity())[0], topology
+
+    def _stages(
+        self, surveys: list[Survey], topology: Topology | None, options: Options
+    ) -> list[Stage]:
+        planners = [Planner(one, topology, options) for one in surveys]
+        stages = [planner.plan() for planner in planners]
+        problems = [
+            problem
+            for problem in self._connections.failures
+            if options.limit is None or problem.address in options.limit
+        ]
+        problems += [problem for planner in planners for problem in planner.problems]
+        if problems:
+            raise RefusedError(*problems)
+        return stages
+
+
+def _first_aid(stages: list[Stage]) -> Stage | None:
+    """The first host that an earlier run stopped, and that the API may be waiting for."""
+    for stage in stages:
+        for batch in stage.batches:
+            for work in batch.hosts:
+                journal, application = work.finding.journal, stage.application
+                serves = application.is_server(work.finding.member) or not application.profile.api
+                if serves and journal and journal.stopped and "healthy" not in journal.done:
+                    alone = Batch(batch.role, batch.zone, False, [work])
+                    return Stage(application, stage.hosts, [alone])
+    return None

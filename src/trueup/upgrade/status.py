@@ -1,0 +1,57 @@
+"""Where each host stands, by its own journal."""
+
+from dataclasses import dataclass
+
+from trueup.upgrade.connections import Connections, on_each
+from trueup.upgrade.fleet.model import Application
+from trueup.upgrade.hosts.host import Host
+from trueup.upgrade.hosts.journal import Journal
+from trueup.upgrade.survey import journals_of, request_of
+
+
+@dataclass(frozen=True)
+class Standing:
+    application: str
+    host: str
+    state: str
+    """pending, upgrading, interrupted, failed, rolled_back, done or unreachable."""
+    packages: dict[str, str]
+    step: str | None = None
+    """The last that was done, while the upgrade is unfinished."""
+    error: str | None = None
+
+
+async def standings(
+    application: Application, connections: Connections, running: bool
+) -> list[Standing]:
+    hosts = connections.hosts
+    journals, unreadable = await journals_of(application, hosts)
+
+    async def standing(name: str) -> Standing:
+        journal = journals.get(name)
+        packages = await _packages(application, name, hosts[name])
+        if journal is None:
+            return Standing(application.name, name, "pending", packages)
+        last_step = journal.done[-1] if journal.done and journal.is_open else None
+        state = _state(application, journal, running)
+        return Standing(application.name, name, state, packages, last_step, journal.error)
+
+    found, failures = await on_each([n for n in application.members if n in hosts], standing)
+    for problem in (*connections.failures, *unreadable, *failures):
+        name = problem.address or ""
+        found[name] = Standing(application.name, name, "unreachable", {}, None, problem.message)
+    return [found[name] for name in application.members]
+
+
+async def _packages(application: Application, name: str, host: Host) -> dict[str, str]:
+    installed = (await host.packages.inventory()).installed
+    wanted = application.contents(application.members[name], host.system).packages
+    return {package: installed[package] for package in wanted if package in installed}
+
+
+def _state(application: Application, journal: Journal, running: bool) -> str:
+    if journal.state == "upgrading" and not running:
+        return "interrupted"
+    if journal.state == "done" and journal.request != request_of(application):
+        return "pending"
+    return journal.state

@@ -1,0 +1,220 @@
+"""Reads what each host has and what it would get. Changes nothing."""
+
+import dataclasses
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from trueup.model.errors import Problem, RefusedError, TrueupError
+from trueup.upgrade import configuration
+from trueup.upgrade.configuration import FileChange
+from trueup.upgrade.connections import about, on_each
+from trueup.upgrade.fleet.model import Application, Member
+from trueup.upgrade.fleet.profile import Contents
+from trueup.upgrade.hosts import files, journal
+from trueup.upgrade.hosts.host import Host
+from trueup.upgrade.hosts.journal import Journal
+from trueup.upgrade.hosts.packages import Change, Inventory, Request
+from trueup.upgrade.hosts.shell import CommandFailed
+
+
+@dataclass
+class Finding:
+    """One application on one host."""
+
+    member: Member
+    host: Host
+    contents: Contents
+    journal: Journal | None
+    """Only if an upgrade is under way there."""
+    installed: dict[str, str] = field(default_factory=dict)
+    """Of the profile's packages."""
+    changes: dict[str, Change] = field(default_factory=dict)
+    files: list[FileChange] = field(default_factory=list)
+    rendered: dict[str, str] = field(default_factory=dict, repr=False)
+    notes: list[str] = field(default_factory=list)
+    refusals: list[Problem] = field(default_factory=list)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return self.installed | {name: change.after for name, change in self.changes.items()}
+
+    @property
+    def goal(self) -> str:
+        versions = {name: self.versions.get(name) for name in self.contents.packages}
+        wanted = json.dumps([versions, self.contents.services, self.rendered], sort_keys=True)
+        return hashlib.sha256(wanted.encode()).hexdigest()
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self.changes or self.files or self.journal)
+
+    def refuse(self, message: str) -> None:
+        self.refusals.append(Problem(message, None, self.member.name))
+
+
+@dataclass
+class Survey:
+    application: Application
+    journals: dict[str, Journal]
+    """The last of every host that has one, selected or not."""
+    findings: dict[str, Finding]
+    """Of the selected hosts."""
+    problems: list[Problem]
+
+
+def request_of(application: Application) -> str:
+    return json.dumps([application.spec.packages.suite, application.spec.packages.version])
+
+
+async def journals_of(
+    application: Application, hosts: Mapping[str, Host]
+) -> tuple[dict[str, Journal], list[Problem]]:
+    names = [name for name in application.members if name in hosts]
+    found, problems = await on_each(names, lambda n: journal.read(hosts[n].shell, application.name))
+    return {name: one for name, one in found.items() if one}, problems
+
+
+async def survey(
+    application: Application, hosts: Mapping[str, Host], selected: Collection[str]
+) -> Survey:
+    journals, problems = await journals_of(application, hosts)
+    names = [name for name in application.members if name in hosts and name in selected]
+    findings, failures = await on_each(
+        names, lambda name: _examine(application, name, hosts[name], journals.get(name))
+    )
+    await _settle(application, findings, journals)
+    refusals = [problem for finding in findings.values() for problem in finding.refusals]
+    return Survey(
+        application,
+        journals,
+        findings,
+        [*problems, *failures, *refusals, *_disagreements(findings)],
+    )
+
+
+async def _examine(
+    application: Application, name: str, host: Host, last: Journal | None
+) -> Finding:
+    member = application.members[name]
+    contents = application.contents(member, host.system)
+    finding = Finding(member, host, contents, last if last and last.is_open else None)
+    for role in member.roles:
+        if application.role_contents(member, role, host.system) == Contents():
+            finding.refuse(f"the profile has nothing for its role here. Give `roles.{role}`.")
+    for examine in (_examine_packages, _examine_files):
+        try:
+            await examine(application, finding)
+        except TrueupError as error:
+            finding.refusals += about(name, error)
+    if not finding.refusals:
+        await _examine_services(application, finding)
+    return finding
+
+
+async def _examine_packages(application: Application, finding: Finding) -> None:
+    spec, under_way = application.spec.packages, finding.journal
+    if not finding.contents.packages:
+        return
+    inventory = await finding.host.packages.inventory()
+    names = [*finding.contents.packages, *application.profile.companions]
+    finding.installed = {n: inventory.installed[n] for n in names if n in inventory.installed}
+    if under_way and under_way.request == request_of(application):
+        # An installation that was cut short is finished by repeating it.
+        cut_short = under_way.touched and inventory.broken
+        if cut_short or (under_way.state == "upgrading" and under_way.changes):
+            finding.changes = dict(under_way.changes)
+            return
+    if inventory.broken:
+        raise RefusedError(f"its package database is broken: {inventory.broken}")
+    absent = [name for name in finding.contents.packages if name not in inventory.installed]
+    if absent and not spec.install:
+        raise RefusedError(
+            f"not installed: {', '.join(absent)}. Correct its roles or the role's `packages`, "
+            "or set `packages: {install: true}`."
+        )
+    _refuse_held(finding.installed, inventory)
+    await _resolve(finding, Request([*finding.installed, *absent], spec.suite, spec.version))
+    _refuse_held(finding.changes, inventory)
+    free, place = await finding.host.least_room()
+    if finding.changes and free < spec.min_free_mb:
+        raise RefusedError(
+            f"too little disk: {free} MB free on {place}, and `min_free_mb` is {spec.min_free_mb}"
+        )
+
+
+def _refuse_held(names: Collection[str], inventory: Inventory) -> None:
+    if held := sorted(inventory.held.intersection(names)):
+        raise RefusedError(f"held: {', '.join(held)}. trueup does not override a hold.")
+
+
+async def _resolve(finding: Finding, request: Request) -> None:
+    resolution = await finding.host.packages.resolve(request)
+    finding.changes = resolution.changes
+    if gone := ", ".join(resolution.irreversible):
+        finding.notes.append(f"cannot be rolled back: no repository has the present {gone}")
+
+
+async def _examine_files(application: Application, finding: Finding) -> None:
+    finding.rendered = configuration.render(application, finding.member, finding.host.system)
+    for path, text in finding.rendered.items():
+        before = await files.read(finding.host.shell, path)
+        if before != text:
+            finding.files.append(FileChange(path, before, text))
+
+
+async def _examine_services(application: Application, finding: Finding) -> None:
+    """A misnamed service would go on running the old code."""
+    adds = application.spec.packages.install or any(not c.before for c in finding.changes.values())
+    if finding.is_behind and not adds:
+        existing = await finding.host.services.existing(finding.contents.services)
+        if absent := [name for name in finding.contents.services if name not in existing]:
+            finding.refuse(f"no such service: {', '.join(absent)}. Correct the role's `services`.")
+
+
+async def _settle(
+    application: Application, findings: Mapping[str, Finding], journals: Mapping[str, Journal]
+) -> None:
+    """If the suite has moved on during a rollout, the rest get what the first hosts got."""
+    given: dict[str, dict[str, str]] = defaultdict(dict)
+    for one in sorted(journals.values(), key=lambda one: one.started):
+        if one.request == request_of(application) and one.state in ("upgrading", "done"):
+            given[one.platform] |= one.versions
+    midway = any(
+        finding.journal or given[finding.host.platform].get(name, version) != version
+        for finding in findings.values()
+        for name, version in finding.installed.items()
+    )
+
+    async def hold_back(name: str) -> None:
+        finding, earlier = findings[name], given[findings[name].host.platform]
+        # By version and not by name, since a gateway has packages that no server has.
+        instead = {v: earlier[p] for p, v in finding.versions.items() if earlier.get(p, v) != v}
+        if instead and not finding.refusals:
+            pins = {p: instead.get(v, v) for p, v in finding.versions.items()}
+            attempt = dataclasses.replace(finding, notes=[])
+            try:
+                await _resolve(attempt, Request(list(pins), application.spec.packages.suite, pins))
+            except CommandFailed:
+                return  # no longer offered, so all hosts move on together
+            finding.changes = attempt.changes
+            finding.notes.append("keeps to the versions that this rollout began with")
+
+    if midway:
+        await on_each(findings, hold_back)
+
+
+def _disagreements(findings: Mapping[str, Finding]) -> Iterator[Problem]:
+    hosts: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for name, finding in findings.items():
+        for package in finding.installed if not finding.refusals else ():
+            hosts[finding.host.platform, package].setdefault(finding.versions[package], name)
+    for (_, package), by_version in hosts.items():
+        if len(by_version) > 1:
+            which = ", ".join(f"{version} on {name}" for version, name in by_version.items())
+            yield Problem(
+                f"hosts would end with different versions of {package}: {which}. "
+                "Give them the same repositories, or set `packages.version`."
+            )

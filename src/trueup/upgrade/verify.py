@@ -1,0 +1,151 @@
+"""Checks that the cloud works: before, between and after batches, or by itself."""
+
+import asyncio
+import contextlib
+import os
+import secrets
+import shlex
+import signal
+import subprocess
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from functools import partial
+
+from trueup.model.errors import Problem, RefusedError, TrueupError
+from trueup.openstack.replies import NotFoundError
+from trueup.upgrade import configuration
+from trueup.upgrade.connections import about
+from trueup.upgrade.events import Event, Listener
+from trueup.upgrade.fleet.model import Application, Fleet
+from trueup.upgrade.fleet.schema import Check
+from trueup.upgrade.hosts.host import Host
+from trueup.upgrade.hosts.shell import Result, Unreachable, sh
+from trueup.upgrade.masking import mask
+from trueup.upgrade.neutron.client import Neutron
+from trueup.upgrade.neutron.topology import Topology
+from trueup.upgrade.plan import agent_host_of
+
+MARK = "trueup:v1 upgrade test network"
+"""The description that makes a network a leftover, where it is the operator's project's."""
+
+
+class Verifier:
+    def __init__(
+        self, fleet: Fleet, neutron: Neutron, hosts: Mapping[str, Host], listen: Listener
+    ) -> None:
+        self._fleet = fleet
+        self._neutron = neutron
+        self._hosts = hosts
+        self._listen = listen
+
+    async def cloud(self, hosts: Collection[str], write: bool = True) -> None:
+        """The API, and the agents of these hosts."""
+        for application in self._fleet.applications:
+            if application.profile.api:
+                await self._check("list networks and subnets", self._list)
+                await self._sweep()
+                if write:
+                    await self._check("create and delete a network and a subnet", self._probe)
+                await self._check("agents", partial(self._agents, application, hosts))
+
+    async def own_checks(
+        self, applications: Iterable[Application], hosts: Iterable[str] = ()
+    ) -> None:
+        """The fleet file's. `hosts` are those that were just upgraded."""
+        own = [check for application in applications for check in application.spec.checks]
+        for check in (*self._fleet.checks, *own):
+            name = self._masked(
+                check.run[2] if check.run[:2] == ["sh", "-c"] else shlex.join(check.run)
+            )
+            await self._check(
+                name.strip().partition("\n")[0], partial(self._run, check, " ".join(hosts))
+            )
+
+    async def _check(self, name: str, check: Callable[[], Awaitable[None]]) -> None:
+        self._listen(Event("", "", "verify", "started", name))
+        try:
+            await check()
+        except TrueupError as error:
+            self._listen(Event("", "", "verify", "failed", name))
+            raise RefusedError(f"verify failed: {name}: {self._masked(str(error))}") from None
+        self._listen(Event("", "", "verify", "done", name))
+
+    def _masked(self, text: str) -> str:
+        members = ((app, m) for app in self._fleet.applications for m in app.members.values())
+        return mask(text, set().union(*(configuration.secrets_of(*pair) for pair in members)))
+
+    async def _list(self) -> None:
+        for kind in ("networks", "subnets"):
+            await self._neutron.items(f"/{kind}", kind, fields="id")
+
+    async def _sweep(self, **only: str) -> None:
+        _, project = await self._neutron.identity()
+        for network in await self._neutron.items("/networks", "networks", description=MARK, **only):
+            if (network["description"], network["project_id"]) == (MARK, project):
+                with contextlib.suppress(NotFoundError):
+                    await self._neutron.call("DELETE", f"/networks/{network['id']}")
+
+    async def _probe(self) -> None:
+        # Someone else's `verify` may sweep the network away meanwhile, so there is a second try.
+        with contextlib.suppress(NotFoundError):
+            return await self._create_and_delete()
+        return await self._create_and_delete()
+
+    async def _create_and_delete(self) -> None:
+        name, call = f"trueup-verify-{secrets.token_hex(4)}", self._neutron.call
+        try:
+            made = await call("POST", "/networks", {"network": {"name": name, "description": MARK}})
+            network = made["network"]["id"]
+            fields = {"ip_version": 4, "cidr": "192.0.2.0/24", "enable_dhcp": False, "name": name}
+            made = await call("POST", "/subnets", {"subnet": {"network_id": network, **fields}})
+            await call("DELETE", f"/subnets/{made['subnet']['id']}")
+            await call("DELETE", f"/networks/{network}")
+        except TrueupError:
+            with contextlib.suppress(TrueupError):  # else the next `verify` finds it
+                await self._sweep(name=name)
+            raise
+
+    async def _agents(self, application: Application, hosts: Collection[str]) -> None:
+        topology = Topology(await self._neutron.agents())
+        problems: list[Problem] = []
+        for name, member in application.members.items():
+            # Whether a role has agents is the same on every system.
+            if name in hosts and application.binaries(member, "debian"):
+                try:
+                    agents = topology.on(agent_host_of(member, topology))
+                    if dead := sorted(a.binary for a in agents if a.enabled and not a.alive):
+                        raise RefusedError(f"enabled but dead: {', '.join(dead)}")
+                except RefusedError as error:
+                    problems += about(name, error)
+        if problems:
+            raise RefusedError(*problems)
+
+    async def _run(self, check: Check, hosts: str) -> None:
+        timeout = max(application.timeout for application in self._fleet.applications)
+        if check.host is None:
+            result = await asyncio.to_thread(self._run_here, check.run, hosts, timeout)
+        elif check.host in self._hosts:
+            script = sh("TRUEUP_HOSTS={} timeout {} {}", hosts, timeout, check.run)
+            result = await self._hosts[check.host].shell.run(script)
+        else:
+            raise Unreachable(f"{check.host} is unreachable")
+        result.checked("it")
+
+    def _run_here(self, command: list[str], hosts: str, timeout: float) -> Result:
+        try:
+            process = subprocess.Popen(
+                command,
+                cwd=self._fleet.folder,
+                env=os.environ | {"TRUEUP_HOSTS": hosts},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise TrueupError(f"cannot run it: {error.strerror}") from None
+        try:
+            output, _ = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise TrueupError(f"it did not end within {timeout:.0f} s") from None
+        return Result(process.returncode, output.decode(errors="replace"))

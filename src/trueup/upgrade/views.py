@@ -1,0 +1,141 @@
+"""Plans and standings, as JSON and as text."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from click import style
+
+from trueup.upgrade import configuration
+from trueup.upgrade.plan import Plan, Stage, Work
+from trueup.upgrade.status import Standing
+
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def plan_json(plan: Plan) -> dict[str, Any]:
+    return {
+        "fleet": plan.fleet,
+        "cloud": plan.cloud,
+        "applications": [
+            {
+                "name": stage.application.name,
+                "batches": [
+                    {
+                        "role": batch.role,
+                        "zone": batch.zone or None,
+                        "canary": batch.canary,
+                        "hosts": [_work_json(stage, work) for work in batch.hosts],
+                    }
+                    for batch in stage.batches
+                ],
+                "unchanged": [name for name, work in stage.hosts.items() if not work.steps],
+                "notes": stage.notes,
+            }
+            for stage in plan.stages
+        ],
+    }
+
+
+def _work_json(stage: Stage, work: Work) -> dict[str, Any]:
+    finding = work.finding
+    secrets = configuration.secrets_of(stage.application, finding.member)
+    changes = finding.changes if {"download", "packages"}.intersection(work.steps) else {}
+    files = finding.files if "configuration" in work.steps else []
+    return {
+        "name": work.name,
+        "roles": list(finding.member.roles),
+        "resumed": finding.journal is not None,
+        "steps": work.steps,
+        "packages": [
+            {"name": name, **change._asdict()} for name, change in sorted(changes.items())
+        ],
+        "files": [{"path": file.path, "diff": list(file.diff(secrets))} for file in files],
+        "moves": [
+            {
+                "kind": move.kind,
+                "id": move.id,
+                "name": move.name,
+                "from": move.source_host,
+                "to": move.target_host,
+                "stays_bound": move.target is None,
+            }
+            for move in work.moves
+        ],
+    }
+
+
+def plan_text(plan: Plan) -> str:
+    lines = [f"Fleet {plan.fleet}" + (f" in cloud {plan.cloud}" if plan.cloud else "")]
+    number, notes = 0, []
+    for application in plan_json(plan)["applications"]:
+        for number, batch in enumerate(application["batches"], number + 1):  # noqa: B020
+            labels = [f"{application['name']}.{batch['role']}"]
+            labels += [f"zone {batch['zone']}"] if batch["zone"] else []
+            labels += ["canary"] if batch["canary"] else []
+            lines += ["", style(f"Batch {number}: {', '.join(labels)}", bold=True)]
+            lines += [line for host in batch["hosts"] for line in _host_text(host)]
+        notes += application["notes"]
+    if notes:
+        lines += ["", *(style(printable(f"Note: {note}"), fg="yellow") for note in notes)]
+    hosts = len({work.name for work in plan.work})
+    moves = sum(move.target is not None for work in plan.work for move in work.moves)
+    summary = (
+        f"{_count(hosts, 'host')} in {_count(number, 'batch', 'es')}, {_count(moves, 'move')}."
+    )
+    return "\n".join([*lines, "", summary if hosts else "Nothing to do."])
+
+
+def _host_text(host: dict[str, Any]) -> Iterator[str]:
+    yield f"  {host['name']}{' (resumed)' if host['resumed'] else ''}: {', '.join(host['steps'])}"
+    width = max((len(package["name"]) for package in host["packages"]), default=0)
+    for package in host["packages"]:
+        yield f"    {package['name']:<{width}}  {package['before'] or 'none'} -> {package['after']}"
+    for file in host["files"]:
+        yield f"    {file['path']}"
+        for line in file["diff"]:
+            yield f"      {style(printable(line), fg=_COLOURS.get(line[0]))}"
+    for move in host["moves"]:
+        where = "is served by" if move["stays_bound"] else "moves to"
+        yield printable(f"    {move['kind']} {move['name']} {where} {move['to']}")
+
+
+def _count(number: int, noun: str, plural: str = "s") -> str:
+    return f"{number} {noun}{'' if number == 1 else plural}"
+
+
+def printable(text: str) -> str:
+    """Tenants choose the names of routers, and must not get to steer the operator's terminal."""
+    return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
+
+
+def status_json(
+    fleet: str, holder: str | None, standings: list[Standing], runs: list[dict[str, Any]]
+) -> dict[str, Any]:
+    hosts = [dataclasses.asdict(standing) for standing in standings]
+    return {"fleet": fleet, "running": holder, "hosts": hosts, "runs": runs}
+
+
+def status_text(status: dict[str, Any]) -> str:
+    now = f"being upgraded by {status['running']}" if status["running"] else "no run is active"
+    hosts = [
+        (
+            host["host"],
+            host["application"],
+            host["state"].replace("_", " ") + (f" after {host['step']}" if host["step"] else ""),
+            ", ".join(sorted(set(host["packages"].values()))),
+        )
+        for host in status["hosts"]
+    ]
+    runs = [
+        (f"Run of {run['started'][:19].replace('T', ' ')} UTC", run["operator"], run["state"])
+        for run in status["runs"]
+    ]
+    errors = [f"{host['host']}: {host['error']}" for host in status["hosts"] if host["error"]]
+    parts = [f"Fleet {status['fleet']}: {now}", _table(hosts), *errors, _table(runs)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,0 +1,1 @@
+"""Debian hosts with real sshd, sudo, apt, dpkg and systemd, and dummy Neutron packages."""
