@@ -78,20 +78,15 @@ def operator(bed, tmp_path):
 @pytest.fixture(scope="session")
 def _cloud(_bed, sandbox):
     cloud = clouds.Cloud(sandbox)
-    try:
-        cloud.build(tenants=6)
+    with cloud.estate(tenants=6):
         yield cloud
-    finally:
-        for name in reversed(list(cloud.loads)):
-            cloud.delete(name)
 
 
 @pytest.fixture
 def cloud(_cloud):
     """Six routers and six networks, spread over three gateways."""
     _cloud.tidy()
-    yield _cloud
-    _cloud.tidy()
+    return _cloud
 
 
 @pytest.fixture

@@ -15,7 +15,6 @@ EXAMPLE = Path(__file__).parents[2] / "examples/fleet.yaml"
 FIVE = ("ctl01", *GATEWAYS, "cmp01")
 OLD, NEW = {VERSIONS["old"]}, {VERSIONS["new"]}
 DRAINED = {(host, f"neutron-{kind}-agent") for host in GATEWAYS for kind in ("l3", "dhcp")}
-SERVERS = {"ctl[01:03]": {"roles": ["neutron.server"]}}
 ON_THE_BED = {"server": {"packages": ["neutron-server"], "services": ["neutron-server"]}}
 
 
@@ -148,18 +147,24 @@ def test_a_run_killed_after_every_step_ends_like_an_undisturbed_one(boot, bed, c
 
 
 def test_a_contract_stops_all_servers_and_is_never_rolled_back(boot, bed, operator):
-    boot("ctl01", "ctl02", "ctl03")
-    operator.describe(SERVERS, neutron={"roles": ON_THE_BED, "settle": 0.5})
-    assert "Add ctl02, ctl03 to --limit" in operator("run", "--limit", "ctl01", status=1)
+    observer = boot("ctl01", "ctl02", "gtw03")
+    bed["gtw03"].sh("apt-get -qq install -t old neutron-server")
+    hosts = {
+        "ctl[01:02]": {"roles": ["neutron.server"]},
+        "gtw03": {"roles": ["neutron.gateway", "neutron.server"]},
+    }
+    operator.describe(hosts, neutron={"roles": ON_THE_BED, "settle": 0.5})
+    assert "Add ctl02, gtw03 to --limit" in operator("run", "--limit", "ctl01", status=1)
     assert bed["ctl01"].running() == OLD
     assert not bed.events(host="ctl02")
     bed.event_log.write_text("")
 
-    bed["ctl03"].sh("echo CRASH_AFTER=0.1 >/etc/default/neutron-server")
+    bed["ctl02"].sh("echo CRASH_AFTER=0.1 >/etc/default/neutron-server")
     said = operator("run", status=1)
 
-    assert "ctl03 stays out of service: the database is contracted" in said
-    assert bed["ctl03"].installed() == NEW
+    assert "ctl02 stays out of service: the database is contracted" in said
+    assert bed["ctl02"].installed() == NEW
+    assert bed["gtw03"].running() == OLD  # its agents
     order = [f"{e['host']} {e['args'] or e['event']}" for e in bed.events()]
     assert order[:8] == [
         *(
@@ -168,19 +173,22 @@ def test_a_contract_stops_all_servers_and_is_never_rolled_back(boot, bed, operat
             "ctl01 upgrade --expand",
             "ctl01 has_offline_migrations",
         ),
-        *("ctl02 stop", "ctl03 stop", "ctl01 upgrade --contract", "ctl01 start"),
+        *("ctl02 stop", "gtw03 stop", "ctl01 upgrade --contract", "ctl01 start"),
     ]
 
-    bed["ctl03"].sh("rm /etc/default/neutron-server")
+    bed["ctl02"].sh("rm /etc/default/neutron-server")
     operator("run")
     assert all(host.running() == NEW for host in bed.hosts.values())
+    assert bed.events(host="gtw03", service="neutron-server", event="start")
     assert len(migrations(bed)) == 2
+    assert not observer.outages
 
 
 def test_without_a_contract_servers_go_one_at_a_time(boot, bed, operator):
     boot("ctl01", "ctl02", "ctl03")
+    hosts = {"ctl[01:03]": {"roles": ["neutron.server"]}}
     (bed.dir / "shared/db/contract").write_text("25\n")
-    operator.describe(SERVERS, neutron={"roles": ON_THE_BED, "batch": "100%", "settle": 0.1})
+    operator.describe(hosts, neutron={"roles": ON_THE_BED, "batch": "100%", "settle": 0.1})
     operator("run", "--pause-after", "canary")
     operator("run")
     turns = [(e["host"], e["event"]) for e in bed.events() if e["event"] in ("stop", "start")]

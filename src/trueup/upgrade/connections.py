@@ -14,6 +14,7 @@ from trueup.upgrade.hosts.host import Host
 from trueup.upgrade.hosts.shell import Shell
 
 AT_ONCE = 32
+LOGINS_AT_ONCE = 8  # a jump host's sshd starts to drop them at ten
 
 T = TypeVar("T")
 
@@ -27,10 +28,10 @@ def operator() -> str:
 
 
 async def on_each(
-    names: Iterable[str], action: Callable[[str], Awaitable[T]]
+    names: Iterable[str], action: Callable[[str], Awaitable[T]], at_once: int = AT_ONCE
 ) -> tuple[dict[str, T], list[Problem]]:
     """The results by host, in the order given, and the problems of the hosts that have none."""
-    room = asyncio.Semaphore(AT_ONCE)
+    room = asyncio.Semaphore(at_once)
     results: dict[str, T] = {}
     problems: dict[str, list[Problem]] = {name: [] for name in names}
 
@@ -59,7 +60,7 @@ class Connections:
         self.failures: list[Problem] = []
 
     async def open(self, names: Iterable[str]) -> None:
-        self.hosts, self.failures = await on_each(names, self._open)
+        self.hosts, self.failures = await on_each(names, self._open, LOGINS_AT_ONCE)
 
     async def _open(self, name: str) -> Host:
         self._shells.append(shell := await Shell.connect(name, self._fleet.ssh))

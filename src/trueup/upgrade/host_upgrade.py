@@ -107,11 +107,7 @@ class HostUpgrade:
             own.running = await self._host.services.running(self._services)
         if own.goal != finding.goal:
             own.done = [step for step in own.done if step in OUT_OF_SERVICE]
-        # Read anew, since an application before this one may share packages with it.
-        installed = (await self._host.packages.inventory()).installed if finding.changes else {}
-        for name, change in finding.changes.items():
-            before = own.changes[name].before if name in own.changes else installed.get(name)
-            own.changes[name] = Change(before, change.after)
+        own.changes = await self._all_changes()
         own.state, own.error, own.goal = "upgrading", None, finding.goal
         own.platform, own.versions = self._host.platform, finding.versions
         own.request = request_of(self._application)
@@ -121,6 +117,17 @@ class HostUpgrade:
         await files.back_up(self._host.shell, self._paths, own.backup)
         await self._save()
         self._opened = True
+
+    async def _all_changes(self) -> dict[str, Change]:
+        """From before the first attempt to after this one."""
+        earlier, planned = self._journal.changes, self._finding.changes
+        if not (earlier or planned):
+            return {}
+        # Read anew, since an application before this one may share packages with it.
+        installed = (await self._host.packages.inventory()).installed
+        before = installed | {name: change.before for name, change in earlier.items()}
+        after = installed | {name: change.after for name, change in planned.items()}
+        return {n: Change(before.get(n), new) for n, new in after.items() if before.get(n) != new}
 
     async def _mark(self, flag: str) -> None:
         setattr(self._journal, flag, True)

@@ -9,8 +9,8 @@ _SECRET_NAME = re.compile(
     r"pass(word|wd|phrase)?(\b|_)|pwd|secret|token|credential|psk|key\b", re.I
 )
 _ASSIGNMENT = re.compile(r"""([#;\s]*["']?[\w.-]+["']?\s*[=:]\s*)(.*)""")
-# Up to the last @ of each user:password@host, of which a transport_url may have several.
-_URL_PASSWORD = re.compile(r"((?:://|,)[^\s:/@,]*:)(?:(?!,[^\s:/@,]*:)\S)+@|(://[^\s:/@]*:)\S+@")
+# Up to the last @: a password may hold one, and a transport_url may hold several passwords.
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)\S+@")
 _PARAMETER = re.compile(r"(?i)\b(\w*(?:password|passwd|secret|token)=)[^\s&;]+")
 
 
@@ -43,6 +43,6 @@ def mask(text: str, known: Iterable[str] = ()) -> str:
             lines.append(setting[1] + (MASK if setting[2].strip() else ""))
             continue
         secret_indent = None
-        line = _URL_PASSWORD.sub(lambda match: f"{match[1] or match[2]}{MASK}@", line)
+        line = _URL_PASSWORD.sub(rf"\1{MASK}@", line)
         lines.append(_PARAMETER.sub(rf"\1{MASK}", line))
     return "\n".join(lines)

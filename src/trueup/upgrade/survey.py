@@ -136,7 +136,15 @@ async def _examine_packages(application: Application, finding: Finding) -> None:
             "or set `packages: {install: true}`."
         )
     _refuse_held(finding.installed, inventory)
-    await _resolve(finding, Request([*finding.installed, *absent], spec.suite, spec.version))
+    # A host that is stuck on a bad version may step down from it to a good one.
+    stuck = under_way is not None and under_way.touched and not under_way.contracted
+    try:
+        await _resolve(
+            finding, Request([*finding.installed, *absent], spec.suite, spec.version, stuck)
+        )
+    except CommandFailed as error:
+        holds = f"held: {', '.join(sorted(inventory.held))}, and " if inventory.held else ""
+        raise RefusedError(f"{holds}{error}") from None
     _refuse_held(finding.changes, inventory)
     free, place = await finding.host.least_room()
     if finding.changes and free < spec.min_free_mb:

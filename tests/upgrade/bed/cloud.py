@@ -101,16 +101,28 @@ class Cloud:
             path = f"/agents/{self.agent(host, kind)['id']}/{PATHS[kind][0]}"
             self.call("POST", path, **{f"{kind}_id": id})
 
-    def build(self, tenants: int) -> None:
-        """For each, a router on a network of its own. Every other one has a gateway."""
+    @contextlib.contextmanager
+    def estate(self, tenants: int) -> Iterator[None]:
+        try:
+            self._build(tenants)
+            self.tidy()
+            yield
+        finally:
+            for name in reversed(list(self.loads)):
+                self.delete(name)
+            self.tidy()
+
+    def _build(self, tenants: int) -> None:
+        """For each, a router and a network. Ports are slow to move here, so only some have any."""
         (public,) = self.call("GET", "/networks?name=public&router:external=true")["networks"]
         for i in range(tenants):
             network = self.create("network", f"upgrade-n{i}")
             subnet = {"network_id": network, "ip_version": 4, "cidr": f"10.77.{i}.0/24"}
             subnet = self.call("POST", "/subnets", subnet=subnet)["subnet"]["id"]
-            gateway = {"external_gateway_info": {"network_id": public["id"]}} if i % 2 else {}
+            gateway = {"external_gateway_info": {"network_id": public["id"]}} if i == 0 else {}
             router = self.create("router", f"upgrade-r{i}", **gateway)
-            self.call("PUT", f"/routers/{router}/add_router_interface", subnet_id=subnet)
+            if i in (1, 2):
+                self.call("PUT", f"/routers/{router}/add_router_interface", subnet_id=subnet)
 
     def tidy(self) -> None:
         """All agents alive and enabled, and the loads spread evenly."""
@@ -124,10 +136,10 @@ class Cloud:
             self.place(name, GATEWAYS[i % len(GATEWAYS)])
 
 
-def stopped(bed: Bed) -> set[str]:
-    """The hosts on which a service is down."""
+def stopped(bed: Bed, ending: str = "agent") -> set[str]:
+    """The hosts on which an agent, or a server, is down."""
     last = {(e["host"], e["service"]): e["event"] for e in bed.events() if e["event"] in _CHANGES}
-    return {host for (host, _), event in last.items() if event != "start"}
+    return {host for (host, name), now in last.items() if now != "start" and name.endswith(ending)}
 
 
 _CHANGES = ("start", "stop", "fail", "crash")
@@ -135,13 +147,14 @@ _CHANGES = ("start", "stop", "fail", "crash")
 
 @contextlib.contextmanager
 def tied(bed: Bed, cloud: Cloud) -> Iterator[None]:
-    """A host's agents are dead while any of its services is down, however briefly."""
+    """A host's agents are dead while any of their services is down, however briefly."""
     seen = 0
 
     def follow() -> None:
         nonlocal seen
         events = bed.events()
-        for host in {e["host"] for e in events[seen:] if e["event"] in _CHANGES[1:]}:
+        ends = [event for event in events[seen:] if event["event"] in _CHANGES[1:]]
+        for host in {event["host"] for event in ends if event["service"].endswith("agent")}:
             (cloud.sandbox.dead_hosts / host).touch()
             eventually(lambda host=host: not any(agent["alive"] for agent in cloud.agents(host)))
         seen = len(events)
@@ -158,7 +171,7 @@ def behind_the_servers(bed: Bed, sandbox: Sandbox) -> Iterator[Path]:
 
     def serving() -> bool:
         servers = {name for name in bed.hosts if name.startswith("ctl")}
-        return not servers or bool(servers - stopped(bed))
+        return not servers or bool(servers - stopped(bed, "server"))
 
     class Relay(socketserver.BaseRequestHandler):
         def handle(self) -> None:

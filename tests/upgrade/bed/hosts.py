@@ -95,6 +95,16 @@ class Host:
         clean = ["env", "-i", f"PATH={machine.ENV['PATH']}"]
         return machine.run(*enter, "--wd", *clean, "sh", "-ec", script)
 
+    def kill(self, *words: str) -> None:
+        """SIGKILL this host's own processes that have any of the words in their command."""
+        own = self.path("/proc")
+        commands = {}
+        for entry in own.glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                commands[int(entry.name)] = (entry / "cmdline").read_text()
+        pids = sorted(pid for pid, line in commands.items() if any(w in line for w in words))
+        self.sh(f"kill -9 {' '.join(map(str, pids))} || true")
+
     def installed(self) -> set[str]:
         """The versions that dpkg has; with a state in front if that is not a good one."""
         lines = self.sh("dpkg-query -Wf '${db:Status-Status} ${Version}\\n'").splitlines()

@@ -9,7 +9,7 @@ from typing import Any
 
 from trueup.files import document, variables
 from trueup.files.checking import check
-from trueup.files.interpolation import FAILED, Scope
+from trueup.files.interpolation import FAILED, Scope, names_a_file
 from trueup.model.errors import InputError, Path, Position, Problem, did_you_mean
 from trueup.model.validation import sketch
 from trueup.upgrade.fleet import schema
@@ -17,7 +17,7 @@ from trueup.upgrade.fleet.model import Application, Fleet, Member
 from trueup.upgrade.fleet.profile import Profile, built_in
 from trueup.upgrade.fleet.values import check_host_name, expand
 
-_EXPRESSION = re.compile(r"(?<!\$)\$\{(?:var|env)\.[^{}]*\}")
+_EXPRESSION = re.compile(r"(?<!\$)\$\{(?:var|env)\.(?:[^{}]|\{[^{}]*\})*\}")
 
 
 def load(file: FilePath, given: Mapping[str, Any]) -> Fleet:
@@ -115,6 +115,11 @@ class _Reader:
     def _check_scripts(self) -> None:
         """No quoting is right everywhere in a script, so a value that needs any is refused."""
         for path, script in _scripts(self._written):
+            if not isinstance(script, str):
+                self._report(
+                    "a command cannot come from a file. Call the script by its path.", path
+                )
+                continue
             for expression in set(_EXPRESSION.findall(script)) - {script}:
                 value = self._scope.render(expression, self._position(path))
                 if value is not FAILED and shlex.quote(str(value)) != str(value):
@@ -221,9 +226,9 @@ class _Reader:
                 self._expect("host", one.host, hosts, (*at, "checks", i, "host"))
 
 
-def _scripts(value: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
+def _scripts(value: Any, path: Path = ()) -> Iterator[tuple[Path, object]]:
     """The commands in a file that are written as text, and so go to a shell."""
-    if isinstance(value, str):
+    if isinstance(value, str) or names_a_file(value):
         shape = "/".join("*" if isinstance(step, int) else step for step in path)
         lists = r"(before_host|after_host|checks)(/\*)?|checks/\*/run"
         database = r"database/(expand|contract|pending)"

@@ -74,10 +74,11 @@ class Apt:
 
     async def resolve(self, request: Request) -> Resolution:
         names = [f"{p}={v}" if (v := request.version_of(p)) else p for p in request.packages]
+        options = [*_from(request.suite), *(["--allow-downgrades"] if request.may_go_down else [])]
         output = await self._shell.read(
             "apt-get",
             _SCRATCH_LISTS
-            + sh(f'{_INSTALL} "$@" -qs {{}} {{}} >"$scratch/out"\n', _from(request.suite), names)
+            + sh(f'{_INSTALL} "$@" -qs {{}} {{}} >"$scratch/out"\n', options, names)
             + 'cat "$scratch/out"\n'
             + """grep ^Inst "$scratch/out" | cut -d' ' -f2 | xargs -r apt-cache "$@" madison""",
         )
@@ -126,6 +127,7 @@ def _adds(changes: Changes) -> bool:
 
 
 def _install(changes: Changes, suite: str | None, *options: str) -> str:
+    """The versions are exact, and the plan has judged their direction."""
     pins = [f"{name}={change.after}" for name, change in changes.items()]
     only = [] if _adds(changes) else ["--only-upgrade"]
-    return sh(f"{_INSTALL} {{}}", [*options, *only, *_from(suite), *pins])
+    return sh(f"{_INSTALL} {{}}", ["--allow-downgrades", *options, *only, *_from(suite), *pins])

@@ -54,9 +54,10 @@ class Dnf:
         if not summary and "Nothing to do" not in output:
             raise CommandFailed("dnf cannot upgrade these packages", output)
         _, *sections = _SECTION.split(table)
+        allowed = ["Upgrading", "Installing", *(["Downgrading"] if request.may_go_down else [])]
         changes: dict[str, Change] = {}
         for action, rows in zip(sections[::2], sections[1::2], strict=True):
-            if action not in ("Upgrading", "Installing"):
+            if action not in allowed:
                 raise CommandFailed("dnf would do more than upgrade", f"{action}:{rows}")
             changes |= {n: Change(installed.get(n), version) for n, version in _ROW.findall(rows)}
         available = set(offered.replace("=0:", "=").split())

@@ -20,6 +20,7 @@ class Request:
     suite: str | None
     versions: Mapping[str, str]
     """By a pattern for the package's name. The first that matches counts."""
+    may_go_down: bool = False
 
     def version_of(self, package: str) -> str | None:
         return next((v for glob, v in self.versions.items() if fnmatchcase(package, glob)), None)

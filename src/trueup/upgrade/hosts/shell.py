@@ -105,9 +105,9 @@ class Shell:
                 **({"input": stdin} if stdin else {"stdin": asyncssh.DEVNULL}),
             )
         except (OSError, asyncssh.Error) as error:
-            raise Unreachable(f"the connection dropped: {error}") from None
+            raise Unreachable(f"the connection to {self.name} dropped: {error}") from None
         if done.returncode is None or done.returncode < 0:
-            raise Unreachable("the connection dropped")
+            raise Unreachable(f"the connection to {self.name} dropped")
         return Result(done.returncode, str(done.stdout), str(done.stderr))
 
     async def read(self, what: str, script: str, stdin: str = "") -> str:
@@ -159,7 +159,7 @@ class Shell:
             if answer == "held\n":
                 return str(await process.stdout.read()).strip()
         except (OSError, asyncssh.Error) as error:
-            raise Unreachable(f"the connection dropped: {error}") from None
+            raise Unreachable(f"the connection to {self.name} dropped: {error}") from None
         self._heartbeat = asyncio.create_task(self._keep(process))
         return None
 

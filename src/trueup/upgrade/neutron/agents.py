@@ -51,8 +51,10 @@ class Agents:
         """Until the host is empty: Neutron may put something there, or back, at any time."""
         known = self._journal.moves
         for _ in range(ROUNDS):
-            topology = await self._neutron.topology()
             unfinished = {id: move for id, move in known.items() if not move.done}
+            if not (unfinished or await self._neutron.carries_anything(self._host)):
+                return
+            topology = await self._neutron.topology()
             topology.undo(unfinished.values())
             targets = {**guidance.targets, **{id: m.target for id, m in unfinished.items()}}
             moves = topology.evacuate(self._host, guidance.avoid, guidance.upgraded, targets)
@@ -115,7 +117,7 @@ class Agents:
 
     async def _unsettled(self) -> str | None:
         """L3 and DHCP agents report in before they have set up what they carry."""
-        if not any(agent.carries for agent in await self._own()):
+        if not await self._neutron.carries_anything(self._host):
             return None
         topology = await self._neutron.topology()
         for agent in topology.on(self._host):

@@ -90,6 +90,11 @@ class Neutron:
         topology.loads = await self._loads(any(agent.carries == "router" for agent in carriers))
         return topology
 
+    async def carries_anything(self, host: str) -> bool:
+        """Much cheaper than the topology, which most hosts therefore never need."""
+        agents = [agent for agent in (await self.agents(host=host)).values() if agent.carries]
+        return any(await asyncio.gather(*map(self._hosted, agents)))
+
     async def _hosted(self, agent: Agent) -> set[str]:
         path = f"/agents/{agent.id}/{_ON_AGENT[str(agent.carries)]}"
         return {raw["id"] for raw in await self.items(path, f"{agent.carries}s")}

@@ -1,0 +1,64 @@
+"""Quoting, masking and diffs."""
+
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from trueup.upgrade.configuration import FileChange
+from trueup.upgrade.hosts.shell import sh
+from trueup.upgrade.masking import MASK, mask, secrets_in
+
+seeded = settings(derandomize=True, deadline=None, database=None)
+words = st.text(st.sampled_from("ab '\"\\$`;&|<>(){}*?~#\n\té"))
+
+
+@seeded
+@given(words, st.lists(words, max_size=3))
+def test_a_shell_gets_each_value_as_it_is(word, several):
+    script = sh("sh -c {}", sh("printf '%s\\0' {} {}", word, several))
+    printed = subprocess.check_output(["sh", "-c", script], text=True)
+    assert printed.split("\0")[:-1] == [word, *several]
+
+
+@seeded
+@given(st.text("XYZ@:,/%;=&#", min_size=1))
+@pytest.mark.parametrize(
+    "line",
+    [
+        "password = {}",
+        "#admin_password={}",
+        "metadata_proxy_shared_secret: {}",
+        "[a]\nauth_token = one\n  {}",
+        "connection = mysql+pymysql://neutron:{}@db/neutron",
+        "transport_url = rabbit://a:{0}@mq1:5672,a:{0}@mq2:5672/",
+        "backend_url = redis://:{}@cache",
+    ],
+)
+def test_a_secret_never_shows(line, secret):
+    masked = mask(line.format(secret))
+    assert not set("XYZ") & set(masked)
+    assert masked.count("\n") == line.count("\n")
+
+
+def test_the_rest_of_a_file_stays_readable():
+    text = "[keystone_authtoken]\nauth_url = https://keystone:5000/v3\nusername = neutron\n"
+    assert mask(text) == text
+
+
+def test_secret_settings_are_masked_under_any_name():
+    known = set(secrets_in({"db": {"password": "hunter2", "host": "db"}, "debug": True}))
+    assert mask("dsn = db hunter2", known) == f"dsn = db {MASK}"
+
+
+def test_a_changed_secret_shows_as_a_change():
+    diff = list(FileChange("f", "password = a\n", "password = b\n").diff(()))
+    assert diff[1:] == [f"-password = {MASK}", f"+password = {MASK}"]
+
+
+def test_a_setting_counts_as_dropped_by_section_and_name():
+    before = "[DEFAULT]\na = 1\n# b = 2\nc = 3\n  more = of c\n[Database]\nd: 4\ne = 5\n"
+    change = FileChange("f", before, "[DEFAULT]\na = 9\ne = 5\n[database]\nd = 4\n")
+    assert change.dropped() == ["DEFAULT.c", "database.e"]
+    assert change.dropped(["database.*"]) == ["DEFAULT.c"]
