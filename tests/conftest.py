@@ -1,18 +1,58 @@
-"""What every test shares: the sandbox, and the rules for markers and skips."""
+"""What every test shares: the sandbox, a project in it, and the rules for markers and skips."""
 
 import os
+from urllib.parse import urlsplit
 
 import pytest
+from hypothesis import settings
 
+from tests.harness.proxy import Proxy
+from tests.harness.tenant import SERVICES, Tenant
+from tests.harness.workspace import Workspace
 from trueup.sandbox import Sandbox, control, ensure_up, layout
 
 _WAS_UP = pytest.StashKey[bool]()
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
 def sandbox() -> Sandbox:
     """The sandbox in TRUEUP_SANDBOX_DIR, or the default one. All tests share it."""
     return ensure_up()
+
+
+@pytest.fixture
+def member(sandbox):
+    """A project of this test's own, and a user who is a plain member of it."""
+    tenant = Tenant(sandbox, "member")
+    yield tenant
+    tenant.purge()
+
+
+@pytest.fixture
+def admin(sandbox):
+    """A project of this test's own, and a user who is an admin."""
+    tenant = Tenant(sandbox, "admin")
+    yield tenant
+    tenant.purge()
+
+
+@pytest.fixture
+def work(request, tmp_path):
+    """A folder to run trueup in. Its cloud is the test's `admin` or `member`, if it has one."""
+    roles = [role for role in ("admin", "member") if role in request.fixturenames]
+    return Workspace(tmp_path, **{role: request.getfixturevalue(role).cloud for role in roles})
+
+
+@pytest.fixture
+def proxy(sandbox, work):
+    """Stands between `work` and the sandbox."""
+    proxy = Proxy({urlsplit(sandbox.url(name)).port for name, _ in SERVICES.values()})
+    work.env["http_proxy"] = proxy.url
+    yield proxy
+    proxy.close()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,5 +1,6 @@
 """The command line. A command's module is imported only when that command runs."""
 
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -42,6 +43,13 @@ class Commands(click.Group):
         except TrueupError as error:
             click.echo(str(error), err=True)
             sys.exit(error.exit_status)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except Exception as error:
+            if os.environ.get("TRUEUP_DEBUG"):
+                raise
+            advice = "Set TRUEUP_DEBUG=1 to see where."
+            sys.exit(f"trueup failed, which is a bug: {type(error).__name__}: {error}. {advice}")
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -20,7 +20,10 @@ class Diff:
     """Before and after, by field. Of a map, just the keys that differ."""
     replace: bool | None = None
     """Set by a kind to overrule what the changed fields declare."""
-    data_loss: bool = False
+    data_loss: bool | None = None
+    """Set by a kind to overrule the rule that only a replacement loses what the object holds."""
+    withdraws: set[str] = field(default_factory=set)
+    """Fields that lose a value which others may need: see `Need.of`."""
     downtime: bool = False
     reasons: list[str] = field(default_factory=list)
     refusals: list[tuple[str, str]] = field(default_factory=list)

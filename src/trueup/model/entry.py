@@ -94,13 +94,17 @@ class Entry:
         return address_of(self.block, self.kind, self.key)
 
     @property
+    def subject(self) -> str:
+        """The address under which a plan shows it."""
+        return self.inline.owner if self.inline else self.address
+
+    @property
     def former_address(self) -> str | None:
         was = self.options.was
         return was if was is None or "." in was else address_of(self.block, self.kind, was)
 
     def problem(self, message: str, *path: str | int) -> Problem:
-        address = self.inline.owner if self.inline else self.parent or self.address
-        return Problem(facts.spelled(message), self.origin(path), address)
+        return Problem(facts.spelled(message), self.origin(path), self.subject)
 
     def child(self, kind: str, suffix: str, fields: Fields, written_at: dict[str, Path]) -> "Entry":
         """The entry that a shorthand stands for. `written_at` maps its fields to this entry's."""

@@ -35,8 +35,12 @@ class Copied:
     """A reference to something that the object took a copy of, and so no longer uses."""
 
 
-class Consumed:
-    """A reference to something that the cloud deletes together with the object."""
+class Weak:
+    """A reference that the cloud drops by itself when its target goes, so it never blocks that."""
+
+
+class Derived:
+    """Filled in by the kind from other fields. Files have no need of it, so docs leave it out."""
 
 
 class Local:
@@ -144,8 +148,8 @@ class Field:
 def _map(
     value: Any, way: Path, path: Path, kind: str, convert: Callable[[Any, str, Path], Any]
 ) -> Any:
-    if value is None:
-        return None
+    if value is None or value is False:
+        return value
     if not way:
         return convert(value, kind, path)
     step, rest = way[0], way[1:]
@@ -171,7 +175,7 @@ def fields_of(model: type[BaseModel]) -> dict[str, Field]:
             markers=getattr(hint, "__metadata__", ()),
             references=tuple(_references(hint, ())),
             is_list=Sequence in origins,
-            is_map=Mapping in origins,
+            is_map=Mapping in origins and Ref not in origins,
         )
     return described
 

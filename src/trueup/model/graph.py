@@ -33,6 +33,10 @@ class Live(Node):
     place: str | None = None
     shared: bool = False
     created: str = ""
+    in_use: bool = False
+    """It is at work, though nothing links to it."""
+    incidental: bool = False
+    """The cloud made it unasked, so it stands in the way of no delete."""
     blocked: str | None = None
     """Why it cannot be read in full or changed at present."""
 
@@ -52,6 +56,9 @@ class Graph:
         self._lock = threading.RLock()
         for node in nodes:
             self._nodes[node.kind][node.id] = node
+
+    def copy(self) -> "Graph":
+        return Graph((node for kind in list(self._nodes) for node in self.all(kind)), self.defaults)
 
     def get(self, kind: str, id: str | None) -> Node | None:
         return self._nodes.get(kind, {}).get(id or "")

@@ -9,26 +9,30 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 from trueup.model.diff import Diff
 from trueup.model.entry import Entry
 from trueup.model.errors import Path
-from trueup.model.fields import Field, Owner, Parts, Place, Sensitive, fields_of
+from trueup.model.fields import Derived, Field, Local, Owner, Parts, Place, Sensitive, fields_of
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.mark import Mark
 from trueup.model.resource import Fields, Resource
 
 C = TypeVar("C")
 
-Lists = Mapping[str, list[Raw]]
+_NO_FACTS = (Sensitive, Parts, Local, Derived)
+
+Lists = Mapping[str, Sequence[Raw]]
 Mistakes = Iterable[tuple[Path, str]]
 
 
 class Need(NamedTuple):
     """A link that no field shows, though it comes from `field`.
 
-    A `soft` one orders the steps that there are, and never adds or refuses one.
+    A `soft` one orders the steps that there are, and never adds or refuses one. With `of`, it
+    breaks not only when the node goes, but also when an update withdraws that field's value.
     """
 
     field: str
     node: Node
     soft: bool = False
+    of: str | None = None
 
 
 class Hold(NamedTuple):
@@ -108,11 +112,21 @@ class Kind(Generic[C]):
     marked: ClassVar[bool] = True
     """Whether it can bear a mark. If not, `key` names the fields that tell two apart."""
     key: ClassVar[tuple[str, ...]] = ()
+    named_by: ClassVar[str] = "name"
+    """The field that a reference, `existing` and `adopt` look for."""
     holds_data: ClassVar[bool] = False
+    loss: ClassVar[str] = "LOSES ITS DATA"
+    """What a plan says when an object that holds data is deleted."""
     inline_only: ClassVar[bool] = False
     """A part that files can write only in its owner's list."""
-    sources: ClassVar[tuple[str, ...]] = ()
-    """Other kinds whose lists `found` reads, or that its pure hooks look up."""
+    within: ClassVar[str | None] = None
+    """The kind in whose list its objects are found, if it has no list of its own."""
+    mirrors: ClassVar[str | None] = None
+    """The field of the `within` kind that it is another view of. Only one of the two has links."""
+    always_exists: ClassVar[bool] = False
+    """The cloud has one whether or not anybody made it, so taking it over needs no consent."""
+    joins: ClassVar[tuple[str, ...]] = ()
+    """Other kinds to list with it: those that `found` reads, and those that may use it."""
     facts: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """Facts beyond `id` and the fields, each with the fields that it follows."""
     batch_size: ClassVar[int] = 20
@@ -138,6 +152,10 @@ class Kind(Generic[C]):
         return next((f for f in self.fields.values() if f.has(Owner)), None)
 
     @cached_property
+    def cascades(self) -> bool:
+        return bool(self.owner and self.owner.marker(Owner) == Owner(cascade=True))
+
+    @cached_property
     def place(self) -> Field | None:
         return next((f for f in self.fields.values() if f.has(Place)), None)
 
@@ -147,7 +165,7 @@ class Kind(Generic[C]):
 
     @cached_property
     def fact_names(self) -> list[str]:
-        shown = (f.name for f in self.fields.values() if not f.has(Sensitive) and not f.has(Parts))
+        shown = (f.name for f in self.fields.values() if not any(map(f.has, _NO_FACTS)))
         return list(dict.fromkeys(["id", *self.facts, *shown]))
 
     # Reading
@@ -186,7 +204,11 @@ class Kind(Generic[C]):
     def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
         return ()
 
-    def settled(self, name: str, written: Any, live: Live) -> bool:
+    def consumes(self, live: Live) -> Iterable[tuple[str, str]]:
+        """The kind and id of each object that the cloud deletes along with this one."""
+        return ()
+
+    def settled(self, name: str, written: Any, live: Live, graph: Graph) -> bool:
         """Whether a copied reference was taken from what the file names, even if that is gone."""
         return False
 
@@ -205,9 +227,13 @@ class Kind(Generic[C]):
         """Creates that are ready together and share a key go in one call."""
         return None
 
-    def lane(self, fields: Fields) -> Hashable | None:
+    def lane(self, fields: Fields, live: Live | None) -> Hashable | None:
         """Steps that share a lane run one at a time."""
         return None
+
+    def brief(self, fields: Fields) -> Fields:
+        """The fields as a person would write them, without those that go without saying."""
+        return fields
 
     # I/O
 
@@ -231,7 +257,7 @@ class Kind(Generic[C]):
         return {id: self.get(cloud, id) for id in ids}
 
     def preflight(
-        self, cloud: C, changes: Sequence[Intended], graph: Graph
+        self, cloud: C, changes: Sequence[Intended], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         """Read what a snapshot does not show, and refuse addresses with a reason."""
         return ()
@@ -258,5 +284,5 @@ class Kind(Generic[C]):
         return between
 
     def delete(self, cloud: C, live: Live) -> Waiting[None]:
-        """Ends once the object is gone, which it may be already."""
+        """Ends once it is gone, which it may be already. Its maps hold just the stack's keys."""
         raise NotImplementedError

@@ -27,10 +27,12 @@ class Demand:
     """What a run will look for in a cloud, so that it can list no more than that."""
 
     stack: str
+    kinds: frozenset[str] = frozenset()
+    """Those that the file or the ledger has, or that the file refers to."""
     names: Mapping[str, set[str]] = field(default_factory=dict)
     """By kind, the names and ids of the objects outside the stack that it mentions."""
     places: frozenset[str] = frozenset()
-    """Where the ledger or the file has objects."""
+    """Where the ledger has objects."""
 
 
 class Cloud(Protocol):
@@ -58,7 +60,7 @@ class Cloud(Protocol):
         """Whether the object is where the stack's marks count."""
 
     def preflight(
-        self, changes: Mapping[str, Sequence[Intended]], graph: Graph
+        self, changes: Mapping[str, Sequence[Intended]], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         """Like `Kind.preflight`, for what spans kinds, such as quotas."""
 
@@ -72,7 +74,7 @@ class Provider:
         kinds: Iterable[Kind[Any]],
         connect: Callable[[Fields, Access], Cloud],
     ) -> None:
-        self.name = connection.provider
+        self.name = connection.provider_name
         self.connection = connection
         self.kinds = {kind.name: kind for kind in kinds}
         self.connect = connect

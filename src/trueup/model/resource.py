@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, field_validator
 from pydantic_core import CoreSchema, core_schema
@@ -21,7 +21,6 @@ class Model(BaseModel):
         extra="forbid",
         frozen=True,
         defer_build=True,
-        use_attribute_docstrings=False,
         hide_input_in_errors=True,
     )
 
@@ -34,7 +33,7 @@ class Model(BaseModel):
 class Resource(Model):
     """One thing that a cloud should hold."""
 
-    provider: ClassVar[str]
+    provider_name: ClassVar[str]
     kind: ClassVar[str]
 
     @classmethod
@@ -48,7 +47,7 @@ class Resource(Model):
 class Connection(Model):
     """The settings of a provider block."""
 
-    provider: ClassVar[str]
+    provider_name: ClassVar[str]
 
 
 R_co = TypeVar("R_co", bound=Resource, covariant=True)
@@ -71,8 +70,11 @@ class Reference:
     """Annotates a field that names another object, or describes it by a `query`."""
 
     query: type[Model] | None = None
+    clearable: bool = False
 
     def __call__(self, value: object) -> object:
+        if self.clearable and (dump(value) is False or value == []):
+            return False
         if isinstance(value, Ref):
             return value.fact("id")
         if isinstance(value, str) and value:
@@ -83,6 +85,8 @@ class Reference:
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> CoreSchema:
         written: CoreSchema = core_schema.str_schema()
+        if self.clearable:
+            written = core_schema.union_schema([written, core_schema.literal_schema([False])])
         if self.query:
             written = core_schema.union_schema([written, handler.generate_schema(self.query)])
         return core_schema.no_info_plain_validator_function(self, json_schema_input_schema=written)
@@ -91,11 +95,15 @@ class Reference:
 Named = Annotated[Ref[R] | str, Reference()]
 """A key in this stack, else the name or id of an existing object."""
 
+NamedOrNone = Annotated[Ref[R] | str | Literal[False], Reference(clearable=True)]
+"""As `Named`, with `false` or `[]` for none."""
+
 
 def dump(value: Any) -> Any:
     """A checked value as built-in types. A model's null fields are left out."""
     if isinstance(value, BaseModel):
-        return {name: dump(item) for name, item in vars(value).items() if item is not None}
+        given = vars(value) | (value.__pydantic_extra__ or {})
+        return {name: dump(item) for name, item in given.items() if item is not None}
     if isinstance(value, str):
         return value.typed() if isinstance(value, Plain) else value
     if isinstance(value, list | tuple):

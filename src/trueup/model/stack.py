@@ -59,7 +59,7 @@ class Stack:
     ) -> Ref[R]:
         """Add a resource. Those that one line of code adds share their `batch`."""
         origin = _caller()
-        block = _block(resource.provider, cloud)
+        block = _block(resource.provider_name, cloud)
         entry = Entry(block, resource.kind, key, dump(resource), Options(), origin)
         if not isinstance(after, str):
             after = [item.address if isinstance(item, Ref) else item for item in after]
@@ -88,7 +88,7 @@ class Stack:
 
     def connect(self, connection: Connection, name: str | None = None) -> None:
         """Set a cloud's settings. Resources go to a named one with `cloud=name`."""
-        self._description.blocks[_block(connection.provider, name)] = dump(connection)
+        self._description.blocks[_block(connection.provider_name, name)] = dump(connection)
 
     @overload
     def var(self, name: str, default: None = None) -> Any: ...

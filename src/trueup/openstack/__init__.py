@@ -1,1 +1,72 @@
 """OpenStack resources, for stacks in Python."""
+
+from trueup.openstack.compute.aggregates import Aggregate, AggregateMetadata
+from trueup.openstack.compute.flavors import Flavor, FlavorQuery
+from trueup.openstack.compute.keypairs import Keypair
+from trueup.openstack.compute.server import BootVolume, Server
+from trueup.openstack.compute.server_groups import ServerGroup
+from trueup.openstack.identity.projects import Domain, Project
+from trueup.openstack.identity.quotas import Quota
+from trueup.openstack.identity.roles import Role, RoleAssignment
+from trueup.openstack.identity.users import Group, User
+from trueup.openstack.image.images import Image, ImageQuery
+from trueup.openstack.network.floating_ips import FloatingIp, FloatingIpAssociation
+from trueup.openstack.network.networks import Network, Segment
+from trueup.openstack.network.pools import AddressGroup, SubnetPool
+from trueup.openstack.network.ports import AddressPair, Port
+from trueup.openstack.network.qos import BandwidthLimit, MinimumBandwidth, QosPolicy
+from trueup.openstack.network.rbac import RbacPolicy
+from trueup.openstack.network.routers import Router, RouterInterface
+from trueup.openstack.network.security_groups import Rule, SecurityGroup, SecurityGroupRule
+from trueup.openstack.network.subnets import AllocationPool, Route, Subnet
+from trueup.openstack.network.trunks import Subport, TaggedPort, Trunk
+from trueup.openstack.settings import OpenStack
+from trueup.openstack.volume.types import VolumeType
+from trueup.openstack.volume.volumes import Volume, VolumeSnapshot
+
+__all__ = [
+    "AddressGroup",
+    "AddressPair",
+    "Aggregate",
+    "AggregateMetadata",
+    "AllocationPool",
+    "BandwidthLimit",
+    "BootVolume",
+    "Domain",
+    "Flavor",
+    "FlavorQuery",
+    "FloatingIp",
+    "FloatingIpAssociation",
+    "Group",
+    "Image",
+    "ImageQuery",
+    "Keypair",
+    "MinimumBandwidth",
+    "Network",
+    "OpenStack",
+    "Port",
+    "Project",
+    "QosPolicy",
+    "Quota",
+    "RbacPolicy",
+    "Role",
+    "RoleAssignment",
+    "Route",
+    "Router",
+    "RouterInterface",
+    "Rule",
+    "SecurityGroup",
+    "SecurityGroupRule",
+    "Segment",
+    "Server",
+    "ServerGroup",
+    "Subnet",
+    "SubnetPool",
+    "Subport",
+    "TaggedPort",
+    "Trunk",
+    "User",
+    "Volume",
+    "VolumeSnapshot",
+    "VolumeType",
+]

@@ -103,6 +103,13 @@ class Api:
         except NotFoundError:
             return None
 
+    def exists(self, service: str, path: str) -> bool:
+        try:
+            self.call(service, "GET", path)
+        except NotFoundError:
+            return False
+        return True
+
     def remove(self, service: str, path: str, **options: Any) -> None:
         """DELETE what may be gone already."""
         try:
@@ -111,12 +118,17 @@ class Api:
             return
 
     def list(
-        self, service: str, path: str, key: str, query: Mapping[str, Any] | None = None
+        self,
+        service: str,
+        path: str,
+        key: str,
+        query: Mapping[str, Any] | None = None,
+        project: str | None = None,
     ) -> list[Raw]:
         """Every page of a list."""
         items: list[Raw] = []
         while True:
-            body = self.call(service, "GET", path, query=query)
+            body = self.call(service, "GET", path, query=query, project=project)
             if not isinstance(body, dict) or not isinstance(body.get(key), list):
                 raise PermanentError(f"the {service} service did not answer {path} with a list")
             items += body[key]
@@ -188,7 +200,9 @@ def _answer(service: str, response: requests.Response, sent: Any) -> Any:
         temporary = {412: _StaleError, 429: _NotSentError}.get(status, TemporaryError)
         # A gateway that gives up does not stop the service behind it.
         raise temporary(message, replies.retry_after(response), status in (502, 504))
-    raise {403: DeniedError, 404: NotFoundError}.get(status, RejectedError)(message, status, cause)
+    raise {403: DeniedError, 404: NotFoundError, 406: DeniedError}.get(status, RejectedError)(
+        message, status, cause
+    )
 
 
 def _secrets(body: Any) -> Iterator[str]:

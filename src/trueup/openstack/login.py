@@ -12,7 +12,6 @@ from keystoneauth1.identity import v3
 from openstack.config import OpenStackConfig
 from openstack.config.cloud_region import CloudRegion
 from openstack.exceptions import SDKException
-from requests.adapters import HTTPAdapter
 from yaml import YAMLError
 
 from trueup.model.errors import (
@@ -53,7 +52,7 @@ class Login:
         self.http = self._session.session
         self.tls: dict[str, Any] = {"verify": self._session.verify, "cert": self._session.cert}
         for scheme in ("http://", "https://"):
-            adapter: type[HTTPAdapter] = type(self.http.get_adapter(scheme))
+            adapter: Any = type(self.http.get_adapter(scheme))
             self.http.mount(scheme, adapter(pool_maxsize=CONNECTIONS))
         self._plugin: Any = self._session.auth
         self._rescoped: dict[str, AccessInfo] = {}

@@ -6,7 +6,7 @@ from trueup.model.resource import Connection
 class OpenStack(Connection):
     """An OpenStack cloud. By default, the one that the `OS_*` variables or `clouds.yaml` give."""
 
-    provider = "openstack"
+    provider_name = "openstack"
 
     cloud: str | None = None
     """Its name in `clouds.yaml`."""

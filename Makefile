@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest
+
+.PHONY: help install demo lint quick test constraints
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+install: $(VENV)/installed ## Install trueup and the tools to develop it, in .venv
+
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install ## Apply examples/web.yaml to a real OpenStack on this machine
+	$(BIN)/trueup sandbox up
+	$(BIN)/trueup apply examples/web.yaml --sandbox --yes
+	$(BIN)/trueup plan examples/web.yaml --sandbox --check
+	@echo
+	@echo "The second plan is empty. To go on, run '. $(BIN)/activate' and try:"
+	@echo "  trueup show examples/web.yaml --sandbox"
+	@echo "  trueup plan examples/web.yaml --sandbox --var flavor=m1.small --var 'zones=[a, b, c]'"
+	@echo "  trueup destroy examples/web.yaml --sandbox --allow-data-loss"
+	@echo "  trueup sandbox down"
+
+lint: install ## Run ruff, mypy and import-linter
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+quick: lint ## Lint, and run the tests that need no server
+	$(PYTEST) -m 'not server and not campaign'
+
+test: lint ## Lint, and run every test but the long campaigns
+	$(PYTEST) --numprocesses 3 --dist loadgroup -m 'not exclusive and not campaign'
+	$(PYTEST) -m 'exclusive and not campaign'
+
+constraints: ## Pin the versions that .venv has
+	$(BIN)/pip freeze --exclude-editable > constraints.txt

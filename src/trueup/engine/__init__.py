@@ -1,0 +1,1 @@
+"""Observe, plan, execute. Nothing here names a kind or a provider."""

@@ -1,0 +1,92 @@
+"""Reading the clouds: one list for each kind, all at once."""
+
+import time
+from collections.abc import Callable, Mapping
+
+from trueup.engine.outline import Outline
+from trueup.engine.site import Site, in_parallel, read, settle_seconds
+from trueup.engine.snapshot import Snapshot
+from trueup.model.errors import ForbiddenError
+from trueup.model.graph import Graph, Raw
+from trueup.model.ledger import Ledger, Record
+
+
+def observe(
+    outline: Outline,
+    sites: Mapping[str, Site],
+    ledger: Ledger,
+    destroying: bool = False,
+    tell: Callable[[str], None] = lambda text: None,
+    settling: bool = True,
+) -> dict[str, Snapshot]:
+    """With `settling`, waits for the requests of a killed run for as long as they may land."""
+    records = {block: ledger.records(site.target) for block, site in sites.items()}
+    pause, told = 0.5, False
+    while True:
+        taken = in_parallel(lambda b: _snapshot(outline, b, sites[b], records[b]), sites)
+        snapshots = dict(zip(sites, taken, strict=True))
+        waits = {
+            record.address: min(record.since - time.time(), 0) + settle_seconds()
+            for block, snapshot in snapshots.items()
+            for record in records[block]
+            if _in_flight(record, sites[block], snapshot, outline, destroying)
+            and abs(time.time() - record.since) < settle_seconds()
+        }
+        if not (waits and settling):
+            return snapshots
+        if not told:
+            tell(
+                f"An earlier run got no answer about {next(iter(waits))}. "
+                f"Waiting up to {max(waits.values()):.0f} s for its request to land."
+            )
+        time.sleep(max(0, min(pause, max(waits.values()))))
+        pause, told = min(pause * 2, 5), True
+
+
+def _in_flight(
+    record: Record, site: Site, snapshot: Snapshot, outline: Outline, destroying: bool
+) -> bool:
+    kind = site.provider.kinds[record.kind]
+    if record.intent == "delete" and not destroying:
+        # Deleting it twice does no harm, but counting on it does.
+        wanted = record.inline or record.address in outline.entries
+        return wanted and snapshot.get(record.kind, record.id) is not None
+    if record.intent != "create":
+        return False
+    if not kind.marked:
+        return snapshot.recorded(kind, record) is None
+    marks = (live.mark for live in snapshot.all(record.kind))
+    return not any(m and (m.stack, m.address) == (outline.name, record.address) for m in marks)
+
+
+def _snapshot(outline: Outline, block: str, site: Site, records: list[Record]) -> Snapshot:
+    kinds, cloud = site.provider.kinds, site.cloud
+    demand = outline.demand(block, records)
+    cloud.survey(demand)
+    used = demand.kinds | {within for name in demand.kinds if (within := kinds[name].within)}
+    wanted = used | {name for name, kind in kinds.items() if kind.marked}
+    wanted |= {joined for name in used for joined in kinds[name].joins}
+    wanted |= {name for name, kind in kinds.items() if kind.within in wanted}
+
+    def listed(name: str) -> list[Raw]:
+        try:
+            return list(kinds[name].list(cloud))
+        except ForbiddenError:
+            if name in used:
+                raise
+            return []
+
+    names = [name for name in kinds if name in wanted]
+    lists: dict[str, list[Raw]] = {name: [] for name in kinds}
+    lists.update(zip(names, in_parallel(listed, names), strict=True))
+    lives = [live for name in names for live in read(kinds[name], lists)]
+    graph = Graph(lives, cloud.defaults)
+
+    # A gap in a list proves nothing. Only a 404 does.
+    def get(record: Record) -> None:
+        if raw := kinds[record.kind].get(cloud, record.id or ""):
+            graph.put(kinds[record.kind].read(raw))
+
+    in_parallel(get, (r for r in records if r.id and not graph.get(r.kind, r.id)))
+    beyond = {(live.kind, live.id) for live in lives if not cloud.reaches(live)}
+    return Snapshot(cloud.home, cloud.label, graph, {r.address: r for r in records}, beyond)

@@ -1,0 +1,47 @@
+"""Reads that come after planning, for changes only. They may refuse, and never alter the plan."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+
+from trueup.engine.decision import Decision
+from trueup.engine.plan import Plan
+from trueup.engine.site import Site, in_parallel
+from trueup.model.errors import Problem
+from trueup.model.kind import Intended
+
+
+def preflight(plan: Plan, sites: Mapping[str, Site]) -> list[Problem]:
+    subjects = {change.address for change in plan.changes}
+    decisions = {
+        d.address: d
+        for d in [*plan.state.leaving, *plan.state.decisions.values()]
+        if d.action and d.subject in subjects
+    }
+    twins = [d for d in plan.state.leaving if d.twin and d.subject in subjects]
+    intended: defaultdict[str, defaultdict[str, list[Intended]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for decision in dict.fromkeys([*decisions.values(), *twins]):
+        intended[decision.block][decision.kind.name].append(_intended(decision))
+    checks: list[Callable[[], Iterable[tuple[str, str]]]] = []
+    for block, by_kind in intended.items():
+        site, graphs = sites[block], (plan.snapshots[block].graph, plan.state.graphs[block])
+        checks.append(partial(site.cloud.preflight, by_kind, *graphs))
+        for name, changes in by_kind.items():
+            checks.append(
+                partial(site.provider.kinds[name].preflight, site.cloud, changes, *graphs)
+            )
+    return [
+        decisions[address].problem(plan.outline.mask(reason))
+        for refusals in in_parallel(lambda check: list(check()), checks)
+        for address, reason in refusals
+    ]
+
+
+def _intended(decision: Decision) -> Intended:
+    fields = decision.fields if decision.manages else None
+    changed = frozenset(decision.changed)
+    return Intended(
+        decision.address, decision.live, fields, changed, decision.removes, decision.makes
+    )

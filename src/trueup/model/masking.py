@@ -1,0 +1,29 @@
+"""Keeping secrets out of what is printed."""
+
+import base64
+from collections.abc import Iterable
+from typing import Any
+
+from trueup.model.change import HIDDEN
+
+# Masking a shorter text would riddle the output, and so give the text away.
+_SHORTEST = 4
+
+
+class Mask:
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        texts = {secret for secret in secrets if len(secret) >= _SHORTEST}
+        texts |= {base64.b64encode(text.encode(errors="replace")).decode() for text in texts}
+        self._texts = sorted(texts, key=len, reverse=True)
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self(item) for item in value]
+        for text in self._texts if isinstance(value, str) else ():
+            value = value.replace(text, HIDDEN)
+        return value
+
+    def finds(self, text: str) -> bool:
+        return any(secret in text for secret in self._texts)

@@ -1,0 +1,152 @@
+"""Flavors."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import NonNegativeInt, PositiveInt
+
+from trueup.model.diff import Diff
+from trueup.model.fields import Api, Replaces, Unordered, Weak
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.kind import Hold, Mistakes, Waiting, Write
+from trueup.model.mark import marked
+from trueup.model.resource import Fields, Model, Named
+from trueup.openstack.base import Described, OpenStackKind, gone_is_fine
+from trueup.openstack.identity.projects import Project
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+SIZES = ("vcpus", "ram", "disk", "ephemeral", "swap")
+
+# Extra specs take a second request. Until that is made, the description ends with this.
+_UNFINISHED = " [unfinished]"
+
+
+class Flavor(Described):
+    """A size of server. A change makes it again, and resizes the stack's servers that have it."""
+
+    kind = "flavors"
+
+    name: Annotated[str | None, Replaces()] = None
+    """Its name in the cloud. By default, its key."""
+    vcpus: Annotated[PositiveInt, Replaces()]
+    ram: Annotated[PositiveInt, Replaces()]
+    """In MiB."""
+    disk: Annotated[NonNegativeInt | None, Replaces()] = None
+    """In GiB. By default 0."""
+    ephemeral: Annotated[NonNegativeInt | None, Api("OS-FLV-EXT-DATA:ephemeral"), Replaces()] = None
+    swap: Annotated[NonNegativeInt | None, Replaces()] = None
+    id: Annotated[str | None, Replaces()] = None
+    """With an id of its own, a flavor cannot be changed."""
+    public: Annotated[bool | None, Api("os-flavor-access:is_public"), Replaces()] = None
+    """By default true, unless it has `projects`."""
+    projects: Annotated[Sequence[Named[Project]] | None, Api(None), Unordered(), Weak()] = None
+    """All the projects that may use a flavor that is not public."""
+    extra_specs: Annotated[Mapping[str, str] | None, Api(None), Replaces()] = None
+
+
+class FlavorQuery(Model):
+    """The smallest flavor that has at least this much."""
+
+    min_vcpus: int | None = None
+    min_ram: int | None = None
+    min_disk: int | None = None
+
+
+def fits(query: Fields, flavor: Raw) -> bool:
+    return all(flavor[name.removeprefix("min_")] >= least for name, least in query.items())
+
+
+def content(flavor: Mapping[str, object]) -> Raw:
+    """What a server's copy of a flavor has."""
+    sizes = {name: flavor.get(name) or 0 for name in SIZES}
+    name = flavor.get("original_name", flavor.get("name"))
+    return sizes | {"name": name, "extra_specs": flavor.get("extra_specs") or {}}
+
+
+class Flavors(OpenStackKind):
+    resource, service, path, singular = Flavor, "compute", "/flavors", "flavor"
+
+    def read(self, raw: Raw) -> Live:
+        text = raw.get("description") or ""
+        live = super().read(raw | {"description": text.removesuffix(_UNFINISHED)})
+        live.raw, live.shared = raw, True
+        live.fields |= {"swap": raw["swap"] or 0, "extra_specs": raw.get("extra_specs", {})}
+        live.fields |= {"projects": raw["projects"]} if "projects" in raw else {}
+        return live
+
+    def complete(self, fields: Fields, graph: Graph) -> Fields:
+        return {"public": False} | fields if fields.get("projects") else fields
+
+    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+        if fields.get("projects") and fields["public"] is True:
+            yield ("projects",), "projects: a public flavor is for every project"
+
+    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+        for name in ("name", "id"):
+            if value := fields.get(name):
+                yield Hold(name, ("flavor", name, value.casefold()), f"the {name} '{value}'")
+
+    def choose(self, query: Fields, candidates: Sequence[Live]) -> Sequence[Live]:
+        fitting = (live for live in candidates if fits(query, live.fields))
+        return sorted(fitting, key=lambda live: [live.fields[n] for n in (*SIZES, "name")])[:1]
+
+    def diff(self, diff: Diff, graph: Graph) -> None:
+        fixed = [name for name in diff.changed if self.fields[name].has(Replaces)]
+        if _is_unfinished(diff.live.raw) and fixed in ([], ["extra_specs"]):
+            diff.replace, diff.changed["status"] = False, ("unfinished", "ready")
+        elif fixed and diff.wanted.get("id") == diff.live.id:
+            reason = (
+                "a flavor with an explicit `id` cannot be made again. Give it a new id, or none."
+            )
+            diff.refuse(fixed[0], f"{fixed[0]} cannot change: {reason}")
+
+    def list(self, cloud: "Cloud") -> Sequence[Raw]:
+        query = {"is_public": "None"} if cloud.is_admin else {}
+        raws = cloud.api.list(self.service, "/flavors/detail", self.plural, query)
+        return [self._with_projects(cloud, r) if cloud.concerns(self.name, r) else r for r in raws]
+
+    def get(self, cloud: "Cloud", id: str) -> Raw | None:
+        raw = super().get(cloud, id)
+        return raw and self._with_projects(cloud, raw)
+
+    def body(self, write: Write, live: Live | None = None) -> Raw:
+        if live:
+            text = write.fields.get("description", live.fields["description"])
+            return {"description": marked(text, write.mark)}
+        body: Raw = {"disk": 0} | super().body(write)
+        body["description"] += _UNFINISHED if write.fields.get("extra_specs") else ""
+        return body
+
+    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+        if _is_unfinished(raw) or write.fields.get("projects"):
+            return (yield from self.update(cloud, write, self.read(raw)))
+        return raw | {"projects": []}
+
+    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
+        if _is_unfinished(live.raw):
+            specs = {k: v for k, v in write.fields.get("extra_specs", {}).items() if v is not None}
+            self.call(cloud, "POST", live, "os-extra_specs", body={"extra_specs": specs})
+        had = set(live.raw.get("projects", ()))
+        wanted = set(write.fields.get("projects", had))
+        for action, projects in (
+            ("addTenantAccess", wanted - had),
+            ("removeTenantAccess", had - wanted),
+        ):
+            for project in projects:
+                with gone_is_fine():
+                    self.call(cloud, "POST", live, "action", body={action: {"tenant": project}})
+        return self._with_projects(cloud, (yield from super().update(cloud, write, live)))
+
+    def _with_projects(self, cloud: "Cloud", raw: Raw) -> Raw:
+        if raw["os-flavor-access:is_public"] or not cloud.is_admin:
+            return raw | {"projects": []}
+        url = self.url(raw["id"], "os-flavor-access")
+        return raw | {
+            "projects": [a["tenant_id"] for a in cloud.api.list(self.service, url, "flavor_access")]
+        }
+
+
+def _is_unfinished(raw: Raw) -> bool:
+    return (raw.get("description") or "").endswith(_UNFINISHED)

@@ -1,0 +1,125 @@
+"""What a change to a server comes to: a resize, a rebuild, a replacement or a refusal."""
+
+from trueup.model import facts
+from trueup.model.diff import Diff
+from trueup.model.graph import Graph
+from trueup.openstack import origins
+from trueup.openstack.compute import flavors, server_state
+
+REBUILT = frozenset({"image", "keypair", "user_data"})
+_FIXED = REBUILT | {
+    "boot_volume",
+    "boot_options",
+    "availability_zone",
+    "server_group",
+    "config_drive",
+    "project",
+}
+_ALWAYS_POSSIBLE = {"name", "description", "status"}
+_UNSETTLED = ("BUILD", "REBUILD", "RESIZE", "VERIFY_RESIZE", "REVERT_RESIZE")
+
+
+def review(diff: Diff, graph: Graph) -> None:
+    raw = diff.live.raw
+    _compare_copies(diff, graph)
+    _compare_placement(diff)
+    if server_state.task(raw) == "deleting" or raw["status"] == "SOFT_DELETED":
+        diff.replace, diff.changed["status"] = True, ("deleted", "ACTIVE")
+    elif raw["status"] == "ERROR" and not server_state.has_launched(raw):
+        diff.replace, diff.changed["status"] = True, ("ERROR", "ACTIVE")
+        diff.drop("ports")
+        diff.reasons.append(server_state.fault(raw))
+    elif fixed := diff.changed.keys() & _FIXED:
+        diff.replace = not (diff.wanted.get("rebuild") and fixed <= REBUILT and raw.get("image"))
+    if diff.replace:
+        diff.data_loss = True
+        return
+    if raw["status"] in _UNSETTLED:
+        diff.changed["status"] = (raw["status"], "settled")
+    if diff.changed.keys() & REBUILT:
+        diff.data_loss = True
+        diff.interrupts("rebuild: LOSES ITS DISK")
+    _review_resize(diff, graph)
+    _review_attachments(diff)
+    _review_state(diff)
+
+
+def _compare_copies(diff: Diff, graph: Graph) -> None:
+    """A server has copies of its flavor, image and keypair, so these compare by content."""
+    wanted, live = diff.wanted, diff.live
+    if flavor := graph.get("flavors", wanted.get("flavor")):
+        mine, theirs = flavors.content(live.raw["flavor"]), flavors.content(flavor.fields)
+        if "extra_specs" not in live.raw["flavor"]:  # hidden by policy
+            theirs["extra_specs"] = {}
+        if mine == theirs:
+            diff.drop("flavor")
+        else:
+            diff.changed["flavor"] = (mine["name"], wanted["flavor"])
+    origins.compare_content(diff, "image", "images", graph)
+    if graph.field("keypairs", wanted.get("keypair"), "name") == live.fields.get("keypair"):
+        diff.drop("keypair")
+        if origins.differs_in_content(diff, "keypair", "keypairs", graph):
+            diff.changed["keypair"] = (live.fields["keypair"], wanted["keypair"])
+
+
+def _compare_placement(diff: Diff) -> None:
+    raw, zone = diff.live.raw, diff.wanted.get("availability_zone", "")
+    # `zone:host` asks for a host too. A server without a host may show no zone.
+    if diff.live.fields["availability_zone"] in ("", None, zone.partition(":")[0]):
+        diff.drop("availability_zone")
+    before, after = diff.changed.get("ports", (None, None))
+    if before is not None and server_state.noted_ports(raw) is None and set(before) == set(after):
+        diff.drop("ports")  # nothing tells the order of an adopted server's NICs
+    if not server_state.has_launched(raw):
+        diff.drop("config_drive")
+
+
+def _review_resize(diff: Diff, graph: Graph) -> None:
+    if "flavor" not in diff.changed:
+        return
+    diff.interrupts("resize: reboots")
+    flavor = graph.get("flavors", diff.wanted["flavor"])
+    for disk in ("disk", "ephemeral") if diff.live.raw.get("image") else ("ephemeral",):
+        had, new = diff.live.raw["flavor"][disk], flavor.fields.get(disk) or 0 if flavor else None
+        if isinstance(new, int) and new < had:
+            diff.refuse(
+                "flavor", f"a resize cannot shrink the server's {disk} from {had} to {new} GiB"
+            )
+
+
+def _review_attachments(diff: Diff) -> None:
+    before, after = diff.changed.get("ports", ((), ()))
+    if not facts.whole(after) and (leaving := ports_to_detach(before, after)):
+        again = [port for port in leaving if port in after]
+        diff.interrupts("plugs ports in again, to keep their order" if again else "unplugs a port")
+    before, after = diff.changed.get("volumes", ((), ()))
+    if any(volume not in after for volume in before):
+        diff.interrupts("detaches a volume")
+
+
+def ports_to_detach(held: list[str], wanted: list[str]) -> list[str]:
+    """A new NIC always comes last, so those that stay must be the start of the wanted order."""
+    rest, staying = iter(held), set()
+    for port in wanted:
+        if port not in rest:
+            break
+        staying.add(port)
+    return [port for port in held if port not in staying]
+
+
+def _review_state(diff: Diff) -> None:
+    raw, state = diff.live.raw, diff.live.fields["power"]
+    if state == "shelved" and diff.wanted.get("power") == "off":
+        diff.drop("power")
+    if diff.changed.get("power", (None, None))[1] == "off":
+        diff.interrupts("stops")
+    hindered = [name for name in diff.changed if name not in _ALWAYS_POSSIBLE]
+    if raw["status"] == "ERROR" and not hindered:
+        diff.notes.append(server_state.fault(raw))
+    elif raw["status"] == "ERROR" and not diff.changed.keys() & REBUILT:
+        diff.refuse(hindered[0], f"{hindered[0]} cannot change: {server_state.fault(raw)}")
+    elif hindered and state not in ("on", "off") and diff.wanted.get("power") != "on":
+        diff.refuse(
+            hindered[0],
+            f"{hindered[0]} cannot change while the server is {state}. Set `power: on`.",
+        )

@@ -1,0 +1,111 @@
+"""Reading a server. What Nova does not keep, or shows only to admins, is noted in its metadata."""
+
+import base64
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from trueup.model.digest import Digest
+from trueup.model.graph import Raw
+from trueup.model.resource import Fields
+from trueup.openstack.origins import PREFIX, without_notes
+
+USER_DATA, BOOT = f"{PREFIX}user_data", f"{PREFIX}boot"
+_PORTS, _PORTS_PER_KEY = f"{PREFIX}ports", 6
+_SHUT_DOWN = 4
+
+
+def port_notes(ids: Sequence[str], had: Raw | None = None) -> Raw:
+    """The order of the NICs, over as many keys as it takes. Keys that are left over are None."""
+    notes: Raw = {key: None for key in had or () if key.startswith(_PORTS)}
+    for i in range(0, max(len(ids), 1), _PORTS_PER_KEY):
+        notes[f"{_PORTS}{i // _PORTS_PER_KEY or ''}"] = " ".join(ids[i : i + _PORTS_PER_KEY]) or "-"
+    return notes
+
+
+def noted_ports(raw: Raw) -> list[str] | None:
+    """None for a server that trueup has never given ports."""
+    metadata = raw.get("metadata") or {}
+    keys = sorted((key for key in metadata if key.startswith(_PORTS)), key=lambda k: (len(k), k))
+    return [id for key in keys for id in metadata[key].split() if id != "-"] if keys else None
+
+
+def joined(raw: Raw, ports: Iterable[Raw]) -> Raw:
+    """The server with its ports, in the order of its NICs as far as that is known."""
+    order = noted_ports(raw) or []
+
+    def position(port: Raw) -> tuple[int, str]:
+        return order.index(port["id"]) if port["id"] in order else len(order), port.get(
+            "created_at", ""
+        )
+
+    nics = (port for port in ports if port["device_owner"].startswith("compute:"))
+    return raw | {"ports": sorted(nics, key=position)}
+
+
+def task(raw: Raw) -> str | None:
+    state: str | None = raw.get("OS-EXT-STS:task_state")
+    return state
+
+
+def condition(raw: Raw) -> str:
+    return f"status {raw['status']}" + (f", task {task(raw)}" if task(raw) else "")
+
+
+def fault(raw: Raw) -> str:
+    message = (raw.get("fault") or {}).get("message") or "Nova gives no reason"
+    return f"the server is in ERROR: {' '.join(message.split())}"
+
+
+def has_launched(raw: Raw) -> bool:
+    return bool(raw.get("OS-SRV-USG:launched_at"))
+
+
+def attached_volumes(raw: Raw) -> list[Raw]:
+    return raw.get("os-extended-volumes:volumes_attached") or []
+
+
+def power(raw: Raw) -> str:
+    """`on`, `off`, or a state in between such as `paused`."""
+    state: str = raw.get("OS-EXT-STS:vm_state") or ""
+    if state in ("paused", "suspended", "rescued", "shelved", "shelved_offloaded"):
+        return state.removesuffix("_offloaded")
+    stopped = state == "stopped" or (
+        state != "active" and raw.get("OS-EXT-STS:power_state") == _SHUT_DOWN
+    )
+    return "off" if stopped else "on"
+
+
+def fields(raw: Raw) -> Fields:
+    metadata, attached = raw.get("metadata") or {}, [each["id"] for each in attached_volumes(raw)]
+    boot: Raw = {}
+    with suppress(ValueError, TypeError):
+        boot = dict(json.loads(metadata.get(BOOT, "{}")))
+    boot_volume = None if raw.get("image") else boot.pop("uuid", None) or next(iter(attached), None)
+    ports = [port["id"] for port in raw.get("ports", ())]
+    if raw["status"] == "BUILD":  # Nova has not bound them yet
+        ports = noted_ports(raw) or ports
+    known = {
+        "image": (raw.get("image") or {}).get("id"),
+        "flavor": (raw.get("flavor") or {}).get("original_name"),
+        "boot_volume": boot_volume,
+        "ports": ports,
+        "volumes": [id for id in attached if id != boot_volume],
+        "user_data": _user_data(raw),
+        "metadata": without_notes(metadata),
+        "availability_zone": raw.get("OS-EXT-AZ:availability_zone"),
+        "server_group": next(iter(raw.get("server_groups") or ()), None),
+        "config_drive": str(raw.get("config_drive")).lower() == "true",
+        "power": power(raw),
+    }
+    return known | ({"boot_options": boot} if BOOT in metadata else {})
+
+
+def _user_data(raw: Raw) -> Digest | None:
+    if noted := Digest.parse((raw.get("metadata") or {}).get(USER_DATA)):
+        return noted
+    if "OS-EXT-SRV-ATTR:user_data" not in raw:
+        return None
+    with suppress(ValueError):
+        return Digest.of(base64.b64decode(raw["OS-EXT-SRV-ATTR:user_data"] or "").decode())
+    return None

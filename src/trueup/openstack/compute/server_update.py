@@ -1,0 +1,217 @@
+"""Changing a server in place. Each part looks at the server as it is, so it can be run again."""
+
+import base64
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from trueup.model.digest import Digest
+from trueup.model.errors import PermanentError
+from trueup.model.graph import Live, Raw
+from trueup.model.kind import Until, Waiting, Write
+from trueup.openstack import origins
+from trueup.openstack.base import OpenStackKind, conflicts_pass, gone_is_fine
+from trueup.openstack.compute import flavors, server_diff, server_state
+from trueup.openstack.compute.server_state import USER_DATA
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+_WAKE = {"paused": "unpause", "suspended": "resume", "shelved": "unshelve", "rescued": "unrescue"}
+_BUSY = ("BUILD", "REBUILD", "RESIZE", "REVERT_RESIZE", "MIGRATING", "REBOOT", "HARD_REBOOT")
+
+
+def encoded(text: str) -> str:
+    return base64.b64encode(text.encode()).decode()
+
+
+def at_rest(raw: Raw) -> str | None:
+    """What a server is still busy with."""
+    if server_state.task(raw) or raw["status"] in _BUSY:
+        return server_state.condition(raw)
+    if raw["status"] == "ERROR":
+        raise PermanentError(server_state.fault(raw))
+    return None
+
+
+class Update:
+    def __init__(self, kind: OpenStackKind, cloud: "Cloud", write: Write, live: Live) -> None:
+        self._kind, self._cloud, self._write, self._live = kind, cloud, write, live
+        self._wanted = {
+            name: value for name, value in write.fields.items() if name in write.changed
+        }
+
+    def run(self) -> Waiting[Raw]:
+        self._kind.relabel(self._cloud, self._write, self._live)
+        self._refresh()
+        if self._write.changed <= {"name", "description", "mark"}:
+            return self._note_origins() if self._live.raw["status"] == "ACTIVE" else self._live.raw
+        with conflicts_pass():
+            if self._live.raw["status"] != "ERROR" and at_rest(self._live.raw):
+                yield from self._wait(at_rest)
+            yield from self._confirm_resize()
+            if self._write.fields.get("power") == "on" and (action := _WAKE.get(self._power)):
+                yield from self._act(action)
+            yield from self._rebuild()
+            yield from self._resize()
+            yield from self._set_ports()
+            yield from self._set_volumes()
+            self._set_metadata(self._wanted.get("metadata", {}))
+            if "tags" in self._wanted:
+                self._call("PUT", "tags", body={"tags": self._wanted["tags"]})
+            if (
+                self._power in ("on", "off")
+                and self._write.fields.get("power", self._power) != self._power
+            ):
+                yield from self._act("os-start" if self._power == "off" else "os-stop")
+        self._refresh()
+        return self._live.raw
+
+    @property
+    def _power(self) -> str:
+        return server_state.power(self._live.raw)
+
+    def _call(self, method: str, *below: str, body: Raw | None = None) -> None:
+        self._kind.call(self._cloud, method, self._live, *below, body=body)
+
+    def _refresh(self) -> None:
+        self._live = self._kind.read(self._kind.reread(self._cloud, self._live.id))
+
+    def _wait(self, pending: Callable[[Raw], str | None]) -> Waiting[None]:
+        yield from self._kind.until(self._live.id, pending)
+        self._refresh()
+
+    def _act(self, action: str, body: Raw | None = None) -> Waiting[None]:
+        self._call("POST", "action", body={action: body})
+        yield from self._wait(at_rest)
+
+    def _set_metadata(self, wanted: Raw) -> None:
+        held = self._live.raw["metadata"]
+        if new := {
+            key: value for key, value in wanted.items() if value not in (None, held.get(key))
+        }:
+            self._call("POST", "metadata", body={"metadata": new})
+        for key in (key for key, value in wanted.items() if value is None and key in held):
+            with gone_is_fine():
+                self._call("DELETE", "metadata", key)
+        self._live.raw["metadata"] = {k: v for k, v in (held | wanted).items() if v is not None}
+
+    def _note_origins(self) -> Raw:
+        """An adopted server has no notes yet."""
+        if self._write.mark and not server_state.task(self._live.raw):
+            self._set_metadata(origins.note(self._write, "image", "images"))
+        return self._live.raw
+
+    def _rebuild(self) -> Waiting[None]:
+        if not self._wanted.keys() & server_diff.REBUILT:
+            return
+        fields, write = self._write.fields, self._write
+        notes = origins.note(write, "keypair", "keypairs")
+        notes |= origins.note(write, "image", "images") if "image" in fields else {}
+        body: Raw = {"imageRef": fields.get("image") or self._live.fields["image"]}
+        if "keypair" in self._wanted:
+            body["key_name"] = fields["keypair"]
+        if "user_data" in self._wanted:
+            body["user_data"] = encoded(fields["user_data"]) or None
+            notes[USER_DATA] = Digest.of(fields["user_data"])
+        yield from self._act("rebuild", body | {"metadata": self._live.raw["metadata"] | notes})
+
+    def _confirm_resize(self) -> Waiting[None]:
+        if self._live.raw["status"] == "VERIFY_RESIZE":
+            self._call("POST", "action", body={"confirmResize": None})
+            yield from self._wait(
+                lambda raw: (
+                    server_state.condition(raw)
+                    if raw["status"] == "VERIFY_RESIZE"
+                    else at_rest(raw)
+                )
+            )
+
+    def _resize(self) -> Waiting[None]:
+        flavor = self._write.graph.get("flavors", self._wanted.get("flavor"))
+        if flavor is None:
+            return
+        if flavors.content(flavor.fields) != flavors.content(self._live.raw["flavor"]):
+            yield from self._act("resize", {"flavorRef": flavor.id})
+            if self._live.raw["status"] != "VERIFY_RESIZE":
+                self._explain_failed_resize()
+            yield from self._confirm_resize()
+        self._set_metadata(flavor_note(self._write))
+
+    def _explain_failed_resize(self) -> None:
+        """Nova puts the server back as it was, and says so only in its log of actions."""
+        log = self._kind.call(self._cloud, "GET", self._live, "os-instance-actions")[
+            "instanceActions"
+        ]
+        if log and log[0]["action"] == "resize" and log[0].get("message"):
+            advice = f"see `openstack server event show {self._live.id} {log[0]['request_id']}`"
+            raise PermanentError(f"the resize failed, and the server is as it was; {advice}")
+
+    def _set_ports(self) -> Waiting[None]:
+        if (wanted := self._wanted.get("ports")) is None:
+            return
+        held = self._live.fields["ports"]
+        # A detach only lets go. The order is put right by the update that follows it.
+        ordered = server_state.noted_ports(self._live.raw) is not None
+        leaving = (
+            server_diff.ports_to_detach(held, wanted)
+            if ordered
+            else [p for p in held if p not in wanted]
+        )
+        for port in leaving:
+            with gone_is_fine():
+                self._call("DELETE", "os-interface", port)
+            yield Until("ports", port, self._unplugged)
+        staying = [port for port in held if port not in leaving]
+        coming = [port for port in wanted if port not in staying]
+        self._set_metadata(server_state.port_notes(wanted, self._live.raw["metadata"]))
+        for port in coming:
+            self._call("POST", "os-interface", body={"interfaceAttachment": {"port_id": port}})
+
+    def _unplugged(self, port: Raw | None) -> str | None:
+        return "a port to be unplugged" if port and port["device_id"] == self._live.id else None
+
+    def _set_volumes(self) -> Waiting[None]:
+        if (wanted := self._wanted.get("volumes")) is None:
+            return
+        held = self._live.fields["volumes"]
+        for volume in (volume for volume in held if volume not in wanted):
+            with gone_is_fine(), conflicts_pass(400):
+                self._call("DELETE", "os-volume_attachments", volume)
+            yield Until("volumes", volume, lambda raw: self._attachment(raw, wanted=False))
+            yield from self._wait(
+                lambda raw, id=volume: (
+                    "a volume to be detached"
+                    if id in str(server_state.attached_volumes(raw))
+                    else None
+                )  # type: ignore[misc]
+            )
+        for volume in (volume for volume in wanted if volume not in held):
+            with conflicts_pass(400):  # Cinder may not have let go of it yet
+                self._call(
+                    "POST", "os-volume_attachments", body={"volumeAttachment": {"volumeId": volume}}
+                )
+            yield Until("volumes", volume, lambda raw: self._attachment(raw, wanted=True))
+
+    def _attachment(self, volume: Raw | None, wanted: bool) -> str | None:
+        if volume is None:
+            return None
+        if volume["status"] not in ("available", "in-use") and not volume["status"].startswith(
+            "error"
+        ):
+            return f"volume '{volume['name']}' is {volume['status']}"
+        if any(each["server_id"] == self._live.id for each in volume["attachments"]) != wanted:
+            verb = "attached" if wanted else "detached"
+            raise PermanentError(
+                f"volume '{volume['name']}' was not {verb}: it is {volume['status']}"
+            )
+        return None
+
+
+def flavor_note(write: Write) -> Raw:
+    """The server's copy of its flavor has no id, though the file may give one."""
+    name = write.graph.field("flavors", write.fields["flavor"], "name")
+    by_id = write.written.get("flavor") == write.fields["flavor"] != name
+    return {FLAVOR: f"{write.fields['flavor']} {name}"[:255] if by_id else None}
+
+
+FLAVOR = f"{origins.PREFIX}flavor"

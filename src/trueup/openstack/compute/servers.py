@@ -1,0 +1,231 @@
+"""Servers."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from trueup.model.diff import Diff
+from trueup.model.digest import Digest
+from trueup.model.entry import Entry
+from trueup.model.errors import PermanentError
+from trueup.model.graph import Graph, Live, Node, Raw
+from trueup.model.kind import Hold, Lists, Mistakes, Need, Until, Waiting, Write
+from trueup.model.mark import unmarked
+from trueup.model.resource import Fields
+from trueup.openstack import origins
+from trueup.openstack.base import conflicts_pass, gone_is_fine
+from trueup.openstack.capacity import Charge
+from trueup.openstack.compute import flavors, server_diff, server_state
+from trueup.openstack.compute.server import Server, written_out
+from trueup.openstack.compute.server_update import FLAVOR, Update, at_rest, encoded, flavor_note
+from trueup.openstack.image.images import image_is_settled
+from trueup.openstack.network.addressing import addresses_of
+from trueup.openstack.network.routers import interfaces_of
+from trueup.openstack.tenancy import TokenScopedKind
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+_USER_DATA_LIMIT = 65535
+
+
+class Servers(TokenScopedKind):
+    resource, service, path, singular = Server, "compute", "/servers", "server"
+    list_path, project_key, joins = "/servers/detail", "tenant_id", ("ports", "server_groups")
+    holds_data, loss = True, "LOSES ITS DISK"
+    facts = {"addresses": ("ports",), "status": ("power",), "host": ("flavor",)}
+
+    # Reading
+
+    def found(self, lists: Lists) -> Iterable[Raw]:
+        ports = defaultdict(list)
+        for port in lists["ports"]:
+            ports[port["device_id"]].append(port)
+        groups = {id: [g["id"]] for g in lists["server_groups"] for id in g["members"]}
+        for raw in lists[self.name]:
+            yield server_state.joined(raw, ports[raw["id"]]) | {
+                "server_groups": groups.get(raw["id"])
+            }
+
+    def decode(self, raw: Raw) -> Fields:
+        return super().decode(raw) | server_state.fields(raw)
+
+    def read(self, raw: Raw) -> Live:
+        live = super().read(raw)
+        live.facts["addresses"] = [a for port in raw.get("ports", ()) for a in addresses_of(port)]
+        live.facts["host"] = raw.get("OS-EXT-SRV-ATTR:host")
+        live.in_use = bool(raw.get("ports"))
+        if "name" not in raw:
+            live.blocked = "Nova cannot reach the server's cell"
+        return live
+
+    # Planning
+
+    def expand(self, entry: Entry) -> Iterable[Entry]:
+        return written_out(entry)
+
+    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+        if len(encoded(fields.get("user_data", ""))) > _USER_DATA_LIMIT:
+            yield (
+                ("user_data",),
+                f"user_data: longer than Nova's {_USER_DATA_LIMIT} bytes in base64",
+            )
+        yield from origins.check_metadata(fields)
+        for name in ("ports", "volumes"):
+            items = fields.get(name)
+            if isinstance(items, list) and len(set(items)) < len(items):
+                yield (name,), f"{name}: one is listed twice"
+
+    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
+        yield from super().needs(fields, graph)
+        for port in fields.get("ports") or ():
+            # At first boot, a guest reaches its metadata through the router.
+            for node in graph.find("trunks", "port", port) + interfaces_of(
+                graph.get("ports", port), graph
+            ):
+                yield Need("ports", node, soft=True)
+
+    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+        for name, kind in (("ports", "ports"), ("volumes", "volumes"), ("boot_volume", "volumes")):
+            value = fields.get(name)
+            for id in value if isinstance(value, list) else filter(None, [value]):
+                node = graph.get(kind, id)
+                if not (node and node.raw.get("multiattach")):
+                    yield Hold(
+                        name,
+                        ("attached", id),
+                        f"the {kind[:-1]} '{graph.field(kind, id, 'name') or id}'",
+                    )
+
+    def consumes(self, live: Live) -> Iterable[tuple[str, str]]:
+        attached = server_state.attached_volumes(live.raw)
+        return [("volumes", each["id"]) for each in attached if each.get("delete_on_termination")]
+
+    def settled(self, name: str, written: Any, live: Live, graph: Graph) -> bool:
+        if name == "image":
+            return image_is_settled(written, live, graph)
+        if name != "flavor":
+            return origins.is_settled(name, written, live)
+        if isinstance(written, dict):
+            return "vcpus" in live.raw.get("flavor", ()) and flavors.fits(
+                written, live.raw["flavor"]
+            )
+        noted = (live.raw.get("metadata") or {}).get(FLAVOR)
+        return bool(
+            written == live.fields["flavor"] or noted == f"{written} {live.fields['flavor']}"
+        )
+
+    def diff(self, diff: Diff, graph: Graph) -> None:
+        server_diff.review(diff, graph)
+
+    def charge(self, node: Node, graph: Graph) -> Charge:
+        flavor = (
+            graph.get("flavors", node.fields.get("flavor")) if not isinstance(node, Live) else None
+        )
+        size = flavor.fields if flavor else node.raw.get("flavor") or {}
+        amounts = {"instances": 1, "cores": size.get("vcpus"), "ram": size.get("ram")}
+        return {("compute", quota): n for quota, n in amounts.items() if isinstance(n, int)}
+
+    # I/O
+
+    def get(self, cloud: "Cloud", id: str) -> Raw | None:
+        if (raw := super().get(cloud, id)) is None:
+            return None
+        project = cloud.acting_in(raw.get("tenant_id"))
+        return server_state.joined(
+            raw, cloud.api.list("network", "/ports", "ports", {"device_id": id}, project)
+        )
+
+    def poll(self, cloud: "Cloud", ids: Sequence[str]) -> Mapping[str, Raw | None]:
+        return self.poll_by_list(cloud, ids)
+
+    def request(self, write: Write) -> Raw:
+        fields, request = write.fields, super().request(write)
+        ports, text = fields.get("ports", []), fields.get("user_data", "")
+        notes = (
+            server_state.port_notes(ports)
+            | {server_state.USER_DATA: Digest.of(text)}
+            | flavor_note(write)
+        )
+        for name in ("image", "keypair", "server_group"):
+            notes |= origins.note(write, name, f"{name}s")
+        disks = [_disk(id, -1) for id in fields.get("volumes", ())]
+        if volume := fields.get("boot_volume"):
+            options = fields.get("boot_options", {})
+            disks.insert(0, _disk(volume, 0) | options)
+            notes[server_state.BOOT] = json.dumps({"uuid": volume} | options, separators=(",", ":"))
+        optional = {
+            "imageRef": fields.get("image"),
+            "user_data": encoded(text),
+            "availability_zone": fields.get("availability_zone"),
+            "config_drive": fields.get("config_drive"),
+            "block_device_mapping_v2": disks,
+        }
+        request["server"] |= {key: value for key, value in optional.items() if value} | {
+            "flavorRef": fields["flavor"],
+            "networks": [{"port": port} for port in ports] or "none",
+            "metadata": fields.get("metadata", {}) | {k: v for k, v in notes.items() if v},
+        }
+        group = fields.get("server_group")
+        return request | ({"os:scheduler_hints": {"group": group}} if group else {})
+
+    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
+        with conflicts_pass():  # a port or a volume may not have been let go of yet
+            return [raw | {"status": "BUILD"} for raw in super().create(cloud, writes)]
+
+    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+        raw = yield from self.until(raw["id"], at_rest)
+        if write.fields.get("power") == "off" and server_state.power(raw) == "on":
+            self.call(cloud, "POST", self.read(raw), "action", body={"os-stop": None})
+            raw = yield from self.until(raw["id"], at_rest)
+        # It became active on these ports and in this group, so there is no need to ask.
+        ports = (write.graph.get("ports", id) for id in write.fields.get("ports", ()))
+        known = {"ports": [port.raw for port in ports if port]}
+        return {"server_groups": [write.fields.get("server_group")]} | raw | known
+
+    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
+        return Update(self, cloud, write, live).run()
+
+    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
+        self._spare_adopted_ports(cloud, live)
+        yield from super().delete(cloud, live)
+        raw = yield Until(self.name, live.id, _deletion)
+        if raw:  # kept for a while by the cloud, and still holding its ports and volumes
+            with gone_is_fine():
+                self.call(cloud, "POST", live, "action", body={"forceDelete": None})
+            yield Until(
+                self.name, live.id, lambda raw: (raw and server_state.condition(raw)) or None
+            )
+
+    def _spare_adopted_ports(self, cloud: "Cloud", live: Live) -> None:
+        """Nova deletes the ports that it once made for a server, if they still name it."""
+        booted_by_us = server_state.USER_DATA in (live.raw.get("metadata") or {})
+        for port in () if booted_by_us else live.raw.get("ports", ()):
+            if unmarked(port.get("description"))[1]:
+                body = {"port": {"device_id": "", "device_owner": ""}}
+                with gone_is_fine():
+                    cloud.api.call(
+                        "network",
+                        "PUT",
+                        f"/ports/{port['id']}",
+                        body,
+                        project=cloud.acting_in(live.place),
+                    )
+
+
+def _deletion(raw: Raw | None) -> str | None:
+    if raw is None or raw["status"] == "SOFT_DELETED":
+        return None
+    if raw["status"] == "ERROR" and not server_state.task(raw) and server_state.has_launched(raw):
+        raise PermanentError(server_state.fault(raw))
+    return server_state.condition(raw)
+
+
+def _disk(volume: str, boot_index: int) -> Raw:
+    return {
+        "uuid": volume,
+        "source_type": "volume",
+        "destination_type": "volume",
+        "boot_index": boot_index,
+    }

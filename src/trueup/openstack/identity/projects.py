@@ -1,0 +1,99 @@
+"""Domains and projects."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+from trueup.model.errors import ForbiddenError
+from trueup.model.fields import Place, Replaces, Unordered
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.kind import Mistakes, Waiting, Write
+from trueup.model.resource import Fields, Named
+from trueup.openstack.base import Described, gone_is_fine
+from trueup.openstack.identity.base import KeystoneKind
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+NAME_LIMIT = 64
+
+
+class Domain(Described):
+    """A namespace for projects, users and groups."""
+
+    kind = "domains"
+
+    enabled: bool | None = None
+
+
+class Project(Described):
+    """A tenant. It is deleted only when it is empty."""
+
+    kind = "projects"
+
+    domain: Annotated[Named[Domain] | None, Replaces()] = None
+    """By default its parent's, else that of the project that you log in to."""
+    parent: Annotated["Named[Project] | None", Replaces()] = None
+    enabled: bool | None = None
+    tags: Annotated[Sequence[str] | None, Unordered()] = None
+
+
+InProject = Annotated[Named[Project] | None, Replaces(), Place()]
+"""The project that an object belongs to. By default, the one that you log in to."""
+
+
+class _Container(KeystoneKind):
+    holds_data = True
+    loss = "LOSES ITS ID AND ITS GRANTS"
+
+    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+        if len(fields.get("name", "")) > NAME_LIMIT:
+            yield ("name",), f"the name is longer than {NAME_LIMIT} characters"
+
+
+class Domains(_Container):
+    resource, path, singular = Domain, "/domains", "domain"
+
+    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
+        with gone_is_fine():
+            self.put(cloud, live, {"enabled": False})
+        yield from super().delete(cloud, live)
+
+
+class Projects(_Container):
+    resource, path, singular = Project, "/projects", "project"
+    joins = ("server_groups",)
+
+    def decode(self, raw: Raw) -> Fields:
+        top_level = raw.get("parent_id") == raw.get("domain_id")
+        return super().decode(raw) | ({"parent": None} if top_level else {})
+
+    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+        domain = {} if live else {"domain_id": self.domain_of(fields, write.graph)}
+        return super().encode(fields, write, live) | domain
+
+    def domain_of(self, fields: Fields, graph: Graph) -> str | None:
+        parent = graph.get("projects", fields.get("parent"))
+        if parent and not fields.get("domain"):
+            return self.domain_of(parent.fields, graph)
+        return super().domain_of(fields, graph)
+
+    def literal(self, reference: str) -> bool:
+        """A member cannot list the projects that it shares with."""
+        return re.fullmatch(r"\*|[0-9a-f]{32}", reference) is not None
+
+    def list(self, cloud: "Cloud") -> Sequence[Raw]:
+        return cloud.take_projects()
+
+    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+        cloud.scope.append(raw["id"])
+        return super().finish(cloud, write, raw)
+
+    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
+        # Neutron gives each project a group `default`, which would outlive it.
+        with suppress(ForbiddenError):
+            query = {"project_id": live.id, "name": "default"}
+            for group in cloud.api.list("network", "/security-groups", "security_groups", query):
+                cloud.api.remove("network", f"/security-groups/{group['id']}")
+        yield from super().delete(cloud, live)

@@ -1,0 +1,120 @@
+"""A project's limits in Nova, Neutron and Cinder."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from trueup.model.errors import ForbiddenError, did_you_mean
+from trueup.model.fields import Replaces, Weak
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.kind import Intended, Waiting, Write
+from trueup.model.resource import Named
+from trueup.openstack.base import OpenStackKind, OpenStackResource
+from trueup.openstack.capacity import APIS
+from trueup.openstack.identity.projects import Project
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+Limits = Mapping[str, Annotated[int, Field(ge=-1)]]
+
+
+class Quota(OpenStackResource):
+    """Limits by the names that each service uses: -1 is unlimited, and 0 is none.
+
+    A limit that leaves the file goes back to the cloud's default.
+    """
+
+    kind = "quotas"
+
+    project: Annotated[Named[Project], Replaces(), Weak()]
+    compute: Limits | None = None
+    """Such as `instances`, `cores` and `ram`."""
+    network: Limits | None = None
+    """Such as `network`, `port`, `router` and `floatingip`."""
+    volume: Limits | None = None
+    """Such as `volumes`, `gigabytes` and `snapshots`."""
+
+
+class Quotas(OpenStackKind):
+    """Its id is its project's."""
+
+    resource = Quota
+    marked, key, always_exists = False, ("project",), True
+
+    def list(self, cloud: "Cloud") -> Sequence[Raw]:
+        with ThreadPoolExecutor(4) as pool:
+            return [*pool.map(lambda project: self._limits(cloud, project), cloud.scope)]
+
+    def get(self, cloud: "Cloud", id: str) -> Raw | None:
+        return self._limits(cloud, id) if cloud.api.exists("identity", f"/projects/{id}") else None
+
+    def search(self, cloud: "Cloud", write: Write, listed: object) -> Live | None:
+        return None  # setting limits twice does no harm
+
+    def preflight(
+        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+    ) -> Iterable[tuple[str, str]]:
+        """Nova and Neutron pass over a name that they do not know."""
+        home = before.get(self.name, cloud.home)
+        for change in changes:
+            for name in APIS.keys() & (change.fields or {}).keys():
+                known = home.fields.get(name, {}) if home else {}
+                for quota in (change.fields or {})[name].keys() - known.keys():
+                    if name != "volume" or "_" not in quota:  # those are named after volume types
+                        yield (
+                            change.address,
+                            f"the cloud has no {name} quota '{quota}'.{did_you_mean(quota, known)}",
+                        )
+
+    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
+        (write,) = writes
+        return [self._set(cloud, write.fields["project"], write.fields)]
+
+    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
+        yield from ()
+        raw = self._set(
+            cloud, live.id, {n: v for n, v in write.fields.items() if n in write.changed}
+        )
+        for name in APIS.keys() & write.changed:  # a default is not what was asked for by name
+            write.fields[name] = {k: v for k, v in write.fields[name].items() if v is not None}
+        return raw
+
+    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
+        yield from ()
+        for name, api in APIS.items():
+            if own := live.fields.get(name):
+                defaults = self._defaults(cloud, live.id, name)
+                custom = {k for k, v in live.raw[name].items() if v != defaults.get(k, v)}
+                if custom <= own.keys():
+                    cloud.api.remove(api.service, f"{api.path}/{live.id}")
+                else:
+                    self._set(cloud, live.id, {name: dict.fromkeys(own)})
+
+    def _limits(self, cloud: "Cloud", project: str) -> Raw:
+        raw: Raw = {"id": project, "project_id": project}
+        for name, api in APIS.items():
+            with suppress(ForbiddenError):
+                limits = cloud.api.call(api.service, "GET", f"{api.path}/{project}")[api.key]
+                raw[name] = {key: value for key, value in limits.items() if key != "id"}
+        return raw
+
+    def _defaults(self, cloud: "Cloud", project: str, name: str) -> Raw:
+        api = APIS[name]
+        defaults: Raw = cloud.api.call(api.service, "GET", f"{api.path}/{project}{api.defaults}")[
+            api.key
+        ]
+        return defaults
+
+    def _set(self, cloud: "Cloud", project: str, maps: Raw) -> Raw:
+        for name, api in APIS.items():
+            if limits := maps.get(name):
+                defaults = self._defaults(cloud, project, name) if None in limits.values() else {}
+                body = {k: defaults.get(k, -1) if v is None else v for k, v in limits.items()}
+                # Forced, because what the same plan deletes may still count as used.
+                body |= {} if name == "volume" else {"force": True}
+                cloud.api.call(api.service, "PUT", f"{api.path}/{project}", {api.key: body})
+        return self._limits(cloud, project)

@@ -1,0 +1,100 @@
+"""Roles, and who has them where."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from trueup.model.fields import Replaces, Weak
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.kind import Mistakes, Waiting, Write
+from trueup.model.resource import Fields, Named
+from trueup.openstack.base import Described, OpenStackKind, OpenStackResource
+from trueup.openstack.identity.base import PAGE, KeystoneKind
+from trueup.openstack.identity.projects import Domain, Project
+from trueup.openstack.identity.users import Group, User
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+
+class Role(Described):
+    """A name that policies refer to."""
+
+    kind = "roles"
+
+    domain: Annotated[Named[Domain] | None, Replaces()] = None
+    """By default the role is global."""
+
+
+class RoleAssignment(OpenStackResource):
+    """Gives a user or a group a role in a project or a domain."""
+
+    kind = "role_assignments"
+
+    role: Annotated[Named[Role], Replaces()]
+    user: Annotated[Named[User] | None, Replaces(), Weak()] = None
+    group: Annotated[Named[Group] | None, Replaces(), Weak()] = None
+    project: Annotated[Named[Project] | None, Replaces(), Weak()] = None
+    domain: Annotated[Named[Domain] | None, Replaces(), Weak()] = None
+
+
+class Roles(KeystoneKind):
+    resource, path, singular = Role, "/roles", "role"
+    joins = ("role_assignments",)
+
+    def domain_of(self, fields: Fields, graph: Graph) -> str | None:
+        return fields.get("domain")
+
+    def list(self, cloud: "Cloud") -> Sequence[Raw]:
+        """Keystone lists a domain's own roles only when asked for that domain."""
+        roles = cloud.api.list(self.service, self.path, self.plural)
+        if cloud.demand.kinds & {"domains", "roles"}:
+            for domain in cloud.api.list(self.service, "/domains", "domains", PAGE):
+                if cloud.concerns("domains", domain):
+                    query = {"domain_id": domain["id"]}
+                    roles += cloud.api.list(self.service, self.path, self.plural, query)
+        return roles
+
+
+class RoleAssignments(OpenStackKind):
+    """Its id is its URL."""
+
+    resource, service, path, singular = (
+        RoleAssignment,
+        "identity",
+        "/role_assignments",
+        "role_assignment",
+    )
+    marked, key = False, ("project", "domain", "user", "group", "role")
+
+    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+        for one, other in (("user", "group"), ("project", "domain")):
+            if (one in fields) == (other in fields):
+                yield (other,), f"give either `{one}` or `{other}`"
+
+    def read(self, raw: Raw) -> Live:
+        id = "".join(f"/{name}s/{raw[name]}" for name in self.key if raw.get(name))
+        return Live(self.name, id, {name: raw.get(name) for name in self.key}, raw)
+
+    def list(self, cloud: "Cloud") -> Sequence[Raw]:
+        return [*self._direct(super().list(cloud))]
+
+    def _direct(self, assignments: Sequence[Raw]) -> Iterable[Raw]:
+        for each in assignments:
+            if each["scope"].keys() <= {"project", "domain"}:  # not inherited, nor system-wide
+                named = each | each["scope"]
+                yield {name: named[name]["id"] for name in self.key if name in named}
+
+    def get(self, cloud: "Cloud", id: str) -> Raw | None:
+        if not cloud.api.exists(self.service, id):
+            return None
+        words = id.split("/")[1:]
+        return {name[:-1]: value for name, value in zip(words[::2], words[1::2], strict=True)}
+
+    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
+        (write,) = writes
+        cloud.api.call(self.service, "PUT", self.read(write.fields).id)
+        return [write.fields]
+
+    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
+        yield from ()
+        cloud.api.remove(self.service, live.id)

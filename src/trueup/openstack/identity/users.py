@@ -1,0 +1,87 @@
+"""Users and groups."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from trueup.model.fields import Api, Replaces, Sensitive, Unordered, Weak
+from trueup.model.graph import Live, Raw
+from trueup.model.kind import Waiting, Write
+from trueup.model.resource import Fields, Named, NamedOrNone
+from trueup.openstack.base import Described, gone_is_fine
+from trueup.openstack.identity.base import PAGE, KeystoneKind
+from trueup.openstack.identity.projects import Domain, Project
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+
+class User(Described):
+    """A login."""
+
+    kind = "users"
+
+    domain: Annotated[Named[Domain] | None, Replaces()] = None
+    password: Annotated[str | None, Sensitive()] = None
+    """Set again when it differs from the hash in the ledger. The cloud cannot be asked for it."""
+    email: str | None = None
+    default_project: Annotated[NamedOrNone[Project] | None, Weak()] = None
+    enabled: bool | None = None
+
+
+class Group(Described):
+    """Users who share role assignments."""
+
+    kind = "groups"
+
+    domain: Annotated[Named[Domain] | None, Replaces()] = None
+    users: Annotated[Sequence[Named[User]] | None, Api(None), Unordered(), Weak()] = None
+    """All of its members."""
+
+
+class _InDomain(KeystoneKind):
+    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+        domain = {} if live else {"domain_id": self.domain_of(fields, write.graph)}
+        return super().encode(fields, write, live) | domain
+
+
+class Users(_InDomain):
+    resource, path, singular = User, "/users", "user"
+    holds_data = True
+    loss = "LOSES ITS KEYPAIRS AND CREDENTIALS"
+
+
+class Groups(_InDomain):
+    resource, path, singular = Group, "/groups", "group"
+
+    def decode(self, raw: Raw) -> Fields:
+        return super().decode(raw) | ({"users": raw["users"]} if "users" in raw else {})
+
+    def list(self, cloud: "Cloud") -> Sequence[Raw]:
+        groups = super().list(cloud)
+        return [self._with_users(cloud, g) if cloud.concerns(self.name, g) else g for g in groups]
+
+    def get(self, cloud: "Cloud", id: str) -> Raw | None:
+        raw = super().get(cloud, id)
+        return raw and self._with_users(cloud, raw)
+
+    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+        yield from ()
+        return self._set_users(cloud, write, {"users": []} | raw)
+
+    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
+        raw = yield from super().update(cloud, write, live)
+        return self._set_users(cloud, write, {"users": live.raw.get("users", [])} | raw)
+
+    def _with_users(self, cloud: "Cloud", raw: Raw) -> Raw:
+        users = cloud.api.list(self.service, self.url(raw["id"], "users"), "users", PAGE)
+        return raw | {"users": [user["id"] for user in users]}
+
+    def _set_users(self, cloud: "Cloud", write: Write, raw: Raw) -> Raw:
+        had = set(raw["users"])
+        wanted = set(write.fields.get("users", had))
+        for user in wanted - had:
+            cloud.api.call(self.service, "PUT", self.url(raw["id"], "users", user))
+        for user in had - wanted:
+            with gone_is_fine():
+                cloud.api.call(self.service, "DELETE", self.url(raw["id"], "users", user))
+        return self._with_users(cloud, raw) if had != wanted else raw

@@ -1,0 +1,322 @@
+"""Images."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import ConfigDict
+
+from trueup.model import facts
+from trueup.model.diff import MARK, Diff
+from trueup.model.digest import Digest
+from trueup.model.errors import PermanentError
+from trueup.model.fields import Api, Local, LocalFile, Replaces, Sensitive, Unordered, Weak
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.kind import Intended, Mistakes, Waiting, Write
+from trueup.model.mark import unmarked
+from trueup.model.resource import Fields, Model, Named, Ref, Reference
+from trueup.model.values import Parsed
+from trueup.openstack import origins
+from trueup.openstack.base import Described, OpenStackKind, gone_is_fine
+from trueup.openstack.identity.projects import InProject, Project
+from trueup.openstack.image.upload import Upload, file_sha256
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+_SHA256, _URL = "trueup_sha256", "trueup_url"
+_NOT_PROPERTIES = frozenset(
+    "checksum container_format created_at description direct_url disk_format file id locations "
+    "members min_disk min_ram name os_hash_algo os_hash_value os_hidden owner protected schema "
+    f"self size status stores tags updated_at virtual_size visibility {_SHA256} {_URL}".split()
+)
+
+
+def _sha256(text: str) -> str:
+    if not re.fullmatch("[0-9a-f]{64}", text := text.lower().removeprefix("sha256:")):
+        raise ValueError(text)
+    return text
+
+
+Sha256 = Annotated[str, Parsed(_sha256, "a SHA-256 sum of 64 hexadecimal digits")]
+DiskFormat = Literal[
+    "qcow2", "raw", "iso", "vmdk", "vhd", "vhdx", "vdi", "ami", "ari", "aki", "ploop"
+]
+
+
+class Image(Described):
+    """A disk image, uploaded from this machine or through it from a URL."""
+
+    kind = "images"
+
+    file: Annotated[str | None, Local(), LocalFile()] = None
+    """A path, relative to the file that names it. Without `sha256`, each plan reads it whole."""
+    url: Annotated[str | None, Api(None), Replaces(), Sensitive()] = None
+    """Without `sha256`, a new URL counts as a new image."""
+    sha256: Annotated[Sha256 | None, Api(None), Replaces()] = None
+    """Checked during the upload."""
+    disk_format: Annotated[DiskFormat | None, Replaces()] = None
+    """By default qcow2, iso or raw, as the source's name ends; else qcow2."""
+    container_format: Annotated[str | None, Replaces()] = None
+    visibility: Literal["private", "shared", "community", "public"] | None = None
+    properties: Annotated[Mapping[str, str] | None, Api(None)] = None
+    members: Annotated[Sequence[Named[Project]] | None, Api(None), Unordered(), Weak()] = None
+    """All the projects that a shared image is offered to."""
+    min_disk: int | None = None
+    min_ram: int | None = None
+    tags: Annotated[Sequence[str] | None, Api(None), Unordered()] = None
+    project: InProject = None
+
+
+class ImageQuery(Model):
+    """The image that has these properties, such as `os_distro` or `name`."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, str]
+
+    latest: bool | None = None
+    """Of several that fit, take the newest."""
+
+
+ImageRef = Annotated[
+    Ref[Image] | str | ImageQuery | Mapping[str, str | bool], Reference(ImageQuery)
+]
+
+
+def _fits(query: Fields, raw: Raw) -> bool:
+    return all(str(raw.get(name)) == value for name, value in query.items() if name != "latest")
+
+
+def image_is_settled(written: Any, live: Live, graph: Graph) -> bool:
+    """Whether a server or a volume still answers to the image that the file names."""
+    image = graph.get("images", live.fields.get("image"))
+    if image and isinstance(written, dict):
+        return _fits(written, image.raw)
+    named = image is not None and image.fields.get("name") == written
+    return named or origins.is_settled("image", written, live)
+
+
+class Images(OpenStackKind):
+    """The mark is a tag, because a server's snapshot inherits its image's properties."""
+
+    resource, service, path, singular = Image, "image", "/images", "image"
+    project_key, holds_data, timeout = "owner", True, 3600
+    facts = {"size": (), "status": ()}
+
+    def read(self, raw: Raw) -> Live:
+        live = super().read(raw)
+        marks = {tag: unmarked(tag)[1] for tag in raw["tags"]}
+        live.mark = next(filter(None, marks.values()), None)
+        live.shared = raw["visibility"] != "private"
+        live.fields |= {
+            "description": raw.get("description") or "",
+            "tags": [tag for tag, mark in marks.items() if not mark],
+            "properties": {
+                k: v
+                for k, v in raw.items()
+                if k not in _NOT_PROPERTIES and not k.startswith("os_glance")
+            },
+            "url": Digest.parse(raw.get(_URL)),
+        }
+        if sha256 := raw.get(_SHA256) or raw.get("owner_specified.openstack.sha256"):
+            live.fields["sha256"] = sha256
+        return live
+
+    def decode(self, raw: Raw) -> Fields:
+        return super().decode(raw) | ({"members": raw["members"]} if "members" in raw else {})
+
+    def body(self, write: Write, live: Live | None = None) -> Raw:
+        fields = {n: v for n, v in write.fields.items() if live is None or n in write.changed}
+        body: Raw = fields.get("properties", {}) | self.encode(fields, write, live)
+        if live is None or write.changed & {MARK, "tags"}:
+            tags = ((live.fields if live else {}) | write.fields).get("tags", [])
+            body["tags"] = [*tags, *([str(write.mark)] if write.mark else [])]
+        if "project_id" in body:
+            body["owner"] = body.pop("project_id")
+        if live is None:
+            source = fields.get("file") or fields.get("url", "").partition("?")[0]
+            ending = source.rpartition(".")[2]
+            body.setdefault("disk_format", ending if ending in ("iso", "raw") else "qcow2")
+            body.setdefault("container_format", "bare")
+            body |= {_SHA256: fields["sha256"]} if "sha256" in fields else {}
+            body |= {_URL: Digest.of(fields["url"])} if "url" in fields else {}
+        return body
+
+    def complete(self, fields: Fields, graph: Graph) -> Fields:
+        if "file" in fields and "sha256" not in fields and (sha256 := file_sha256(fields["file"])):
+            return fields | {"sha256": sha256}
+        return fields
+
+    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+        if "file" in fields and "url" in fields:
+            yield ("url",), "give either `file` or `url`"
+        elif "file" in fields and "sha256" not in fields:
+            yield ("file",), f"file: cannot read {fields['file']}"
+        elif not (
+            fields.get("url", "http:").startswith(("http:", "https:"))
+            or facts.pending(fields["url"])
+        ):
+            yield ("url",), "url: expected http:// or https://"
+        if fields.get("members") and fields.get("visibility", "shared") != "shared":
+            yield ("members",), "members: needs `visibility: shared`"
+        for key in fields.get("properties", {}).keys() & _NOT_PROPERTIES:
+            yield ("properties", key), f"properties: '{key}' is not a property, but Glance's own"
+
+    def check_mark(self, fields: Fields, mark: Any) -> Mistakes:
+        return super().check_mark(fields | {"description": None}, mark)
+
+    def choose(self, query: Fields, candidates: Sequence[Live]) -> Sequence[Live]:
+        usable = (
+            live
+            for live in candidates
+            if live.raw["status"] == "active" and not live.raw.get("os_hidden")
+        )
+        fitting = sorted(
+            (live for live in usable if _fits(query, live.raw)),
+            key=lambda live: (live.created, live.id),
+        )
+        return fitting[-1:] if query.get("latest") else fitting
+
+    def diff(self, diff: Diff, graph: Graph) -> None:
+        live = diff.live
+        if "sha256" in diff.wanted and "sha256" in live.fields:
+            diff.drop("url")
+        elif "sha256" in diff.wanted and "url" in diff.wanted:
+            diff.notes.clear()
+        if live.raw["status"] in ("queued", "saving", "killed") and diff.wanted.keys() & {
+            "file",
+            "url",
+        }:
+            diff.changed["status"] = (live.raw["status"], "active")
+            diff.replace, diff.data_loss = True, False
+            diff.reasons.append("its upload did not finish")
+
+    def preflight(
+        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+    ) -> Iterable[tuple[str, str]]:
+        for change in changes:
+            fields = change.fields or {}
+            if change.deletes and change.live and change.live.raw["protected"]:
+                yield change.address, "it is protected in Glance, so it cannot be deleted"
+            if change.creates and not fields.keys() & {"file", "url"}:
+                yield change.address, "there is nothing to make it from: give a `file` or a `url`"
+            elif change.creates and "file" in fields and not os.access(fields["file"], os.R_OK):
+                yield change.address, f"cannot read {fields['file']}"
+
+    def list(self, cloud: "Cloud") -> Sequence[Raw]:
+        def ask(project: str | None = None, **query: object) -> list[Raw]:
+            return cloud.api.list(
+                self.service, self.path, self.plural, {"limit": 1000} | query, project
+            )
+
+        # Unless asked, Glance leaves out the hidden ones. It shows an admin everybody's.
+        raws = [
+            raw
+            for project in cloud.tokens
+            for raw in ask(project) + ask(project, os_hidden=True)
+            if not cloud.is_admin or self._is_offered(cloud, raw)
+        ]
+        unique = {raw["id"]: raw for raw in raws}.values()
+        return [
+            self._with_members(cloud, raw) if self._concerns(cloud, raw) else raw for raw in unique
+        ]
+
+    def _is_offered(self, cloud: "Cloud", raw: Raw) -> bool:
+        if raw["owner"] in cloud.scope or raw["visibility"] == "public":
+            return True
+        named = raw["visibility"] == "shared" and cloud.concerns(self.name, raw)
+        return named and bool({*self._with_members(cloud, raw)["members"]} & {*cloud.scope})
+
+    def _concerns(self, cloud: "Cloud", raw: Raw) -> bool:
+        tagged = raw | {"description": " ".join(raw["tags"])}
+        return raw["owner"] in cloud.scope and cloud.concerns(self.name, tagged)
+
+    def get(self, cloud: "Cloud", id: str) -> Raw | None:
+        raw = super().get(cloud, id)
+        return raw and self._with_members(cloud, raw)
+
+    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
+        (write,) = writes
+        project = cloud.acting_in(write.fields.get("project"))
+        return [cloud.api.call(self.service, "POST", self.path, self.body(write), project=project)]
+
+    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+        upload, project = Upload(write.fields, write.report), cloud.acting_in(raw["owner"])
+        if raw["status"] == "saving":  # an upload that broke off, which Glance will put back
+            raw = yield from self.until(
+                raw["id"], lambda r: "the last upload to end" if r["status"] == "saving" else None
+            )
+        if raw["status"] == "queued":
+            headers = {"Content-Type": "application/octet-stream"}
+            cloud.api.call(
+                self.service,
+                "PUT",
+                self.url(raw["id"], "file"),
+                headers=headers,
+                data=upload,
+                project=project,
+            )
+        raw = yield from self.until(raw["id"], _activation)
+        if (
+            upload.sha512
+            and raw.get("os_hash_algo") == "sha512"
+            and raw["os_hash_value"] != upload.sha512
+        ):
+            cloud.api.remove(self.service, self.url(raw["id"]), project=project)
+            raise PermanentError("Glance's checksum differs from that of what was sent")
+        return self._set_members(cloud, write, self.read(raw))
+
+    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
+        yield from ()
+        patch = [
+            {"op": "add", "path": _pointer(key), "value": value}
+            if value is not None
+            else {"op": "remove", "path": _pointer(key)}
+            for key, value in self.body(write, live).items()
+            if value is not None or key in live.raw
+        ]
+        if patch:
+            headers = {"Content-Type": "application/openstack-images-v2.1-json-patch"}
+            raw = cloud.api.call(
+                self.service,
+                "PATCH",
+                self.url(live.id),
+                patch,
+                headers=headers,
+                project=cloud.acting_in(live.place),
+            )
+            live = self.read(self._with_members(cloud, raw))
+        return self._set_members(cloud, write, live)
+
+    def _with_members(self, cloud: "Cloud", raw: Raw) -> Raw:
+        if raw["visibility"] != "shared":
+            return raw | {"members": []}
+        url, project = self.url(raw["id"], "members"), cloud.acting_in(raw["owner"])
+        return raw | {
+            "members": [
+                m["member_id"] for m in cloud.api.list(self.service, url, "members", None, project)
+            ]
+        }
+
+    def _set_members(self, cloud: "Cloud", write: Write, live: Live) -> Raw:
+        had = set(live.raw["members"])
+        wanted = set(write.fields.get("members", had))
+        for project in wanted - had:
+            self.call(cloud, "POST", live, "members", body={"member": project})
+            if cloud.is_admin:  # otherwise it is for that project to accept
+                self.call(cloud, "PUT", live, "members", project, body={"status": "accepted"})
+        for project in had - wanted:
+            with gone_is_fine():
+                self.call(cloud, "DELETE", live, "members", project)
+        return self._with_members(cloud, live.raw) if had != wanted else live.raw
+
+
+def _activation(raw: Raw) -> str | None:
+    if raw["status"] in ("killed", "queued"):
+        raise PermanentError(f"Glance did not take the upload: the image is {raw['status']}")
+    return None if raw["status"] == "active" else f"status {raw['status']}"
+
+
+def _pointer(key: str) -> str:
+    return "/" + key.replace("~", "~0").replace("/", "~1")

@@ -1,0 +1,83 @@
+"""An image's bytes, from a file or a URL, in constant memory."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from trueup.model.errors import PermanentError
+from trueup.model.resource import Fields
+
+_CHUNK = 1024 * 1024
+
+
+def file_sha256(path: str) -> str | None:
+    try:
+        status = Path(path).stat()
+        return _sha256(path, status.st_size, status.st_mtime_ns)
+    except (OSError, ValueError):
+        return None
+
+
+@lru_cache
+def _sha256(path: str, size: int, changed: int) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Upload:
+    """Sends nothing but a whole, correct image: an error breaks the stream off before its end."""
+
+    def __init__(self, fields: Fields, report: Callable[[str], None]) -> None:
+        self._fields = fields
+        self._report = report
+        self.sha512 = ""
+        """Of what was sent, to compare with Glance's own."""
+
+    def __call__(self) -> Iterator[bytes]:
+        hashes, sent, shown = (hashlib.sha256(), hashlib.sha512()), 0, ""
+        for chunk, size in self._chunks():
+            for each in hashes:
+                each.update(chunk)
+            yield chunk
+            sent += len(chunk)
+            progress = (
+                f"{sent * 10 // size * 10}% of {size / 2**20:,.0f} MiB"
+                if size
+                else f"{sent // 2**27 * 128} MiB"
+            )
+            if progress != shown:
+                self._report(f"uploaded {(shown := progress)}")
+        actual, self.sha512 = (each.hexdigest() for each in hashes)
+        if self._fields.get("sha256", actual) != actual:
+            raise PermanentError(f"the image's sha256 is {actual}, not {self._fields['sha256']}")
+
+    def _chunks(self) -> Iterator[tuple[bytes, int]]:
+        """Each with the size of the whole, or 0 if that is not known."""
+        import requests  # late, like the rest of the client
+
+        url = self._fields.get("url", "")
+        try:
+            if not url:
+                with Path(self._fields["file"]).open("rb") as file:
+                    size = Path(file.name).stat().st_size
+                    yield from ((chunk, size) for chunk in iter(lambda: file.read(_CHUNK), b""))
+                return
+            with requests.get(
+                url, stream=True, timeout=60, headers={"Accept-Encoding": "identity"}
+            ) as reply:
+                if not reply.ok:
+                    raise PermanentError(
+                        f"{urlsplit(url).hostname} answers with HTTP {reply.status_code}"
+                    )
+                size = int(reply.headers.get("Content-Length") or 0)
+                yield from ((chunk, size) for chunk in reply.iter_content(_CHUNK))
+        except requests.RequestException as error:
+            # Its text repeats the URL, which may hold a password.
+            message = (
+                f"cannot download the image from {urlsplit(url).hostname}: {type(error).__name__}"
+            )
+            raise PermanentError(message) from None
+        except OSError as error:
+            raise PermanentError(f"cannot read {error.filename}: {error.strerror}") from None

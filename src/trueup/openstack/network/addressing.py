@@ -1,0 +1,109 @@
+"""A port's addresses: which it has, which it should have, and how to ask for them."""
+
+import ipaddress
+
+from trueup.model import facts, values
+from trueup.model.diff import Diff
+from trueup.model.graph import Graph, Live, Node, Raw
+from trueup.model.kind import Mistakes, Write
+from trueup.model.resource import Fields
+from trueup.openstack.network.base import contains
+from trueup.openstack.network.subnets import ip_version, is_automatic
+
+
+def addresses_of(raw: Raw) -> list[str]:
+    """IPv4 first."""
+    addresses = (ipaddress.ip_address(ip["ip_address"]) for ip in raw["fixed_ips"])
+    return [str(address) for address in sorted(addresses, key=lambda a: (a.version, a))]
+
+
+def subnets_of(port: Fields, graph: Graph) -> list[Node]:
+    """The subnets that a port has, or may get, an address in."""
+    subnets = graph.find("subnets", "network", port.get("network"))
+    if isinstance(addresses := port.get("addresses"), list):
+        return [subnet for subnet in subnets if any(_may_hold(subnet, a) for a in addresses)]
+    return [subnet for subnet in subnets if port.get("subnet") in (None, subnet.id)]
+
+
+def check(port: Fields, graph: Graph) -> Mistakes:
+    subnet, addresses = graph.get("subnets", port.get("subnet")), port.get("addresses")
+    subnets = [subnet] if subnet else _all_subnets(port.get("network"), graph)
+    for index, address in enumerate(addresses if isinstance(addresses, list) else ()):
+        if subnets is not None and not any(_may_hold(each, address) for each in subnets):
+            cidrs = ", ".join(each.fields["cidr"] for each in subnets)
+            where = f"its subnet {cidrs}" if cidrs else "every subnet: its network has none"
+            yield ("addresses", index), f"addresses: {address} is outside {where}"
+
+
+def review(diff: Diff, graph: Graph) -> None:
+    """`graph` is the cloud as it will be, so a subnet that is deleted or replaced is not in it."""
+    wanted, held = diff.wanted, _subnet_by_address(diff.live)
+    if wanted.get("subnet") in held.values():
+        diff.drop("subnet")
+    elif "subnet" in diff.changed:
+        diff.changed["subnet"] = (diff.live.facts["subnet"], wanted["subnet"])
+        diff.changed["addresses"] = ([*held], wanted.get("addresses", facts.token("addresses")))
+    if "addresses" not in diff.changed:
+        return
+    subnets = _all_subnets(diff.live.fields["network"], graph)
+    staying = {a for a, id in held.items() if subnets is None or graph.get("subnets", id)}
+    automatic = {a for a, id in held.items() if is_automatic(graph.get("subnets", id))}
+    if isinstance(wanted.get("addresses"), list):
+        if {*wanted["addresses"], *automatic} == staying == held.keys():
+            diff.drop("addresses")
+        staying &= {*wanted["addresses"], *automatic}
+    elif "subnet" in diff.changed:
+        staying = automatic
+    if lost := sorted(held.keys() - staying):
+        diff.interrupts(f"gives up {', '.join(lost)}")
+        diff.withdraws |= {"addresses"} if any("." in address for address in lost) else set()
+
+
+def in_between(write: Write, live: Live) -> list[str]:
+    """What a port keeps while it is detached."""
+    wanted, held = write.fields.get("addresses"), _subnet_by_address(live)
+    kept = (address for address, subnet in held.items() if subnet not in write.lost)
+    return [address for address in kept if not isinstance(wanted, list) or address in wanted]
+
+
+def fixed_ips(write: Write, live: Live | None) -> list[Raw]:
+    """Neutron replaces the whole list, so what stays is sent too."""
+    fields, graph = write.fields, write.graph
+    held = _subnet_by_address(live) if live else {}
+    automatic = {a: id for a, id in held.items() if is_automatic(graph.get("subnets", id))}
+    new_in: list[str] = []
+    if fields.get("addresses") is not None:
+        addresses = fields["addresses"]
+    elif subnet := fields.get("subnet"):
+        addresses = [address for address, id in held.items() if id == subnet]
+        new_in = [] if addresses else [subnet]
+    else:
+        # As for a new port: one of each version that the network has.
+        addresses, versions = [*held], {ipaddress.ip_address(a).version for a in held}
+        subnets = graph.find("subnets", "network", live.fields["network"] if live else None)
+        offered = {ip_version(subnet.fields, graph): subnet.id for subnet in subnets}
+        new_in = [id for version, id in offered.items() if version not in versions]
+    chosen = dict.fromkeys(
+        [*addresses, *(a for a, id in automatic.items() if id not in write.lost)]
+    )
+    return [
+        *({"ip_address": a} | ({"subnet_id": held[a]} if a in held else {}) for a in chosen),
+        *({"subnet_id": id} for id in new_in),
+        *({"subnet_id": id, "delete_subnet": True} for id in {*automatic.values()} & write.lost),
+    ]
+
+
+def _may_hold(subnet: Node, address: str) -> bool:
+    return contains(subnet.fields.get("cidr"), address) is not False
+
+
+def _subnet_by_address(port: Live) -> dict[str, str]:
+    return {values.address(ip["ip_address"]): ip["subnet_id"] for ip in port.raw["fixed_ips"]}
+
+
+def _all_subnets(network: str | None, graph: Graph) -> list[Node] | None:
+    """None if the network is not known, or is shared and so may have more than are listed."""
+    node = graph.get("networks", network)
+    if node is None or (isinstance(node, Live) and node.shared):
+        return None
+    return graph.find("subnets", "network", network)

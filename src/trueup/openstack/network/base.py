@@ -1,0 +1,191 @@
+"""What Neutron's kinds share."""
+
+import ipaddress
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from trueup.model import facts
+from trueup.model.errors import ForbiddenError
+from trueup.model.fields import Api, Unordered
+from trueup.model.graph import Graph, Live, Node, Raw
+from trueup.model.kind import Intended, Waiting, Write
+from trueup.model.resource import Fields
+from trueup.openstack.base import Described, OpenStackKind
+from trueup.openstack.capacity import Charge
+from trueup.openstack.identity.projects import InProject
+from trueup.openstack.replies import NotFoundError
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+_IDS_PER_CALL = 100
+
+Tags = Annotated[Sequence[str] | None, Api(None), Unordered()]
+
+
+class NeutronResource(Described):
+    project: InProject = None
+    tags: Tags = None
+
+
+class NeutronKind(OpenStackKind):
+    service, project_key = "network", "project_id"
+    bulk: ClassVar[bool] = False
+    """Whether Neutron creates several in one transaction."""
+    shareable: ClassVar[bool] = False
+    tag_path: ClassVar[str | None] = None
+    quota: ClassVar[str | None] = None
+    extension: ClassVar[str | None] = None
+    field_extensions: ClassVar[Mapping[str, str]] = {}
+
+    def decode(self, raw: Raw) -> Fields:
+        return super().decode(raw) | ({"tags": raw.get("tags")} if "tags" in self.fields else {})
+
+    def read(self, raw: Raw) -> Live:
+        live = super().read(raw)
+        live.shared = is_shared(raw)
+        return live
+
+    def charge(self, node: Node, graph: Graph) -> Charge:
+        return {("network", self.quota): 1} if self.quota else {}
+
+    def batch_key(self, fields: Fields) -> Hashable | None:
+        return ("project", fields.get("project")) if self.bulk else None
+
+    def looks_beyond(self, cloud: "Cloud") -> bool:
+        """Whether the stack may refer to one that another project shares."""
+        return self.shareable and self.name in cloud.demand.names
+
+    def list(self, cloud: "Cloud") -> Sequence[Raw]:
+        if self.within:
+            return ()
+        raws: list[Raw] = []
+        try:
+            if not cloud.is_admin:
+                for project in cloud.scope:
+                    query = {} if self.looks_beyond(cloud) else {"project_id": project}
+                    raws += cloud.api.list(self.service, self.path, self.plural, query, project)
+            elif self.looks_beyond(cloud):
+                raws = cloud.api.list(self.service, self.path, self.plural)
+            else:
+                raws = list_where(cloud, self.path, self.plural, "project_id", cloud.scope)
+        except NotFoundError:
+            raise ForbiddenError(self._lacks(self.extension or self.name)) from None
+        return [*{raw["id"]: raw for raw in raws if self.is_visible(cloud, raw)}.values()]
+
+    def is_visible(self, cloud: "Cloud", raw: Raw) -> bool:
+        """An admin's list has the private objects of every project."""
+        return raw["project_id"] in cloud.scope or is_shared(raw)
+
+    def poll(self, cloud: "Cloud", ids: Sequence[str]) -> Mapping[str, Raw | None]:
+        listed = {raw["id"]: raw for raw in list_where(cloud, self.path, self.plural, "id", ids)}
+        return {id: listed.get(id) or self.get(cloud, id) for id in ids}
+
+    def preflight(
+        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+    ) -> Iterable[tuple[str, str]]:
+        for change in changes:
+            written = (change.fields or {}).keys() if change.creates else change.changed
+            for name in self.field_extensions.keys() & written:
+                if self.field_extensions[name] not in cloud.extensions:
+                    yield change.address, f"{name}: {self._lacks(self.field_extensions[name])}"
+
+    def _lacks(self, extension: str) -> str:
+        return f"the cloud's network service lacks the extension '{extension}'"
+
+    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
+        bodies = [self.body(write) for write in writes]
+        request = {self.plural: bodies} if len(bodies) > 1 else {self.singular: bodies[0]}
+        project = cloud.acting_in(bodies[0].get("project_id"))
+        reply = cloud.api.call(self.service, "POST", self.path, request, project=project)
+        raws: list[Raw] = reply.get(self.plural) or [reply[self.singular]]
+        # The order of a bulk answer is not promised, but each description is unique.
+        by_text = {raw.get("description"): raw for raw in raws}
+        return [
+            by_text.get(b.get("description"), raw) if self.marked else raw
+            for b, raw in zip(bodies, raws, strict=True)
+        ]
+
+    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+        yield from ()
+        return self._tag(cloud, write, raw)
+
+    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
+        raw = yield from super().update(cloud, write, live)
+        return self._tag(cloud, write, raw) if "tags" in write.changed else raw
+
+    def put(self, cloud: "Cloud", live: Live, body: Raw) -> Raw:
+        revision = live.raw.get("revision_number")
+        headers = {} if revision is None else {"If-Match": f"revision_number={revision}"}
+        reply = cloud.api.call(
+            self.service,
+            "PUT",
+            self.url(live.id),
+            {self.singular: body},
+            headers=headers,
+            project=cloud.acting_in(live.place),
+        )
+        raw: Raw = reply[self.singular]
+        return raw
+
+    def _tag(self, cloud: "Cloud", write: Write, raw: Raw) -> Raw:
+        tags = write.fields.get("tags")
+        if tags is None or set(tags) == set(raw.get("tags", ())):
+            return raw
+        url, project = (
+            f"{self.tag_path or self.path}/{raw['id']}/tags",
+            cloud.acting_in(raw["project_id"]),
+        )
+        return raw | dict(cloud.api.call(self.service, "PUT", url, {"tags": tags}, project=project))
+
+
+class NeutronPart(NeutronKind):
+    """A part that has no collection of its own. Its id is `OWNER/REST`."""
+
+    marked = False
+
+    def parts_of(self, owner: Raw) -> Iterable[Raw]:
+        raise NotImplementedError
+
+    def found(self, lists: Mapping[str, Sequence[Raw]]) -> Iterable[Raw]:
+        return (part for owner in lists[self.within or ""] for part in self.parts_of(owner))
+
+    def get(self, cloud: "Cloud", id: str) -> Raw | None:
+        owner = super().get(cloud, id.partition("/")[0])
+        return (
+            next((part for part in self.parts_of(owner) if part["id"] == id), None)
+            if owner
+            else None
+        )
+
+    def act(self, cloud: "Cloud", owner: str, project: str | None, action: str, body: Raw) -> Raw:
+        url = self.url(owner, action)
+        reply: Raw = cloud.api.call(
+            self.service, "PUT", url, body, project=cloud.acting_in(project)
+        )
+        return reply
+
+
+def is_shared(raw: Raw) -> bool:
+    return bool(raw.get("shared") or raw.get("router:external"))
+
+
+def list_where(cloud: "Cloud", path: str, key: str, name: str, values: Sequence[str]) -> list[Raw]:
+    """Those whose `name` is one of the values, in calls short enough for any proxy."""
+    chunks = (values[i : i + _IDS_PER_CALL] for i in range(0, len(values), _IDS_PER_CALL))
+    return [raw for chunk in chunks for raw in cloud.api.list("network", path, key, {name: chunk})]
+
+
+def span(cidr: Any) -> tuple[int, int] | None:
+    """The first and last address of a CIDR that is known. IPv6 comes after all of IPv4."""
+    if not cidr or facts.pending(cidr):
+        return None
+    network = ipaddress.ip_network(cidr, strict=False)
+    offset = 2**32 if network.version == 6 else 0
+    return int(network.network_address) + offset, int(network.broadcast_address) + offset
+
+
+def contains(cidr: Any, address: Any) -> bool | None:
+    """None if either is not known."""
+    outer, inner = span(cidr), span(address)
+    return outer[0] <= inner[0] <= outer[1] if outer and inner else None

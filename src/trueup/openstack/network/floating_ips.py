@@ -1,0 +1,154 @@
+"""Floating IPs, and their associations with ports."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from trueup.model import facts
+from trueup.model.diff import Diff
+from trueup.model.fields import Api, Owner, Replaces, Weak
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.kind import Hold, Mistakes, Need, Waiting, Write
+from trueup.model.resource import Fields, Named, NamedOrNone
+from trueup.model.values import Address
+from trueup.openstack.base import OpenStackResource, gone_is_fine
+from trueup.openstack.identity.projects import InProject
+from trueup.openstack.network.base import NeutronKind, NeutronPart, Tags
+from trueup.openstack.network.networks import Network
+from trueup.openstack.network.ports import Port
+from trueup.openstack.network.qos import QosPolicy
+from trueup.openstack.network.routers import interfaces_of
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+
+class FloatingIp(OpenStackResource):
+    """A public address, which can move from port to port."""
+
+    kind = "floating_ips"
+
+    network: Annotated[Named[Network], Api("floating_network_id"), Replaces()]
+    """The external network that it comes from."""
+    port: NamedOrNone[Port] | None = None
+    address: Annotated[Address | None, Api("floating_ip_address"), Replaces()] = None
+    """By default the cloud chooses."""
+    fixed_ip_address: Address | None = None
+    """Which of the port's addresses it leads to, if that has several."""
+    qos_policy: NamedOrNone[QosPolicy] | None = None
+    description: str | None = None
+    project: InProject = None
+    tags: Tags = None
+
+
+class FloatingIpAssociation(OpenStackResource):
+    """Points a floating IP that somebody else owns at a port."""
+
+    kind = "floating_ip_associations"
+
+    address: Annotated[Named[FloatingIp], Api("id"), Owner(), Replaces(), Weak()]
+    """The floating IP: its address, its id or its key."""
+    port: Named[Port]
+
+
+def _needs(network: str | None, port_id: str | None, graph: Graph) -> Iterable[Need]:
+    """The way from the external network to the port."""
+    port = graph.get("ports", port_id)
+    for interface in interfaces_of(port, graph, version=4):
+        router = graph.get("routers", interface.fields["router"])
+        if router and router.fields.get("external_network") == network:
+            yield from (Need("port", interface), Need("port", router, of="external_network"))
+    if port:
+        yield Need("port", port, of="addresses")
+
+
+def _holds(network: str | None, fields: Fields, graph: Graph) -> Iterable[Hold]:
+    """A port has one floating IP for each of its IPv4 addresses."""
+    port = graph.get("ports", fields.get("port"))
+    if port and sum("." in address for address in port.fields.get("addresses") or ()) <= 1:
+        yield Hold("port", ("floating", network, port.id), f"the port '{port.fields.get('name')}'")
+
+
+class FloatingIps(NeutronKind):
+    resource, path, singular = FloatingIp, "/floatingips", "floatingip"
+    named_by, quota, extension = "address", "floatingip", "router"
+    holds_data, loss = True, "LOSES ITS ADDRESS"
+    facts = {"fixed_ip_address": ("port",)}
+
+    def read(self, raw: Raw) -> Live:
+        live = super().read(raw)
+        live.in_use = bool(raw["port_id"])
+        return live
+
+    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+        together = ("port", "fixed_ip_address")  # Neutron takes neither without the other
+        if fields.keys() & together:
+            fields = fields | {
+                name: write.fields[name] for name in together if name in write.fields
+            }
+        return super().encode(fields, write, live)
+
+    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+        network, port = (
+            graph.get("networks", fields.get("network")),
+            graph.get("ports", fields.get("port")),
+        )
+        if "fixed_ip_address" in fields and not fields.get("port"):
+            yield ("fixed_ip_address",), "fixed_ip_address: needs a `port`"
+        if isinstance(network, Live) and not network.fields.get("external"):
+            yield ("network",), f"the network '{network.name}' is not external"
+        if port and facts.pending(port.fields.get("network")) and not interfaces_of(port, graph):
+            yield ("port",), "a floating IP needs its port's subnet to be in a router's `subnets`"
+
+    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
+        yield from super().needs(fields, graph)
+        yield from (
+            Need("network", s, soft=True)
+            for s in graph.find("subnets", "network", fields.get("network"))
+        )
+        yield from _needs(fields.get("network"), fields.get("port"), graph)
+
+    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+        yield from _holds(fields.get("network"), fields, graph)
+        if address := fields.get("address"):
+            yield Hold("address", ("address", fields.get("network"), address), address)
+
+    def diff(self, diff: Diff, graph: Graph) -> None:
+        if diff.changed.get("port", (None,))[0]:
+            diff.downtime = True
+
+
+class FloatingIpAssociations(NeutronPart):
+    """Its id is the floating IP's."""
+
+    resource, path, singular = FloatingIpAssociation, "/floatingips", "floatingip"
+    within, mirrors, key = "floating_ips", "port", ("address",)
+
+    def parts_of(self, owner: Raw) -> Iterable[Raw]:
+        return [owner] if owner["port_id"] else []
+
+    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
+        return _needs(
+            graph.field("floating_ips", fields.get("address"), "network"), fields.get("port"), graph
+        )
+
+    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+        return _holds(graph.field("floating_ips", fields.get("address"), "network"), fields, graph)
+
+    def diff(self, diff: Diff, graph: Graph) -> None:
+        diff.replace = bool(diff.changed)  # without a port there is no association to update
+
+    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
+        (write,) = writes
+        body = {self.singular: {"port_id": write.fields["port"]}}
+        project = cloud.acting_in(
+            write.graph.field("floating_ips", write.fields["address"], "project")
+        )
+        reply = cloud.api.call(
+            self.service, "PUT", self.url(write.fields["address"]), body, project=project
+        )
+        return [reply[self.singular]]
+
+    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
+        yield from ()
+        with gone_is_fine():
+            self.put(cloud, live, {"port_id": None})

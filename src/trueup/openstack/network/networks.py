@@ -1,0 +1,113 @@
+"""Networks."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from trueup.model import facts
+from trueup.model.fields import Api, Replaces, Unordered
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.kind import Hold, Intended, Write
+from trueup.model.resource import Fields, Model, NamedOrNone
+from trueup.openstack.network.base import NeutronKind, NeutronResource, list_where
+from trueup.openstack.network.qos import QosPolicy
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+_SEGMENT = {
+    "type": "provider:network_type",
+    "physical_network": "provider:physical_network",
+    "segmentation_id": "provider:segmentation_id",
+}
+_CLOUDS_OWN = (
+    "network:dhcp",
+    "network:distributed",
+    "network:floatingip_agent_gateway",
+    "network:router_centralized_snat",
+)
+
+
+class Segment(Model):
+    """The physical network behind a provider network."""
+
+    type: str | None = None
+    """Such as `vlan`, `flat` or `vxlan`."""
+    physical_network: str | None = None
+    segmentation_id: int | None = None
+
+
+class Network(NeutronResource):
+    """A layer-2 network."""
+
+    kind = "networks"
+
+    external: Annotated[bool | None, Api("router:external")] = None
+    shared: bool | None = None
+    mtu: int | None = None
+    port_security: Annotated[bool | None, Api("port_security_enabled")] = None
+    """The default for its new ports."""
+    qos_policy: NamedOrNone[QosPolicy] | None = None
+    provider: Annotated[Segment | None, Api(None), Replaces()] = None
+    admin_state_up: bool | None = None
+    dns_domain: str | None = None
+    availability_zone_hints: Annotated[Sequence[str] | None, Replaces(), Unordered()] = None
+    vlan_transparent: Annotated[bool | None, Replaces()] = None
+
+
+class Networks(NeutronKind):
+    resource, path, singular = Network, "/networks", "network"
+    bulk, shareable, quota = True, True, "network"
+    facts = {"status": ("admin_state_up",)}
+    field_extensions = {
+        "qos_policy": "qos",
+        "dns_domain": "dns-integration",
+        "vlan_transparent": "vlan-transparent",
+    }
+
+    def decode(self, raw: Raw) -> Fields:
+        shown = _SEGMENT["type"] in raw  # to admins only
+        segment = {name: raw.get(api) for name, api in _SEGMENT.items()}
+        return super().decode(raw) | ({"provider": segment} if shown else {})
+
+    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+        segment = {_SEGMENT[name]: value for name, value in fields.get("provider", {}).items()}
+        return super().encode(fields, write, live) | segment
+
+    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+        type, physical, id = ((fields.get("provider") or {}).get(name) for name in _SEGMENT)
+        if (type == "flat" or id) and not facts.pending(id):
+            what = " ".join(str(word) for word in (type, id, physical and f"on {physical}") if word)
+            yield Hold("provider", ("segment", type, physical, id), f"the segment {what}")
+
+    def looks_beyond(self, cloud: "Cloud") -> bool:
+        return super().looks_beyond(cloud) or "subnets" in cloud.demand.names
+
+    def preflight(
+        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+    ) -> Iterable[tuple[str, str]]:
+        yield from super().preflight(cloud, changes, before, after)
+        going = {c.live.id: c for c in changes if c.deletes and c.live}
+        for port in strangers_ports(cloud, [*going], before):
+            yield going[port["network_id"]].address, used_by(port)
+        for change in going.values():
+            for subnet in change.live.raw["subnets"] if change.live else ():
+                if not before.get("subnets", subnet):
+                    yield (
+                        change.address,
+                        f"it cannot be deleted: another project has the subnet {subnet} in it",
+                    )
+
+
+def strangers_ports(cloud: "Cloud", networks: Sequence[str], before: Graph) -> Iterable[Raw]:
+    """The ports on these networks that no snapshot shows, because other projects have them."""
+    for port in list_where(cloud, "/ports", "ports", "network_id", networks):
+        device = before.get("routers", port["device_id"]) or before.get(
+            "floating_ips", port["device_id"]
+        )
+        if not (device or before.get("ports", port["id"]) or port["device_owner"] in _CLOUDS_OWN):
+            yield port
+
+
+def used_by(port: Raw) -> str:
+    whose = f"{port['device_owner']} {port['device_id']}".strip() or f"project {port['project_id']}"
+    return f"it cannot be deleted: the port {port['id']} of {whose} uses it"

@@ -1,0 +1,115 @@
+"""Subnet pools and address groups: named sets of prefixes."""
+
+import ipaddress
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from trueup.model import facts, values
+from trueup.model.diff import Diff
+from trueup.model.fields import Replaces, Unordered
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.kind import Mistakes, Waiting, Write
+from trueup.model.resource import Fields
+from trueup.model.values import Cidr, Prefix
+from trueup.openstack.base import Described
+from trueup.openstack.identity.projects import InProject
+from trueup.openstack.network.base import NeutronKind, NeutronResource, span
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+
+class SubnetPool(NeutronResource):
+    """Prefixes that subnets are cut from."""
+
+    kind = "subnet_pools"
+
+    prefixes: Annotated[Sequence[Cidr], Unordered()]
+    """They can only grow."""
+    default_prefixlen: int | None = None
+    min_prefixlen: int | None = None
+    max_prefixlen: int | None = None
+    default_quota: int | None = None
+    is_default: bool | None = None
+    shared: Annotated[bool | None, Replaces()] = None
+
+
+class AddressGroup(Described):
+    """Addresses that security group rules can name together."""
+
+    kind = "address_groups"
+
+    project: InProject = None
+    addresses: Annotated[Sequence[Prefix] | None, Unordered()] = None
+
+
+class SubnetPools(NeutronKind):
+    resource, path, singular = SubnetPool, "/subnetpools", "subnetpool"
+    shareable, quota, extension = True, "subnetpool", "subnet_allocation"
+
+    def decode(self, raw: Raw) -> Fields:
+        fields = super().decode(raw)
+        lengths = {name: int(value) for name, value in fields.items() if name.endswith("prefixlen")}
+        return fields | lengths | {"prefixes": _merged(raw["prefixes"])}
+
+    def complete(self, fields: Fields, graph: Graph) -> Fields:
+        prefixes = fields.get("prefixes")
+        return (
+            fields | {"prefixes": _merged(prefixes)}
+            if prefixes and not facts.pending(prefixes)
+            else fields
+        )
+
+    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+        prefixes = fields.get("prefixes", [None])
+        if not facts.pending(prefixes) and len({":" in str(prefix) for prefix in prefixes}) != 1:
+            yield ("prefixes",), "prefixes: give at least one, and all of one IP version"
+
+    def diff(self, diff: Diff, graph: Graph) -> None:
+        before, after = diff.changed.get("prefixes", ((), ()))
+        spans = [span(prefix) for prefix in after]
+        for prefix in before if all(spans) else ():
+            low, high = span(prefix) or (0, 0)
+            if not any(each and each[0] <= low and high <= each[1] for each in spans):
+                diff.refuse("prefixes", f"a pool can only grow, and this would take {prefix} away")
+
+
+def _merged(prefixes: Sequence[str]) -> list[str]:
+    """As Neutron stores them."""
+    networks = [ipaddress.ip_network(prefix) for prefix in prefixes]
+    v4 = ipaddress.collapse_addresses(n for n in networks if isinstance(n, ipaddress.IPv4Network))
+    v6 = ipaddress.collapse_addresses(n for n in networks if isinstance(n, ipaddress.IPv6Network))
+    return [str(network) for network in (*v4, *v6)]
+
+
+class AddressGroups(NeutronKind):
+    resource, path, singular = AddressGroup, "/address-groups", "address_group"
+    shareable, extension = True, "address-group"
+
+    def decode(self, raw: Raw) -> Fields:
+        return super().decode(raw) | {"addresses": [values.prefix(a) for a in raw["addresses"]]}
+
+    def complete(self, fields: Fields, graph: Graph) -> Fields:
+        """Neutron clears the host bits."""
+        if "addresses" not in fields or facts.pending(fields["addresses"]):
+            return fields
+        networks = (str(ipaddress.ip_network(a, strict=False)) for a in fields["addresses"])
+        return fields | {"addresses": list(dict.fromkeys(networks))}
+
+    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+        body = super().encode(fields, write, live)
+        return {key: value for key, value in body.items() if not (live and key == "addresses")}
+
+    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
+        raw = yield from super().update(cloud, write, live)
+        had = set(live.fields["addresses"])
+        wanted = set(write.fields.get("addresses", had))
+        for action, addresses in (
+            ("add_addresses", wanted - had),
+            ("remove_addresses", had - wanted),
+        ):
+            if addresses:
+                raw = self.call(cloud, "PUT", live, action, body={"addresses": sorted(addresses)})[
+                    self.singular
+                ]
+        return raw

@@ -1,0 +1,206 @@
+"""Ports."""
+
+import ipaddress
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import BeforeValidator
+
+from trueup.model import values
+from trueup.model.diff import Diff
+from trueup.model.fields import Api, Replaces, Unordered
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.kind import Hold, Intended, Lists, Mistakes, Need, Write
+from trueup.model.resource import Fields, Model, Named, NamedOrNone
+from trueup.model.values import Address, Mac, Prefix
+from trueup.openstack.network import addressing
+from trueup.openstack.network.base import NeutronKind, NeutronResource
+from trueup.openstack.network.networks import Network
+from trueup.openstack.network.qos import QosPolicy
+from trueup.openstack.network.security_groups import SecurityGroup
+from trueup.openstack.network.subnets import Subnet
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+INTERFACE_OWNERS = (
+    "network:router_interface",
+    "network:router_interface_distributed",
+    "network:ha_router_replicated_interface",
+)
+_SECURITY = ("security_groups", "allowed_address_pairs")
+
+
+class AddressPair(Model):
+    address: Prefix
+    mac_address: Mac | None = None
+    """By default the port's."""
+
+
+def _as_pair(value: Any) -> Any:
+    return value if isinstance(value, Mapping | AddressPair) else {"address": value}
+
+
+if TYPE_CHECKING:
+    Pair = AddressPair | Prefix
+else:
+    Pair = Annotated[AddressPair, BeforeValidator(_as_pair, AddressPair | str)]
+
+
+class Port(NeutronResource):
+    """A network interface, with its addresses."""
+
+    kind = "ports"
+
+    network: Annotated[Named[Network] | None, Replaces()] = None
+    subnet: Annotated[Named[Subnet] | None, Api(None)] = None
+    """In place of `network`, to take an address from this subnet."""
+    addresses: Annotated[Sequence[Address] | None, Api(None), Unordered()] = None
+    """All of its addresses but those from SLAAC. By default the cloud chooses."""
+    mac_address: Mac | None = None
+    """A change replaces the port if it is in use."""
+    security_groups: Annotated[Sequence[Named[SecurityGroup]] | None, Unordered()] = None
+    """If omitted, a new port gets the project's group `default`."""
+    port_security: Annotated[bool | None, Api("port_security_enabled")] = None
+    allowed_address_pairs: Annotated[Sequence[Pair] | None, Api(None), Unordered()] = None
+    """Each an address, a CIDR or `{address, mac_address}`."""
+    qos_policy: NamedOrNone[QosPolicy] | None = None
+    vnic_type: Annotated[str | None, Api("binding:vnic_type")] = None
+    """A change replaces the port if it is in use."""
+    admin_state_up: bool | None = None
+    dns_name: str | None = None
+
+
+class Ports(NeutronKind):
+    resource, path, singular = Port, "/ports", "port"
+    bulk, quota = True, "port"
+    facts = {"addresses": ("mac_address",), "subnet": ("addresses",), "status": (), "device_id": ()}
+    field_extensions = {"qos_policy": "qos", "dns_name": "dns-integration"}
+
+    def found(self, lists: Lists) -> Iterable[Raw]:
+        """Not those that Neutron makes for its own routers and DHCP servers."""
+        return (
+            raw
+            for raw in lists[self.name]
+            if not raw["device_owner"].startswith("network:") or is_premade(raw)
+        )
+
+    def decode(self, raw: Raw) -> Fields:
+        mac = (
+            values.mac(raw["mac_address"]) if len(raw["mac_address"]) == 17 else raw["mac_address"]
+        )
+        pairs = [
+            {
+                "address": values.prefix(pair["ip_address"]),
+                "mac_address": pair["mac_address"].lower(),
+            }
+            for pair in raw.get("allowed_address_pairs", ())
+        ]
+        return super().decode(raw) | {
+            "addresses": addressing.addresses_of(raw),
+            "mac_address": mac,
+            "allowed_address_pairs": _without_mac(pairs, mac),
+        }
+
+    def read(self, raw: Raw) -> Live:
+        live = super().read(raw)
+        live.facts["subnet"] = next((ip["subnet_id"] for ip in raw["fixed_ips"]), None)
+        live.in_use = bool(raw["device_id"])
+        return live
+
+    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+        body = super().encode(fields, write, live)
+        if "allowed_address_pairs" in fields:
+            body["allowed_address_pairs"] = [
+                {"ip_address": _bare(pair["address"])}
+                | {k: v for k, v in pair.items() if k != "address"}
+                for pair in fields["allowed_address_pairs"]
+            ]
+        if live and fields.get("port_security") is False:
+            body |= {name: [] for name in _SECURITY}
+        if fields.keys() & {"addresses", "subnet"} or ("addresses" in write.changed and live):
+            body["fixed_ips"] = addressing.fixed_ips(write, live)
+        return body
+
+    def complete(self, fields: Fields, graph: Graph) -> Fields:
+        network = graph.field("subnets", fields.get("subnet"), "network")
+        return {"network": network} | fields if network else fields
+
+    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+        network, subnet = fields.get("network"), graph.get("subnets", fields.get("subnet"))
+        if not (network or "subnet" in fields):
+            yield (), "give a `network` or a `subnet`"
+        if subnet and subnet.fields.get("network") != network:
+            yield ("subnet",), "subnet: it is not in this port's network"
+        if fields.get("port_security", graph.field("networks", network, "port_security")) is False:
+            why = (
+                "`port_security: false`"
+                if "port_security" in fields
+                else "a network without port security"
+            )
+            yield from (((n,), f"{n}: cannot go with {why}") for n in _SECURITY if fields.get(n))
+        yield from addressing.check(fields, graph)
+
+    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
+        yield from super().needs(fields, graph)
+        yield from (Need("addresses", subnet) for subnet in addressing.subnets_of(fields, graph))
+
+    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+        for name in ("addresses", "mac_address"):
+            value = fields.get(name)
+            for address in value if isinstance(value, list) else [value]:
+                if address:
+                    yield Hold(name, ("address", fields.get("network"), address), address)
+
+    def diff(self, diff: Diff, graph: Graph) -> None:
+        wanted, live = diff.wanted, diff.live
+        addressing.review(diff, graph)
+        if isinstance(pairs := wanted.get("allowed_address_pairs"), list):
+            held = live.fields["allowed_address_pairs"]
+            pairs = _without_mac(pairs, live.fields["mac_address"])
+            if all(p in held for p in pairs) and all(p in pairs for p in held):
+                diff.drop("allowed_address_pairs")
+        if diff.changed.get("port_security") == (True, False):
+            diff.changed |= {n: (live.fields[n], []) for n in _SECURITY if live.fields.get(n)}
+        if live.raw["device_owner"] and (
+            fixed := diff.changed.keys() & {"mac_address", "vnic_type"}
+        ):
+            diff.replace = True
+            diff.reasons.append(f"{fixed.pop()} is fixed while a port is in use")
+
+    def detach(self, write: Write, live: Live) -> Fields:
+        between = super().detach(write, live)
+        if "addresses" in between:
+            between["addresses"] = addressing.in_between(write, live)
+        return between
+
+    def preflight(
+        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+    ) -> Iterable[tuple[str, str]]:
+        yield from super().preflight(cloud, changes, before, after)
+        for change in changes:
+            device = change.live.raw["device_id"] if change.live and change.deletes else None
+            if (
+                change.live
+                and device
+                and not any(before.get(k, device) for k in ("servers", "routers", "trunks"))
+            ):
+                user = f"{change.live.raw['device_owner']} {device}".strip()
+                yield (
+                    change.address,
+                    f"it cannot be deleted: {user}, which is not this stack's, uses it",
+                )
+
+
+def is_premade(raw: Raw) -> bool:
+    """Neutron gives the ports that it makes for a router neither a name nor a description."""
+    return raw["device_owner"] in INTERFACE_OWNERS and bool(raw["name"] or raw.get("description"))
+
+
+def _without_mac(pairs: list[Raw], own: str) -> list[Raw]:
+    return [{k: v for k, v in pair.items() if (k, v) != ("mac_address", own)} for pair in pairs]
+
+
+def _bare(prefix: str) -> str:
+    interface = ipaddress.ip_interface(prefix)
+    return str(interface.ip) if interface.network.num_addresses == 1 else prefix

@@ -1,0 +1,125 @@
+"""QoS policies and their rules."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from trueup.model.fields import Api, Unordered
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.kind import Mistakes, Waiting, Write
+from trueup.model.resource import Fields, Model
+from trueup.model.values import Misspelt, Parsed
+from trueup.openstack.network.base import NeutronKind, NeutronResource
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+_DSCP_MARKS = (0, *range(8, 41, 2), 44, 46, 48, 56)
+
+
+class BandwidthLimit(Model):
+    max_kbps: int
+    max_burst_kbps: int = 0
+    direction: Literal["egress", "ingress"] = "egress"
+
+
+class MinimumBandwidth(Model):
+    min_kbps: int
+    direction: Literal["egress", "ingress"] = "egress"
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, Mapping | Model) else value
+
+
+def _dscp(text: str) -> int | Literal["none"]:
+    if text.lower() in ("none", "false"):
+        return "none"
+    if int(text) not in _DSCP_MARKS:
+        raise Misspelt(f"{text} is not one of the marks {', '.join(map(str, _DSCP_MARKS))}")
+    return int(text)
+
+
+if TYPE_CHECKING:
+    Limits = BandwidthLimit | Sequence[BandwidthLimit]
+    Minimums = MinimumBandwidth | Sequence[MinimumBandwidth]
+else:
+    Limits, Minimums = (
+        Annotated[Sequence[rule], BeforeValidator(_as_list, rule | list[rule])]
+        for rule in (BandwidthLimit, MinimumBandwidth)
+    )
+Dscp = Annotated[int | str, Parsed(_dscp, "a DSCP mark, or none", ("integer", "string", "boolean"))]
+
+
+class QosPolicy(NeutronResource):
+    """Limits and marks for the traffic of a port or a network."""
+
+    kind = "qos_policies"
+
+    bandwidth_limit: Annotated[Limits | None, Api(None), Unordered()] = None
+    """One rule, or a list with one for each direction."""
+    minimum_bandwidth: Annotated[Minimums | None, Api(None), Unordered()] = None
+    """One rule, or a list with one for each direction."""
+    dscp: Annotated[Dscp | None, Api(None)] = None
+    shared: bool | None = None
+    is_default: bool | None = None
+
+
+# By field: the type of its rules, and their keys.
+_RULES = {
+    "bandwidth_limit": ("bandwidth_limit", tuple(BandwidthLimit.model_fields)),
+    "minimum_bandwidth": ("minimum_bandwidth", tuple(MinimumBandwidth.model_fields)),
+    "dscp": ("dscp_marking", ("dscp_mark",)),
+}
+
+
+class QosPolicies(NeutronKind):
+    resource, path, singular = QosPolicy, "/qos/policies", "policy"
+    shareable, extension, tag_path = True, "qos", "/policies"
+
+    def decode(self, raw: Raw) -> Fields:
+        rules: Fields = {
+            name: [
+                {key: rule[key] for key in keys} for rule in raw["rules"] if rule["type"] == type
+            ]
+            for name, (type, keys) in _RULES.items()
+        }
+        rules["dscp"] = next((rule["dscp_mark"] for rule in rules["dscp"]), "none")
+        return super().decode(raw) | rules
+
+    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+        for name in ("bandwidth_limit", "minimum_bandwidth"):
+            directions = [rule["direction"] for rule in fields.get(name, ())]
+            if len(set(directions)) < len(directions):
+                yield (name,), f"{name}: there can be one rule for each direction"
+
+    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+        return self._set_rules(
+            cloud, write, self.read((yield from super().finish(cloud, write, raw)))
+        )
+
+    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
+        return self._set_rules(
+            cloud, write, self.read((yield from super().update(cloud, write, live)))
+        )
+
+    def _set_rules(self, cloud: "Cloud", write: Write, live: Live) -> Raw:
+        calls: list[tuple[str, tuple[str, ...], Raw | None]] = []
+        for name, (type, _) in _RULES.items():
+            if (wanted := write.fields.get(name)) is None:
+                continue
+            if name == "dscp":
+                wanted = [] if wanted == "none" else [{"dscp_mark": wanted}]
+            held = {
+                rule.get("direction"): rule for rule in live.raw["rules"] if rule["type"] == type
+            }
+            for rule in wanted:
+                if (old := held.pop(rule.get("direction"), None)) is None:
+                    calls.append(("POST", (f"{type}_rules",), {f"{type}_rule": rule}))
+                elif not rule.items() <= old.items():
+                    calls.append(("PUT", (f"{type}_rules", old["id"]), {f"{type}_rule": rule}))
+            calls[:0] = [("DELETE", (f"{type}_rules", old["id"]), None) for old in held.values()]
+        for method, below, body in calls:
+            self.call(cloud, method, live, *below, body=body)
+        return self.reread(cloud, live.id) if calls else live.raw

@@ -1,0 +1,155 @@
+"""Subnets."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from trueup.model import values
+from trueup.model.diff import Diff
+from trueup.model.fields import Api, Replaces, Unordered
+from trueup.model.graph import Graph, Live, Node, Raw
+from trueup.model.kind import Hold, Intended, Mistakes, Write
+from trueup.model.resource import Fields, Model, Named
+from trueup.model.values import Address, Cidr, Parsed
+from trueup.openstack.network.base import NeutronKind, NeutronResource, contains, is_shared, span
+from trueup.openstack.network.networks import Network, strangers_ports, used_by
+from trueup.openstack.network.pools import SubnetPool
+
+if TYPE_CHECKING:
+    from ipaddress import IPv4Address, IPv6Address
+
+    from trueup.openstack.cloud import Cloud
+
+    Gateway = str | IPv4Address | IPv6Address | Literal[False]
+else:
+    Gateway = Annotated[
+        str,
+        Parsed(
+            lambda text: text.lower() not in ("false", "none") and values.address(text),
+            "an IP address, or false for none",
+            ("string", "boolean"),
+        ),
+    ]
+
+
+class AllocationPool(Model):
+    start: Address
+    end: Address
+
+
+class Route(Model):
+    destination: Cidr
+    nexthop: Address
+
+
+class Subnet(NeutronResource):
+    """A range of addresses in a network."""
+
+    kind = "subnets"
+
+    network: Annotated[Named[Network], Replaces()]
+    cidr: Annotated[Cidr | None, Replaces()] = None
+    subnet_pool: Annotated[Named[SubnetPool] | None, Api("subnetpool_id"), Replaces()] = None
+    """Where to take a CIDR from."""
+    prefixlen: Annotated[int | None, Replaces()] = None
+    """The size to take from the pool."""
+    gateway: Annotated[Gateway | None, Api("gateway_ip")] = None
+    """By default the first address."""
+    dhcp: Annotated[bool | None, Api("enable_dhcp")] = None
+    dns: Annotated[Sequence[Address] | None, Api("dns_nameservers")] = None
+    allocation_pools: Annotated[Sequence[AllocationPool] | None, Unordered()] = None
+    routes: Annotated[Sequence[Route] | None, Api("host_routes"), Unordered()] = None
+    ipv6_mode: Annotated[
+        Literal["slaac", "dhcpv6-stateful", "dhcpv6-stateless"] | None,
+        Api("ipv6_address_mode"),
+        Replaces(),
+    ] = None
+
+
+class Subnets(NeutronKind):
+    resource, path, singular = Subnet, "/subnets", "subnet"
+    bulk, shareable, quota, joins = True, True, "subnet", ("networks",)
+
+    def is_visible(self, cloud: "Cloud", raw: Raw) -> bool:
+        raw["in_scope"] = raw["project_id"] in cloud.scope
+        return True  # whether it is shared is for its network to say, in `found`
+
+    def found(self, lists: Mapping[str, Sequence[Raw]]) -> Iterable[Raw]:
+        shared = {network["id"] for network in lists["networks"] if is_shared(network)}
+        raws = (raw | {"shared": raw["network_id"] in shared} for raw in lists[self.name])
+        return (raw for raw in raws if raw["in_scope"] or raw["shared"])
+
+    def decode(self, raw: Raw) -> Fields:
+        fields = super().decode(raw)
+        fields["cidr"] = values.cidr(raw["cidr"])
+        fields["prefixlen"] = int(raw["cidr"].partition("/")[2])
+        fields["gateway"] = raw["gateway_ip"] and values.address(raw["gateway_ip"])
+        fields["dns"] = [values.address(address) for address in raw["dns_nameservers"]]
+        return fields
+
+    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+        body = super().encode(fields, write, live)
+        if fields.get("gateway") is False:
+            body["gateway_ip"] = None
+        if "ipv6_mode" in fields:
+            body["ipv6_ra_mode"] = fields["ipv6_mode"]
+        if live is None:
+            body["ip_version"] = ip_version(fields, write.graph)
+        return body
+
+    def complete(self, fields: Fields, graph: Graph) -> Fields:
+        """A subnet of a network that the stack puts in another project goes there too."""
+        network = graph.get("networks", fields.get("network"))
+        project = network.fields.get("project") if network else None
+        elsewhere = project not in (None, graph.defaults.get("project"))
+        return (
+            {"project": project} | fields
+            if network and elsewhere and not is_shared(network.raw)
+            else fields
+        )
+
+    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+        cidr = fields.get("cidr")
+        if "network" in fields and not (cidr or fields.get("subnet_pool")):
+            yield (), "give a `cidr` or a `subnet_pool`"
+        if cidr and "prefixlen" in fields:
+            yield ("prefixlen",), "give either `cidr` or `prefixlen`"
+        if "ipv6_mode" in fields and span(cidr) and ip_version(fields, graph) == 4:
+            yield ("ipv6_mode",), f"ipv6_mode: {cidr} is not IPv6"
+        if contains(cidr, fields.get("gateway")) is False and not fields["gateway"].startswith(
+            "fe80:"
+        ):
+            yield ("gateway",), f"gateway: {fields['gateway']} is outside {cidr}"
+        pools = fields.get("allocation_pools")
+        for index, pool in enumerate(pools if isinstance(pools, list) else ()):
+            for end, address in pool.items():
+                if contains(cidr, address) is False:
+                    yield ("allocation_pools", index, end), f"{address} is outside {cidr}"
+
+    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+        if addresses := span(fields.get("cidr")):
+            yield Hold("cidr", ("cidr", fields.get("network")), fields["cidr"], addresses)
+
+    def diff(self, diff: Diff, graph: Graph) -> None:
+        if "gateway" in diff.changed:
+            diff.withdraws.add("gateway")
+
+    def preflight(
+        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+    ) -> Iterable[tuple[str, str]]:
+        going = {c.live.id: c.address for c in changes if c.deletes and c.live}
+        networks = {before.field(self.name, id, "network") for id in going}
+        staying = [network for network in networks if after.get("networks", network)]
+        for port in strangers_ports(cloud, staying, before):
+            used = {ip["subnet_id"] for ip in port["fixed_ips"]}
+            yield from ((going[id], used_by(port)) for id in used & going.keys())
+
+
+def ip_version(subnet: Fields, graph: Graph) -> int:
+    prefixes = graph.field("subnet_pools", subnet.get("subnet_pool"), "prefixes") or [""]
+    known = subnet["cidr"] if span(subnet.get("cidr")) else prefixes[0]
+    return 6 if span(known) and ":" in known else 4
+
+
+def is_automatic(subnet: Node | None) -> bool:
+    """Whether ports get their addresses in it from their MACs."""
+    return subnet is not None and subnet.fields.get("ipv6_mode") in ("slaac", "dhcpv6-stateless")

@@ -1,0 +1,156 @@
+"""Trunks: many VLANs on one port."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from trueup.model.diff import Diff
+from trueup.model.fields import Api, Owner, Parts, Replaces
+from trueup.model.graph import Graph, Live, Node, Raw
+from trueup.model.kind import Hold, Intended, Waiting, Write
+from trueup.model.resource import Fields, Model, Named
+from trueup.model.values import Parsed
+from trueup.openstack.base import OpenStackResource, conflicts_pass, gone_is_fine
+from trueup.openstack.network.base import NeutronKind, NeutronPart, NeutronResource
+from trueup.openstack.network.ports import Port
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+
+def _vlan(text: str) -> int | str:
+    if text != "inherit" and not 1 <= int(text) <= 4094:
+        raise ValueError(text)
+    return text if text == "inherit" else int(text)
+
+
+Vlan = Annotated[
+    int | Literal["inherit"],
+    Parsed(_vlan, "a VLAN from 1 to 4094, or inherit", ("integer", "string")),
+]
+
+
+class TaggedPort(Model):
+    port: Annotated[Named[Port], Replaces()]
+    vlan: Annotated[Vlan, Api("segmentation_id"), Replaces()]
+    """`inherit` takes that of the port's network."""
+
+
+class Trunk(NeutronResource):
+    """Carries other ports, each on a VLAN, over a parent port."""
+
+    kind = "trunks"
+
+    port: Annotated[Named[Port], Replaces()]
+    """The parent."""
+    subports: Annotated[Sequence[TaggedPort] | None, Parts("subports")] = None
+    """All of its subports."""
+
+
+class Subport(TaggedPort, OpenStackResource):
+    """One subport of a trunk whose list is not managed whole."""
+
+    kind = "subports"
+
+    trunk: Annotated[Named[Trunk], Owner(cascade=True), Replaces()]
+
+
+def _hold_port(fields: Fields, graph: Graph) -> Hold:
+    name = graph.field("ports", fields.get("port"), "name") or fields.get("port")
+    return Hold("port", ("trunked", fields.get("port")), f"the port '{name}'")
+
+
+class Trunks(NeutronKind):
+    resource, path, singular = Trunk, "/trunks", "trunk"
+    quota, extension, facts = "trunk", "trunk", {"status": ()}
+
+    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+        return [_hold_port(fields, graph)]
+
+    def preflight(
+        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+    ) -> Iterable[tuple[str, str]]:
+        for change in changes:
+            added = [("add a trunk to", change.fields)] if change.creates else []
+            removed = (
+                [("remove a trunk from", change.live.fields)]
+                if change.live and change.deletes
+                else []
+            )
+            for verb, fields in added + removed:
+                port = before.get("ports", (fields or {}).get("port"))
+                if port and _stays_bound(port, before, after) and _has_agents(cloud, port):
+                    yield (
+                        change.address,
+                        f"this cloud cannot {verb} the port '{port.fields['name']}' while a server "
+                        "has it. Take the port off the server first.",
+                    )
+
+    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
+        with conflicts_pass():
+            return super().create(cloud, writes)
+
+
+def _stays_bound(port: Node, before: Graph, after: Graph) -> bool:
+    server = port.raw["device_id"]
+    if before.get("servers", server):
+        return port.id in (after.field("servers", server, "ports") or ())
+    return bool(server)
+
+
+def _has_agents(cloud: "Cloud", port: Node) -> bool:
+    """Open vSwitch's agent cannot rewire a bound port; OVN can. Only admins are told the driver."""
+    drivers = (port.raw.get("binding:vif_details") or {}).get("bound_drivers")
+    return "openvswitch" in drivers.values() if drivers else "dvr" in cloud.extensions
+
+
+class Subports(NeutronPart):
+    resource, path, singular = Subport, "/trunks", "trunk"
+    within, key, batch_size = "trunks", ("trunk", "port"), 100
+
+    def parts_of(self, owner: Raw) -> Iterable[Raw]:
+        for each in owner["sub_ports"]:
+            ids = {"id": f"{owner['id']}/{each['port_id']}", "trunk_id": owner["id"]}
+            yield each | ids | {"project_id": owner["project_id"]}
+
+    def complete(self, fields: Fields, graph: Graph) -> Fields:
+        network = graph.field("ports", fields.get("port"), "network")
+        segment = graph.field("networks", network, "provider") or {}
+        inherits = fields.get("vlan") == "inherit" and segment.get("type") == "vlan"
+        return (
+            fields | {"vlan": segment["segmentation_id"]}
+            if inherits and segment.get("segmentation_id")
+            else fields
+        )
+
+    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+        yield _hold_port(fields, graph)
+        if isinstance(vlan := fields.get("vlan"), int):
+            yield Hold("vlan", ("vlan", fields.get("trunk"), vlan), f"VLAN {vlan}")
+
+    def diff(self, diff: Diff, graph: Graph) -> None:
+        if diff.wanted.get("vlan") == "inherit":  # only an admin can see what that comes to
+            diff.drop("vlan")
+
+    def batch_key(self, fields: Fields) -> Hashable | None:
+        key: str = fields["trunk"]
+        return key
+
+    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
+        trunk, subports = writes[0].fields["trunk"], []
+        for fields in (write.fields for write in writes):
+            tag = {"segmentation_type": "vlan", "segmentation_id": fields["vlan"]}
+            inherited = {"segmentation_type": "inherit"}
+            subports.append(
+                {"port_id": fields["port"]} | (inherited if fields["vlan"] == "inherit" else tag)
+            )
+        project = writes[0].graph.field("trunks", trunk, "project")
+        with conflicts_pass():
+            reply = self.act(cloud, trunk, project, "add_subports", {"sub_ports": subports})
+        by_port = {raw["port_id"]: raw for raw in self.parts_of(reply)}
+        return [by_port[write.fields["port"]] for write in writes]
+
+    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
+        yield from ()
+        body = {"sub_ports": [{"port_id": live.fields["port"]}]}
+        with gone_is_fine(), conflicts_pass():
+            self.act(cloud, live.fields["trunk"], live.place, "remove_subports", body)

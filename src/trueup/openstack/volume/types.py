@@ -1,0 +1,57 @@
+"""Volume types."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from trueup.model.fields import Api
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.kind import Hold, Waiting, Write
+from trueup.model.resource import Fields
+from trueup.openstack.base import Described, OpenStackKind, conflicts_pass, gone_is_fine
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+
+class VolumeType(Described):
+    """A class of storage."""
+
+    kind = "volume_types"
+
+    public: Annotated[bool | None, Api("is_public")] = None
+    extra_specs: Mapping[str, str] | None = None
+
+
+class VolumeTypes(OpenStackKind):
+    resource, service, path, singular = VolumeType, "block-storage", "/types", "volume_type"
+
+    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+        body = super().encode(fields, write, live)
+        if live:
+            body.pop("extra_specs", None)
+        elif "is_public" in body:
+            body["os-volume-type-access:is_public"] = body.pop("is_public")
+        return body
+
+    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+        if name := fields.get("name"):
+            yield Hold("name", (self.name, name), f"the name '{name}'")
+
+    def list(self, cloud: "Cloud") -> Sequence[Raw]:
+        return cloud.api.list(
+            self.service, self.path, self.plural, {"is_public": "None"} if cloud.is_admin else {}
+        )
+
+    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
+        yield from super().update(cloud, write, live)
+        specs = write.fields["extra_specs"] if "extra_specs" in write.changed else {}
+        if kept := {key: value for key, value in specs.items() if value is not None}:
+            self.call(cloud, "POST", live, "extra_specs", body={"extra_specs": kept})
+        for key in specs.keys() - kept.keys():
+            with gone_is_fine():
+                self.call(cloud, "DELETE", live, "extra_specs", key)
+        return self.reread(cloud, live.id)
+
+    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
+        with conflicts_pass(400):  # its last volume may not be quite gone
+            yield from super().delete(cloud, live)

@@ -1,0 +1,1 @@
+"""Lock, observe, plan, execute: the one sequence that everything which deploys a stack calls."""

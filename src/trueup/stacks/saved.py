@@ -1,0 +1,170 @@
+"""Saved plans: the stack, its targets, and a fingerprint of each change."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from trueup.engine.plan import Plan
+from trueup.files import variables
+from trueup.files.load import load_stack
+from trueup.model.description import Description
+from trueup.model.digest import Digest
+from trueup.model.errors import InputError, Position, Problem, RefusedError
+from trueup.model.masking import Mask
+from trueup.model.provider import Providers
+from trueup.stacks import stored
+from trueup.stacks.run import Run
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a stack came from, so that its secrets can be read again."""
+
+    file: Path
+    assignments: tuple[str, ...] = ()
+    var_files: tuple[Path, ...] = ()
+
+    def load(self, providers: Providers) -> Description:
+        return load_stack(self.file, variables.given(self.assignments, self.var_files), providers)
+
+
+def save(
+    path: Path, plan: Plan, run: Run, description: Description, source: Source, sandbox: bool
+) -> None:
+    outline = plan.outline
+    stack = stored.store(
+        description, outline.providers, outline.mask.finds, lambda _, text: Digest.of(text)
+    )
+    content = {
+        "trueup_plan": VERSION,
+        "file": str(source.file.absolute()),
+        "vars": list(
+            _public(source.assignments, json.dumps(stack, ensure_ascii=False), outline.mask)
+        ),
+        "var_files": [str(file.absolute()) for file in source.var_files],
+        "sandbox": sandbox,
+        "targets": {target.block: [target.id, target.label] for target in run.targets},
+        "changes": [
+            change.as_json() | {"fingerprint": change.fingerprint} for change in plan.changes
+        ],
+        "stack": stack,
+    }
+    try:
+        with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            json.dump(content, file, indent=1)
+    except OSError as error:
+        raise RefusedError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _public(assignments: tuple[str, ...], stack: str, mask: Mask) -> Iterator[str]:
+    """Those that give nothing away, because their values stand in the stack for all to read."""
+
+    def is_public(value: Any) -> bool:
+        if isinstance(value, dict | list):
+            return all(
+                map(is_public, [*value, *value.values()] if isinstance(value, dict) else value)
+            )
+        return (
+            value is None
+            or value in ("true", "false")
+            or (value in stack and not mask.finds(value))
+        )
+
+    return (each for each in assignments if is_public([*variables.given([each]).values()]))
+
+
+def is_saved_plan(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return b'"trueup_plan"' in file.read(64).replace(b"\0", b"")
+    return False
+
+
+@dataclass(frozen=True)
+class SavedPlan:
+    path: Path
+    content: Mapping[str, Any]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            content = json.loads(path.read_bytes())
+            version = content["trueup_plan"]
+            if version != VERSION:
+                raise RefusedError(f"{path} is a plan of version {version}, from a newer trueup")
+            for key in ("file", "vars", "var_files", "sandbox", "targets", "changes", "stack"):
+                content[key]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            raise _damaged(path) from None
+        return cls(path, content)
+
+    @property
+    def file(self) -> Path:
+        return Path(self.content["file"])
+
+    @property
+    def sandbox(self) -> bool:
+        return bool(self.content["sandbox"])
+
+    @property
+    def addresses(self) -> list[str]:
+        return [change["address"] for change in self.content["changes"]]
+
+    def description(self, providers: Providers, more: Source) -> Description:
+        """Secrets are read again from the stack's file, with the vars in `more` too."""
+
+        @cache
+        def secrets() -> dict[str, str]:
+            var_files = (*map(Path, self.content["var_files"]), *more.var_files)
+            fresh = Source(self.file, (*self.content["vars"], *more.assignments), var_files).load(
+                providers
+            )
+            texts: dict[str, str] = {}
+            stored.store(fresh, providers, lambda text: True, texts.setdefault)
+            return texts
+
+        def unseal(where: str, digest: str) -> str:
+            text = secrets().get(where)
+            if text is None or not Digest(digest).matches(text):
+                raise RefusedError(
+                    f"{self.path} holds no secrets, and {where.replace('/', '.')} is not what it "
+                    f"was in {self.file}. Give the same --var and environment, or plan again."
+                )
+            return text
+
+        try:
+            return stored.restore(self.content["stack"], unseal)
+        except (ValueError, LookupError, TypeError):
+            raise _damaged(self.path) from None
+
+    def check_targets(self, run: Run) -> None:
+        for target in run.targets:
+            id, label = self.content["targets"].get(target.block, ("", "other clouds"))
+            if id != target.id:
+                raise RefusedError(f"{self.path} was made for {label}, not for {target.label}")
+
+    def current(self, run: Run) -> Plan:
+        """The plan for just the saved addresses, if that is still the saved plan."""
+        try:
+            plan = run.plan(targets=self.addresses)
+        except InputError as error:
+            raise RefusedError(
+                f"{self.path} is out of date. Plan again.", *error.problems
+            ) from None
+        then = {(change["address"], change["fingerprint"]) for change in self.content["changes"]}
+        now = {(change.address, change.fingerprint) for change in plan.changes}
+        if stale := sorted({address for address, _ in then ^ now}):
+            raise RefusedError(
+                f"{self.path} is out of date: {', '.join(stale[:10])} changed since. Plan again."
+            )
+        return plan
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(Problem("this saved plan is damaged. Plan again.", Position(str(path))))

@@ -1,0 +1,114 @@
+"""A description as JSON, to be planned by another process. It holds no secret."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from trueup.model import facts
+from trueup.model.description import Description, Output
+from trueup.model.entry import Entry, Member, Options, address_of
+from trueup.model.errors import Position
+from trueup.model.fields import Sensitive
+from trueup.model.provider import Providers
+
+Seal = Callable[[str, str], str]
+"""Takes where a text stands and the text. Gives what to store in its place, or the way back."""
+
+_FACTS, _SEALED, _MAP = "$facts", "$sealed", "$map"
+
+
+def store(
+    description: Description, providers: Providers, is_secret: Callable[[str], bool], seal: Seal
+) -> dict[str, Any]:
+    """Sensitive fields, and any text that `is_secret`, go through `seal`."""
+
+    def pack(value: Any, where: str, sensitive: bool = False) -> Any:
+        if isinstance(value, list):
+            return [pack(item, f"{where}/{i}", sensitive) for i, item in enumerate(value)]
+        if isinstance(value, dict):
+            packed = {key: pack(item, f"{where}/{key}", sensitive) for key, item in value.items()}
+            return {_MAP: packed} if packed.keys() & {_FACTS, _SEALED, _MAP} else packed
+        if not isinstance(value, str):
+            return value
+        if sensitive or is_secret(value):
+            return {_SEALED: seal(where, json.dumps(facts.pieces(value)))}
+        return {_FACTS: facts.pieces(value)} if facts.pending(value) else value
+
+    def entry(each: Entry) -> dict[str, Any]:
+        declared = providers.kind(each.block, each.kind).fields
+        return {
+            "block": each.block,
+            "kind": each.kind,
+            "key": each.key,
+            "fields": {
+                name: pack(
+                    value,
+                    f"{each.address}/{name}",
+                    name in declared and declared[name].has(Sensitive),
+                )
+                for name, value in each.fields.items()
+            },
+            "options": {
+                n: v for n, v in vars(each.options).items() if n in each.options.model_fields_set
+            },
+            "member": each.member,
+            "position": _absolute(each.origin(())),
+        }
+
+    return {
+        "name": description.name,
+        "blocks": description.blocks,
+        "entries": [entry(each) for each in description.entries.values()],
+        "outputs": {
+            name: pack(each.value, f"outputs/{name}") for name, each in description.outputs.items()
+        },
+        "left_out": sorted(description.left_out),
+        "secrets": [
+            pack(text, f"secrets/{i}", True) for i, text in enumerate(sorted(description.secrets))
+        ],
+    }
+
+
+def _absolute(position: Position | None) -> Position | None:
+    """So that a path in a field is found from any folder."""
+    return position and position._replace(file=str(Path(position.file).absolute()))
+
+
+def restore(stored: dict[str, Any], unseal: Seal) -> Description:
+    def unpack(value: Any, where: str) -> Any:
+        if isinstance(value, list):
+            return [unpack(item, f"{where}/{i}") for i, item in enumerate(value)]
+        if not isinstance(value, dict):
+            return value
+        if _SEALED in value:
+            return facts.join(json.loads(unseal(where, value[_SEALED])))
+        if _FACTS in value:
+            return facts.join(value[_FACTS])
+        return {key: unpack(item, f"{where}/{key}") for key, item in value.get(_MAP, value).items()}
+
+    description = Description(
+        stored["name"], blocks=stored["blocks"], left_out=set(stored["left_out"])
+    )
+    description.secrets = set(unpack(stored["secrets"], "secrets"))
+    description.outputs = {
+        n: Output(unpack(v, f"outputs/{n}")) for n, v in stored["outputs"].items()
+    }
+    for each in stored["entries"]:
+        address = address_of(each["block"], each["kind"], each["key"])
+        position = each["position"] and Position(*each["position"])
+        description.put(
+            Entry(
+                each["block"],
+                each["kind"],
+                each["key"],
+                {
+                    name: unpack(value, f"{address}/{name}")
+                    for name, value in each["fields"].items()
+                },
+                Options(**each["options"]),
+                lambda path, position=position: position,  # type: ignore[misc]
+                each["member"] and Member(*each["member"]),
+            )
+        )
+    return description

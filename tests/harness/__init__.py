@@ -1,0 +1,1 @@
+"""What the tests drive trueup with, and check it against."""

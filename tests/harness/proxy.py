@@ -1,0 +1,124 @@
+"""A proxy on loopback between trueup and the sandbox, which records requests and injects faults."""
+
+import http.client
+import json
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+DROP = object()
+"""A rule's answer that closes the connection without a word."""
+
+
+@dataclass
+class Reply:
+    status: int
+    body: bytes = b""
+    headers: dict = field(default_factory=dict)
+
+    def edited(self, edit):
+        """With its JSON changed in place by `edit`."""
+        content = json.loads(self.body)
+        edit(content)
+        return Reply(self.status, json.dumps(content).encode(), self.headers)
+
+
+@dataclass
+class Request:
+    method: str
+    port: int
+    target: str
+    headers: dict
+    body: bytes
+
+    @property
+    def path(self):
+        return urlsplit(self.target).path
+
+    @property
+    def writes(self):
+        return self.method != "GET" and not self.path.endswith("/auth/tokens")
+
+    def matches(self, method, ending):
+        return self.method == method and self.path.endswith(ending)
+
+    def forward(self):
+        """The real service's answer."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=180)
+        try:
+            connection.request(self.method, self.target, self.body or None, self.headers)
+            answer = connection.getresponse()
+            return Reply(answer.status, answer.read(), dict(answer.getheaders()))
+        finally:
+            connection.close()
+
+
+class Proxy:
+    """`rule(request)` gives a Reply, DROP, or None to let the request through."""
+
+    def __init__(self, ports):
+        self.requests = []
+        self.rule = lambda request: None
+        proxy = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def serve(self):
+                url = urlsplit(self.path)
+                if url.hostname != "127.0.0.1" or url.port not in ports:
+                    return self.answer(Reply(403, b"the proxy serves only the sandbox"))
+                target = url._replace(scheme="", netloc="").geturl()
+                headers = {k: v for k, v in self.headers.items() if k != "Transfer-Encoding"}
+                request = Request(self.command, url.port, target, headers, self.body())
+                proxy.requests.append(request)
+                reply = proxy.rule(request) or request.forward()
+                return None if reply is DROP else self.answer(reply)
+
+            do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
+
+            def body(self):
+                if "Transfer-Encoding" not in self.headers:
+                    return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                chunks = iter(lambda: self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2], b"")
+                return b"".join(chunks)
+
+            def answer(self, reply):
+                own = ("content-length", "transfer-encoding", "connection", "keep-alive")
+                with suppress(ConnectionError):  # the client was killed
+                    self.send_response_only(reply.status)
+                    for name, value in reply.headers.items():
+                        if name.lower() not in own:
+                            self.send_header(name, value)
+                    self.send_header("Content-Length", str(len(reply.body)))
+                    self.end_headers()
+                    self.wfile.write(reply.body)
+
+        class Server(ThreadingHTTPServer):
+            request_queue_size, daemon_threads = 128, False
+
+        self._server = Server(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+
+    def once(self, method, ending, answer):
+        """Answer the next such request with `answer(request)`, on top of the rules so far."""
+        unused, earlier = threading.Semaphore(), self.rule
+
+        def rule(request):
+            hit = request.matches(method, ending) and unused.acquire(blocking=False)
+            return answer(request) if hit else earlier(request)
+
+        self.rule = rule
+
+    def count(self, method, ending):
+        return sum(request.matches(method, ending) for request in self.requests)
+
+    @property
+    def writes(self):
+        return [request for request in self.requests if request.writes]
+
+    def close(self):
+        """Waits for the requests that are under way."""
+        self._server.shutdown()
+        self._server.server_close()
