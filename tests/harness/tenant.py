@@ -1,4 +1,4 @@
-"""A project of its own for a test, and a client for the real APIs that shares no code with trueup."""
+"""A project for one test, and a client for the real APIs that shares no code with trueup."""
 
 import json
 import secrets
@@ -171,7 +171,7 @@ def singular(key):
 
 
 class Tenant(Client):
-    """A new project and its user, both called `name`. Global objects should start with that name."""
+    """A new project and its user, both called `name`. Name global objects after them too."""
 
     def __init__(self, sandbox, role):
         seeded = json.loads(sandbox.clouds_yaml.read_text())["clouds"]["lab"]

@@ -59,7 +59,7 @@ class Workspace:
         self.file = Path(shutil.copy(EXAMPLES / name, self.folder)).name
 
     def run(self, *arguments, status=0):
-        """In this process, which spares the imports. Asserts the exit status, unless that is None."""
+        """In this process, which spares the imports. Asserts the exit status, if given."""
         with chdir(self.folder):
             done = CliRunner().invoke(main, arguments, env=self.env, catch_exceptions=False)
         result = Result(done.exit_code, done.stdout, done.stderr)
