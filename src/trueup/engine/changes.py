@@ -93,11 +93,7 @@ class _Teller:
 
     def _item(self, owner: Decision, name: str, part: Decision, fields: dict[str, Any]) -> Any:
         parts = owner.kind.parts[name]
-        hidden = {*parts.fixed, part.kind.owner.name if part.kind.owner else ""}
-        brief = part.kind.brief(
-            {n: v for n, v in fields.items() if n not in hidden and v is not None}
-        )
-        shown = {n: self._shown(part, n, value) for n, value in brief.items()}
+        shown = {n: self._shown(part, n, v) for n, v in part.kind.item(parts, fields).items()}
         return shown[parts.item] if parts.item else shown
 
     def _shown(self, decision: Decision, name: str, value: Any) -> Any:

@@ -10,7 +10,7 @@ from trueup.model import facts
 from trueup.model.description import Description
 from trueup.model.entry import Entry, Inline, Options, address_of
 from trueup.model.errors import InputError, Path, Position, Problem
-from trueup.model.fields import LocalFile
+from trueup.model.fields import LocalFile, Parts
 from trueup.model.kind import Kind
 from trueup.model.provider import Providers
 from trueup.model.resource import Fields
@@ -87,7 +87,7 @@ def _parts(
         yield Entry(
             owner.block,
             parts.kind,
-            _label(item),
+            label(own, parts),
             {back.name: facts.id_token(owner.address), **parts.fixed, **own},
             options,
             origin,
@@ -96,9 +96,13 @@ def _parts(
         )
 
 
-def _label(item: Any) -> str:
+def label(item: Fields, parts: Parts) -> str:
     """An inline part has no key, so its address is made of what it says."""
-    if isinstance(item, dict):
-        return ", ".join(f"{name}: {_label(value)}" for name, value in item.items())
-    dotted = facts.whole(item) or ""
-    return dotted.split(".")[-2] if dotted.endswith(".id") else facts.spelled(str(item))
+
+    def word(value: Any) -> str:
+        dotted = facts.whole(value) or ""
+        return dotted.split(".")[-2] if dotted.endswith(".id") else facts.spelled(str(value))
+
+    if parts.item:
+        return word(item[parts.item])
+    return ", ".join(f"{name}: {word(value)}" for name, value in item.items())

@@ -1,13 +1,19 @@
 """Deciding about the objects that no entry wants."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from trueup.engine.decide import Pass
 from trueup.engine.decision import Decision
+from trueup.engine.expansion import label
 from trueup.engine.ownership import Owned
+from trueup.engine.snapshot import Snapshot
 from trueup.model.diff import MARK
 from trueup.model.entry import Entry, Inline
+from trueup.model.errors import Path
+from trueup.model.fields import Parts
 from trueup.model.graph import Live
+from trueup.model.kind import Kind
 
 MASS_DELETE_FROM = 10
 
@@ -15,7 +21,7 @@ MASS_DELETE_FROM = 10
 def decide_leavers(state: Pass, destroying: bool) -> None:
     ownership, entries = state.facing.ownership, state.facing.outline.entries
     former = {e.former_address: e for e in entries.values() if e.options.was}
-    for address, owned in ownership.by_address.items():
+    for address, owned in sorted(ownership.by_address.items()):
         if not state.of(owned.block, owned.live):
             entry = entries.get(address) or former.get(address)
             _let_go(state, owned, entry if destroying else None)
@@ -67,10 +73,21 @@ def _surplus_parts(state: Pass, owner: Decision) -> Iterator[Decision]:
             if name in managed or (
                 owner.removes and (kind.cascades or _joins_own(state, owner, live))
             ):
-                address, inline = f"{owner.address}.{name}[{live.id}]", Inline(owner.address, name)
+                inline = Inline(owner.address, name)
+                address = inline.address(_label(snapshot, kind, parts, live))
                 yield Decision(
-                    address, owner.block, kind, None, live, None, "delete", inline=inline
+                    address, owner.block, kind, live=live, action="delete", inline=inline
                 )
+
+
+def _label(snapshot: Snapshot, kind: Kind[Any], parts: Parts, live: Live) -> str:
+    def name(id: str, target: str, path: Path) -> str:
+        return snapshot.graph.field(target, id, "name") or id
+
+    item = kind.item(parts, live.fields)
+    return label(
+        {n: kind.fields[n].map_references(value, name) for n, value in item.items()}, parts
+    )
 
 
 def _joins_own(state: Pass, owner: Decision, part: Live) -> bool:
@@ -88,4 +105,4 @@ def _label_mass_delete(state: Pass) -> None:
         for decision in deleted:
             if not decision.data_loss:
                 decision.data_loss = True
-                decision.reasons.append(f"{len(deleted)} of the stack's {size} resources go")
+                decision.reasons.append("with over half of the stack")

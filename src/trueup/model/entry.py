@@ -54,6 +54,9 @@ class Inline(NamedTuple):
     owner: str
     field: str
 
+    def address(self, label: str) -> str:
+        return f"{self.owner}.{self.field}[{label}]"
+
 
 def address_of(block: str, kind: str, key: str) -> str:
     """`servers.web` in the block `openstack`, and `east.servers.web` in `openstack.east`."""
@@ -90,7 +93,7 @@ class Entry:
     @cached_property
     def address(self) -> str:
         if self.inline:
-            return f"{self.inline.owner}.{self.inline.field}[{self.key}]"
+            return self.inline.address(self.key)
         return address_of(self.block, self.kind, self.key)
 
     @property

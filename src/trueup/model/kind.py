@@ -235,6 +235,11 @@ class Kind(Generic[C]):
         """The fields as a person would write them, without those that go without saying."""
         return fields
 
+    def item(self, parts: Parts, fields: Fields) -> Fields:
+        """A part as it stands in its owner's list."""
+        implied = {*parts.fixed, self.owner.name if self.owner else ""}
+        return self.brief({n: v for n, v in fields.items() if n not in implied and v is not None})
+
     # I/O
 
     def list(self, cloud: C) -> Sequence[Raw]:

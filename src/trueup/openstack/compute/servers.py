@@ -155,6 +155,9 @@ class Servers(TokenScopedKind):
             options = fields.get("boot_options", {})
             disks.insert(0, _disk(volume, 0) | options)
             notes[server_state.BOOT] = json.dumps({"uuid": volume} | options, separators=(",", ":"))
+        elif disks:  # once there is a mapping, it must have the boot disk too
+            image = {"source_type": "image", "destination_type": "local"}
+            disks.insert(0, _disk(fields["image"], 0) | image | {"delete_on_termination": True})
         optional = {
             "imageRef": fields.get("image"),
             "user_data": encoded(text),
