@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from trueup.model.graph import Graph, Live
 from trueup.model.kind import Intended, Kind
+from trueup.model.portrait import Portrait
 from trueup.model.resource import Connection, Fields
 
 
@@ -73,11 +74,13 @@ class Provider:
         connection: type[Connection],
         kinds: Iterable[Kind[Any]],
         connect: Callable[[Fields, Access], Cloud],
+        portraits: Mapping[str, Portrait] | None = None,
     ) -> None:
         self.name = connection.provider_name
         self.connection = connection
         self.kinds = {kind.name: kind for kind in kinds}
         self.connect = connect
+        self.portraits = dict.fromkeys(self.kinds, Portrait()) | dict(portraits or {})
 
 
 class Providers:
