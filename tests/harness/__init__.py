@@ -1,1 +1,5 @@
 """What the tests drive trueup with, and check it against."""
+
+import pytest
+
+pytest.register_assert_rewrite("tests.harness")

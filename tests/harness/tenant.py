@@ -95,7 +95,8 @@ class Client:
         if kind in ("servers", "volumes", "volume_snapshots", "flavors"):
             path += "/detail"
         scope = {"network": {"project_id": self.project}, "image": {"owner": self.project}}
-        more = {"images": {"limit": 1000}, "flavors": {"is_public": "None"}}.get(kind, {})
+        private_too = {"is_public": "None"} if kind in ("flavors", "volume_types") else {}
+        more = {"limit": 1000} if kind == "images" else private_too
         reply = self.request(service, "GET", path, params=scope.get(service, {}) | more | query)
         assert reply.ok, reply.text
         items = [item.get("keypair", item) for item in reply.json()[key]]

@@ -1,0 +1,187 @@
+"""The one scenario that every kind of every provider goes through.
+
+A provider's tests give a Sample for each kind, and subclass `Suite`. To keep it quick, the samples
+form one stack, and each stage is run once for them all; each kind's test then reads its own part.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import pytest
+
+from trueup.model.fields import Derived
+
+KEY = "sample"
+
+
+@dataclass
+class Edit:
+    """New values for some fields, what the plan must call that, and what the API must then show."""
+
+    fields: dict
+    shows: Any
+    action: str = "update"
+
+
+@dataclass
+class Sample:
+    fields: dict
+    shows: Any
+    look: Callable[[], Any]
+    """The object as the cloud's API has it, or None."""
+    remove: Callable[[Any], Any]
+    """Deletes what `look` gave, behind trueup's back."""
+    edits: list[Edit] = field(default_factory=list)
+    """Applied in turn. A field whose value is None leaves the file."""
+    tamper: Callable[[Any], Any] | None = None
+    """Undoes the last edit behind trueup's back. None if nothing in the object can be changed."""
+    spared: dict[str, str] = field(default_factory=dict)
+    """The fields that no edit changes, each with the reason."""
+
+
+def shows(actual, expected):
+    """Maps match in the keys that are expected, lists in any order, and functions decide."""
+    if callable(expected):
+        return expected(actual)
+    if isinstance(expected, dict):
+        return isinstance(actual, dict) and all(
+            shows(actual.get(k), v) for k, v in expected.items()
+        )
+    if isinstance(expected, list):
+        same_size = isinstance(actual, list) and len(actual) == len(expected)
+        return same_size and all(any(shows(a, e) for a in actual) for e in expected)
+    return actual == expected
+
+
+@dataclass
+class Stage:
+    applied: dict
+    """The actions of the apply, by kind."""
+    seen: dict
+    """What `look` gave afterwards, by kind."""
+    left: dict
+    """The actions of the next plan, by kind."""
+
+
+class Scenario:
+    """Runs every stage at once. `block` is the provider's name, and `settings` are its block's."""
+
+    def __init__(self, work, block, samples, settings=None, identify=lambda raw: raw["id"]):
+        self.work, self.samples, self.identify = work, samples, identify
+        self._block, self._settings = block, settings or {}
+        self._fields = {kind: dict(sample.fields) for kind, sample in samples.items()}
+        self.created = self._apply()
+        self.edited = []
+        for turn in range(max(len(sample.edits) for sample in samples.values())):
+            for kind, sample in samples.items():
+                for edit in sample.edits[turn : turn + 1]:
+                    merged = self._fields[kind] | edit.fields
+                    self._fields[kind] = {k: v for k, v in merged.items() if v is not None}
+            self.edited.append(self._apply())
+        self._each(lambda sample, raw: sample.tamper and sample.tamper(raw))
+        self.repaired = self._apply()
+        self._each(lambda sample, raw: sample.remove(raw))
+        self.restored = self._apply()
+        work.lose_database()
+        self.forgotten = self._by_kind(self._unconfirmed_destroy())
+        self.remembered = self._apply()
+        self._write(keep=True)
+        self.kept = Stage(self._by_kind(work.destroy()), self._look(), {})
+        self.adopted = self._apply("adopter", adopt=True)
+        self.deleted = Stage(self._by_kind(work.destroy()), self._look(), {})
+
+    def _write(self, name="scenario", **options):
+        kinds = {kind: {KEY: fields | options} for kind, fields in self._fields.items()}
+        self.work.write(self.work.file, {"stack": name, self._block: self._settings | kinds})
+
+    def _apply(self, name="scenario", **options):
+        self._write(name, **options)
+        applied = self.work.apply("--allow-data-loss")
+        return Stage(self._by_kind(applied), self._look(), self._by_kind(self.work.plan()))
+
+    def _unconfirmed_destroy(self):
+        shown = self.work.run("destroy", self.work.file, "--json", status=1).json
+        return {change["address"]: change["action"] for change in shown["changes"]}
+
+    def _look(self):
+        return {kind: sample.look() for kind, sample in self.samples.items()}
+
+    def _each(self, act):
+        for sample in self.samples.values():
+            act(sample, sample.look())
+
+    def _by_kind(self, actions):
+        """What a sample's shorthand adds is left out."""
+        return {kind: actions[a] for kind in self.samples if (a := f"{kind}.{KEY}") in actions}
+
+
+class Suite:
+    """A subclass gives the fixtures `scenario` (one for the class) and `kind` (each registered)."""
+
+    def test_each_field_is_edited_or_spared_for_a_reason(self, scenario, kind):
+        sample = scenario.samples[kind.name]
+        edited = {name for edit in sample.edits for name in edit.fields}
+        declared = {name for name, each in kind.fields.items() if not each.has(Derived)}
+        assert edited | sample.spared.keys() == declared
+
+    def test_it_is_created_and_the_next_plan_is_empty(self, scenario, kind):
+        first = "adopt" if kind.always_exists else "create"
+        check(scenario.created, kind, first, scenario.samples[kind.name].shows)
+
+    def test_each_change_is_made_in_the_way_that_was_planned(self, scenario, kind):
+        edits, before = scenario.samples[kind.name].edits, scenario.created
+        for turn, stage in enumerate(scenario.edited):
+            edit = edits[turn] if turn < len(edits) else Edit({}, {}, None)
+            check(stage, kind, edit.action, edit.shows, edit.fields)
+            if edit.action in ("update", None):
+                assert same_object(scenario, kind, before, stage), edit.fields
+            before = stage
+
+    def test_drift_is_repaired(self, scenario, kind):
+        sample = scenario.samples[kind.name]
+        assert (kind.name in scenario.repaired.applied) == bool(sample.tamper)
+        assert shows(scenario.repaired.seen[kind.name], last_shown(sample))
+        assert kind.name not in scenario.repaired.left
+
+    def test_it_is_made_again_when_deleted_behind_our_back(self, scenario, kind):
+        action = "update" if kind.always_exists else "create"
+        check(scenario.restored, kind, action, last_shown(scenario.samples[kind.name]))
+
+    def test_without_the_database_only_a_mark_proves_ownership(self, scenario, kind):
+        assert scenario.forgotten.get(kind.name) == ("delete" if kind.marked else None)
+        check(scenario.remembered, kind, None if kind.marked else "adopt", {})
+        assert same_object(scenario, kind, scenario.restored, scenario.remembered)
+
+    def test_it_is_kept_and_then_adopted_by_another_stack(self, scenario, kind):
+        check(scenario.kept, kind, "forget", lambda raw: raw and "trueup/1" not in str(raw))
+        check(scenario.adopted, kind, "adopt", last_shown(scenario.samples[kind.name]))
+        assert same_object(scenario, kind, scenario.remembered, scenario.adopted)
+
+    def test_it_is_deleted(self, scenario, kind):
+        check(scenario.deleted, kind, "delete", None)
+
+
+def registered(provider):
+    """The fixture `kind`. A part that is only written inline is tested through its owner."""
+    kinds = [kind for kind in provider.kinds.values() if not kind.inline_only]
+
+    @pytest.fixture(params=kinds, ids=lambda kind: kind.name)
+    def kind(request):
+        return request.param
+
+    return kind
+
+
+def check(stage, kind, action, expected, context=""):
+    assert stage.applied.get(kind.name) == action, context
+    assert shows(stage.seen[kind.name], expected), f"{context}: {stage.seen[kind.name]}"
+    assert kind.name not in stage.left, context
+
+
+def same_object(scenario, kind, earlier, later):
+    return scenario.identify(earlier.seen[kind.name]) == scenario.identify(later.seen[kind.name])
+
+
+def last_shown(sample):
+    return sample.edits[-1].shows if sample.edits else sample.shows
