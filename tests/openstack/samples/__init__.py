@@ -1,0 +1,1 @@
+"""A sample of each OpenStack kind, for the scenario suite."""

@@ -1,0 +1,91 @@
+"""Glance's and Cinder's kinds."""
+
+import hashlib
+
+from tests.harness.scenario import Edit
+from tests.openstack.samples.ground import same
+
+
+def samples(ground):
+    api, id, sample = ground.api, ground.id, ground.sample_of
+    files = {key: ground.folder / f"disk-{key}.raw" for key in "ab"}
+
+    def image():
+        raw = ground.look("images")()
+        if raw and raw["visibility"] == "shared":
+            return raw | api.call("image", "GET", f"/images/{raw['id']}/members")
+        return raw
+
+    return {
+        "images": sample(
+            "images",
+            {"file": str(files["a"])},
+            {"status": "active", "size": 2048, "disk_format": "raw"},
+            [
+                Edit(
+                    {"file": str(files["b"]), "sha256": hashlib.sha256(b"b" * 4096).hexdigest()},
+                    {"size": 4096},
+                    "replace",
+                ),
+                same("container_format", "ovf", "replace"),
+                Edit(
+                    {"disk_format": "ami", "container_format": "ami"},
+                    {"disk_format": "ami"},
+                    "replace",
+                ),
+                Edit(
+                    {"members": [ground.other]}, {"members": [{"member_id": id("projects.other")}]}
+                ),
+                Edit({"members": []}, {"members": []}),
+                same("visibility", "private"),
+                Edit(
+                    {"properties": {"os_distro": "x", "a/b": "1"}}, {"os_distro": "x", "a/b": "1"}
+                ),
+                Edit({"properties": {"os_distro": "y"}}, {"os_distro": "y", "a/b": None}),
+                same("min_disk", 1),
+                same("min_ram", 64),
+                Edit({"tags": ["x"]}, {"tags": lambda tags: "x" in tags}),
+            ],
+            project="owner",
+            look=image,
+            spared={"url": "see test_images"},
+        ),
+        "volumes": sample(
+            "volumes",
+            {"size": 1},
+            {"status": "available", "size": 1},
+            [
+                Edit({"image": "cirros"}, {"bootable": "true"}, "replace"),
+                Edit(
+                    {"image": None, "snapshot": "a"},
+                    {"snapshot_id": id("volume_snapshots.a")},
+                    "replace",
+                ),
+                same("size", 2),
+                Edit({"type": f"{ground.name}-a"}, {"volume_type": f"{ground.name}-a"}),
+                same("metadata", {"a": "1", "b": "2"}),
+                Edit({"metadata": {"a": "3"}}, {"metadata": {"a": "3", "b": None}}),
+            ],
+            project="os-vol-tenant-attr:tenant_id",
+            spared={"availability_zone": "the sandbox has one zone"},
+        ),
+        "volume_snapshots": sample(
+            "volume_snapshots",
+            {"volume": "a"},
+            {"status": "available", "volume_id": id("volumes.a")},
+            [
+                Edit({"volume": "b"}, {"volume_id": id("volumes.b")}, "replace"),
+                same("metadata", {"a": "1"}),
+            ],
+            spared={"project": "it is its volume's"},
+        ),
+        "volume_types": sample(
+            "volume_types",
+            {"extra_specs": {"a": "1"}},
+            {"is_public": True, "extra_specs": {"a": "1"}},
+            [
+                Edit({"extra_specs": {"b": "2"}}, {"extra_specs": {"a": None, "b": "2"}}),
+                Edit({"public": False}, {"is_public": False}),
+            ],
+        ),
+    }
