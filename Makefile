@@ -39,5 +39,14 @@ test: lint ## Lint, and run every test but the long campaigns
 	$(PYTEST) --numprocesses 3 --dist loadgroup -m 'not exclusive and not campaign'
 	$(PYTEST) -m 'exclusive and not campaign'
 
+.PHONY: test-netbox bench-services
+
+test-netbox: install ## Test allocation against a real NetBox, which is installed on first use
+	$(PYTEST) -m campaign tests/allocation/test_netbox.py
+
+bench-services: install ## Time claims in full pools, and updates among many instances
+	$(BIN)/python -m bench.claims
+	$(BIN)/python -m bench.updates
+
 constraints: ## Pin the versions that .venv has
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

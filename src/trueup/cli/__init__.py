@@ -15,6 +15,8 @@ COMMANDS = {
     "destroy": ("stack", "Delete everything that a stack owns."),
     "show": ("stack", "Show a stack's ids, facts and outputs."),
     "schema": ("schema", "Print the JSON Schema of stack files."),
+    "service": ("service", "Order, change and delete instances of a catalog's services."),
+    "pool": ("pool", "Show, reserve and audit allocated values."),
     "upgrade": ("upgrade", "Upgrade the hosts that the cloud runs on."),
     "sandbox": ("sandbox", "Run a real OpenStack on this machine."),
 }
