@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: help install demo lint quick test constraints
+.PHONY: help reference install demo lint quick test constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -47,6 +47,9 @@ test-netbox: install ## Test allocation against a real NetBox, which is installe
 bench-services: install ## Time claims in full pools, and updates among many instances
 	$(BIN)/python -m bench.claims
 	$(BIN)/python -m bench.updates
+
+reference: install ## Generate docs/reference/ from the kinds of every installed provider
+	$(BIN)/python -m trueup.views.reference docs/reference
 
 constraints: ## Pin the versions that .venv has
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

@@ -19,6 +19,7 @@ from trueup.openstack.network import (
     subnets,
     trunks,
 )
+from trueup.openstack.portraits import PORTRAITS
 from trueup.openstack.settings import OpenStack
 from trueup.openstack.volume import types, volumes
 
@@ -70,4 +71,4 @@ def _connect(settings: Fields, access: Access) -> "Cloud":
     return Cloud(settings, access, provider.kinds)
 
 
-provider: Provider = Provider(OpenStack, (kind() for kind in KINDS), _connect)
+provider: Provider = Provider(OpenStack, (kind() for kind in KINDS), _connect, PORTRAITS)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from trueup.engine.decide import Pass
 from trueup.engine.execute import Event, Outcome, execute
 from trueup.engine.observe import observe
 from trueup.engine.outline import Outline
@@ -47,10 +48,14 @@ class Run:
         return plan
 
     def standing(self) -> Standing:
+        return standing(self.settled())
+
+    def settled(self) -> Pass:
+        """Each address with its object, as the clouds have it at this moment."""
         if self.outline.problems:
             raise InputError(*self.outline.problems)
         snapshots = observe(self.outline, self.sites, self.ledger, settling=False)
-        return standing(settle(self.outline, snapshots)[0])
+        return settle(self.outline, snapshots)[0]
 
     def apply(
         self,
