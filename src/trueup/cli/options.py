@@ -70,7 +70,7 @@ class Setting:
         from trueup.model.provider import Access
 
         folder = self._sandbox().dir if self.sandbox else None
-        return Access(folder, _trace if self.verbose else None)
+        return Access(folder, _trace if self.verbose else None, _prepare_sandbox)
 
     def database(self, beside: Path) -> "Database":
         from trueup.store.database import Database, default_url
@@ -106,6 +106,12 @@ def setting_options(command: Command) -> Command:
         command(setting=Setting(sandbox, db, verbose), **others)
 
     return wrapper
+
+
+def _prepare_sandbox(provider: str) -> None:
+    from trueup.sandbox import ensure_up_for
+
+    ensure_up_for(provider)
 
 
 def _trace(line: str) -> None:

@@ -46,7 +46,8 @@ class _Teller:
             fields += self._lists(decision, parts)
         involved = [decision, *acting]
         reasons = dict.fromkeys(reason for each in involved for reason in each.reasons)
-        if decision.removes and decision.data_loss and decision.kind.holds_data:
+        lost = decision.live if decision.removes and decision.data_loss else None
+        if lost and decision.kind.has_data(lost):
             reasons[decision.kind.loss] = None
         return Change(
             decision.address,

@@ -104,6 +104,8 @@ class Pass:
         decision.mark = self._mark(entry, owned)
         if fields is not None:
             decision.fields, decision.resolved = fields, True
+            remarks = decision.kind.remarks(fields, self.graphs[entry.block])
+            self.findings.notes += (entry.problem(text, *path) for path, text in remarks)
             if decision.live:
                 self._compare(decision, entry, decision.live, owned)
             else:
@@ -206,7 +208,7 @@ class Pass:
         if GONE in forced:
             decision.reasons.append("the cloud deletes it along with what uses it")
         remade = replaces(kind, diff) or GONE in forced
-        usual = remade and kind.holds_data
+        usual = remade and kind.has_data(live)
         decision.data_loss = usual if diff.data_loss is None else diff.data_loss
         if not (owned or entry.inline):
             self._adopt(decision, entry, diff, remade)

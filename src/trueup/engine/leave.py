@@ -39,14 +39,14 @@ def _let_go(state: Pass, owned: Owned, entry: Entry | None, twin: bool = False) 
     kind, live, mark = owned.kind, owned.live, owned.mark
     decision = Decision(mark.address, owned.block, kind, entry, live, twin=twin)
     decision.record = None if twin else owned.record
-    cautious = kind.holds_data or not twin
+    cautious = kind.has_data(live) or not twin
     if twin:
         original = state.facing.ownership.by_address[mark.address].live
         decision.reasons.append(f"{live.id} is a duplicate of {original.id}")
     if cautious and (mark.keep or (entry and (entry.options.keep or entry.options.existing))):
         decision.action, decision.changed = "forget", {MARK: (mark, None)}
     else:
-        decision.action, decision.data_loss = "delete", kind.holds_data
+        decision.action, decision.data_loss = "delete", kind.has_data(live)
         if cautious and (mark.protect or (entry and entry.options.protect)):
             advice = "Remove its mark by hand." if twin else "Apply `protect: false` first."
             state.findings.refuse(

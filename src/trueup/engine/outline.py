@@ -56,11 +56,13 @@ class Outline:
     def demand(self, block: str, records: Sequence[Record]) -> Demand:
         kinds = {record.kind for record in records}
         names: defaultdict[str, set[str]] = defaultdict(set)
+        described: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
         for entry in self.entries.values():
             if entry.block != block:
                 continue
             kind, sought = self.kind(entry), entry.options.existing or entry.options.adopt
             kinds |= {kind.name, *(p.kind for n, p in kind.parts.items() if n in entry.fields)}
+            described[entry.kind].append(entry.fields)
             if sought:
                 names[entry.kind].add(entry.fields.get("name", "") if sought is True else sought)
             for name in entry.fields.keys() & kind.fields.keys():
@@ -68,7 +70,7 @@ class Outline:
                     if not facts.pending(reference):
                         names[target].update([reference] if isinstance(reference, str) else [])
         places = frozenset(record.place for record in records if record.place)
-        return Demand(self.name, frozenset({*kinds, *names}), dict(names), places)
+        return Demand(self.name, frozenset({*kinds, *names}), dict(names), places, dict(described))
 
     def matching(self, pattern: str) -> list[str]:
         """The address itself, or those that a pattern such as `servers.web-*` stands for."""

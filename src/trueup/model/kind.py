@@ -194,6 +194,14 @@ class Kind(Generic[C]):
         """Mistakes that no single field shows. What is not in the graph yet must pass."""
         return ()
 
+    def remarks(self, fields: Fields, graph: Graph) -> Mistakes:
+        """What is no mistake, but may not be what the user meant. Shown as notes."""
+        return ()
+
+    def has_data(self, live: Live) -> bool:
+        """Whether deleting this very object loses data."""
+        return self.holds_data
+
     def check_mark(self, fields: Fields, mark: Mark) -> Mistakes:
         """Whether the object has room for its mark."""
         return ()

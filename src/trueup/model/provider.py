@@ -21,6 +21,8 @@ class Access:
     """The sandbox's folder, when it stands in for every cloud."""
     trace: Callable[[str], None] | None = None
     """Told of each API call."""
+    prepare: Callable[[str], None] = lambda provider: None
+    """With a sandbox, starts the part of it that the named provider needs."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Demand:
     """By kind, the names and ids of the objects outside the stack that it mentions."""
     places: frozenset[str] = frozenset()
     """Where the ledger has objects."""
+    described: Mapping[str, Sequence[Fields]] = field(default_factory=dict)
+    """By kind, the fields of each entry, with their facts not filled in."""
 
 
 class Cloud(Protocol):
