@@ -2,4 +2,6 @@
 
 import pytest
 
-pytest.register_assert_rewrite("tests.harness")
+pytest.register_assert_rewrite(
+    "tests.harness.scenario", "tests.harness.tenant", "tests.harness.workspace"
+)

@@ -32,6 +32,7 @@ class Request:
     target: str
     headers: dict
     body: bytes
+    answered: threading.Event = field(default_factory=threading.Event)
 
     @property
     def path(self):
@@ -72,7 +73,10 @@ class Proxy:
                 headers = {k: v for k, v in self.headers.items() if k != "Transfer-Encoding"}
                 request = Request(self.command, url.port, target, headers, self.body())
                 proxy.requests.append(request)
-                reply = proxy.rule(request) or request.forward()
+                try:
+                    reply = proxy.rule(request) or request.forward()
+                finally:
+                    request.answered.set()
                 return None if reply is DROP else self.answer(reply)
 
             do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
@@ -110,6 +114,11 @@ class Proxy:
             return answer(request) if hit else earlier(request)
 
         self.rule = rule
+
+    def drain(self):
+        """Wait until the services have dealt with every request so far."""
+        for request in self.requests:
+            assert request.answered.wait(180)
 
     def count(self, method, ending):
         return sum(request.matches(method, ending) for request in self.requests)

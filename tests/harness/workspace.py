@@ -63,7 +63,7 @@ class Workspace:
         with chdir(self.folder):
             done = CliRunner().invoke(main, arguments, env=self.env, catch_exceptions=False)
         result = Result(done.exit_code, done.stdout, done.stderr)
-        assert status in (None, result.status), f"exit {result.status}\n{result.out}\n{result.err}"
+        assert status in (None, result.status), f"{result.out[-2000:]}\n{result.err}"
         return result
 
     def spawn(self, *arguments, **options):

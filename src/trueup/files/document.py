@@ -124,6 +124,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Proble
     message = " ".join(filter(None, (error.problem, error.context)))
     if "${" in source[: column + 2] and "flow" in message:
         message = 'inside [...] or {...}, a value with ${...} must be quoted: write "${...}"'
+    elif "nesting depth" in message:  # the parser reads ahead, and has a limit of its own
+        message = f"nested more than {MAX_DEPTH} deep"
     elif "\t" in source[: column + 1]:
         message = "YAML is indented with spaces, and this line has a tab"
     return Problem(message, Position(file, line + 1, column + 1))

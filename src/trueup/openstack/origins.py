@@ -5,7 +5,7 @@ The note lets a plan tell "the file asks for something else" from "the source ha
 
 import hashlib
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 from trueup.model import facts
 from trueup.model.diff import Diff
@@ -14,6 +14,7 @@ from trueup.model.kind import Mistakes, Write
 from trueup.model.resource import Fields
 
 PREFIX = "trueup:"
+_UNKNOWN = "-"
 
 # The field that says what an object of each kind holds, whatever its id is.
 _CONTENT = {"images": "sha256", "keypairs": "public_key"}
@@ -23,40 +24,48 @@ def without_notes(metadata: Raw | None) -> Raw:
     return {key: value for key, value in (metadata or {}).items() if not key.startswith(PREFIX)}
 
 
+class _Origin(NamedTuple):
+    """Hashes of the source's id, of what the file called it, and of what it held."""
+
+    id: str = _UNKNOWN
+    written: str = _UNKNOWN
+    content: str = _UNKNOWN
+
+
 def note(write: Write, name: str, kind: str) -> Raw:
     """The metadata that records where a field's value came from."""
     id, written = write.fields.get(name), write.written.get(name)
     if not id or written is None:
         return {}
-    origin = _content(write.graph.get(kind, id)) if facts.pending(written) else written
-    return {PREFIX + name: f"{_hash(id)} {_hash(origin)}"} if origin else {}
+    called = _UNKNOWN if facts.pending(written) else _hash(written)
+    return {
+        PREFIX + name: " ".join(_Origin(_hash(id), called, _content(write.graph.get(kind, id))))
+    }
 
 
 def is_settled(name: str, written: Any, live: Live) -> bool:
     """Whether the object was copied from what the file names, when it was made."""
-    return written == live.fields.get(name) or _noted(name, live) == _hash(written)
+    return written == live.fields.get(name) or _noted(name, live).written == _hash(written)
 
 
-def compare_content(diff: Diff, name: str, kind: str, graph: Graph) -> None:
-    """A source that the stack has made again is a change only if what it holds is."""
-    noted, content = _noted(name, diff.live), _content(graph.get(kind, diff.wanted.get(name)))
-    if noted and content and noted == _hash(content):
-        diff.drop(name)
+def same_content(diff: Diff, name: str, kind: str, graph: Graph) -> bool | None:
+    """Whether the wanted source holds what was copied. None if either is not known."""
+    copied, wanted = (
+        _noted(name, diff.live).content,
+        _content(graph.get(kind, diff.wanted.get(name))),
+    )
+    return None if _UNKNOWN in (copied, wanted) else copied == wanted
 
 
-def differs_in_content(diff: Diff, name: str, kind: str, graph: Graph) -> bool:
-    noted, content = _noted(name, diff.live), _content(graph.get(kind, diff.wanted.get(name)))
-    return bool(noted and content and noted != _hash(content))
-
-
-def _noted(name: str, live: Live) -> str | None:
+def _noted(name: str, live: Live) -> _Origin:
     """Nothing, if the object has been rebuilt from another source since."""
-    id, _, origin = (live.raw.get("metadata") or {}).get(PREFIX + name, "").partition(" ")
-    return origin if id == _hash(live.fields.get(name)) else None
+    origin = _Origin(*(live.raw.get("metadata") or {}).get(PREFIX + name, "").split()[:3])
+    return origin if origin.id == _hash(live.fields.get(name)) else _Origin()
 
 
-def _content(node: Node | None) -> Any:
-    return node.fields.get(_CONTENT.get(node.kind, "")) if node else None
+def _content(node: Node | None) -> str:
+    content = node.fields.get(_CONTENT.get(node.kind, "")) if node else None
+    return _hash(content) if content else _UNKNOWN
 
 
 def _hash(value: Any) -> str:

@@ -55,10 +55,11 @@ def _compare_copies(diff: Diff, graph: Graph) -> None:
             diff.drop("flavor")
         else:
             diff.changed["flavor"] = (mine["name"], wanted["flavor"])
-    origins.compare_content(diff, "image", "images", graph)
+    if origins.same_content(diff, "image", "images", graph):
+        diff.drop("image")
     if graph.field("keypairs", wanted.get("keypair"), "name") == live.fields.get("keypair"):
         diff.drop("keypair")
-        if origins.differs_in_content(diff, "keypair", "keypairs", graph):
+        if origins.same_content(diff, "keypair", "keypairs", graph) is False:
             diff.changed["keypair"] = (live.fields["keypair"], wanted["keypair"])
 
 

@@ -170,7 +170,8 @@ class Volumes(_CinderKind):
 
     def diff(self, diff: Diff, graph: Graph) -> None:
         super().diff(diff, graph)
-        origins.compare_content(diff, "image", "images", graph)
+        if origins.same_content(diff, "image", "images", graph):
+            diff.drop("image")
         if graph.field("volume_types", diff.wanted.get("type"), "name") == diff.live.fields["type"]:
             diff.drop("type")
         if diff.live.raw["status"] in _UNSETTLED:  # it learns of its image only at the end

@@ -1,0 +1,173 @@
+"""A provider of the smallest sort, written as a third party would, for testing the engine alone.
+
+A depot has shelves, crates that take a slot on a shelf, and safes that are bolted to one.
+"""
+
+import itertools
+import threading
+from typing import Annotated
+
+import yaml
+
+from trueup.engine.execute import execute
+from trueup.engine.observe import observe
+from trueup.engine.outline import Outline
+from trueup.engine.plan import make_plan
+from trueup.engine.site import Site
+from trueup.files.yaml_stack import parse_untrusted
+from trueup.model.errors import PermanentError
+from trueup.model.fields import Replaces
+from trueup.model.graph import Live
+from trueup.model.kind import Hold, Kind
+from trueup.model.ledger import Target
+from trueup.model.provider import Provider, Providers
+from trueup.model.resource import Connection, Named, Resource
+
+
+class Settings(Connection):
+    provider_name = "depot"
+
+
+class Thing(Resource):
+    provider_name = "depot"
+    name: str | None = None
+    label: str | None = None
+
+
+class Shelf(Thing):
+    kind = "shelves"
+    width: Annotated[int | None, Replaces()] = None
+
+
+class Crate(Thing):
+    kind = "crates"
+    shelf: Named[Shelf] | None = None
+    slot: Annotated[int | None, Replaces()] = None
+
+
+class Safe(Thing):
+    kind = "safes"
+    shelf: Annotated[Named[Shelf], Replaces()]
+
+
+class Things(Kind):
+    def read(self, raw):
+        fields = {name: raw.get(name) for name in self.fields}
+        return Live(self.name, raw["id"], fields, raw, mark=raw.get("mark"), created=raw["id"])
+
+    def list(self, cloud):
+        return cloud.all(self.name)
+
+    def get(self, cloud, id):
+        return cloud.things.get(id)
+
+    def create(self, cloud, writes):
+        return [cloud.put(self.name, mark=write.mark, **write.fields) for write in writes]
+
+    def update(self, cloud, write, live):
+        yield from ()
+        changed = {name: write.fields[name] for name in write.changed & write.fields.keys()}
+        return cloud.put(**live.raw | changed | {"mark": write.mark})
+
+    def delete(self, cloud, live):
+        yield from ()
+        cloud.remove(live.id)
+
+
+class Shelves(Things):
+    resource, noun = Shelf, "shelf"
+
+
+class Crates(Things):
+    resource = Crate
+
+    def holds(self, fields, graph):
+        if fields.get("slot") is not None:
+            yield Hold("slot", ("slot", fields["slot"]), f"slot {fields['slot']}")
+
+
+class Safes(Things):
+    resource, holds_data = Safe, True
+
+
+PROVIDER = Provider(Settings, [Shelves(), Crates(), Safes()], connect=None)
+PROVIDERS = Providers(PROVIDER)
+
+
+class Depot:
+    """The cloud and the ledger in one, so that both stop at the same moment when a run dies."""
+
+    id = label = home = "depot"
+    defaults = {}
+
+    def __init__(self):
+        self.things, self.ledger, self.broken_rules = {}, {}, []
+        self.writes_left = None
+        self._ids = (f"id{n:06}" for n in itertools.count())
+        self._lock = threading.Lock()
+
+    def all(self, kind):
+        return [thing for thing in list(self.things.values()) if thing["kind"] == kind]
+
+    def put(self, kind, id=None, **fields):
+        with self._lock:
+            self._spend()
+            shelf, slot = fields.get("shelf"), fields.get("slot")
+            self._require(not shelf or shelf in self.things, "there is no such shelf")
+            others = [t.get("slot") for t in self.things.values() if t["id"] != id]
+            self._require(slot is None or slot not in others, "the slot is taken")
+            thing = fields | {"kind": kind, "id": id or next(self._ids)}
+            self.things[thing["id"]] = thing
+            return thing
+
+    def remove(self, id):
+        with self._lock:
+            self._spend()
+            self._require(all(t.get("shelf") != id for t in self.things.values()), "it is in use")
+            del self.things[id]
+
+    def _require(self, condition, message):
+        if not condition:
+            self.broken_rules.append(message)
+            raise PermanentError(message)
+
+    def _spend(self):
+        if self.writes_left == 0:
+            raise RuntimeError("the process is dead")
+        self.writes_left = self.writes_left and self.writes_left - 1
+
+    def survey(self, demand):
+        pass
+
+    def reaches(self, live):
+        return True
+
+    def records(self, target):
+        return list(self.ledger.values())
+
+    def write(self, target, put=(), drop=()):
+        with self._lock:
+            self._spend()
+            for address in drop:
+                self.ledger.pop(address, None)
+            self.ledger |= {record.address: record for record in put}
+
+    # Runs
+
+    def plan(self, destroying=False, targets=None, **kinds):
+        text = yaml.safe_dump({"stack": "test", "depot": kinds}, sort_keys=False)
+        outline = Outline(parse_untrusted(text, "stack.yaml", {}, PROVIDERS), PROVIDERS)
+        snapshots = observe(outline, self._sites, self, settling=False)
+        return make_plan(outline, snapshots, destroying, targets)
+
+    def actions(self, **kinds):
+        return {change.address: change.action for change in self.plan(**kinds).changes}
+
+    def apply(self, **kinds):
+        plan = self.plan(**kinds)
+        assert plan.refusals == []
+        return execute(plan, self._sites, self)
+
+    @property
+    def _sites(self):
+        return {"depot": Site(PROVIDER, self, Target("depot", self.id, self.label, {}))}

@@ -1,0 +1,50 @@
+"""Uploads from a file and from a URL."""
+
+import hashlib
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.harness.proxy import Reply
+
+CONTENT = b"disk" * 2**20
+SHA256, SHA512 = hashlib.sha256(CONTENT).hexdigest(), hashlib.sha512(CONTENT).hexdigest()
+
+
+@pytest.fixture
+def url(work):
+    (work.folder / "disk.raw").write_bytes(CONTENT)
+    handler = partial(SimpleHTTPRequestHandler, directory=work.folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
+        yield f"http://127.0.0.1:{server.server_port}/disk.raw"
+        server.shutdown()
+
+
+def test_an_image_is_streamed_from_a_url_with_progress(member, work, url):
+    work.stack(images={"disk": {"url": url, "sha256": SHA256}})
+    assert "uploaded 50% of 4 MiB" in work.run("apply", work.file, "--yes").err
+    image = member.one("images", "disk")
+    assert (image["status"], image["os_hash_value"]) == ("active", SHA512)
+    work.stack(images={"disk": {"file": "disk.raw"}})
+    assert work.plan() == {}
+    work.stack(images={"disk": {"url": url + "?mirror"}})
+    assert work.plan() == {"images.disk": "replace"}
+
+
+def test_a_wrong_checksum_or_a_dead_link_leaves_no_usable_image(member, work, url):
+    work.stack(images={"sum": {"url": url, "sha256": "0" * 64}, "link": {"url": url + "x"}})
+    message = work.refused()
+    assert f"the image's sha256 is {SHA256}" in message and "answers with HTTP 404" in message
+    assert "active" not in [image["status"] for image in member.list("images")]
+
+
+def test_a_half_finished_upload_is_redone_without_consent(member, work, url, proxy):
+    work.stack(images={"disk": {"file": "disk.raw"}})
+    proxy.once("PUT", "/file", lambda request: Reply(400, b"the disk is full"))
+    assert "the disk is full" in work.refused()
+    assert member.one("images", "disk")["status"] == "queued"
+    work.apply()
+    assert member.one("images", "disk")["os_hash_value"] == SHA512

@@ -1,0 +1,240 @@
+"""Day-two changes to servers, and to the flavors and volumes that they stand on."""
+
+import json
+
+from tests.harness.proxy import Reply
+from tests.harness.tenant import until
+from tests.openstack.samples.ground import KEYS
+
+SERVER = {"image": "cirros", "flavor": "m1.tiny"}
+SMALL = SERVER | {"flavor": "m1.small"}
+NET = {
+    "networks": {"net": {}},
+    "subnets": {"net": {"network": "net", "cidr": "10.0.0.0/24"}},
+}
+
+
+def attached(tenant, volume):
+    return [each["server_id"] for each in tenant.one("volumes", volume)["attachments"]]
+
+
+def test_a_resize_keeps_the_power_state_and_finishes_an_interrupted_one(member, work, proxy):
+    work.stack(servers={"off": SERVER | {"power": "off"}, "half": SERVER})
+    work.apply()
+    half, small = member.one("servers", "half")["id"], member.one("flavors", "m1.small")["id"]
+    member.act("servers", half, resize={"flavorRef": small})
+    member.settled("half", "VERIFY_RESIZE")
+
+    def vanish_for_a_moment(request):
+        proxy.once("GET", f"/servers/{half}", lambda request: Reply(404, b"{}"))
+
+    proxy.once("POST", f"{half}/action", vanish_for_a_moment)
+    work.stack(servers={"off": SMALL, "half": SMALL})
+    assert work.changes()["servers.off"]["reason"] == "resize: reboots"
+    work.apply()
+    states = {s["name"]: (s["status"], s["flavor"]["ram"]) for s in member.list("servers")}
+    assert states == {"off": ("SHUTOFF", 2048), "half": ("ACTIVE", 2048)}
+
+
+def test_a_flavor_that_is_made_again_resizes_its_servers(admin, work):
+    def stack(**flavor):
+        flavors = {"f": {"name": admin.name, "vcpus": 1, "ram": 64, "disk": 2} | flavor}
+        work.stack(flavors=flavors, servers={"vm": SERVER | {"flavor": "f"}})
+
+    stack(id=admin.name)
+    work.apply()
+    id = admin.one("servers", "vm")["id"]
+    stack(id=admin.name, ram=128)
+    assert "a flavor with an explicit `id`" in work.refused(command="plan")
+    stack(disk=1)
+    assert "cannot shrink the server's disk from 2 to 1 GiB" in work.refused(command="plan")
+    stack(extra_specs={"hw:cpu_cores": "1"})
+    assert work.apply() == {"flavors.f": "replace", "servers.vm": "update"}
+    server = admin.settled("vm")
+    assert (server["id"], server["flavor"]["extra_specs"]) == (id, {"hw:cpu_cores": "1"})
+
+
+def test_a_batch_of_one_takes_servers_down_one_after_the_other(member, work, proxy):
+    def stack(**server):
+        work.stack(servers={"s${each.key}": {"for_each": 3, "batch": 1} | SERVER | server})
+
+    up = []
+
+    def count_those_that_are_up(request):
+        if request.method == "DELETE" or b'"resize"' in request.body:
+            servers = member.list("servers")
+            idle = (s for s in servers if not s["OS-EXT-STS:task_state"])
+            up.append(sum(server["status"] == "ACTIVE" for server in idle))
+
+    stack()
+    work.apply()
+    proxy.rule = count_those_that_are_up
+    stack(flavor="m1.small")
+    assert set(work.apply().values()) == {"update"}
+    stack(flavor="m1.small", user_data="#!/bin/sh")
+    assert set(work.apply("--allow-data-loss").values()) == {"replace"}
+    assert up == [3] * 6
+
+    refusal = Reply(400, json.dumps({"badRequest": {"message": "not today"}}).encode())
+    proxy.rule = lambda request: request.writes and refusal
+    stack(flavor="m1.small", user_data="#!/bin/bash")
+    assert "0 done, 1 failed, 5 not started" in work.refused("--allow-data-loss")
+
+
+def test_a_replacement_keeps_ports_and_volumes_and_a_rebuild_the_id_too(member, work):
+    def stack(key, **server):
+        vm = SERVER | {"networks": ["net"], "volumes": ["data"], "keypair": "k"} | server
+        keypairs = {"k": {"public_key": key}}
+        work.stack(**NET, keypairs=keypairs, volumes={"data": {"size": 1}}, servers={"vm": vm})
+
+    stack(KEYS[0])
+    work.apply()
+    first, port = member.one("servers", "vm"), member.one("ports", "vm-eth0")
+    stack(KEYS[1])
+    assert "data would be lost in servers.vm" in work.refused()
+    assert work.apply("--allow-data-loss") == {"keypairs.k": "replace", "servers.vm": "replace"}
+    second, same_port = member.settled("vm"), member.one("ports", "vm-eth0")
+    assert first["id"] != second["id"] == same_port["device_id"]
+    assert (same_port["id"], same_port["fixed_ips"]) == (port["id"], port["fixed_ips"])
+    assert attached(member, "data") == [second["id"]]
+
+    stack(KEYS[1], rebuild=True, user_data="echo new-secret")
+    assert "new-secret" not in work.run("plan", work.file).out
+    assert "data would be lost in servers.vm" in work.refused()
+    assert work.apply("--allow-data-loss") == {"servers.vm": "update"}
+    log = member.call("compute", "GET", f"/servers/{second['id']}/os-instance-actions")
+    assert log[0]["action"] == "rebuild"
+    work.lose_database()
+    assert work.plan() == {"keypairs.k": "adopt"}
+
+
+def test_a_keypair_that_joins_the_stack_does_not_replace_its_servers(member, work):
+    member.create("keypairs", name="k", public_key=KEYS[0])
+    servers = {"vm": SERVER | {"keypair": "k"}}
+    work.stack(servers=servers)
+    work.apply()
+    work.stack(servers=servers, keypairs={"k": {"public_key": KEYS[0]}})
+    assert work.plan() == {"keypairs.k": "adopt"}
+
+
+def test_a_volume_moves_between_servers_and_grows_in_one_apply(member, work):
+    def stack(holder, size):
+        servers = {name: SERVER | {"volumes": ["data"] * (name == holder)} for name in "ab"}
+        work.stack(volumes={"data": {"size": size}}, servers=servers)
+
+    stack("a", 1)
+    work.apply()
+    id = member.one("volumes", "data")["id"]
+    stack("b", 2)
+    assert set(work.apply().values()) == {"update"}
+    assert attached(member, "data") == [member.one("servers", "b")["id"]]
+    assert [(v["id"], v["size"]) for v in member.list("volumes")] == [(id, 2)]
+    stack("b", 1)
+    assert "a volume cannot shrink" in work.refused(command="plan")
+
+
+def test_a_server_boots_from_a_volume_that_outlives_its_replacement(member, work):
+    boot = {"size": 1, "disk_bus": "virtio", "tag": "root"}
+    work.stack(servers={"vm": SERVER | {"boot_volume": boot}})
+    work.apply()
+    volume, server = member.one("volumes", "vm-boot"), member.settled("vm")
+    (disk,) = member.call("compute", "GET", f"/servers/{server['id']}/os-volume_attachments")
+    assert (server["image"], disk["volumeId"], disk["tag"]) == ("", volume["id"], "root")
+    work.stack(servers={"vm": SERVER | {"boot_volume": boot, "config_drive": True}})
+    assert work.apply("--allow-data-loss") == {"servers.vm": "replace"}
+    assert attached(member, "vm-boot") == [member.settled("vm")["id"]]
+    assert member.one("volumes", "vm-boot")["id"] == volume["id"]
+
+
+def test_an_image_or_flavor_that_goes_or_is_renamed_after_boot_changes_nothing(admin, work):
+    def image(name):
+        id = admin.create("images", name=name, disk_format="raw", container_format="bare")["id"]
+        headers = {"Content-Type": "application/octet-stream"}
+        admin.call("image", "PUT", f"/images/{id}/file", data=b"x" * 512, headers=headers)
+        admin.update("images", id, os_distro=admin.name)
+        return id
+
+    first = image("base")
+    flavor = admin.create("flavors", name=admin.name, vcpus=1, ram=77, disk=1)["id"]
+    query = {"image": {"os_distro": admin.name, "latest": True}, "flavor": {"min_ram": 2000}}
+    work.stack(servers={"named": {"image": "base", "flavor": admin.name}, "asked": query})
+    work.apply()
+    asked = admin.one("servers", "asked")
+    assert (asked["image"]["id"], asked["flavor"]["ram"]) == (first, 2048)
+    admin.update("images", first, name="base-old")
+    image("base")
+    admin.delete("flavors", flavor)
+    assert work.plan() == {}
+    admin.delete("images", first)
+    assert work.plan() == {}
+
+
+def test_a_server_that_cannot_be_scheduled_reports_novas_fault_and_is_made_again(admin, work):
+    flavors = {"f": {"name": admin.name, "vcpus": 1, "ram": 64, "disk": 2**30}}
+    work.stack(flavors=flavors, servers={"vm": SERVER | {"flavor": "f"}})
+    assert "servers.vm: the server is in ERROR: No valid host was found" in work.refused()
+    work.stack(servers={"vm": SERVER})
+    assert work.apply("--allow-data-loss") == {"servers.vm": "replace", "flavors.f": "delete"}
+    assert [server["status"] for server in admin.list("servers")] == ["ACTIVE"]
+
+
+def test_servers_in_odd_states_are_planned_and_destroyed(admin, work, proxy):
+    actions = {"PAUSED": "pause", "SHELVED_OFFLOADED": "shelve", "VERIFY_RESIZE": "migrate"}
+    work.stack(servers=dict.fromkeys([*actions, "ERROR"], SERVER))
+    work.apply()
+    for status, action in actions.items():
+        admin.act("servers", admin.one("servers", status)["id"], **{action: None})
+    admin.act(
+        "servers", admin.one("servers", "ERROR")["id"], **{"os-resetState": {"state": "error"}}
+    )
+    for status in actions:
+        admin.settled(status, status)
+    assert work.plan() == {"servers.VERIFY_RESIZE": "update"}
+
+    def migrating(content):
+        for server in content["servers"]:
+            server |= {"status": "MIGRATING", "OS-EXT-STS:task_state": "migrating"}
+
+    proxy.once("GET", "/servers/detail", lambda request: request.forward().edited(migrating))
+    assert work.plan() == {}
+
+    work.stack(servers=dict.fromkeys([*actions, "ERROR"], SMALL))
+    message = work.refused(command="plan")
+    assert "servers.ERROR: flavor cannot change: the server is in ERROR" in message
+    assert "servers.PAUSED: flavor cannot change while the server is paused" in message
+    work.stack(servers=dict.fromkeys(actions, SERVER) | {"ERROR": SERVER | {"config_drive": True}})
+    work.apply("--target", "servers.ERROR", "--allow-data-loss")
+    assert admin.one("servers", "ERROR")["status"] == "ACTIVE"
+    work.destroy()
+    assert admin.census() == {}
+
+
+def test_a_timeout_names_the_status_and_the_task(member, work, proxy):
+    def stuck(content):
+        content["server"] |= {"status": "BUILD", "OS-EXT-STS:task_state": "spawning"}
+
+    def rule(request):
+        polls = request.method == "GET" and "/servers/" in request.path
+        return polls and "detail" not in request.path and request.forward().edited(stuck)
+
+    proxy.rule = rule
+    work.stack(servers={"vm": SERVER | {"timeout": "2s"}})
+    assert "timed out after 2 s: status BUILD, task spawning" in work.refused()
+    proxy.rule = lambda request: None
+    until(lambda: member.one("servers", "vm")["status"] == "ACTIVE")
+    assert work.plan() == {}
+
+
+def test_a_server_in_a_down_cell_blocks_itself_and_what_it_uses(member, work, proxy):
+    work.stack(**NET, servers={"vm": SERVER | {"networks": ["net"]}})
+    work.apply()
+
+    def stubs(content):
+        content["servers"] = [{"id": s["id"], "status": "UNKNOWN"} for s in content["servers"]]
+
+    proxy.rule = lambda r: r.matches("GET", "/servers/detail") and r.forward().edited(stubs)
+    shown = work.run("plan", work.file, "--check")
+    assert "servers.vm: left as it is: Nova cannot reach the server's cell" in shown.err
+    message = work.refused("--allow-data-loss", command="destroy")
+    assert "servers.vm: it cannot be changed now" in message
+    assert "ports.vm-eth0: servers.vm uses it, and Nova cannot reach" in message
