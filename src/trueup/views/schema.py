@@ -1,121 +1,155 @@
 """The JSON Schema of stack files, for editors."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from trueup.model.entry import Options
-from trueup.model.fields import Derived, fields_of
-from trueup.model.provider import Providers
-from trueup.model.resource import Model
-from trueup.views.docstrings import field_docs
+from trueup.model.fields import Document
+from trueup.model.provider import Provider, Providers
+from trueup.views.docstrings import field_docs, nested_models, summary, written_fields
 
 Schema = dict[str, Any]
 
-_EXPRESSION: Schema = {"type": "string", "pattern": r"\$\{"}
-_FILE: Schema = {
-    "type": "object",
-    "properties": {"file": {"type": "string"}},
-    "required": ["file"],
-    "additionalProperties": False,
+REPEATS = {
+    "for_each": "A list, a map or a count. The resource's key must then hold `${each.key}`.",
+    "when": "False leaves the resource out.",
 }
-_REPEATS: Schema = {
-    "for_each": {
-        "description": "A list, a map or a count. The key holds ${each.key}.",
-        "type": ["array", "object", "integer", "string"],
+"""The keys of every resource that only YAML has, and so no class describes."""
+
+
+def _ref(name: str) -> Schema:
+    return {"$ref": f"#/$defs/{name}"}
+
+
+_SHARED: Schema = {
+    "open": {"type": ["string", "null"], "pattern": r"\$\{"},
+    "file": {
+        "type": "object",
+        "properties": {"file": {"type": "string", "description": "The file that holds the text."}},
+        "required": ["file"],
+        "additionalProperties": False,
     },
-    "when": {"description": "False leaves the resource out.", "type": ["boolean", "string"]},
-    "id": {"description": "With `existing`, the id of the object.", "type": ["string", "integer"]},
+    # A scalar is read by its field's type, so `1.10` and `no` are text where text is expected.
+    "text": {"anyOf": [{"type": ["string", "number", "boolean", "null"]}, _ref("file")]},
+}
+_TOP_LEVEL: Schema = {
+    "stack": {"description": "The stack's name.", "type": ["string", "number"]},
+    "vars": {"description": "Defaults; null means required.", "type": ["object", "null"]},
+    "outputs": {"description": "Values to show after apply.", "type": ["object", "null"]},
+    "include": {
+        "description": "Files or globs to merge into this stack.",
+        "type": ["string", "array", "null"],
+        "items": {"type": "string"},
+    },
     "<<": {},
 }
 
 
 def stack_schema(providers: Providers) -> Schema:
-    everyone = [providers.of(name) for name in providers.names]
-    kinds = [kind for p in everyone for kind in p.kinds.values() if not kind.inline_only]
-    models: list[type[Model]] = [
-        Options,
-        *(p.connection for p in everyone),
-        *(kind.resource for kind in kinds),
-    ]
-    definitions: Schema = models_json_schema([(model, "validation") for model in models])[1][
-        "$defs"
-    ]
-    for model in {*models, *_all_models()}:
-        if definition := definitions.get(model.__name__):
-            docs = field_docs(model)
-            definition["properties"] = {
-                name: _as_written(definition["properties"][name])
-                | ({"description": docs[name]} if name in docs else {})
-                for name, field in fields_of(model).items()
-                if not field.has(Derived)
-            }
-    common = _REPEATS | definitions.pop(Options.__name__)["properties"]
-    for name in ("after", "ignore"):
-        common[name]["anyOf"].append({"type": "string"})
-    for kind in kinds:
-        definition = definitions[kind.resource.__name__]
-        definition["properties"] = {
-            n: {"$ref": f"#/$defs/common/properties/{n}"} for n in common
-        } | definition["properties"]
-        if required := definition.pop("required", None):
-            definition["anyOf"] = [
-                {"required": names} for names in (required, ["existing"], ["<<"])
-            ]
+    common = _common_keys()
+    definitions = _SHARED | {f"option.{name}": schema for name, schema in common.items()}
     blocks: Schema = {"^x-": {}}
-    for provider in everyone:
-        block = definitions.pop(provider.connection.__name__)
-        for kind in provider.kinds.values():
-            if not kind.inline_only:
-                entry = {"anyOf": [{"$ref": f"#/$defs/{kind.resource.__name__}"}, {"type": "null"}]}
-                block["properties"][kind.name] = {
-                    "type": ["object", "null"],
-                    "additionalProperties": entry,
-                }
-        blocks[rf"^{provider.name}(\.[^.]+)?$"] = block | {"type": ["object", "null"]}
+    for provider in map(providers.of, providers.names):
+        definitions |= _provider(provider, [*common])
+        block = f"{provider.name}.{provider.connection.__name__}"
+        blocks[rf"^{provider.name}(\.[^.]+)?$"] = _ref(block)
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "trueup stack",
         "type": "object",
-        "properties": {
-            "stack": {"description": "The stack's name.", "type": ["string", "number"]},
-            "vars": {"description": "Defaults; null means required.", "type": ["object", "null"]},
-            "outputs": {"type": ["object", "null"]},
-            "include": {
-                "description": "Files or globs.",
-                "type": ["string", "array"],
-                "items": {"type": "string"},
-            },
-        },
+        "properties": _TOP_LEVEL,
         "patternProperties": blocks,
         "additionalProperties": False,
-        "$defs": definitions
-        | {"common": {"properties": common}, "expression": _EXPRESSION, "file": _FILE},
+        "$defs": definitions,
     }
 
 
-def _all_models() -> list[type[Model]]:
-    """Every class of checked input. Those that no schema refers to are passed over."""
-    found, queue = [], [Model]
-    while queue:
-        found.append(queue.pop())
-        queue += found[-1].__subclasses__()
-    return [model for model in found if model.__module__.startswith("trueup.")]
+def _common_keys() -> Schema:
+    options = _definitions([Options], "")[Options.__name__]["properties"]
+    del options["<<"]
+    for name in ("after", "ignore"):  # one item may stand for the list
+        options[name]["anyOf"].append({"type": "string"})
+    return {
+        "for_each": {
+            "description": REPEATS["for_each"],
+            "type": ["array", "object", "integer", "string"],
+        },
+        "when": {"description": REPEATS["when"], "type": ["boolean", "string"]},
+        "id": {"description": "With `existing`, the object's id.", "type": ["string", "integer"]},
+        **options,
+    }
+
+
+def _provider(provider: Provider, common: list[str]) -> Schema:
+    """Its definitions are prefixed, since two providers may have classes of one name."""
+    prefix = f"{provider.name}."
+    kinds = [kind for kind in provider.kinds.values() if not kind.inline_only]
+    definitions = _definitions([provider.connection, *(kind.resource for kind in kinds)], prefix)
+    block = definitions[prefix + provider.connection.__name__]
+    block["type"] = ["object", "null"]
+    for kind in kinds:
+        name = prefix + kind.resource.__name__
+        entry = definitions[name]
+        own = entry["properties"]
+        own |= {key: _ref(f"option.{key}") for key in common if key not in own}
+        if "anyOf" in entry:
+            entry["anyOf"].append({"required": ["existing"]})
+        else:
+            entry["type"] = ["object", "null"]
+        block["properties"][kind.name] = {
+            "description": summary(kind.resource),
+            "type": ["object", "null"],
+            "properties": {"<<": {}},
+            "additionalProperties": _ref(name),
+        }
+    return definitions
+
+
+def _definitions(models: Sequence[type[BaseModel]], prefix: str) -> Schema:
+    _, generated = models_json_schema(
+        [(model, "validation") for model in models], ref_template=f"#/$defs/{prefix}{{model}}"
+    )
+    definitions: Schema = generated["$defs"]
+    nested = [inner for outer in models for inner in nested_models(outer)]
+    for model in {*models, *nested}:
+        if definition := definitions.get(model.__name__):
+            _rewrite(definition, model)
+    return {prefix + name: definition for name, definition in definitions.items()}
+
+
+def _rewrite(definition: Schema, model: type[BaseModel]) -> None:
+    """From what the class takes to what a file may say."""
+    docs, properties = field_docs(model), Schema()
+    for name, field in written_fields(model).items():
+        properties[name] = {"description": docs[name]} if name in docs else {}
+        if field.has(Document):
+            properties[name]["anyOf"] = [{"type": "object"}, _ref("open")]
+        else:
+            properties[name] |= _as_written(definition["properties"][name])
+    definition["properties"] = properties | {"<<": {}}
+    if isinstance(extra := definition.get("additionalProperties"), dict):
+        definition["additionalProperties"] = _as_written(extra)
+    if required := definition.pop("required", None):
+        definition["anyOf"] = [{"required": required}, {"required": ["<<"]}]
 
 
 def _as_written(schema: Schema) -> Schema:
-    """Any value may be null or an expression, and a scalar is read by its field's type."""
+    """Any value may be left open: null, or text with `${...}` in it."""
     options = []
     for option in schema.get("anyOf", [schema]):
-        option = {key: value for key, value in option.items() if key not in ("default", "title")}
+        option = {k: v for k, v in option.items() if k not in ("default", "title", "description")}
         for key in ("items", "additionalProperties"):
             if isinstance(option.get(key), dict):
                 option[key] = _as_written(option[key])
-        if option.get("type") == "string" and "enum" not in option:
-            options += [
-                option | {"type": ["string", "number", "boolean"]},
-                {"$ref": "#/$defs/file"},
-            ]
+        if option.get("type") in ("string", ["string"]) and not option.keys() & {"enum", "const"}:
+            options.append(_ref("text"))
+        elif option.get("const") is False:  # a reference that can be cleared
+            options.append({"enum": [False, []]})
         elif option.get("type") != "null":
             options.append(option)
-    return {"anyOf": [*options, {"$ref": "#/$defs/expression"}, {"type": "null"}]}
+    if _ref("text") not in options:
+        options.append(_ref("open"))
+    return {"anyOf": options} if options[1:] else options[0]

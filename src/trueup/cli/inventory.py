@@ -1,0 +1,36 @@
+"""`trueup inventory`."""
+
+from pathlib import Path
+
+import click
+
+from trueup.cli import options, terminal
+from trueup.cli.options import Setting, Vars
+from trueup.cli.stack import opened, read
+from trueup.engine.outline import Outline
+from trueup.model.provider import installed
+from trueup.views.inventory import Inventory, Machine, machines
+from trueup.views.plan import printable
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--list", "as_list", is_flag=True, help="Answer as an inventory script does.")
+@options.var_options
+@options.json_option
+@options.setting_options
+def inventory(
+    files: tuple[Path, ...], as_list: bool, given: Vars, as_json: bool, setting: Setting
+) -> None:
+    """Print the machines of the stacks in FILES as an Ansible inventory, in YAML by default."""
+    found: list[Machine] = []
+    for file in dict.fromkeys(files):
+        with opened(Outline(read(file, given), installed()), file, setting, writing=False) as run:
+            found += machines(run.settled())
+    for machine in found:
+        if "ansible_host" not in machine.variables:
+            terminal.say(printable(f"note: {machine.address} has no address"), err=True)
+    made = Inventory(found)
+    click.echo(
+        made.as_list() if as_list else made.as_json() if as_json else made.as_yaml(), nl=False
+    )

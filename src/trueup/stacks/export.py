@@ -1,0 +1,120 @@
+"""What a cloud holds, as a stack file that adopts it and changes nothing else."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+
+from trueup.engine.outline import Outline
+from trueup.engine.plan import make_plan
+from trueup.engine.site import in_parallel, read
+from trueup.engine.snapshot import Snapshot
+from trueup.files.yaml_stack import parse_untrusted
+from trueup.model.change import Change
+from trueup.model.errors import ForbiddenError, InputError, Problem, RefusedError
+from trueup.model.graph import Graph, Raw
+from trueup.model.provider import Access, Cloud, Demand, Provider, Providers
+from trueup.model.resource import Fields
+from trueup.stacks.export_draft import Draft, Omission
+from trueup.stacks.export_text import stack_text
+
+_THE_REST = "what it has in other clouds, or without a mark, is known only to its database"
+
+
+@dataclass(frozen=True)
+class Export:
+    stack: str
+    source: str
+    text: str
+    resources: int
+    skipped: list[Omission]
+
+
+class _EveryName(set[str]):
+    """Asks for the details that a provider reads only of the objects that a stack names."""
+
+    def __contains__(self, name: object) -> bool:
+        return True
+
+
+def export(provider: Provider, settings: Fields, access: Access, stack: str | None) -> Export:
+    """Writes nothing. Without a name, the stack is called after the place that it comes from."""
+    with closing(provider.connect(settings, access)) as cloud:
+        snapshot, unlisted = _survey(provider, cloud, stack or "")
+        name = stack or _place_name(provider, snapshot.graph)
+        if _has_stack(provider, snapshot, name):
+            if not stack:  # now that it has a name, it may reach further
+                snapshot, unlisted = _survey(provider, cloud, name)
+            unlisted.append(Omission(f"the rest of stack '{name}'", None, _THE_REST))
+    draft = Draft(provider, snapshot, name)
+    # Whatever the plan would change or refuse is taken out, until it only adopts.
+    while True:
+        kinds, skipped = draft.written(), unlisted + draft.omissions
+        content = {"stack": draft.stack, provider.name: settings | kinds}
+        text = stack_text(content, snapshot.label, skipped)
+        if not (kinds and _take_out_trouble(draft, text, provider, snapshot)):
+            count = sum(map(len, kinds.values()))
+            return Export(draft.stack, snapshot.label, text, count, skipped)
+
+
+def _survey(provider: Provider, cloud: Cloud, stack: str) -> tuple[Snapshot, list[Omission]]:
+    kinds = provider.kinds
+    own = {name for name, kind in kinds.items() if kind.place and provider.portraits[name].exported}
+    names = {name: _EveryName() if name in own else set() for name in kinds}
+    cloud.survey(Demand(stack, frozenset(own), names))
+    unlisted = []
+
+    def listed(name: str) -> list[Raw]:
+        try:
+            return list(kinds[name].list(cloud))
+        except ForbiddenError as error:
+            if name in own:
+                unlisted.append(Omission(name, None, f"they cannot be listed: {error}"))
+            return []
+
+    lists = dict(zip(kinds, in_parallel(listed, kinds), strict=True))
+    lives = [live for kind in kinds.values() for live in read(kind, lists)]
+    beyond = {(live.kind, live.id) for live in lives if not cloud.reaches(live)}
+    graph = Graph(lives, cloud.defaults)
+    return Snapshot(cloud.home, cloud.label, graph, beyond=beyond), sorted(unlisted)
+
+
+def _has_stack(provider: Provider, snapshot: Snapshot, stack: str) -> bool:
+    marks = (live.mark for kind in provider.kinds for live in snapshot.all(kind))
+    return any(mark and (mark.stack, mark.home) == (stack, snapshot.home) for mark in marks)
+
+
+def _place_name(provider: Provider, graph: Graph) -> str:
+    for kind in provider.kinds.values():
+        if kind.place and (id := graph.defaults.get(kind.place.name)):
+            names = (graph.field(target, id, "name") for _, target in kind.place.references)
+            return str(next(names, None) or id)
+    return provider.name
+
+
+def _take_out_trouble(draft: Draft, text: str, provider: Provider, snapshot: Snapshot) -> bool:
+    """Plan the text as `apply` will read it. Returns whether anything had to go."""
+    providers = Providers(provider)
+    changes: Iterable[Change] = ()
+    try:
+        outline = Outline(parse_untrusted(text, "export", {}, providers), providers)
+        plan = make_plan(outline, {provider.name: snapshot})
+        changes, problems = plan.changes, plan.refusals
+    except InputError as error:
+        problems = error.problems
+    harmful = [change for change in changes if _does_more_than_adopt(change)]
+    for change in harmful:
+        if change.action in ("delete", "forget"):
+            raise RefusedError(
+                f"stack '{draft.stack}' has {change.address}, which cannot be exported, so "
+                f"applying the file would {change.action} it. Choose another name with --stack."
+            )
+        draft.leave_out(change.address, {field.path.partition(".")[0] for field in change.fields})
+    # A refusal may go away with the field that caused it.
+    for problem in () if harmful else problems:
+        if not draft.skip(problem.address, problem.message):
+            raise InputError(Problem(problem.message, None, problem.address))
+    return bool(harmful or problems)
+
+
+def _does_more_than_adopt(change: Change) -> bool:
+    return change.action != "adopt" or bool(change.fields)

@@ -1,0 +1,1 @@
+"""A plan as a drawing of the topology, in several formats."""

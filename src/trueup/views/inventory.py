@@ -1,0 +1,124 @@
+"""The machines of some stacks as an Ansible inventory, in which no text is ever a template."""
+
+import json
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import yaml
+
+from trueup.engine.decide import Pass
+from trueup.model.resource import Fields
+
+_UNSAFE = "__ansible_unsafe"
+
+
+@dataclass(frozen=True)
+class Machine:
+    stack: str
+    address: str
+    groups: list[str]
+    variables: Fields
+
+
+def machines(state: Pass) -> Iterator[Machine]:
+    """Those that the cloud has now, whether or not the file still lists them."""
+    outline = state.facing.outline
+    for decision in [*state.decisions.values(), *state.leaving]:
+        live, graph = decision.live, state.facing.snapshots[decision.block].graph
+        portrait = outline.providers.of(decision.block).portraits[decision.kind.name]
+        if not live or decision.twin or not (host := portrait.host(live, graph)):
+            continue
+        networks = {name: list(addresses) for name, addresses in host.networks.items()}
+        metadata = outline.mask(dict(host.metadata))
+        groups = [
+            _group("stack", outline.name),
+            *(_group("network", name) for name in networks),
+            *(_group("meta", key, value) for key, value in metadata.items()),
+        ]
+        variables = {
+            **({"ansible_host": host.address} if host.address else {}),
+            "trueup_stack": outline.name,
+            "trueup_address": decision.address,
+            "trueup_id": live.id,
+            "trueup_name": outline.mask(live.name),
+            "trueup_networks": networks,
+            "trueup_metadata": metadata,
+        }
+        yield Machine(outline.name, decision.address, groups, variables)
+
+
+class Inventory:
+    def __init__(self, machines: Iterable[Machine]) -> None:
+        self._hosts: dict[str, Fields] = {}
+        self._groups: dict[str, list[str]] = {}
+        for name, machine in _named(sorted(machines, key=lambda m: (m.stack, m.address))).items():
+            self._hosts[name] = _guarded(machine.variables)
+            for group in dict.fromkeys(machine.groups):
+                self._groups.setdefault(group, []).append(name)
+
+    def as_yaml(self) -> str:
+        return yaml.dump(self._tree(), Dumper=_Dumper, sort_keys=False, width=sys.maxsize)
+
+    def as_json(self) -> str:
+        return json.dumps(self._tree(), indent=2) + "\n"
+
+    def as_list(self) -> str:
+        """What Ansible expects of an inventory script."""
+        groups = {name: {"hosts": hosts} for name, hosts in sorted(self._groups.items())}
+        return json.dumps(groups | {"_meta": {"hostvars": self._hosts}}, indent=2) + "\n"
+
+    def _tree(self) -> Fields:
+        children = {
+            name: {"hosts": {host: {} for host in hosts}}
+            for name, hosts in sorted(self._groups.items())
+        }
+        return {"all": {"hosts": self._hosts, "children": children}}
+
+
+def _group(*words: str) -> str:
+    return re.sub(r"\W", "_", "_".join(words))
+
+
+def _named(machines: list[Machine]) -> dict[str, Machine]:
+    """By its key, or where two share that, by its stack and address."""
+    keys = [_host(machine.address.rpartition(".")[2]) for machine in machines]
+    uses = Counter(keys) + Counter(["all", "ungrouped", "localhost"])
+    named: dict[str, Machine] = {}
+    for key, machine in zip(keys, machines, strict=True):
+        stem = key if uses[key] == 1 else _host(f"{machine.stack}.{machine.address}")
+        names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+        named[next(name for name in names if name not in named)] = machine
+    return named
+
+
+def _host(text: str) -> str:
+    """Ansible reads `[1:3]` in a name as a range and `:22` as a port, and ssh `-x` as an option."""
+    return re.sub(r"^-|[^\w.-]", "_", text)
+
+
+def _guarded(value: Any) -> Any:
+    """Text that Jinja could act on, wrapped as Ansible's JSON has it. No key can pass for that."""
+    if isinstance(value, dict):
+        return {re.sub("^__ansible", "_ansible", k): _guarded(v) for k, v in value.items()}
+    if isinstance(value, list):
+        return [_guarded(item) for item in value]
+    is_risky = isinstance(value, str) and ("{" in value or value.startswith("#jinja2"))
+    return {_UNSAFE: value} if is_risky else value
+
+
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+def _map(dumper: _Dumper, value: Fields) -> yaml.Node:
+    if _UNSAFE in value:
+        return dumper.represent_scalar("!unsafe", value[_UNSAFE], '"')
+    return dumper.represent_dict(value)
+
+
+_Dumper.add_representer(dict, _map)
