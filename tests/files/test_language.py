@@ -18,7 +18,7 @@ CLEAN = """\
 stack: réseau
 openstack:
   networks:
-    réseau-網: {description: 𝒳 ü}
+    réseau-網: {description: 𠮷 ü}
   servers:
     vm:
       image: cirros
@@ -88,7 +88,8 @@ def test_for_each_takes_a_list_a_map_or_a_count_and_when_leaves_out(work):
               when: ${var.spare}
     """
     file = work.write("s.yaml", text)
-    assert [fields["name"] for fields in read(file).values()] == ["l-a", "l-b", "c-0", "c-1", "m-east"]
+    names = [fields["name"] for fields in read(file).values()]
+    assert names == ["l-a", "l-b", "c-0", "c-1", "m-east"]
     changed = read(file, "spare=true", "sites={north: {mtu: 9000, up: true}}")
     assert changed["networks.m-north"]["mtu"] == 9000 and "networks.spare" in changed
 
@@ -141,7 +142,7 @@ def test_python_has_vars_clouds_options_and_facts(work):
 
 TEXTS = st.recursive(
     st.text().map(lambda text: unicodedata.normalize("NFC", text)),
-    lambda inner: st.lists(inner) | st.dictionaries(st.text("abcé𝒳: #"), inner),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text("abcé𠮷: #"), inner),
     max_leaves=12,
 )
 

@@ -51,7 +51,7 @@ def test_addresses_come_and_go_in_place_and_slaac_stays(member, work):
 def test_groups_are_unmanaged_if_omitted_and_leave_their_ports_before_they_go(member, work):
     def stack(groups, **port):
         ports = {"p": {"network": "net", **port}}
-        work.stack(networks={"net": {}}, security_groups=dict.fromkeys(groups, {}), ports=ports)
+        work.stack(networks={"net": {}}, security_groups={g: {} for g in groups}, ports=ports)
 
     def state():
         port = member.one("ports", "p")

@@ -59,9 +59,9 @@ def test_a_lock_excludes_other_processes_and_dies_with_its_own(url):
         with database.lock("other"), pytest.raises(BusyError), database.lock("web", shared=True):
             pass
         holder.kill()
-    with database, database.lock("web", shared=True), database.lock("web", shared=True):
-        with pytest.raises(BusyError), database.lock("web"):
-            pass
+    readers = (database.lock("web", shared=True) for _ in range(2))
+    with database, next(readers), next(readers), pytest.raises(BusyError), database.lock("web"):
+        pass
 
 
 def test_a_database_of_a_later_release_or_a_foreign_file_is_left_alone(url, tmp_path):

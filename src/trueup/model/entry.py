@@ -31,14 +31,23 @@ class Options(Model):
     """The keys that every resource takes beside its fields."""
 
     after: Sequence[str] = ()
+    """Addresses to wait for, beyond those that references imply. `*` matches any text."""
     existing: TrueOrId = False
+    """True (by name) or an id: found, never written to, and gives facts."""
     protect: bool | None = None
+    """Never deleted or replaced, even once its entry is gone, until `false` is applied."""
     keep: bool | None = None
+    """When it leaves the stack, it is unmarked and not deleted."""
     adopt: TrueOrId = False
+    """True (by name) or an id: take over an object that exists."""
     was: str | None = None
+    """Its former key, so that a new key is a rename and not a replacement."""
     ignore: Sequence[str] = ()
+    """Fields that are set at creation and unmanaged afterwards."""
     timeout: Duration | None = None
+    """How long to wait for it, such as `10m`."""
     batch: Batch | None = None
+    """How many of a `for_each` may be down at once, such as `1` or `25%`."""
 
 
 class Member(NamedTuple):

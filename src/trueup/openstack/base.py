@@ -28,6 +28,7 @@ class Described(OpenStackResource):
     name: str | None = None
     """Its name in the cloud. By default, its key."""
     description: str | None = None
+    """Free text."""
 
 
 class OpenStackKind(Kind["Cloud"]):

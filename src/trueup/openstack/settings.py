@@ -11,3 +11,4 @@ class OpenStack(Connection):
     cloud: str | None = None
     """Its name in `clouds.yaml`."""
     region: str | None = None
+    """By default the configured one, else the first in the catalog."""

@@ -25,7 +25,9 @@ class Aggregate(OpenStackResource):
     hosts: Annotated[Sequence[str] | None, Api(None), Unordered()] = None
     """All of its hosts."""
     availability_zone: str | None = None
+    """The zone that it puts its hosts in."""
     metadata: Annotated[Mapping[str, str] | None, Api(None)] = None
+    """Only the keys given here are managed."""
 
 
 class AggregateMetadata(OpenStackResource):
@@ -34,8 +36,11 @@ class AggregateMetadata(OpenStackResource):
     kind = "aggregate_metadata"
 
     aggregate: Annotated[Named[Aggregate], Owner(), Replaces(), Weak()]
+    """It must exist when the key is set."""
     key: Annotated[str, Replaces()]
+    """The one key that this owns."""
     value: str
+    """That key's value."""
 
 
 class _InAggregates(OpenStackKind):

@@ -31,12 +31,15 @@ class Flavor(Described):
     name: Annotated[str | None, Replaces()] = None
     """Its name in the cloud. By default, its key."""
     vcpus: Annotated[PositiveInt, Replaces()]
+    """Virtual CPUs."""
     ram: Annotated[PositiveInt, Replaces()]
     """In MiB."""
     disk: Annotated[NonNegativeInt | None, Replaces()] = None
     """In GiB. By default 0."""
     ephemeral: Annotated[NonNegativeInt | None, Api("OS-FLV-EXT-DATA:ephemeral"), Replaces()] = None
+    """A second local disk, in GiB."""
     swap: Annotated[NonNegativeInt | None, Replaces()] = None
+    """In MiB."""
     id: Annotated[str | None, Replaces()] = None
     """With an id of its own, a flavor cannot be changed."""
     public: Annotated[bool | None, Api("os-flavor-access:is_public"), Replaces()] = None
@@ -44,14 +47,18 @@ class Flavor(Described):
     projects: Annotated[Sequence[Named[Project]] | None, Api(None), Unordered(), Weak()] = None
     """All the projects that may use a flavor that is not public."""
     extra_specs: Annotated[Mapping[str, str] | None, Api(None), Replaces()] = None
+    """Such as `hw:cpu_policy`."""
 
 
 class FlavorQuery(Model):
     """The smallest flavor that has at least this much."""
 
     min_vcpus: int | None = None
+    """Virtual CPUs."""
     min_ram: int | None = None
+    """In MiB."""
     min_disk: int | None = None
+    """In GiB."""
 
 
 def fits(query: Fields, flavor: Raw) -> bool:

@@ -27,6 +27,7 @@ class Keypair(OpenStackResource):
     name: Annotated[str | None, Replaces()] = None
     """Its name in the cloud. By default, its key."""
     public_key: Annotated[Annotated[str, Parsed(_public_key, "an SSH public key")], Replaces()]
+    """One line, as in a `.pub` file, or `{file: path}`."""
 
 
 class Keypairs(OpenStackKind):

@@ -38,9 +38,13 @@ Power = Annotated[str | bool, Parsed(_power, "on or off", ("string", "boolean"))
 
 class BlockDevice(Model):
     disk_bus: str | None = None
+    """Such as `virtio` or `scsi`."""
     device_type: str | None = None
+    """Such as `disk` or `cdrom`."""
     device_name: str | None = None
+    """Such as `/dev/vda`. The hypervisor may choose another."""
     tag: str | None = None
+    """Names the disk in the guest's metadata."""
     delete_on_termination: bool | None = None
     """If true, replacing the server replaces the volume too."""
 
@@ -49,8 +53,11 @@ class BootVolume(BlockDevice):
     """Either a `volume`, or the `size` and `type` of one to make from the server's `image`."""
 
     volume: Annotated[Any, Reference()] = None
+    """A volume that is in the stack, or exists."""
     size: int | None = None
+    """In GiB."""
     type: Annotated[Any, Reference()] = None
+    """A volume type."""
 
 
 FlavorRef = Annotated[Ref[Flavor] | str | FlavorQuery | Mapping[str, int], Reference(FlavorQuery)]
@@ -80,13 +87,21 @@ class Server(Described):
     floating_ip: Annotated[Named[Network] | None, Local()] = None
     """An external network: shorthand for `floating_ips.<server>` on its first port."""
     keypair: Annotated[Named[Keypair] | None, Api("key_name"), Copied(), Replaces()] = None
+    """The SSH key that the guest is given at first boot."""
     user_data: Annotated[str | None, Api(None), Sensitive(), Replaces()] = None
+    """For cloud-init, as plain text or `{file: path}`."""
     metadata: Annotated[Mapping[str, str] | None, Api(None)] = None
+    """Only the keys given here are managed."""
     tags: Annotated[Sequence[str] | None, Unordered()] = None
+    """All of its tags."""
     availability_zone: Annotated[str | None, Api(None), Replaces()] = None
+    """A zone, or for an admin `ZONE:HOST`."""
     server_group: Annotated[Named[ServerGroup] | None, Api(None), Copied(), Replaces()] = None
+    """Decides which hosts it may share."""
     config_drive: Annotated[bool | None, Api(None), Replaces()] = None
+    """Give the guest its metadata on a disk."""
     power: Annotated[Power | None, Api(None)] = None
+    """A new server is on by default."""
     rebuild: Annotated[bool | None, Local()] = None
     """Answer a new image, keypair or `user_data` with a rebuild, which keeps the server's id."""
     project: InProject = None

@@ -27,6 +27,7 @@ class ServerGroup(OpenStackResource):
     name: Annotated[str | None, Replaces()] = None
     """Its name in the cloud. By default, its key."""
     policy: Annotated[Policy, Replaces()]
+    """A soft policy gives way when the hosts do not allow it."""
     project: InProject = None
 
 

@@ -25,6 +25,7 @@ class Domain(Described):
     kind = "domains"
 
     enabled: bool | None = None
+    """False locks out all of its users and projects."""
 
 
 class Project(Described):
@@ -35,8 +36,11 @@ class Project(Described):
     domain: Annotated[Named[Domain] | None, Replaces()] = None
     """By default its parent's, else that of the project that you log in to."""
     parent: Annotated["Named[Project] | None", Replaces()] = None
+    """The project above it."""
     enabled: bool | None = None
+    """False refuses logins to it."""
     tags: Annotated[Sequence[str] | None, Unordered()] = None
+    """All of its tags."""
 
 
 InProject = Annotated[Named[Project] | None, Replaces(), Place()]

@@ -31,6 +31,7 @@ class Quota(OpenStackResource):
     kind = "quotas"
 
     project: Annotated[Named[Project], Replaces(), Weak()]
+    """The project that they limit."""
     compute: Limits | None = None
     """Such as `instances`, `cores` and `ram`."""
     network: Limits | None = None

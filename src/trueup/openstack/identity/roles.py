@@ -31,10 +31,15 @@ class RoleAssignment(OpenStackResource):
     kind = "role_assignments"
 
     role: Annotated[Named[Role], Replaces()]
+    """The role to give."""
     user: Annotated[Named[User] | None, Replaces(), Weak()] = None
+    """Give this or `group`."""
     group: Annotated[Named[Group] | None, Replaces(), Weak()] = None
+    """Each of its members gets the role."""
     project: Annotated[Named[Project] | None, Replaces(), Weak()] = None
+    """Give this or `domain`."""
     domain: Annotated[Named[Domain] | None, Replaces(), Weak()] = None
+    """The role is for the domain itself."""
 
 
 class Roles(KeystoneKind):

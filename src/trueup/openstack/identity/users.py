@@ -21,11 +21,15 @@ class User(Described):
     kind = "users"
 
     domain: Annotated[Named[Domain] | None, Replaces()] = None
+    """By default that of the project that you log in to."""
     password: Annotated[str | None, Sensitive()] = None
     """Set again when it differs from the hash in the ledger. The cloud cannot be asked for it."""
     email: str | None = None
+    """For contact only."""
     default_project: Annotated[NamedOrNone[Project] | None, Weak()] = None
+    """Where a login that names no project goes. It grants no role."""
     enabled: bool | None = None
+    """False refuses the user's logins."""
 
 
 class Group(Described):
@@ -34,6 +38,7 @@ class Group(Described):
     kind = "groups"
 
     domain: Annotated[Named[Domain] | None, Replaces()] = None
+    """By default that of the project that you log in to."""
     users: Annotated[Sequence[Named[User]] | None, Api(None), Unordered(), Weak()] = None
     """All of its members."""
 

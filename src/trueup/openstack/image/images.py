@@ -59,13 +59,19 @@ class Image(Described):
     disk_format: Annotated[DiskFormat | None, Replaces()] = None
     """By default qcow2, iso or raw, as the source's name ends; else qcow2."""
     container_format: Annotated[str | None, Replaces()] = None
+    """By default `bare`."""
     visibility: Literal["private", "shared", "community", "public"] | None = None
+    """By default `shared`, with nobody until it has `members`."""
     properties: Annotated[Mapping[str, str] | None, Api(None)] = None
+    """Such as `os_distro`. Only the keys given here are managed."""
     members: Annotated[Sequence[Named[Project]] | None, Api(None), Unordered(), Weak()] = None
     """All the projects that a shared image is offered to."""
     min_disk: int | None = None
+    """In GiB."""
     min_ram: int | None = None
+    """In MiB."""
     tags: Annotated[Sequence[str] | None, Api(None), Unordered()] = None
+    """All of its tags."""
     project: InProject = None
 
 

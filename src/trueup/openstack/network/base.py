@@ -26,6 +26,7 @@ Tags = Annotated[Sequence[str] | None, Api(None), Unordered()]
 class NeutronResource(Described):
     project: InProject = None
     tags: Tags = None
+    """All of its tags."""
 
 
 class NeutronKind(OpenStackKind):

@@ -30,14 +30,18 @@ class FloatingIp(OpenStackResource):
     network: Annotated[Named[Network], Api("floating_network_id"), Replaces()]
     """The external network that it comes from."""
     port: NamedOrNone[Port] | None = None
+    """The port that it leads to."""
     address: Annotated[Address | None, Api("floating_ip_address"), Replaces()] = None
     """By default the cloud chooses."""
     fixed_ip_address: Address | None = None
     """Which of the port's addresses it leads to, if that has several."""
     qos_policy: NamedOrNone[QosPolicy] | None = None
+    """Limits its traffic."""
     description: str | None = None
+    """Free text."""
     project: InProject = None
     tags: Tags = None
+    """All of its tags."""
 
 
 class FloatingIpAssociation(OpenStackResource):
@@ -48,6 +52,7 @@ class FloatingIpAssociation(OpenStackResource):
     address: Annotated[Named[FloatingIp], Api("id"), Owner(), Replaces(), Weak()]
     """The floating IP: its address, its id or its key."""
     port: Named[Port]
+    """The port that it leads to."""
 
 
 def _needs(network: str | None, port_id: str | None, graph: Graph) -> Iterable[Need]:

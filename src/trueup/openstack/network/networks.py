@@ -33,7 +33,9 @@ class Segment(Model):
     type: str | None = None
     """Such as `vlan`, `flat` or `vxlan`."""
     physical_network: str | None = None
+    """As the cloud's agents call it, such as `physnet1`."""
     segmentation_id: int | None = None
+    """The VLAN, or the tunnel's id."""
 
 
 class Network(NeutronResource):
@@ -42,16 +44,25 @@ class Network(NeutronResource):
     kind = "networks"
 
     external: Annotated[bool | None, Api("router:external")] = None
+    """Routers and floating IPs can use it as the way out. Usually for admins only."""
     shared: bool | None = None
+    """Every project may use it. Usually for admins only."""
     mtu: int | None = None
+    """In bytes. By default, the most that the cloud can carry."""
     port_security: Annotated[bool | None, Api("port_security_enabled")] = None
     """The default for its new ports."""
     qos_policy: NamedOrNone[QosPolicy] | None = None
+    """For those of its ports that have none of their own."""
     provider: Annotated[Segment | None, Api(None), Replaces()] = None
+    """By default the cloud chooses a segment. Usually for admins only."""
     admin_state_up: bool | None = None
+    """False takes it out of service."""
     dns_domain: str | None = None
+    """The domain of its ports' names, ending in a dot."""
     availability_zone_hints: Annotated[Sequence[str] | None, Replaces(), Unordered()] = None
+    """The zones whose agents should serve it."""
     vlan_transparent: Annotated[bool | None, Replaces()] = None
+    """Let the guests' own VLAN tags through."""
 
 
 class Networks(NeutronKind):

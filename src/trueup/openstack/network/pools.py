@@ -27,11 +27,17 @@ class SubnetPool(NeutronResource):
     prefixes: Annotated[Sequence[Cidr], Unordered()]
     """They can only grow."""
     default_prefixlen: int | None = None
+    """For a subnet that asks for no size. By default `min_prefixlen`."""
     min_prefixlen: int | None = None
+    """That of the largest subnet allowed."""
     max_prefixlen: int | None = None
+    """That of the smallest subnet allowed."""
     default_quota: int | None = None
+    """How much one project may take: in addresses, or for IPv6 in /64s."""
     is_default: bool | None = None
+    """The cloud's default pool for its IP version."""
     shared: Annotated[bool | None, Replaces()] = None
+    """Every project may use it."""
 
 
 class AddressGroup(Described):
@@ -41,6 +47,7 @@ class AddressGroup(Described):
 
     project: InProject = None
     addresses: Annotated[Sequence[Prefix] | None, Unordered()] = None
+    """All of its addresses."""
 
 
 class SubnetPools(NeutronKind):

@@ -32,7 +32,10 @@ _SECURITY = ("security_groups", "allowed_address_pairs")
 
 
 class AddressPair(Model):
+    """Another source address that the port may send from."""
+
     address: Prefix
+    """Such as a virtual IP."""
     mac_address: Mac | None = None
     """By default the port's."""
 
@@ -53,6 +56,7 @@ class Port(NeutronResource):
     kind = "ports"
 
     network: Annotated[Named[Network] | None, Replaces()] = None
+    """Give this or `subnet`."""
     subnet: Annotated[Named[Subnet] | None, Api(None)] = None
     """In place of `network`, to take an address from this subnet."""
     addresses: Annotated[Sequence[Address] | None, Api(None), Unordered()] = None
@@ -62,13 +66,17 @@ class Port(NeutronResource):
     security_groups: Annotated[Sequence[Named[SecurityGroup]] | None, Unordered()] = None
     """If omitted, a new port gets the project's group `default`."""
     port_security: Annotated[bool | None, Api("port_security_enabled")] = None
+    """False turns off security groups and anti-spoofing. By default the network's."""
     allowed_address_pairs: Annotated[Sequence[Pair] | None, Api(None), Unordered()] = None
     """Each an address, a CIDR or `{address, mac_address}`."""
     qos_policy: NamedOrNone[QosPolicy] | None = None
+    """Overrules the network's."""
     vnic_type: Annotated[str | None, Api("binding:vnic_type")] = None
     """A change replaces the port if it is in use."""
     admin_state_up: bool | None = None
+    """False takes it out of service."""
     dns_name: str | None = None
+    """Its host name in Neutron's DNS."""
 
 
 class Ports(NeutronKind):

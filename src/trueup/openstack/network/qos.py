@@ -19,14 +19,23 @@ _DSCP_MARKS = (0, *range(8, 41, 2), 44, 46, 48, 56)
 
 
 class BandwidthLimit(Model):
+    """The most that a port may send or receive."""
+
     max_kbps: int
+    """In kbit/s."""
     max_burst_kbps: int = 0
+    """In kbit. With 0, the cloud chooses."""
     direction: Literal["egress", "ingress"] = "egress"
+    """As seen from the server."""
 
 
 class MinimumBandwidth(Model):
+    """The least that a port is promised."""
+
     min_kbps: int
+    """In kbit/s."""
     direction: Literal["egress", "ingress"] = "egress"
+    """As seen from the server."""
 
 
 def _as_list(value: Any) -> Any:
@@ -62,8 +71,11 @@ class QosPolicy(NeutronResource):
     minimum_bandwidth: Annotated[Minimums | None, Api(None), Unordered()] = None
     """One rule, or a list with one for each direction."""
     dscp: Annotated[Dscp | None, Api(None)] = None
+    """The mark to put on outgoing packets."""
     shared: bool | None = None
+    """Every project may use it."""
     is_default: bool | None = None
+    """The project's new networks get it."""
 
 
 # By field: the type of its rules, and their keys.

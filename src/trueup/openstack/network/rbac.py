@@ -29,6 +29,7 @@ class RbacPolicy(OpenStackResource):
     kind = "rbac_policies"
 
     object_type: Annotated[ObjectType, Replaces()] = "network"
+    """What `object` is."""
     object: Annotated[Any, Reference(), Local()]
     """The object of that type to share."""
     target_project: Annotated[Named[Project] | None, Api("target_tenant"), Replaces(), Weak()] = (
@@ -40,6 +41,7 @@ class RbacPolicy(OpenStackResource):
     action: Annotated[Literal["access_as_shared", "access_as_external"], Replaces()] = (
         "access_as_shared"
     )
+    """What the other project may use it as."""
     project: InProject = None
     network: Annotated[Named[Network] | None, *_TYPED] = None
     qos_policy: Annotated[Named[QosPolicy] | None, *_TYPED] = None

@@ -26,16 +26,23 @@ class Router(NeutronResource):
     kind = "routers"
 
     external_network: Annotated[NamedOrNone[Network] | None, Api(None)] = None
+    """Where its gateway is."""
     snat: Annotated[bool | None, Api(None)] = None
+    """Whether traffic leaves with the gateway's address. Usually for admins only."""
     subnets: Annotated[Sequence[Named[Subnet]] | None, Parts("router_interfaces", "subnet")] = None
     """All the subnets that it is the gateway of."""
     ports: Annotated[Sequence[Named[Port]] | None, Parts("router_interfaces", "port")] = None
     """All the ports that are its interfaces. A port that leaves this list is made again."""
     routes: Annotated[Sequence[Route] | None, Parts("router_routes")] = None
+    """All of its static routes."""
     admin_state_up: bool | None = None
+    """False takes it out of service."""
     distributed: Annotated[bool | None, Replaces()] = None
+    """Route on each compute host (DVR). Usually for admins only."""
     ha: Annotated[bool | None, Replaces()] = None
+    """Run on several agents, with failover. Usually for admins only."""
     availability_zone_hints: Annotated[Sequence[str] | None, Replaces(), Unordered()] = None
+    """The zones whose agents should serve it."""
 
 
 class RouterInterface(OpenStackResource):
@@ -44,8 +51,11 @@ class RouterInterface(OpenStackResource):
     kind = "router_interfaces"
 
     router: Annotated[Named[Router], Owner(), Replaces()]
+    """The router to join."""
     subnet: Annotated[Named[Subnet] | None, Replaces()] = None
+    """The router takes its gateway address. Give this or `port`."""
     port: Annotated[Named[Port] | None, Replaces()] = None
+    """The router takes this port, with its address."""
     network: Annotated[str | None, Derived(), Local()] = None
 
 

@@ -63,14 +63,19 @@ class Rule(Model):
     """Traffic to let through. What is omitted means any."""
 
     protocol: Annotated[Protocol | None, Replaces()] = None
+    """Such as `tcp`, `udp`, `icmp` or `vrrp`."""
     port: Annotated[Ports | None, Api(None), Replaces()] = None
     """`22` or `8000-8100`. For ICMP, the type, or `TYPE-CODE`."""
     remote: Annotated[Prefix | None, Api("remote_ip_prefix"), Replaces()] = None
+    """The other end's addresses."""
     remote_group: Annotated["Named[SecurityGroup] | None", Replaces()] = None
+    """In place of `remote`: the ports that have this group."""
     remote_address_group: Annotated[Named[AddressGroup] | None, Replaces()] = None
+    """In place of `remote`: the addresses in this group."""
     ethertype: Annotated[Ethertype | None, Replaces()] = None
     """By default that of `remote`, else IPv4."""
     description: Annotated[str | None, Replaces()] = None
+    """Free text."""
 
 
 def _rules(direction: str) -> Parts:
@@ -87,6 +92,7 @@ class SecurityGroup(NeutronResource):
     egress: Annotated[Sequence[Rule] | None, _rules("egress")] = None
     """All of its outbound rules. If omitted, it keeps the cloud's, which usually allow all."""
     stateful: bool | None = None
+    """By default true: replies to allowed traffic pass."""
 
 
 class SecurityGroupRule(Rule, OpenStackResource):
@@ -95,12 +101,14 @@ class SecurityGroupRule(Rule, OpenStackResource):
     kind = "security_group_rules"
 
     security_group: Annotated[Named[SecurityGroup], Owner(cascade=True), Replaces()]
+    """The group to add it to."""
     direction: Annotated[Literal["ingress", "egress"], Replaces()] = "ingress"
+    """As seen from the group's ports."""
 
 
 class SecurityGroups(NeutronKind):
     resource, path, singular = SecurityGroup, "/security-groups", "security_group"
-    bulk, shareable, tag_path = True, True, "/security_groups"
+    bulk, shareable = True, True
 
     def read(self, raw: Raw) -> Live:
         live = super().read(raw)

@@ -32,13 +32,21 @@ else:
 
 
 class AllocationPool(Model):
+    """A range of addresses."""
+
     start: Address
+    """The first."""
     end: Address
+    """The last."""
 
 
 class Route(Model):
+    """A static route."""
+
     destination: Cidr
+    """The addresses that it leads to."""
     nexthop: Address
+    """Where to send their traffic."""
 
 
 class Subnet(NeutronResource):
@@ -47,7 +55,9 @@ class Subnet(NeutronResource):
     kind = "subnets"
 
     network: Annotated[Named[Network], Replaces()]
+    """The network that it is in."""
     cidr: Annotated[Cidr | None, Replaces()] = None
+    """Give this or `subnet_pool`."""
     subnet_pool: Annotated[Named[SubnetPool] | None, Api("subnetpool_id"), Replaces()] = None
     """Where to take a CIDR from."""
     prefixlen: Annotated[int | None, Replaces()] = None
@@ -55,14 +65,19 @@ class Subnet(NeutronResource):
     gateway: Annotated[Gateway | None, Api("gateway_ip")] = None
     """By default the first address."""
     dhcp: Annotated[bool | None, Api("enable_dhcp")] = None
+    """By default true."""
     dns: Annotated[Sequence[Address] | None, Api("dns_nameservers")] = None
+    """Name servers, in order of preference."""
     allocation_pools: Annotated[Sequence[AllocationPool] | None, Unordered()] = None
+    """The addresses to hand out. By default all but the gateway."""
     routes: Annotated[Sequence[Route] | None, Api("host_routes"), Unordered()] = None
+    """All the routes that DHCP gives to guests."""
     ipv6_mode: Annotated[
         Literal["slaac", "dhcpv6-stateful", "dhcpv6-stateless"] | None,
         Api("ipv6_address_mode"),
         Replaces(),
     ] = None
+    """How guests get their addresses. It sets the router's advertisements too."""
 
 
 class Subnets(NeutronKind):

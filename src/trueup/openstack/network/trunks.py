@@ -30,7 +30,10 @@ Vlan = Annotated[
 
 
 class TaggedPort(Model):
+    """A port on a trunk."""
+
     port: Annotated[Named[Port], Replaces()]
+    """The port whose traffic is tagged."""
     vlan: Annotated[Vlan, Api("segmentation_id"), Replaces()]
     """`inherit` takes that of the port's network."""
 
@@ -52,6 +55,7 @@ class Subport(TaggedPort, OpenStackResource):
     kind = "subports"
 
     trunk: Annotated[Named[Trunk], Owner(cascade=True), Replaces()]
+    """The trunk to add it to."""
 
 
 def _hold_port(fields: Fields, graph: Graph) -> Hold:

@@ -19,7 +19,9 @@ class VolumeType(Described):
     kind = "volume_types"
 
     public: Annotated[bool | None, Api("is_public")] = None
+    """By default true: every project may use it."""
     extra_specs: Mapping[str, str] | None = None
+    """Such as `volume_backend_name`. Only the keys given here are managed."""
 
 
 class VolumeTypes(OpenStackKind):

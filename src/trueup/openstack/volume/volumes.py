@@ -35,11 +35,15 @@ class Volume(Described):
     size: PositiveInt | None = None
     """In GiB. It can only grow. By default, the snapshot's."""
     image: Annotated[ImageRef | None, Api("imageRef"), Copied(), Replaces()] = None
+    """Fill it from this image: a name or a query."""
     snapshot: Annotated["Named[VolumeSnapshot] | None", Copied(), Replaces()] = None
+    """Fill it from this snapshot, in place of `image`."""
     type: Annotated[Named[VolumeType] | None, Api("volume_type")] = None
     """A change retypes it, which may move its data."""
     metadata: Mapping[str, str] | None = None
+    """Only the keys given here are managed."""
     availability_zone: Annotated[str | None, Replaces()] = None
+    """One of Cinder's zones."""
     project: InProject = None
 
 
@@ -49,7 +53,9 @@ class VolumeSnapshot(Described):
     kind = "volume_snapshots"
 
     volume: Annotated[Named[Volume], Replaces()]
+    """The volume that it is taken of."""
     metadata: Mapping[str, str] | None = None
+    """Only the keys given here are managed."""
     project: InProject = None
 
 
