@@ -10,6 +10,7 @@ from typing import Any
 
 import pytest
 
+from tests.harness.workspace import actions, by_address
 from trueup.model.fields import Derived
 
 KEY = "sample"
@@ -57,7 +58,7 @@ def shows(actual, expected):
 @dataclass
 class Stage:
     applied: dict
-    """The actions of the apply, by kind."""
+    """The actions of the apply, by kind; or the error, where one failed."""
     seen: dict
     """What `look` gave afterwards, by kind."""
     left: dict
@@ -97,8 +98,13 @@ class Scenario:
 
     def _apply(self, name="scenario", **options):
         self._write(name, **options)
-        applied = self.work.apply("--allow-data-loss")
-        return Stage(self._by_kind(applied), self._look(), self._by_kind(self.work.plan()))
+        # A kind that fails must not take the other kinds' tests with it.
+        command = ("apply", self.work.file, "--yes", "--allow-data-loss", "--json")
+        result = self.work.run(*command, status=None)
+        assert result.out and "failed" in result.json, result.err
+        failed = {each["address"]: each["error"] for each in result.json["failed"]}
+        applied = self._by_kind(actions(by_address(result)) | failed)
+        return Stage(applied, self._look(), self._by_kind(self.work.plan()))
 
     def _unconfirmed_destroy(self):
         shown = self.work.run("destroy", self.work.file, "--json", status=1).json

@@ -70,7 +70,10 @@ class Outline:
                     if not facts.pending(reference):
                         names[target].update([reference] if isinstance(reference, str) else [])
         places = frozenset(record.place for record in records if record.place)
-        return Demand(self.name, frozenset({*kinds, *names}), dict(names), places, dict(described))
+        ids = frozenset(record.id for record in records if record.id)
+        return Demand(
+            self.name, frozenset({*kinds, *names}), dict(names), places, dict(described), ids
+        )
 
     def matching(self, pattern: str) -> list[str]:
         """The address itself, or those that a pattern such as `servers.web-*` stands for."""

@@ -53,10 +53,11 @@ class Cloud:
             return self.api.list("identity", "/auth/projects", "projects")
 
     def concerns(self, kind: str, raw: Raw) -> bool:
-        """Whether the stack mentions the object or has marked it: worth a call of its own."""
+        """Whether the stack mentions the object or owns it: worth a call of its own."""
         names, mark = self.demand.names.get(kind, ()), unmarked(raw.get("description"))[1]
         ours = mark is not None and (mark.stack, mark.home) == (self.demand.stack, self.home)
-        return ours or raw["id"] in names or raw.get("name") in names
+        mentioned = raw["id"] in names or raw.get("name") in names
+        return ours or mentioned or raw["id"] in self.demand.recorded
 
     def reaches(self, live: Live) -> bool:
         return live.place is None or live.place in self.scope
