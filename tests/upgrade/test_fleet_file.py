@@ -103,7 +103,8 @@ def test_a_var_in_a_listed_command_stays_one_word(read):
     assert read(text, x="b; c").applications[0].spec.after_host == [["echo", "a b; c"]]
 
 
-def test_a_step_that_leaves_hosts_down_needs_a_limit(tmp_path):
+@pytest.mark.parametrize("step", ["stop", "start"])
+def test_a_step_that_takes_hosts_down_needs_a_limit(tmp_path, step):
     (file := tmp_path / "f.yaml").write_text(START + "applications: {neutron: }")
-    result = CliRunner().invoke(main, ["upgrade", "run", str(file), "--only", "stop"])
+    result = CliRunner().invoke(main, ["upgrade", "run", str(file), "--only", step])
     assert (result.exit_code, "Name them with --limit" in result.stderr) == (2, True)

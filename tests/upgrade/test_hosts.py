@@ -1,5 +1,6 @@
 """What happens on a host, shown with an application of the fleet file's own. No cloud is needed."""
 
+import re
 import shutil
 
 import pytest
@@ -184,6 +185,53 @@ def test_hooks_and_checks_run_in_turn_and_a_failed_check_stops_the_rollout(bed, 
     assert (operator.folder / "checked").read_text().endswith("[cmp11]\n[]\n[]\n[cmp12 cmp13]\n")
 
 
+def test_a_hook_that_hangs_is_named_and_the_hooks_before_it_are_undone(bed, operator):
+    bed.boot("cmp01")
+    describe(
+        operator,
+        before_host=["bed-event hook before 0", "sleep 600"],
+        after_host="bed-event hook after 0",
+        timeout=3,
+    )
+    assert "before_host failed: `sleep 600` timed out" in operator("run", status=1)
+    assert [event["event"] for event in bed.events()] == ["before", "after"]
+
+
+def test_a_file_that_a_package_overwrites_is_rendered_again(bed, operator):
+    bed.boot("cmp01")
+    present = bed["cmp01"].path(CONF).read_text()
+    describe(operator, release="1", templates="templates")
+    operator.template("neutron.conf", present)
+    assert "Nothing to do" in operator("plan", "--only", "configuration")
+    operator("run")
+    assert (bed["cmp01"].installed(), bed["cmp01"].path(CONF).read_text()) == (NEW, present)
+
+
+def test_a_crash_loop_that_systemd_hides_is_not_healthy(bed, operator):
+    if obstacle := machine.obstacle("systemd"):
+        pytest.skip(obstacle)
+    bed.boot("cmp01", init="systemd")
+    host = bed["cmp01"]
+    machine.write(
+        host.path(f"/etc/systemd/system/{AGENT}.service.d/loop.conf"),
+        "[Unit]\nStartLimitIntervalSec=0\n[Service]\nRestart=always\nRestartSec=0\n",
+    )
+    host.sh(f"echo '! grep -q 2:25 $0 || CRASH_AFTER=0.5' >/etc/default/{AGENT}")
+    describe(operator, settle=2)
+    said = operator("run", status=1)
+    assert re.search(f"healthy failed: (keeps restarting|not running): {AGENT}", said)
+    assert host.installed() == host.running() == OLD
+
+
+def test_a_host_is_reached_through_a_jump_host(bed, operator):
+    bed.boot("cmp11", "cmp12")
+    operator.describe({"cmp12": {"roles": ["app.node"]}}, app={"roles": {"node": NODE}})
+    bed.ssh_config.write_text("Host cmp12\n  ProxyJump cmp11\n" + bed.ssh_config.read_text())
+    assert "1 host in 1 batch" in operator("plan")
+    bed["cmp11"].stop()
+    assert "cmp12: unreachable" in operator("plan", status=1)
+
+
 def test_the_version_stays_settled_when_the_suite_moves_on(bed, operator):
     bed.boot("cmp11", "cmp12")
     describe(operator, packages={"companions": ["neutron-common"]})
@@ -244,9 +292,7 @@ dnf -qy install 'a-package*'
 
 def test_dnf_upgrades_and_goes_back(bed, operator):
     tools = machine.unpack(machine.CACHE / "rpm", "dnf", "rpm", "createrepo-c")
-    shutil.copytree(
-        tools, bed.dir / "shared/rpm", True, lambda at, _: ["lib"] if at == str(tools) else []
-    )
+    shutil.copytree(tools, bed.dir / "shared/rpm", symlinks=True)
     bed.boot("cmp01")
     host = bed["cmp01"]
     host.sh(RPMS)

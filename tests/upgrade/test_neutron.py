@@ -1,5 +1,6 @@
 """Whole rollouts, on real hosts under the sandbox's Neutron."""
 
+import asyncio
 import re
 from pathlib import Path
 
@@ -7,7 +8,13 @@ import pytest
 
 from tests.upgrade.bed.cloud import GATEWAYS, eventually
 from tests.upgrade.bed.repository import VERSIONS
+from trueup.model.provider import Access
+from trueup.openstack.api import Api
+from trueup.upgrade.neutron.client import Neutron
+from trueup.upgrade.neutron.moving import Mover
+from trueup.upgrade.neutron.topology import Move
 from trueup.upgrade.verify import MARK
+from trueup.upgrade.waiting import Waiter
 
 pytestmark = pytest.mark.exclusive
 
@@ -125,6 +132,49 @@ def test_a_killed_run_resumes_even_while_the_api_is_down(boot, bed, cloud, opera
     assert [args for _, args in migrations(bed)].count("upgrade --expand") == 1
 
 
+def test_a_host_that_was_put_back_by_hand_is_drained_again(boot, bed, cloud, operator):
+    observer = boot("gtw01")
+    operator.describe({"gtw01": {"roles": ["neutron.gateway"]}}, neutron={})
+    assert operator.kill_at(lambda line: line == "gtw01: stop done")
+    eventually(lambda: not cloud.agent("gtw01", "network")["alive"])
+    bed["gtw01"].sh(f"for name in {' '.join(bed['gtw01'].services)}; do service $name start; done")
+    eventually(lambda: cloud.agent("gtw01", "network")["alive"])
+    cloud.set_enabled(cloud.agent("gtw01", "network"), True)
+    cloud.place("upgrade-n0", "gtw01")
+
+    operator("run")
+
+    assert bed["gtw01"].running() == NEW
+    assert cloud.placement()["upgrade-n0"] != ["gtw01"]
+    assert not observer.outages
+
+
+def test_dhcp_leaves_a_host_only_once_it_is_up_on_another(boot, cloud, operator):
+    def make_dhcp_port(host):
+        port = {"network_id": network, "device_owner": "network:dhcp", "binding:host_id": host}
+        id = cloud.call("POST", "/ports", port=port)["port"]["id"]
+        eventually(lambda: cloud.call("GET", f"/ports/{id}")["port"]["status"] == "ACTIVE")
+
+    boot("gtw01")
+    operator.describe({"gtw01": {"roles": ["neutron.gateway"]}}, neutron={})
+    name = "clears\x1b[2Jthe screen"
+    network = cloud.create("network", name)
+    try:
+        cloud.place(name, "gtw01")
+        make_dhcp_port("gtw01")
+        with operator.start("run", "--only", "drain", "--limit", "gtw01") as run:
+            waiting = next(line for line in run.stderr if "waiting for a DHCP port" in line)
+            target = waiting.split()[-1]
+            carriers = cloud.placement()[name]
+            make_dhcp_port(target)
+            said = waiting + "".join(run.communicate())
+        assert run.returncode == 0, said
+        assert (carriers, cloud.placement()[name]) == (["gtw01", target], [target])
+        assert "\x1b" not in said
+    finally:
+        cloud.delete(name)
+
+
 @pytest.mark.campaign
 def test_a_run_killed_after_every_step_ends_like_an_undisturbed_one(boot, bed, cloud, operator):
     boot(*FIVE)
@@ -163,6 +213,7 @@ def test_a_contract_stops_all_servers_and_is_never_rolled_back(boot, bed, operat
     said = operator("run", status=1)
 
     assert "ctl02 stays out of service: the database is contracted" in said
+    assert "ctl01: contract: stopped until their own turn: ctl02, gtw03" in said
     assert bed["ctl02"].installed() == NEW
     assert bed["gtw03"].running() == OLD  # its agents
     order = [f"{e['host']} {e['args'] or e['event']}" for e in bed.events()]
@@ -236,8 +287,19 @@ def test_ha_routers_dvr_and_a_disabled_agent_under_systemd(ha_routers, boot, bed
         assert (len(states), states.count("active")) == (len(carriers), 1)
 
 
+def test_a_router_that_is_deleted_meanwhile_is_not_waited_for(cloud):
+    cloud.create("router", "short-lived", ha=True)
+    _, id = cloud.loads["short-lived"]
+    cloud.delete("short-lived")
+    neutron = Neutron(lambda: Api({}, Access(cloud.sandbox.dir)))
+    move = Move("router", id, "short-lived", "agent", "gtw01", None, "gtw02", True, True)
+    waited_for = []
+    asyncio.run(Mover(neutron, Waiter(60, waited_for.append)).fail_over(move))
+    assert not waited_for
+
+
 def test_plan_refuses_unknown_agents_and_routers_with_nowhere_to_go(boot, bed, cloud, operator):
-    boot("gtw01", "cmp07")
+    observer = boot("gtw01", "cmp07")
     for host in GATEWAYS[1:]:
         cloud.set_enabled(cloud.agent(host, "router"), False)
     hosts = {"gtw01": {"roles": ["neutron.gateway"]}, "cmp07": {"roles": ["neutron.compute"]}}
@@ -246,6 +308,8 @@ def test_plan_refuses_unknown_agents_and_routers_with_nowhere_to_go(boot, bed, c
     assert re.search("gtw01: nowhere to go for .*router 'upgrade-r0'", said)
     assert "cmp07: the cloud knows no agent on 'cmp07'" in said
     assert not bed.events()
+    # The other tests rely on the observer's noticing this.
+    eventually(lambda: "upgrade-r1 on gtw02" in observer.outages)
 
 
 def test_verify_clears_its_leftovers_and_finds_a_dead_agent(cloud, operator):

@@ -70,6 +70,16 @@ def test_a_router_never_goes_where_it_would_not_work(router, target):
     assert move.target == "c"
 
 
+def test_a_routed_networks_dhcp_stays_on_its_segment():
+    racks = {"a": "rack1", "b": "rack2", "c": "rack2", "d": "rack1"}
+    agents = [l3(host, carries="network") for host in racks]
+    agents += [l2(host, physical_networks=frozenset({rack})) for host, rack in racks.items()]
+    routed = {Load("network", "n", "n", physical_networks=frozenset(racks.values())): ["a", "b"]}
+    assert [move.target for move in topology(agents, routed).evacuate("a", ())] == ["d"]
+    with pytest.raises(RefusedError, match="nowhere to go for network 'n'"):
+        topology(agents, routed).evacuate("a", avoid={"d"})
+
+
 def test_only_plain_l3_and_dhcp_agents_can_be_disabled():
     agents = [l3("a"), l3("b", carries="network"), l3("c", mode="dvr_snat"), l2("d")]
     assert [agent.host for agent in agents if agent.can_be_disabled] == ["a", "b"]
@@ -80,6 +90,8 @@ def test_a_host_is_found_across_a_domain_unless_that_is_ambiguous():
     assert (cloud.agent_host("a"), cloud.agent_host("c.example")) == ("a.example", "c")
     with pytest.raises(RefusedError, match=r"could be b\.one or b\.two"):
         cloud.agent_host("b")
+    with pytest.raises(RefusedError, match="Use an admin's credentials"):
+        topology([], {}).agent_host("a")
 
 
 @pytest.mark.parametrize(

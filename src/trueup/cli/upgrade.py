@@ -177,7 +177,7 @@ def _options(
     from trueup.upgrade.plan import Options
 
     if not limit and (step := next((step for step in only if step in DISRUPTIVE), None)):
-        raise InputError(f"--only {step} leaves hosts out of service. Name them with --limit.")
+        raise InputError(f"--only {step} takes hosts out of service. Name them with --limit.")
     hosts = frozenset(fleet.select(limit, "--limit")) if limit else None
     return Options(hosts, only, allow_dropped_settings)
 

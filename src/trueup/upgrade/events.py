@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-State = Literal["started", "busy", "done", "failed"]
+State = Literal["started", "busy", "note", "done", "failed"]
+"""`busy` is of the moment, whereas a `note` stays on the screen."""
 
 
 class Event(NamedTuple):

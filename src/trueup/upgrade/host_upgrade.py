@@ -9,10 +9,12 @@ from trueup.model.errors import TrueupError
 from trueup.upgrade import configuration
 from trueup.upgrade.events import Event, Listener, State
 from trueup.upgrade.fleet.model import Application
+from trueup.upgrade.fleet.values import title_of
+from trueup.upgrade.health import Health
 from trueup.upgrade.hosts import files, journal
 from trueup.upgrade.hosts.journal import Journal
 from trueup.upgrade.hosts.packages import Change
-from trueup.upgrade.hosts.shell import CommandFailed, Unreachable, sh
+from trueup.upgrade.hosts.shell import Unreachable, sh, within
 from trueup.upgrade.masking import mask
 from trueup.upgrade.neutron.agents import Agents
 from trueup.upgrade.neutron.client import Neutron
@@ -83,6 +85,7 @@ class HostUpgrade:
         self._say("started")
         await action()
         if step in STEPS and not self._context.single_steps:
+            self._journal.forget(step)
             self._journal.done.append(step)
         await self._save()
         self._say("done")
@@ -141,6 +144,7 @@ class HostUpgrade:
         )
 
     async def _before_host(self) -> None:
+        await self._mark("prepared")
         for hooks in self._application.hooks(self._finding.member):
             await self._commands(hooks.before_host)
 
@@ -162,7 +166,7 @@ class HostUpgrade:
         await self._host.packages.install(changes, self._application.spec.packages.suite)
         await self._expect({name: change.after for name, change in changes.items()}.items())
         for path in await self._host.packages.unmerged(self._paths):
-            self._say("busy", f"kept the edited file; the package's is {path}")
+            self._say("note", f"kept the edited file; the package's is {path}")
 
     async def _configuration(self) -> None:
         await self._mark("touched")
@@ -196,6 +200,8 @@ class HostUpgrade:
             raise
         for server in servers:
             await server._mark("contracted")
+        if others := [name for name in names if name != self._work.name]:
+            self._say("note", f"stopped until their own turn: {', '.join(others)}")
         await self._migrate(self._application.profile.database.contract)
 
     async def _start(self) -> None:
@@ -217,11 +223,10 @@ class HostUpgrade:
     # What the steps share.
 
     async def _commands(self, commands: Iterable[list[str]]) -> None:
+        timeout = self._application.timeout
         for command in commands:
-            script = sh(
-                "TRUEUP_HOST={} timeout {} {}", self._work.name, self._application.timeout, command
-            )
-            await self._host.shell.change("the command", script)
+            script = sh("TRUEUP_HOST={} {}", self._work.name, within(timeout, command))
+            await self._host.shell.change(f"`{title_of(command)}`", script)
 
     async def _expect(self, versions: Iterable[tuple[str, str]]) -> None:
         installed = (await self._host.packages.inventory()).installed
@@ -266,25 +271,10 @@ class HostUpgrade:
         )
 
     async def _await_health(self, names: Sequence[str]) -> None:
-        async def missing() -> str | None:
-            await self._expect_running(names)
-            if self._journal.agents:
-                return await self._agents.silent()
-            if self._server_services and self._application.profile.api:
-                await self._context.neutron.call("GET", "/extensions")
-            return None
-
-        if not self._journal.agents:  # there is no heartbeat to expose a crash
-            await asyncio.sleep(float(self._application.spec.settle))
-        await self._waiter.until(missing)
-        await self._expect_running(names)
-
-    async def _expect_running(self, names: Sequence[str]) -> None:
-        running = await self._host.services.running(names)
-        if dead := [name for name in names if name not in running]:
-            raise CommandFailed(
-                f"not running: {', '.join(dead)}", await self._host.services.log(dead)
-            )
+        agents = self._agents if self._journal.agents else None
+        serves = self._server_services and self._application.profile.api
+        api = self._context.neutron if serves else None
+        await Health(self._application, self._host.services, self._waiter, agents, api).wait(names)
 
     # Failure.
 
@@ -316,7 +306,6 @@ class HostUpgrade:
 
     async def _roll_back(self) -> None:
         own = self._journal
-        prepared = "before_host" in own.done
         own.done = [step for step in own.done if step in OUT_OF_SERVICE]
         if own.stopped:
             await self._stop()
@@ -335,5 +324,5 @@ class HostUpgrade:
             await self._enable()
             if self._application.spec.drain == "return":
                 await self._return()
-        if prepared:
+        if own.prepared:
             await self._after_host()

@@ -1,4 +1,4 @@
-"""Keeps secrets out of diffs and of what commands print."""
+"""Makes text safe to show: without secrets, and without control characters."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,6 +12,10 @@ _ASSIGNMENT = re.compile(r"""([#;\s]*["']?[\w.-]+["']?\s*[=:]\s*)(.*)""")
 # Up to the last @: a password may hold one, and a transport_url may hold several passwords.
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)\S+@")
 _PARAMETER = re.compile(r"(?i)\b(\w*(?:password|passwd|secret|token)=)[^\s&;]+")
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
 
 
 def secrets_in(settings: Any, secret: bool = False) -> Iterator[str]:

@@ -103,6 +103,11 @@ class Planner:
         for role in self._application.profile.order:
             self._stage.batches += self._batches(role)
         self._note_order()
+        if migrator and "contract" in migrator.steps:
+            self._stage.notes.append(
+                f"if {migrator.name} finds a contract pending, all servers stop for it "
+                f"and {self._application.name}'s API is down meanwhile"
+            )
         return self._stage
 
     def _migrator(self, hosts: list[Work]) -> Work | None:
@@ -144,10 +149,12 @@ class Planner:
         application, finding = self._application, work.finding
         database, hooks = application.profile.database, application.hooks(finding.member)
         has_agents = application.binaries(finding.member, finding.host.system)
+        installs = finding.changes and "packages" in (self._options.only or STEPS)
         needed = {
             "before_host": any(hook.before_host for hook in hooks),
             "after_host": any(hook.after_host for hook in hooks),
-            "configuration": finding.files,
+            # A package may overwrite a file that needs no change as it is now.
+            "configuration": finding.files or (installs and finding.rendered),
             "expand": work.migrates and database.expand,
             "contract": work.migrates and database.contract,
             "enable": has_agents,
@@ -162,11 +169,22 @@ class Planner:
             steps.insert(steps.index("expand") + 1, "stop")
         if self._options.only:
             return [step for step in steps if step in self._options.only]
-        done = finding.journal.done if finding.journal else []
-        if finding.journal and finding.journal.goal != finding.goal:
-            done = [step for step in done if step in OUT_OF_SERVICE]
+        done = self._still_done(work)
         # With nothing left but to close its journal, a host still needs a turn.
         return [step for step in steps if step not in done] or ["healthy"]
+
+    def _still_done(self, work: Work) -> set[str]:
+        """The steps of an earlier run that need no repeating."""
+        journal = work.finding.journal
+        if journal is None:
+            return set()
+        done = set(journal.done)
+        if journal.goal != work.finding.goal:
+            done &= set(OUT_OF_SERVICE)
+        # Someone may have put the host back into service by hand since.
+        if "healthy" not in done and self._topology and self._topology.takes_loads(work.agent_host):
+            done -= {"drain", "disable"}
+        return done
 
     def _serves_alone(self, work: Work) -> bool:
         """Then its old processes are the only ones that can serve during the expansion."""

@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterator
 
 from trueup.upgrade.events import Event, Listener
-from trueup.upgrade.views import printable
+from trueup.upgrade.masking import printable
 
 
 def _line(event: Event) -> str:
-    state = "" if event.state == "busy" else f" {event.state}"
+    state = "" if event.state in ("busy", "note") else f" {event.state}"
     detail = event.detail.partition("\n")[0].removesuffix(":")
     return printable(": ".join(filter(None, (event.host, event.step + state, detail))))
 
@@ -39,7 +39,7 @@ def shown() -> Iterator[Listener]:
                 rows[event.host] = progress.add_task(text)
             progress.update(rows[event.host], description=text)
             return
-        if event.host in rows:
+        if event.host in rows and event.state != "note":
             progress.remove_task(rows.pop(event.host))
         progress.print(Text(_line(event), "red" if event.state == "failed" else ""))
 

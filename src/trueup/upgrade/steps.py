@@ -20,5 +20,5 @@ STEPS = (
 OUT_OF_SERVICE = ("before_host", "drain", "disable")
 """These still hold when a host has to start over, or go back."""
 
-DISRUPTIVE = ("drain", "disable", "stop", "contract")
-"""Run alone, these leave a host out of service."""
+DISRUPTIVE = ("drain", "disable", "stop", "contract", "start")
+"""Run alone, these take a host out of service with nothing to see it back."""

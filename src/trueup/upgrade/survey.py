@@ -175,11 +175,15 @@ async def _examine_files(application: Application, finding: Finding) -> None:
 
 async def _examine_services(application: Application, finding: Finding) -> None:
     """A misnamed service would go on running the old code."""
+    if not finding.is_behind:
+        return
+    existing = await finding.host.services.existing(finding.contents.services)
+    absent = ", ".join(name for name in finding.contents.services if name not in existing)
     adds = application.spec.packages.install or any(not c.before for c in finding.changes.values())
-    if finding.is_behind and not adds:
-        existing = await finding.host.services.existing(finding.contents.services)
-        if absent := [name for name in finding.contents.services if name not in existing]:
-            finding.refuse(f"no such service: {', '.join(absent)}. Correct the role's `services`.")
+    if absent and adds:
+        finding.notes.append(f"no such service yet, so a new package must bring it: {absent}")
+    elif absent:
+        finding.refuse(f"no such service: {absent}. Correct the role's `services`.")
 
 
 async def _settle(

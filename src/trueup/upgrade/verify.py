@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import secrets
-import shlex
 import signal
 import subprocess
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
@@ -17,8 +16,9 @@ from trueup.upgrade.connections import about
 from trueup.upgrade.events import Event, Listener
 from trueup.upgrade.fleet.model import Application, Fleet
 from trueup.upgrade.fleet.schema import Check
+from trueup.upgrade.fleet.values import title_of
 from trueup.upgrade.hosts.host import Host
-from trueup.upgrade.hosts.shell import Result, Unreachable, sh
+from trueup.upgrade.hosts.shell import Result, Unreachable, sh, within
 from trueup.upgrade.masking import mask
 from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.topology import Topology
@@ -53,12 +53,8 @@ class Verifier:
         """The fleet file's. `hosts` are those that were just upgraded."""
         own = [check for application in applications for check in application.spec.checks]
         for check in (*self._fleet.checks, *own):
-            name = self._masked(
-                check.run[2] if check.run[:2] == ["sh", "-c"] else shlex.join(check.run)
-            )
-            await self._check(
-                name.strip().partition("\n")[0], partial(self._run, check, " ".join(hosts))
-            )
+            name = self._masked(title_of(check.run))
+            await self._check(name, partial(self._run, check, " ".join(hosts)))
 
     async def _check(self, name: str, check: Callable[[], Awaitable[None]]) -> None:
         self._listen(Event("", "", "verify", "started", name))
@@ -113,7 +109,9 @@ class Verifier:
                 try:
                     agents = topology.on(agent_host_of(member, topology))
                     if dead := sorted(a.binary for a in agents if a.enabled and not a.alive):
-                        raise RefusedError(f"enabled but dead: {', '.join(dead)}")
+                        raise RefusedError(
+                            f"enabled but dead: {', '.join(dead)}. Start, disable or delete each."
+                        )
                 except RefusedError as error:
                     problems += about(name, error)
         if problems:
@@ -124,7 +122,7 @@ class Verifier:
         if check.host is None:
             result = await asyncio.to_thread(self._run_here, check.run, hosts, timeout)
         elif check.host in self._hosts:
-            script = sh("TRUEUP_HOSTS={} timeout {} {}", hosts, timeout, check.run)
+            script = sh("TRUEUP_HOSTS={} {}", hosts, within(timeout, check.run))
             result = await self._hosts[check.host].shell.run(script)
         else:
             raise Unreachable(f"{check.host} is unreachable")

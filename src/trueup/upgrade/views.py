@@ -7,6 +7,7 @@ from typing import Any
 from click import style
 
 from trueup.upgrade import configuration
+from trueup.upgrade.masking import printable
 from trueup.upgrade.plan import Plan, Stage, Work
 from trueup.upgrade.status import Standing
 
@@ -97,16 +98,11 @@ def _host_text(host: dict[str, Any]) -> Iterator[str]:
             yield f"      {style(printable(line), fg=_COLOURS.get(line[0]))}"
     for move in host["moves"]:
         where = "is served by" if move["stays_bound"] else "moves to"
-        yield printable(f"    {move['kind']} {move['name']} {where} {move['to']}")
+        yield f"    {move['kind']} {move['name']} {where} {move['to']}"
 
 
 def _count(number: int, noun: str, plural: str = "s") -> str:
     return f"{number} {noun}{'' if number == 1 else plural}"
-
-
-def printable(text: str) -> str:
-    """Tenants choose the names of routers, and must not get to steer the operator's terminal."""
-    return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
 
 
 def status_json(

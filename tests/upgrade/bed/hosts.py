@@ -124,7 +124,8 @@ class Bed:
         self.hosts: dict[str, Host] = {}
         self.ssh_config = folder / "ssh_config"
         self.event_log = folder / "shared/events.jsonl"
-        machine.unpack(machine.TOOLS, "openssh-server", "openssh-sftp-server", "libwrap0", "sudo")
+        self._ports = contextlib.ExitStack()
+        machine.unpack(machine.TOOLS, "openssh-server", "sudo", "systemd")
         build_repository(folder / "repo")
         _keygen(folder / "id_ed25519")
 
@@ -134,10 +135,7 @@ class Bed:
     def boot(self, *names: str, init: str = "sysvinit") -> None:
         """Replace whatever runs by fresh hosts with the old packages."""
         self.stop()
-        with contextlib.ExitStack() as held:
-            probes = [held.enter_context(socket.create_server((LOOPBACK, 0))) for _ in names]
-            ports = [probe.getsockname()[1] for probe in probes]
-        self.hosts = {n: Host(self, n, port) for n, port in zip(names, ports, strict=True)}
+        self.hosts = {name: Host(self, name, self._reserve_port()) for name in names}
         self._write_ssh_files()
         write(self.event_log, "", 0o666)
         for branch in ("expand", "contract"):
@@ -151,6 +149,14 @@ class Bed:
     def stop(self) -> None:
         for host in self.hosts.values():
             host.stop()
+        self._ports.close()
+
+    def _reserve_port(self) -> int:
+        """Bound but not listening: sshd can share it, and no other test is given it."""
+        held = self._ports.enter_context(socket.socket())
+        held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        held.bind((LOOPBACK, 0))
+        return held.getsockname()[1]
 
     def events(self, **wanted: str) -> list[dict]:
         """Each has a time, host, service, version, args and event: start, stop, fail, crash,
@@ -165,8 +171,8 @@ class Bed:
         write(
             self.ssh_config,
             "".join(f"Host {host.name}\n  Port {host.port}\n" for host in hosts)
-            # Whatever the name, a connection stays on this machine; nothing listens on port 1.
-            + f"Host *\n  HostName {LOOPBACK}\n  Port 1\n  User deploy\n"
+            # Any other name leads to a port of the bed's own, where nothing listens.
+            + f"Host *\n  HostName {LOOPBACK}\n  Port {self._reserve_port()}\n  User deploy\n"
             f'  IdentityFile "{self.dir}/id_ed25519"\n  IdentitiesOnly yes\n'
             f'  UserKnownHostsFile "{self.dir}/known_hosts"\n  StrictHostKeyChecking yes\n',
         )

@@ -43,8 +43,8 @@ def obstacle(init: str) -> str | None:
         return "the test bed needs Debian"
     if subprocess.run(["unshare", "--mount", "--pid", "--fork", "true"]).returncode:
         return "the test bed needs to make mount and process namespaces"
-    if init == "systemd" and not (Path("/lib/systemd/systemd").exists() and own_cgroup()):
-        return "systemd hosts need systemd installed, and a writable cgroup v2 tree"
+    if init == "systemd" and not own_cgroup():
+        return "systemd hosts need a writable cgroup v2 tree"
     return None
 
 
@@ -65,12 +65,36 @@ def unpack(target: Path, *packages: str) -> Path:
             return target
         with tempfile.TemporaryDirectory(dir=CACHE) as name:
             work = Path(name)
-            run("apt-get", "update")
-            options = ["-yd", "--reinstall", "--no-install-recommends"]
-            run("apt-get", "install", *options, f"-oDir::Cache::archives={work}", *packages)
-            for deb in work.glob("*.deb"):
-                run("dpkg-deb", "--extract", deb, work / "root")
-            # On the hosts, /lib is a link into /usr.
-            if (work / "root/lib").is_dir():
-                shutil.copytree(work / "root/lib", work / "root/usr/lib", True, dirs_exist_ok=True)
-            return (work / "root").rename(target)
+            root = work / "root"
+            for deb in _download(packages, work):
+                run("dpkg-deb", "--extract", deb, root)
+            # On the hosts, these are links into /usr.
+            for folder in (root / "bin", root / "sbin", root / "lib"):
+                if folder.is_dir():
+                    run("cp", "--archive", "--update", folder, root / "usr")
+                    shutil.rmtree(folder)
+            return root.rename(target)
+
+
+def _download(packages: tuple[str, ...], folder: Path) -> list[Path]:
+    """With package lists of its own, and none of the hooks or locks of this machine's apt."""
+    (folder / "lists/partial").mkdir(parents=True)
+    write(
+        folder / "apt.conf",
+        f'Dir::State::Lists "{folder}/lists"; Dir::Log "{folder}";\n'
+        f'Dir::Cache "{folder}"; Dir::Cache::archives "{folder}"; Debug::NoLocking "true";\n'
+        "#clear APT::Update::Pre-Invoke;\n#clear APT::Update::Post-Invoke;\n"
+        "#clear APT::Update::Post-Invoke-Success;\n",
+    )
+    apt = ("apt-get", "--config-file", folder / "apt.conf", "-oAcquire::Retries=3")
+    run(*apt, "update")
+    run(
+        *apt,
+        "install",
+        "-y",
+        "--download-only",
+        "--reinstall",
+        "--no-install-recommends",
+        *packages,
+    )
+    return list(folder.glob("*.deb"))

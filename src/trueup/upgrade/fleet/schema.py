@@ -97,7 +97,7 @@ class Application(Hooks):
     canary: Annotated[int, Field(ge=0)] = 1
     drain: Annotated[bool | Literal["return"], PlainValidator(_drain)] = True
     timeout: Duration = 600.0
-    settle: Duration = 3.0
+    settle: Duration = 15.0
     templates: str | None = None
     settings: Settings = {}
     drop_settings: Annotated[list[str], OneOrMore] = []

@@ -1,6 +1,7 @@
 """Types of the values in fleet files and profiles."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from itertools import product
 from math import prod
@@ -59,6 +60,12 @@ Command = Annotated[list[str], PlainValidator(_command)]
 Settings = Annotated[dict[str, Any], AfterValidator(typed)]
 
 check_host_name = _matching(r"[A-Za-z0-9][A-Za-z0-9_.:-]*", "a host's name")
+
+
+def title_of(command: list[str]) -> str:
+    """The first line of a command, as it was written."""
+    text = command[2] if command[:2] == ["sh", "-c"] and command[2:] else shlex.join(command)
+    return text.strip().partition("\n")[0]
 
 
 def expand(pattern: str) -> Iterator[str]:

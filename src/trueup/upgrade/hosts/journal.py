@@ -32,6 +32,8 @@ class Journal(BaseModel):
     versions: dict[str, str] = {}
     """Of each of the profile's packages, once the upgrade is over."""
 
+    prepared: bool = False
+    """Whether a `before_host` command may have run, which `after_host` would undo."""
     touched: bool = False
     """Whether a package or a file may have been changed."""
     stopped: bool = False

@@ -12,6 +12,8 @@ class Init:
 
     exists: str
     runs: str
+    life: str
+    """Prints a word that changes when the init system restarts the service by itself."""
     control: str
     enable: str
     log: str
@@ -20,6 +22,7 @@ class Init:
 SYSTEMD = Init(
     exists='[ "$(systemctl show -p LoadState "$name")" != LoadState=not-found ]',
     runs='systemctl -q is-active "$name"',
+    life='systemctl show -p InvocationID "$name"',
     control='systemctl $verb "$name"',
     enable='systemctl daemon-reload; systemctl -q is-enabled "$name" || systemctl enable "$name"\n'
     'systemctl reset-failed "$name" 2>/dev/null || true',
@@ -28,6 +31,7 @@ SYSTEMD = Init(
 INIT_SCRIPTS = Init(
     exists='[ -x "/etc/init.d/$name" ]',
     runs='"/etc/init.d/$name" status >/dev/null 2>&1',
+    life="true",
     control='env -i PATH="$PATH" "/etc/init.d/$name" $verb',
     enable='if command -v chkconfig >/dev/null; then chkconfig "$name" on\n'
     'else update-rc.d "$name" defaults; update-rc.d "$name" enable; fi',
@@ -45,6 +49,11 @@ class Services:
 
     async def running(self, names: Iterable[str]) -> list[str]:
         return await self._those_where(self._init.runs, names)
+
+    async def lives(self, names: Sequence[str]) -> dict[str, str]:
+        script = _for_each(names, f'echo "$({self._init.life})"')
+        lines = (await self._shell.read("asking about services", script)).splitlines()
+        return dict(zip(names, lines, strict=True))
 
     async def stop(self, names: Sequence[str], timeout: float) -> None:
         """The last first. They stay enabled, so that a failure does not outlast a reboot."""

@@ -20,6 +20,7 @@ _RUN_LOCK = "/run/trueup-upgrade.lock"
 _COMMAND_LOCK = "/run/trueup-command.lock"
 _BEAT_S = 10
 _SILENCE_S = 90
+_TIMED_OUT = 124  # the status of timeout(1)
 
 Argument = str | float | Iterable[str]
 
@@ -42,7 +43,8 @@ class Result:
 
     def checked(self, what: str) -> str:
         if self.status:
-            raise CommandFailed(f"{what} exited with {self.status}", self.output + self.errors)
+            ending = "timed out" if self.status == _TIMED_OUT else f"exited with {self.status}"
+            raise CommandFailed(f"{what} {ending}", self.output + self.errors)
         return self.output
 
 
@@ -54,6 +56,11 @@ def sh(template: str, *arguments: Argument) -> str:
         for a in arguments
     )
     return first + "".join(word + text for word, text in zip(quoted, rest, strict=True))
+
+
+def within(seconds: float, command: Iterable[str]) -> list[str]:
+    """The command, ended if it takes longer."""
+    return ["timeout", "--kill-after=10", f"{seconds:f}", *command]
 
 
 class Shell:

@@ -9,6 +9,7 @@ from typing import Any
 from trueup.model.graph import Raw
 from trueup.openstack.api import Api
 from trueup.openstack.replies import NotFoundError
+from trueup.upgrade.masking import printable
 from trueup.upgrade.neutron.topology import Agent, Kind, Load, Topology
 
 _ON_AGENT = {"router": "l3-routers", "network": "dhcp-networks"}
@@ -66,7 +67,10 @@ class Neutron:
 
     async def carriers(self, kind: Kind, id: str) -> dict[str, Raw]:
         """The agents that a router or network is bound to, with their `ha_state`."""
-        found = await self.items(f"/{kind}s/{id}/{_AGENTS_OF[kind]}", "agents")
+        try:
+            found = await self.items(f"/{kind}s/{id}/{_AGENTS_OF[kind]}", "agents")
+        except NotFoundError:  # its tenant may delete it at any moment
+            return {}
         return {raw["id"]: raw for raw in found}
 
     async def exists(self, kind: Kind, id: str) -> bool:
@@ -146,7 +150,8 @@ def _load(kind: Kind, raw: Raw, needed: bool, physical_networks: set[str]) -> Lo
     return Load(
         kind=kind,
         id=raw["id"],
-        name=raw["name"] or raw["id"],
+        # A tenant chose it, and must not get to steer the operator's terminal.
+        name=printable(raw["name"] or raw["id"]),
         active=needed and raw["admin_state_up"],
         ha=bool(raw.get("ha")),
         distributed=bool(raw.get("distributed")),
@@ -157,5 +162,5 @@ def _load(kind: Kind, raw: Raw, needed: bool, physical_networks: set[str]) -> Lo
 
 
 def _physical_networks(network: Raw) -> set[str]:
-    """A network of several segments has none here: any one of them would do."""
-    return {network.get("provider:physical_network") or ""} - {""}
+    segments = network.get("segments") or [network]
+    return {segment.get("provider:physical_network") or "" for segment in segments} - {""}

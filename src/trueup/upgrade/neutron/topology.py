@@ -81,6 +81,8 @@ class Topology:
     def agent_host(self, name: str, exact: bool = False) -> str:
         """What the cloud calls a host: the same, or the one name that differs only by a domain."""
         known = {agent.host for agent in self.agents.values()}
+        if not known:
+            raise RefusedError("the cloud lists no agents at all. Use an admin's credentials.")
         if name in known:
             return name
         close = sorted(h for h in known if h.startswith(f"{name}.") or name.startswith(f"{h}."))
@@ -95,6 +97,9 @@ class Topology:
     def carried_by(self, agent: Agent) -> list[Load]:
         loads = (self.loads[id] for id in self.hosted.get(agent.id, ()) if id in self.loads)
         return sorted(loads, key=lambda load: (load.name, load.id))
+
+    def takes_loads(self, host: str | None) -> bool:
+        return any(agent.carries and agent.alive and agent.enabled for agent in self.on(host))
 
     def ha_routers(self, host: str | None) -> set[str]:
         return {load.id for agent in self.on(host) for load in self.carried_by(agent) if load.ha}
@@ -114,14 +119,15 @@ class Topology:
         healthy = [
             a for a in self.agents.values() if a.host not in (host, *avoid) and self._serves(a)
         ]
-        reach = {agent.id: self._reach(agent.host) for agent in healthy}
+        reach = {name: self._reach(name) for name in {host, *(a.host for a in healthy)}}
         moves, stranded = [], []
         for source in self.on(host):
             peers = [agent for agent in healthy if agent.carries == source.carries]
             for load in self.carried_by(source):
-                others = [a for a in peers if load.id in self.hosted.get(a.id, ())]
+                near = [a for a in peers if _reaches(load, reach[host], reach[a.host])]
+                others = [a for a in near if load.id in self.hosted.get(a.id, ())]
                 target = min(
-                    (a for a in peers if a not in others and _fits(load, a, reach[a.id])),
+                    (a for a in near if a not in others and _fits(load, a)),
                     key=lambda a: (
                         a.id != (preferred or {}).get(load.id),
                         a.host not in upgraded,
@@ -174,12 +180,17 @@ class Topology:
         return frozenset().union(*known) if known else None
 
 
-def _fits(load: Load, agent: Agent, reach: frozenset[str] | None) -> bool:
+def _reaches(load: Load, source: frozenset[str] | None, target: frozenset[str] | None) -> bool:
+    """Of a routed network's segments, the target needs those that the source serves."""
+    needed = load.physical_networks if source is None else load.physical_networks & source
+    return target is None or needed <= target
+
+
+def _fits(load: Load, agent: Agent) -> bool:
     return (
         (not load.zones or agent.zone in load.zones)
         and (not load.distributed or agent.mode == "dvr_snat")
         and (not load.internal or agent.takes_internal_routers)
-        and (reach is None or load.physical_networks <= reach)
     )
 
 
