@@ -108,7 +108,10 @@ def _take_out_trouble(draft: Draft, text: str, provider: Provider, snapshot: Sna
                 f"stack '{draft.stack}' has {change.address}, which cannot be exported, so "
                 f"applying the file would {change.action} it. Choose another name with --stack."
             )
-        draft.leave_out(change.address, {field.path.partition(".")[0] for field in change.fields})
+        if change.action == "create":
+            draft.skip(change.address, "a file cannot describe it well enough to find it again")
+        else:
+            draft.leave_out(change.address, {f.path.partition(".")[0] for f in change.fields})
     # A refusal may go away with the field that caused it.
     for problem in () if harmful else problems:
         if not draft.skip(problem.address, problem.message):

@@ -139,7 +139,8 @@ class Draft:
                     self._left_out[live][name] = "it may be secret"
             elif name in live.fields:
                 fields[name] = live.fields[name]
-        return kind.brief(fields)
+        brief = kind.brief({name: value for name, value in fields.items() if value is not None})
+        return {name: brief.get(name) for name in fields}
 
     def _parts(self, owner: Kind[Any], live: Live, name: str) -> Iterator[Any]:
         parts = owner.parts[name]

@@ -73,7 +73,7 @@ class Inventory:
         return json.dumps(groups | {"_meta": {"hostvars": self._hosts}}, indent=2) + "\n"
 
     def _tree(self) -> Fields:
-        children = {
+        children: Fields = {
             name: {"hosts": {host: {} for host in hosts}}
             for name, hosts in sorted(self._groups.items())
         }

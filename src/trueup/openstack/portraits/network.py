@@ -68,6 +68,8 @@ class Ports(Portrait):
         owner = live.raw["device_owner"]
         if owner and not owner.startswith(_OWNERS_WITH_A_KIND):
             raise Unexportable(f"{owner} manages it")
+        if owner.startswith("compute:"):
+            fields.pop("dns_name", None)  # Nova sets it from the server's name
         automatic = {
             ipaddress.ip_address(ip["ip_address"])
             for ip in live.raw["fixed_ips"]

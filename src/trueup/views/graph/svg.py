@@ -43,7 +43,7 @@ def _legend(root: Element, drawing: Drawing) -> None:
         if counts[action]:
             text = f"{symbol} {counts[action]} to {action}"
             _add(root, "text", text, x=x, y=51, fill=COLOURS[action].line)
-            x += round((len(text) + 3) * CELL)
+            x += round((len(text) + 2) * CELL)
 
 
 def _bar(root: Element, bar: Bar) -> None:
@@ -80,8 +80,8 @@ def _group(root: Element, line: Line) -> Element:
 def _line(group: Element, card: Card, index: int) -> None:
     line, y = card.lines[index], card.y + index * LINE
     box, is_heading = line.box, index == 0
-    fill = box.colours.fill if box.action or is_heading else _PAPER
-    _add(group, "path", d=_band(card, index), fill=fill)
+    strength = 1 if is_heading else 0.5 if box.action else 0
+    _add(group, "path", d=_band(card, index), fill=box.colours.fill, fill_opacity=strength)
     if line.title and not is_heading:
         rule = _add(group, "line", x1=card.x, y1=y, x2=card.x + card.width, y2=y)
         _set(rule, stroke=UNCHANGED.line, stroke_opacity=0.15)
