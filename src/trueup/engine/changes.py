@@ -21,15 +21,9 @@ def changes(state: Pass, chosen: Iterable[Decision]) -> list[Change]:
     parts: defaultdict[str, list[Decision]] = defaultdict(list)
     for decision in chosen:
         (parts[decision.subject] if decision.inline else own).append(decision)
-    return [
-        change
-        for decision in own
-        if (
-            change := _Teller(state).change(
-                decision, [] if decision.twin else parts[decision.address]
-            )
-        )
-    ]
+    teller = _Teller(state)
+    told = (teller.change(d, [] if d.twin else parts[d.address]) for d in own)
+    return [change for change in told if change]
 
 
 class _Teller:

@@ -153,11 +153,8 @@ class Pass:
 
     def _taken_over(self, decision: Decision, entry: Entry, fields: Fields) -> Live | None:
         """The object that an entry without one of its own should have, if it is not to be made."""
-        kind, snapshot, adopt = (
-            decision.kind,
-            self.facing.snapshots[entry.block],
-            entry.options.adopt,
-        )
+        kind, adopt = decision.kind, entry.options.adopt
+        snapshot = self.facing.snapshots[entry.block]
         place = self.resolver.place(entry, fields)
         if isinstance(adopt, str):
             matches = [live] if (live := snapshot.get(kind.name, adopt)) else []
@@ -220,12 +217,7 @@ class Pass:
             had = live.mark if kind.marked else owned.mark
             if had != decision.mark:
                 decision.action, decision.changed[MARK] = "update", (had, decision.mark)
-        if (
-            decision.data_loss
-            and not remade
-            and owned
-            and (owned.mark.protect or entry.options.protect)
-        ):
+        if decision.data_loss and not remade and _is_protected(entry, owned):
             self.findings.refuse(decision, "it is protected, and this change loses its data")
         decision.stale = self._stale_facts(decision)
 
@@ -247,7 +239,7 @@ class Pass:
     def _replace(self, decision: Decision, entry: Entry, owned: Owned | None) -> None:
         decision.action, decision.downtime = "replace", True
         decision.fields = self._fields(entry, None) or decision.fields
-        if owned and (owned.mark.protect or entry.options.protect):
+        if _is_protected(entry, owned):
             cause = ", ".join(decision.changed) or "this change"
             message = (
                 f"it is protected, and {cause} would replace it. Apply `protect: false` first."
@@ -265,3 +257,7 @@ class Pass:
                     moving.add(name)
         following = (fact for fact, names in decision.kind.facts.items() if moving & set(names))
         return frozenset({*decision.changed, *following} - {MARK})
+
+
+def _is_protected(entry: Entry, owned: Owned | None) -> bool:
+    return bool(owned and (owned.mark.protect or entry.options.protect))

@@ -60,7 +60,7 @@ def _let_go(state: Pass, owned: Owned, entry: Entry | None, twin: bool = False) 
 
 def _surplus_parts(state: Pass, owner: Decision) -> Iterator[Decision]:
     """Those that a managed list does not have, and those that go with a deleted owner."""
-    if owner.live is None or not (owner.removes or (owner.resolved)):
+    if owner.live is None or not (owner.removes or owner.resolved):
         return
     snapshot = state.facing.snapshots[owner.block]
     managed = {*owner.lists, *(owner.record.lists if owner.record and owner.removes else ())}

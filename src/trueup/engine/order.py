@@ -190,11 +190,8 @@ class _Steps:
         for decision, step in self.down.items():
             going[decision.kind.name, decision.subject].append(step)
         for decision, step in self.up.items():
-            if (
-                decision.inline
-                and decision.makes
-                and not links.is_known(decision.kind, decision.fields)
-            ):
+            new_part = decision.inline and decision.makes
+            if new_part and not links.is_known(decision.kind, decision.fields):
                 for other in going[decision.kind.name, decision.subject]:
                     step.follow(other, Edge.LINK)
 

@@ -66,18 +66,14 @@ def reconcile(plan: Plan, sites: Mapping[str, Site], ledger: Ledger) -> None:
     owned = state.facing.ownership.by_address.values()
     for block, snapshot in plan.snapshots.items():
         held = {o.record.address for o in owned if o.record and o.block == block}
+        idle = [d for d in state.decisions.values() if d.block == block and not d.action]
         current = [
             record_of(d, d.fields, d.live, ())
-            for d in state.decisions.values()
-            if d.block == block
-            and d.manages
-            and d.live
-            and not (d.action or d.inline or d.live.blocked)
+            for d in idle
+            if d.manages and d.live and not (d.inline or d.live.blocked)
         ]
         put = [record for record in current if snapshot.records.get(record.address) != record]
-        moved = {d.record.address for d in state.decisions.values() if d.record and not d.action}
-        drop = (snapshot.records.keys() - held) | (
-            moved & snapshot.records.keys()
-        ) - state.decisions.keys()
+        renamed = {d.record.address for d in idle if d.record} - state.decisions.keys()
+        drop = (snapshot.records.keys() - held) | renamed
         if put or drop:
             ledger.write(sites[block].target, put, drop)

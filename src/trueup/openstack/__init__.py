@@ -9,14 +9,15 @@ from trueup.openstack.identity.projects import Domain, Project
 from trueup.openstack.identity.quotas import Quota
 from trueup.openstack.identity.roles import Role, RoleAssignment
 from trueup.openstack.identity.users import Group, User
-from trueup.openstack.image.images import Image, ImageQuery
+from trueup.openstack.image.image import Image, ImageQuery
 from trueup.openstack.network.floating_ips import FloatingIp, FloatingIpAssociation
 from trueup.openstack.network.networks import Network, Segment
 from trueup.openstack.network.pools import AddressGroup, SubnetPool
 from trueup.openstack.network.ports import AddressPair, Port
 from trueup.openstack.network.qos import BandwidthLimit, MinimumBandwidth, QosPolicy
 from trueup.openstack.network.rbac import RbacPolicy
-from trueup.openstack.network.routers import Router, RouterInterface
+from trueup.openstack.network.router_parts import RouterInterface
+from trueup.openstack.network.routers import Router
 from trueup.openstack.network.security_groups import Rule, SecurityGroup, SecurityGroupRule
 from trueup.openstack.network.subnets import AllocationPool, Route, Subnet
 from trueup.openstack.network.trunks import Subport, TaggedPort, Trunk

@@ -7,7 +7,7 @@ from typing import Any
 
 from trueup.model import facts
 from trueup.model.description import Description, Output
-from trueup.model.entry import Entry, Member, Options, address_of
+from trueup.model.entry import Entry, Member, Options, Origin, address_of
 from trueup.model.errors import Position
 from trueup.model.fields import Sensitive
 from trueup.model.provider import Providers
@@ -75,6 +75,10 @@ def _absolute(position: Position | None) -> Position | None:
     return position and position._replace(file=str(Path(position.file).absolute()))
 
 
+def _at(position: Position | None) -> Origin:
+    return lambda path: position
+
+
 def restore(stored: dict[str, Any], unseal: Seal) -> Description:
     def unpack(value: Any, where: str) -> Any:
         if isinstance(value, list):
@@ -107,7 +111,7 @@ def restore(stored: dict[str, Any], unseal: Seal) -> Description:
                     for name, value in each["fields"].items()
                 },
                 Options(**each["options"]),
-                lambda path, position=position: position,  # type: ignore[misc]
+                _at(position),
                 each["member"] and Member(*each["member"]),
             )
         )

@@ -30,8 +30,12 @@ class Ground:
         return self._shown[address][name]
 
     def _kinds(self):
-        two = lambda **fields: {key: dict(fields) for key in "ab"}  # noqa: E731
-        named = lambda **fields: {k: {"name": f"{self.name}-{k}", **fields} for k in "ab"}  # noqa: E731
+        def two(**fields):
+            return {key: dict(fields) for key in "ab"}
+
+        def named():
+            return {key: {"name": f"{self.name}-{key}"} for key in "ab"}
+
         nets = ["a", "b", "routed", "bare", "bare2", "ext", "joined", "joined2"]
         cidrs = {"a": 1, "a2": 2, "b": 3, "routed": 4, "ext": 5, "joined": 6, "joined2": 7}
         ports = ["nic", "nic2", "parent", "parent2", "own", "own2", "sub", "sub2", "sub3"]

@@ -47,10 +47,8 @@ class _InAggregates(OpenStackKind):
     service, path, singular, marked = "compute", "/os-aggregates", "aggregate", False
 
     def act(self, cloud: "Cloud", id: str, action: str, **body: object) -> Raw:
-        raw: Raw = cloud.api.call(self.service, "POST", self.url(id, "action"), {action: body})[
-            self.singular
-        ]
-        return raw
+        reply = cloud.api.call(self.service, "POST", self.url(id, "action"), {action: body})
+        return dict(reply[self.singular])
 
 
 class Aggregates(_InAggregates):

@@ -150,9 +150,8 @@ class Flavors(OpenStackKind):
         if raw["os-flavor-access:is_public"] or not cloud.is_admin:
             return raw | {"projects": []}
         url = self.url(raw["id"], "os-flavor-access")
-        return raw | {
-            "projects": [a["tenant_id"] for a in cloud.api.list(self.service, url, "flavor_access")]
-        }
+        access = cloud.api.list(self.service, url, "flavor_access")
+        return raw | {"projects": [each["tenant_id"] for each in access]}
 
 
 def _is_unfinished(raw: Raw) -> bool:

@@ -14,7 +14,7 @@ from trueup.openstack.compute.flavors import Flavor, FlavorQuery
 from trueup.openstack.compute.keypairs import Keypair
 from trueup.openstack.compute.server_groups import ServerGroup
 from trueup.openstack.identity.projects import InProject
-from trueup.openstack.image.images import ImageRef
+from trueup.openstack.image.image import ImageRef
 from trueup.openstack.network.networks import Network
 from trueup.openstack.network.ports import Port
 from trueup.openstack.network.security_groups import SecurityGroup
@@ -25,12 +25,10 @@ _VOLUME_KEYS = ("volume", "size", "type")
 
 
 def _power(text: str) -> str:
-    if (state := {"true": "on", "false": "off"}.get(text.lower(), text.lower())) not in (
-        "on",
-        "off",
-    ):
+    states = {"on": "on", "true": "on", "off": "off", "false": "off"}
+    if text.lower() not in states:
         raise ValueError(text)
-    return state
+    return states[text.lower()]
 
 
 Power = Annotated[str | bool, Parsed(_power, "on or off", ("string", "boolean"))]

@@ -10,7 +10,7 @@ from trueup.model.graph import Raw
 from trueup.model.resource import Fields
 from trueup.openstack.origins import PREFIX, without_notes
 
-USER_DATA, BOOT = f"{PREFIX}user_data", f"{PREFIX}boot"
+USER_DATA, BOOT, FLAVOR = f"{PREFIX}user_data", f"{PREFIX}boot", f"{PREFIX}flavor"
 _PORTS, _PORTS_PER_KEY = f"{PREFIX}ports", 6
 _SHUT_DOWN = 4
 
@@ -35,9 +35,8 @@ def joined(raw: Raw, ports: Iterable[Raw]) -> Raw:
     order = noted_ports(raw) or []
 
     def position(port: Raw) -> tuple[int, str]:
-        return order.index(port["id"]) if port["id"] in order else len(order), port.get(
-            "created_at", ""
-        )
+        index = order.index(port["id"]) if port["id"] in order else len(order)
+        return index, port.get("created_at", "")
 
     nics = (port for port in ports if port["device_owner"].startswith("compute:"))
     return raw | {"ports": sorted(nics, key=position)}

@@ -2,7 +2,8 @@
 
 import base64
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from trueup.model.digest import Digest
 from trueup.model.errors import PermanentError
@@ -11,12 +12,13 @@ from trueup.model.kind import Until, Waiting, Write
 from trueup.openstack import origins
 from trueup.openstack.base import OpenStackKind, conflicts_pass, gone_is_fine
 from trueup.openstack.compute import flavors, server_diff, server_state
-from trueup.openstack.compute.server_state import USER_DATA
+from trueup.openstack.compute.server_state import FLAVOR, USER_DATA
 
 if TYPE_CHECKING:
     from trueup.openstack.cloud import Cloud
 
 _WAKE = {"paused": "unpause", "suspended": "resume", "shelved": "unshelve", "rescued": "unrescue"}
+_SWITCH = {("off", "on"): "os-start", ("on", "off"): "os-stop"}
 _BUSY = ("BUILD", "REBUILD", "RESIZE", "REVERT_RESIZE", "MIGRATING", "REBOOT", "HARD_REBOOT")
 
 
@@ -58,11 +60,8 @@ class Update:
             self._set_metadata(self._wanted.get("metadata", {}))
             if "tags" in self._wanted:
                 self._call("PUT", "tags", body={"tags": self._wanted["tags"]})
-            if (
-                self._power in ("on", "off")
-                and self._write.fields.get("power", self._power) != self._power
-            ):
-                yield from self._act("os-start" if self._power == "off" else "os-stop")
+            if action := _SWITCH.get((self._power, self._write.fields.get("power", ""))):
+                yield from self._act(action)
         self._refresh()
         return self._live.raw
 
@@ -70,8 +69,8 @@ class Update:
     def _power(self) -> str:
         return server_state.power(self._live.raw)
 
-    def _call(self, method: str, *below: str, body: Raw | None = None) -> None:
-        self._kind.call(self._cloud, method, self._live, *below, body=body)
+    def _call(self, method: str, *below: str, body: Raw | None = None) -> Any:
+        return self._kind.call(self._cloud, method, self._live, *below, body=body)
 
     def _refresh(self) -> None:
         self._live = self._kind.read(self._kind.reread(self._cloud, self._live.id))
@@ -86,9 +85,8 @@ class Update:
 
     def _set_metadata(self, wanted: Raw) -> None:
         held = self._live.raw["metadata"]
-        if new := {
-            key: value for key, value in wanted.items() if value not in (None, held.get(key))
-        }:
+        new = {key: value for key, value in wanted.items() if value not in (None, held.get(key))}
+        if new:
             self._call("POST", "metadata", body={"metadata": new})
         for key in (key for key, value in wanted.items() if value is None and key in held):
             with gone_is_fine():
@@ -118,13 +116,7 @@ class Update:
     def _confirm_resize(self) -> Waiting[None]:
         if self._live.raw["status"] == "VERIFY_RESIZE":
             self._call("POST", "action", body={"confirmResize": None})
-            yield from self._wait(
-                lambda raw: (
-                    server_state.condition(raw)
-                    if raw["status"] == "VERIFY_RESIZE"
-                    else at_rest(raw)
-                )
-            )
+            yield from self._wait(_unconfirmed)
 
     def _resize(self) -> Waiting[None]:
         flavor = self._write.graph.get("flavors", self._wanted.get("flavor"))
@@ -139,9 +131,7 @@ class Update:
 
     def _explain_failed_resize(self) -> None:
         """Nova puts the server back as it was, and says so only in its log of actions."""
-        log = self._kind.call(self._cloud, "GET", self._live, "os-instance-actions")[
-            "instanceActions"
-        ]
+        log = self._call("GET", "os-instance-actions")["instanceActions"]
         if log and log[0]["action"] == "resize" and log[0].get("message"):
             advice = f"see `openstack server event show {self._live.id} {log[0]['request_id']}`"
             raise PermanentError(f"the resize failed, and the server is as it was; {advice}")
@@ -150,13 +140,10 @@ class Update:
         if (wanted := self._wanted.get("ports")) is None:
             return
         held = self._live.fields["ports"]
-        # A detach only lets go. The order is put right by the update that follows it.
-        ordered = server_state.noted_ports(self._live.raw) is not None
-        leaving = (
-            server_diff.ports_to_detach(held, wanted)
-            if ordered
-            else [p for p in held if p not in wanted]
-        )
+        if server_state.noted_ports(self._live.raw) is None:  # adopted, so its order is not known
+            leaving = [port for port in held if port not in wanted]
+        else:
+            leaving = server_diff.ports_to_detach(held, wanted)
         for port in leaving:
             with gone_is_fine():
                 self._call("DELETE", "os-interface", port)
@@ -178,13 +165,7 @@ class Update:
             with gone_is_fine(), conflicts_pass(400):
                 self._call("DELETE", "os-volume_attachments", volume)
             yield Until("volumes", volume, lambda raw: self._attachment(raw, wanted=False))
-            yield from self._wait(
-                lambda raw, id=volume: (
-                    "a volume to be detached"
-                    if id in str(server_state.attached_volumes(raw))
-                    else None
-                )  # type: ignore[misc]
-            )
+            yield from self._wait(partial(_still_attached, volume))
         for volume in (volume for volume in wanted if volume not in held):
             with conflicts_pass(400):  # Cinder may not have let go of it yet
                 self._call(
@@ -195,9 +176,7 @@ class Update:
     def _attachment(self, volume: Raw | None, wanted: bool) -> str | None:
         if volume is None:
             return None
-        if volume["status"] not in ("available", "in-use") and not volume["status"].startswith(
-            "error"
-        ):
+        if not volume["status"].startswith(("available", "in-use", "error")):
             return f"volume '{volume['name']}' is {volume['status']}"
         if any(each["server_id"] == self._live.id for each in volume["attachments"]) != wanted:
             verb = "attached" if wanted else "detached"
@@ -207,11 +186,19 @@ class Update:
         return None
 
 
+def _still_attached(volume: str, server: Raw) -> str | None:
+    attached = any(each["id"] == volume for each in server_state.attached_volumes(server))
+    return "a volume to be detached" if attached else None
+
+
+def _unconfirmed(server: Raw) -> str | None:
+    return (
+        server_state.condition(server) if server["status"] == "VERIFY_RESIZE" else at_rest(server)
+    )
+
+
 def flavor_note(write: Write) -> Raw:
     """The server's copy of its flavor has no id, though the file may give one."""
     name = write.graph.field("flavors", write.fields["flavor"], "name")
     by_id = write.written.get("flavor") == write.fields["flavor"] != name
     return {FLAVOR: f"{write.fields['flavor']} {name}"[:255] if by_id else None}
-
-
-FLAVOR = f"{origins.PREFIX}flavor"

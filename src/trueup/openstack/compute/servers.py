@@ -18,10 +18,10 @@ from trueup.openstack.base import conflicts_pass, gone_is_fine
 from trueup.openstack.capacity import Charge
 from trueup.openstack.compute import flavors, server_diff, server_state
 from trueup.openstack.compute.server import Server, written_out
-from trueup.openstack.compute.server_update import FLAVOR, Update, at_rest, encoded, flavor_note
-from trueup.openstack.image.images import image_is_settled
+from trueup.openstack.compute.server_update import Update, at_rest, encoded, flavor_note
+from trueup.openstack.image.image import image_is_settled
 from trueup.openstack.network.addressing import addresses_of
-from trueup.openstack.network.routers import interfaces_of
+from trueup.openstack.network.router_parts import interfaces_of
 from trueup.openstack.tenancy import TokenScopedKind
 
 if TYPE_CHECKING:
@@ -67,10 +67,7 @@ class Servers(TokenScopedKind):
 
     def check(self, fields: Fields, graph: Graph) -> Mistakes:
         if len(encoded(fields.get("user_data", ""))) > _USER_DATA_LIMIT:
-            yield (
-                ("user_data",),
-                f"user_data: longer than Nova's {_USER_DATA_LIMIT} bytes in base64",
-            )
+            yield ("user_data",), f"user_data: over Nova's {_USER_DATA_LIMIT} bytes in base64"
         yield from origins.check_metadata(fields)
         for name in ("ports", "volumes"):
             items = fields.get(name)
@@ -81,9 +78,8 @@ class Servers(TokenScopedKind):
         yield from super().needs(fields, graph)
         for port in fields.get("ports") or ():
             # At first boot, a guest reaches its metadata through the router.
-            for node in graph.find("trunks", "port", port) + interfaces_of(
-                graph.get("ports", port), graph
-            ):
+            interfaces = interfaces_of(graph.get("ports", port), graph)
+            for node in graph.find("trunks", "port", port) + interfaces:
                 yield Need("ports", node, soft=True)
 
     def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
@@ -92,11 +88,8 @@ class Servers(TokenScopedKind):
             for id in value if isinstance(value, list) else filter(None, [value]):
                 node = graph.get(kind, id)
                 if not (node and node.raw.get("multiattach")):
-                    yield Hold(
-                        name,
-                        ("attached", id),
-                        f"the {kind[:-1]} '{graph.field(kind, id, 'name') or id}'",
-                    )
+                    called = graph.field(kind, id, "name") or id
+                    yield Hold(name, ("attached", id), f"the {kind[:-1]} '{called}'")
 
     def consumes(self, live: Live) -> Iterable[tuple[str, str]]:
         attached = server_state.attached_volumes(live.raw)
@@ -108,10 +101,9 @@ class Servers(TokenScopedKind):
         if name != "flavor":
             return origins.is_settled(name, written, live)
         if isinstance(written, dict):
-            return "vcpus" in live.raw.get("flavor", ()) and flavors.fits(
-                written, live.raw["flavor"]
-            )
-        noted = (live.raw.get("metadata") or {}).get(FLAVOR)
+            copy = live.raw.get("flavor", {})
+            return "vcpus" in copy and flavors.fits(written, copy)
+        noted = (live.raw.get("metadata") or {}).get(server_state.FLAVOR)
         return bool(
             written == live.fields["flavor"] or noted == f"{written} {live.fields['flavor']}"
         )
@@ -120,9 +112,7 @@ class Servers(TokenScopedKind):
         server_diff.review(diff, graph)
 
     def charge(self, node: Node, graph: Graph) -> Charge:
-        flavor = (
-            graph.get("flavors", node.fields.get("flavor")) if not isinstance(node, Live) else None
-        )
+        flavor = None if isinstance(node, Live) else graph.get("flavors", node.fields.get("flavor"))
         size = flavor.fields if flavor else node.raw.get("flavor") or {}
         amounts = {"instances": 1, "cores": size.get("vcpus"), "ram": size.get("ram")}
         return {("compute", quota): n for quota, n in amounts.items() if isinstance(n, int)}
@@ -133,9 +123,8 @@ class Servers(TokenScopedKind):
         if (raw := super().get(cloud, id)) is None:
             return None
         project = cloud.acting_in(raw.get("tenant_id"))
-        return server_state.joined(
-            raw, cloud.api.list("network", "/ports", "ports", {"device_id": id}, project)
-        )
+        ports = cloud.api.list("network", "/ports", "ports", {"device_id": id}, project)
+        return server_state.joined(raw, ports)
 
     def poll(self, cloud: "Cloud", ids: Sequence[str]) -> Mapping[str, Raw | None]:
         return self.poll_by_list(cloud, ids)
@@ -207,14 +196,9 @@ class Servers(TokenScopedKind):
         for port in () if booted_by_us else live.raw.get("ports", ()):
             if unmarked(port.get("description"))[1]:
                 body = {"port": {"device_id": "", "device_owner": ""}}
+                url, project = f"/ports/{port['id']}", cloud.acting_in(live.place)
                 with gone_is_fine():
-                    cloud.api.call(
-                        "network",
-                        "PUT",
-                        f"/ports/{port['id']}",
-                        body,
-                        project=cloud.acting_in(live.place),
-                    )
+                    cloud.api.call("network", "PUT", url, body, project=project)
 
 
 def _deletion(raw: Raw | None) -> str | None:

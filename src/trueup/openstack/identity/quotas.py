@@ -105,10 +105,8 @@ class Quotas(OpenStackKind):
 
     def _defaults(self, cloud: "Cloud", project: str, name: str) -> Raw:
         api = APIS[name]
-        defaults: Raw = cloud.api.call(api.service, "GET", f"{api.path}/{project}{api.defaults}")[
-            api.key
-        ]
-        return defaults
+        reply = cloud.api.call(api.service, "GET", f"{api.path}/{project}{api.defaults}")
+        return dict(reply[api.key])
 
     def _set(self, cloud: "Cloud", project: str, maps: Raw) -> Raw:
         for name, api in APIS.items():

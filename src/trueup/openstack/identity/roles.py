@@ -63,12 +63,8 @@ class Roles(KeystoneKind):
 class RoleAssignments(OpenStackKind):
     """Its id is its URL."""
 
-    resource, service, path, singular = (
-        RoleAssignment,
-        "identity",
-        "/role_assignments",
-        "role_assignment",
-    )
+    resource, service = RoleAssignment, "identity"
+    path, singular = "/role_assignments", "role_assignment"
     marked, key = False, ("project", "domain", "user", "group", "role")
 
     def check(self, fields: Fields, graph: Graph) -> Mistakes:

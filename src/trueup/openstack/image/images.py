@@ -1,106 +1,31 @@
 """Images."""
 
 import os
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal
-
-from pydantic import ConfigDict
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from trueup.model import facts
 from trueup.model.diff import MARK, Diff
 from trueup.model.digest import Digest
 from trueup.model.errors import PermanentError
-from trueup.model.fields import Api, Local, LocalFile, Replaces, Sensitive, Unordered, Weak
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.kind import Intended, Mistakes, Waiting, Write
-from trueup.model.mark import unmarked
-from trueup.model.resource import Fields, Model, Named, Ref, Reference
-from trueup.model.values import Parsed
-from trueup.openstack import origins
-from trueup.openstack.base import Described, OpenStackKind, gone_is_fine
-from trueup.openstack.identity.projects import InProject, Project
+from trueup.model.mark import Mark, unmarked
+from trueup.model.resource import Fields
+from trueup.openstack.base import OpenStackKind, gone_is_fine
+from trueup.openstack.image.image import Image, fits
 from trueup.openstack.image.upload import Upload, file_sha256
 
 if TYPE_CHECKING:
     from trueup.openstack.cloud import Cloud
 
 _SHA256, _URL = "trueup_sha256", "trueup_url"
+_UNFINISHED = ("queued", "saving", "killed")
 _NOT_PROPERTIES = frozenset(
     "checksum container_format created_at description direct_url disk_format file id locations "
     "members min_disk min_ram name os_hash_algo os_hash_value os_hidden owner protected schema "
     f"self size status stores tags updated_at virtual_size visibility {_SHA256} {_URL}".split()
 )
-
-
-def _sha256(text: str) -> str:
-    if not re.fullmatch("[0-9a-f]{64}", text := text.lower().removeprefix("sha256:")):
-        raise ValueError(text)
-    return text
-
-
-Sha256 = Annotated[str, Parsed(_sha256, "a SHA-256 sum of 64 hexadecimal digits")]
-DiskFormat = Literal[
-    "qcow2", "raw", "iso", "vmdk", "vhd", "vhdx", "vdi", "ami", "ari", "aki", "ploop"
-]
-
-
-class Image(Described):
-    """A disk image, uploaded from this machine or through it from a URL."""
-
-    kind = "images"
-
-    file: Annotated[str | None, Local(), LocalFile()] = None
-    """A path, relative to the file that names it. Without `sha256`, each plan reads it whole."""
-    url: Annotated[str | None, Api(None), Replaces(), Sensitive()] = None
-    """Without `sha256`, a new URL counts as a new image."""
-    sha256: Annotated[Sha256 | None, Api(None), Replaces()] = None
-    """Checked during the upload."""
-    disk_format: Annotated[DiskFormat | None, Replaces()] = None
-    """By default qcow2, iso or raw, as the source's name ends; else qcow2."""
-    container_format: Annotated[str | None, Replaces()] = None
-    """By default `bare`."""
-    visibility: Literal["private", "shared", "community", "public"] | None = None
-    """By default `shared`, with nobody until it has `members`."""
-    properties: Annotated[Mapping[str, str] | None, Api(None)] = None
-    """Such as `os_distro`. Only the keys given here are managed."""
-    members: Annotated[Sequence[Named[Project]] | None, Api(None), Unordered(), Weak()] = None
-    """All the projects that a shared image is offered to."""
-    min_disk: int | None = None
-    """In GiB."""
-    min_ram: int | None = None
-    """In MiB."""
-    tags: Annotated[Sequence[str] | None, Api(None), Unordered()] = None
-    """All of its tags."""
-    project: InProject = None
-
-
-class ImageQuery(Model):
-    """The image that has these properties, such as `os_distro` or `name`."""
-
-    model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, str]
-
-    latest: bool | None = None
-    """Of several that fit, take the newest."""
-
-
-ImageRef = Annotated[
-    Ref[Image] | str | ImageQuery | Mapping[str, str | bool], Reference(ImageQuery)
-]
-
-
-def _fits(query: Fields, raw: Raw) -> bool:
-    return all(str(raw.get(name)) == value for name, value in query.items() if name != "latest")
-
-
-def image_is_settled(written: Any, live: Live, graph: Graph) -> bool:
-    """Whether a server or a volume still answers to the image that the file names."""
-    image = graph.get("images", live.fields.get("image"))
-    if image and isinstance(written, dict):
-        return _fits(written, image.raw)
-    named = image is not None and image.fields.get("name") == written
-    return named or origins.is_settled("image", written, live)
 
 
 class Images(OpenStackKind):
@@ -155,21 +80,19 @@ class Images(OpenStackKind):
         return fields
 
     def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        if "file" in fields and "url" in fields:
+        url = fields.get("url")
+        if "file" in fields and url:
             yield ("url",), "give either `file` or `url`"
         elif "file" in fields and "sha256" not in fields:
             yield ("file",), f"file: cannot read {fields['file']}"
-        elif not (
-            fields.get("url", "http:").startswith(("http:", "https:"))
-            or facts.pending(fields["url"])
-        ):
+        elif url and not (url.startswith(("http:", "https:")) or facts.pending(url)):
             yield ("url",), "url: expected http:// or https://"
         if fields.get("members") and fields.get("visibility", "shared") != "shared":
             yield ("members",), "members: needs `visibility: shared`"
         for key in fields.get("properties", {}).keys() & _NOT_PROPERTIES:
             yield ("properties", key), f"properties: '{key}' is not a property, but Glance's own"
 
-    def check_mark(self, fields: Fields, mark: Any) -> Mistakes:
+    def check_mark(self, fields: Fields, mark: Mark) -> Mistakes:
         return super().check_mark(fields | {"description": None}, mark)
 
     def choose(self, query: Fields, candidates: Sequence[Live]) -> Sequence[Live]:
@@ -179,7 +102,7 @@ class Images(OpenStackKind):
             if live.raw["status"] == "active" and not live.raw.get("os_hidden")
         )
         fitting = sorted(
-            (live for live in usable if _fits(query, live.raw)),
+            (live for live in usable if fits(query, live.raw)),
             key=lambda live: (live.created, live.id),
         )
         return fitting[-1:] if query.get("latest") else fitting
@@ -190,10 +113,7 @@ class Images(OpenStackKind):
             diff.drop("url")
         elif "sha256" in diff.wanted and "url" in diff.wanted:
             diff.notes.clear()
-        if live.raw["status"] in ("queued", "saving", "killed") and diff.wanted.keys() & {
-            "file",
-            "url",
-        }:
+        if live.raw["status"] in _UNFINISHED and diff.wanted.keys() & {"file", "url"}:
             diff.changed["status"] = (live.raw["status"], "active")
             diff.replace, diff.data_loss = True, False
             diff.reasons.append("its upload did not finish")
@@ -264,11 +184,8 @@ class Images(OpenStackKind):
                 project=project,
             )
         raw = yield from self.until(raw["id"], _activation)
-        if (
-            upload.sha512
-            and raw.get("os_hash_algo") == "sha512"
-            and raw["os_hash_value"] != upload.sha512
-        ):
+        comparable = upload.sha512 and raw.get("os_hash_algo") == "sha512"
+        if comparable and raw["os_hash_value"] != upload.sha512:
             cloud.api.remove(self.service, self.url(raw["id"]), project=project)
             raise PermanentError("Glance's checksum differs from that of what was sent")
         return self._set_members(cloud, write, self.read(raw))
@@ -299,11 +216,8 @@ class Images(OpenStackKind):
         if raw["visibility"] != "shared":
             return raw | {"members": []}
         url, project = self.url(raw["id"], "members"), cloud.acting_in(raw["owner"])
-        return raw | {
-            "members": [
-                m["member_id"] for m in cloud.api.list(self.service, url, "members", None, project)
-            ]
-        }
+        members = cloud.api.list(self.service, url, "members", None, project)
+        return raw | {"members": [member["member_id"] for member in members]}
 
     def _set_members(self, cloud: "Cloud", write: Write, live: Live) -> Raw:
         had = set(live.raw["members"])

@@ -1,6 +1,7 @@
 """A port's addresses: which it has, which it should have, and how to ask for them."""
 
 import ipaddress
+from collections.abc import Iterable
 
 from trueup.model import facts, values
 from trueup.model.diff import Diff
@@ -11,9 +12,13 @@ from trueup.openstack.network.base import contains
 from trueup.openstack.network.subnets import ip_version, is_automatic
 
 
-def addresses_of(raw: Raw) -> list[str]:
+def addresses_of(port: Raw) -> list[str]:
+    return in_order(port["fixed_ips"])
+
+
+def in_order(fixed: Iterable[Raw]) -> list[str]:
     """IPv4 first."""
-    addresses = (ipaddress.ip_address(ip["ip_address"]) for ip in raw["fixed_ips"])
+    addresses = (ipaddress.ip_address(ip["ip_address"]) for ip in fixed)
     return [str(address) for address in sorted(addresses, key=lambda a: (a.version, a))]
 
 

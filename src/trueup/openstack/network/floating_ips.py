@@ -16,7 +16,7 @@ from trueup.openstack.network.base import NeutronKind, NeutronPart, Tags
 from trueup.openstack.network.networks import Network
 from trueup.openstack.network.ports import Port
 from trueup.openstack.network.qos import QosPolicy
-from trueup.openstack.network.routers import interfaces_of
+from trueup.openstack.network.router_parts import interfaces_of
 
 if TYPE_CHECKING:
     from trueup.openstack.cloud import Cloud

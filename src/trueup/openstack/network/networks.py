@@ -112,9 +112,7 @@ class Networks(NeutronKind):
 def strangers_ports(cloud: "Cloud", networks: Sequence[str], before: Graph) -> Iterable[Raw]:
     """The ports on these networks that no snapshot shows, because other projects have them."""
     for port in list_where(cloud, "/ports", "ports", "network_id", networks):
-        device = before.get("routers", port["device_id"]) or before.get(
-            "floating_ips", port["device_id"]
-        )
+        device = any(before.get(kind, port["device_id"]) for kind in ("routers", "floating_ips"))
         if not (device or before.get("ports", port["id"]) or port["device_owner"] in _CLOUDS_OWN):
             yield port
 

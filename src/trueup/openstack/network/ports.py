@@ -170,11 +170,10 @@ class Ports(NeutronKind):
                 diff.drop("allowed_address_pairs")
         if diff.changed.get("port_security") == (True, False):
             diff.changed |= {n: (live.fields[n], []) for n in _SECURITY if live.fields.get(n)}
-        if live.raw["device_owner"] and (
-            fixed := diff.changed.keys() & {"mac_address", "vnic_type"}
-        ):
+        fixed = sorted(diff.changed.keys() & {"mac_address", "vnic_type"})
+        if fixed and live.raw["device_owner"]:
             diff.replace = True
-            diff.reasons.append(f"{fixed.pop()} is fixed while a port is in use")
+            diff.reasons.append(f"{fixed[0]} is fixed while a port is in use")
 
     def detach(self, write: Write, live: Live) -> Fields:
         between = super().detach(write, live)
@@ -188,11 +187,8 @@ class Ports(NeutronKind):
         yield from super().preflight(cloud, changes, before, after)
         for change in changes:
             device = change.live.raw["device_id"] if change.live and change.deletes else None
-            if (
-                change.live
-                and device
-                and not any(before.get(k, device) for k in ("servers", "routers", "trunks"))
-            ):
+            known = any(before.get(kind, device) for kind in ("servers", "routers", "trunks"))
+            if change.live and device and not known:
                 user = f"{change.live.raw['device_owner']} {device}".strip()
                 yield (
                     change.address,

@@ -1,23 +1,18 @@
-"""Routers, with their interfaces and routes."""
+"""Routers."""
 
-from collections.abc import Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Hashable, Sequence
+from typing import Annotated
 
-from trueup.model import values
 from trueup.model.diff import Diff
-from trueup.model.fields import Api, Derived, Local, Owner, Parts, Replaces, Unordered
-from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import Hold, Mistakes, Need, Waiting, Write
+from trueup.model.fields import Api, Parts, Replaces, Unordered
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.kind import Mistakes, Write
 from trueup.model.resource import Fields, Named, NamedOrNone
-from trueup.openstack.base import OpenStackResource, conflicts_pass, gone_is_fine
-from trueup.openstack.network.addressing import subnets_of
-from trueup.openstack.network.base import NeutronKind, NeutronPart, NeutronResource, contains, span
+from trueup.openstack.network.addressing import in_order
+from trueup.openstack.network.base import NeutronKind, NeutronResource
 from trueup.openstack.network.networks import Network
-from trueup.openstack.network.ports import INTERFACE_OWNERS, Port, is_premade
-from trueup.openstack.network.subnets import Route, Subnet, ip_version
-
-if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+from trueup.openstack.network.ports import Port
+from trueup.openstack.network.subnets import Route, Subnet
 
 
 class Router(NeutronResource):
@@ -45,26 +40,6 @@ class Router(NeutronResource):
     """The zones whose agents should serve it."""
 
 
-class RouterInterface(OpenStackResource):
-    """Joins a subnet or a port to a router whose other interfaces are somebody else's."""
-
-    kind = "router_interfaces"
-
-    router: Annotated[Named[Router], Owner(), Replaces()]
-    """The router to join."""
-    subnet: Annotated[Named[Subnet] | None, Replaces()] = None
-    """The router takes its gateway address. Give this or `port`."""
-    port: Annotated[Named[Port] | None, Replaces()] = None
-    """The router takes this port, with its address."""
-    network: Annotated[str | None, Derived(), Local()] = None
-
-
-class RouterRoute(Route, OpenStackResource):
-    kind = "router_routes"
-
-    router: Annotated[Named[Router], Owner(cascade=True), Replaces()]
-
-
 class Routers(NeutronKind):
     resource, path, singular = Router, "/routers", "router"
     quota, extension = "router", "router"
@@ -76,8 +51,7 @@ class Routers(NeutronKind):
             "external_network": gateway.get("network_id"),
             "snat": gateway.get("enable_snat"),
         }
-        addresses = [ip["ip_address"] for ip in gateway.get("external_fixed_ips", ())]
-        live.facts["external_addresses"] = sorted(addresses, key=span)  # type: ignore[arg-type]
+        live.facts["external_addresses"] = in_order(gateway.get("external_fixed_ips", ()))
         return live
 
     def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
@@ -106,159 +80,3 @@ class Routers(NeutronKind):
 
     def lane(self, fields: Fields, live: Live | None) -> Hashable | None:
         return ("router", live.id) if live else None
-
-
-class _RouterPart(NeutronPart):
-    path, singular = "/routers", "router"
-
-    def lane(self, fields: Fields, live: Live | None) -> Hashable | None:
-        return ("router", fields["router"])
-
-    def add(self, cloud: "Cloud", write: Write, action: str, body: Raw) -> Raw:
-        router = write.fields["router"]
-        return self.act(
-            cloud, router, write.graph.field("routers", router, "project"), action, body
-        )
-
-    def remove(self, cloud: "Cloud", live: Live, action: str, body: Raw) -> Waiting[None]:
-        yield from ()
-        with gone_is_fine(), conflicts_pass():
-            self.act(cloud, live.fields["router"], live.place, action, body)
-
-
-class RouterInterfaces(_RouterPart):
-    resource, within, key = RouterInterface, "ports", ("router", "port", "subnet")
-
-    def parts_of(self, owner: Raw) -> Iterable[Raw]:
-        """IPv6 subnets of one network share a port."""
-        if owner["device_owner"] in INTERFACE_OWNERS:
-            subnets = [("subnet_id", ip["subnet_id"]) for ip in owner["fixed_ips"]]
-            for name, id in [("port_id", owner["id"])] if is_premade(owner) else subnets:
-                yield _interface(owner["device_id"], name, id, owner)
-
-    def decode(self, raw: Raw) -> Fields:
-        return super().decode(raw) | {"network": raw["network_id"]}
-
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
-        name = "subnet" if "subnet" in fields else "port"
-        network = graph.field(f"{name}s", fields.get(name), "network")
-        return fields | {"network": network} if network else fields
-
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        if ("subnet" in fields) == ("port" in fields):
-            yield (), "give either `subnet` or `port`"
-        elif graph.field("subnets", fields.get("subnet"), "gateway") is False:
-            yield ("subnet",), "a subnet with `gateway: false` cannot be on a router"
-
-    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
-        if subnet := graph.get("subnets", fields.get("subnet")):
-            yield Need("subnet", subnet, of="gateway")
-
-    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
-        name = "subnet" if fields.get("subnet") else "port"
-        label = graph.field(f"{name}s", fields.get(name), "name")
-        yield Hold(name, ("routed", fields.get(name)), f"the {name} '{label}'")
-        for subnet in _routed(fields, graph):
-            if addresses := span(cidr := subnet.fields.get("cidr")):
-                what = f"{cidr} (subnet '{subnet.fields.get('name')}')"
-                yield Hold(name, ("routes", fields.get("router")), what, addresses)
-
-    def consumes(self, live: Live) -> Iterable[tuple[str, str]]:
-        return [("ports", live.fields["port"])] if live.fields["port"] else []
-
-    def get(self, cloud: "Cloud", id: str) -> Raw | None:
-        query = {"device_id": id.partition("/")[0]}
-        for project in cloud.tokens:
-            for part in self.found(
-                {"ports": cloud.api.list(self.service, "/ports", "ports", query, project)}
-            ):
-                if part["id"] == id:
-                    return part
-        return None
-
-    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
-        (write,) = writes
-        name = "subnet" if "subnet" in write.fields else "port"
-        id = write.fields[name]
-        reply = self.add(cloud, write, "add_router_interface", {f"{name}_id": id})
-        return [_interface(write.fields["router"], f"{name}_id", id, reply)]
-
-    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
-        body = {name: live.raw[name] for name in ("subnet_id", "port_id") if live.raw[name]}
-        return self.remove(cloud, live, "remove_router_interface", body)
-
-
-class RouterRoutes(_RouterPart):
-    resource, within, inline_only = RouterRoute, "routers", True
-    key = ("router", "destination", "nexthop")
-    field_extensions = {"nexthop": "extraroute-atomic"}
-
-    def parts_of(self, owner: Raw) -> Iterable[Raw]:
-        for route in owner.get("routes", ()):
-            route = {
-                "destination": values.prefix(route["destination"]),
-                "nexthop": values.address(route["nexthop"]),
-            }
-            id = f"{owner['id']}/{route['destination']} via {route['nexthop']}"
-            yield route | {
-                "id": id,
-                "router_id": owner["id"],
-                "project_id": owner.get("project_id"),
-            }
-
-    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
-        for interface in graph.find("router_interfaces", "router", fields.get("router")):
-            cidrs = (subnet.fields.get("cidr") for subnet in _routed(interface.fields, graph))
-            if any(contains(cidr, fields.get("nexthop")) is not False for cidr in cidrs):
-                yield Need("nexthop", interface)
-
-    def diff(self, diff: Diff, graph: Graph) -> None:
-        diff.replace = bool(diff.changed)
-
-    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
-        (write,) = writes
-        reply = self.add(cloud, write, "add_extraroutes", _routes(write.fields))["router"]
-        made = (
-            raw
-            for raw in self.parts_of(reply)
-            if self.identity(self.decode(raw)) == self.identity(write.fields)
-        )
-        return [*made]
-
-    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
-        return self.remove(cloud, live, "remove_extraroutes", _routes(live.fields))
-
-
-def interfaces_of(port: Node | None, graph: Graph, version: int | None = None) -> list[Node]:
-    """The router interfaces through which a port reaches other networks."""
-    if port is None:
-        return []
-    subnets = subnets_of(port.fields, graph) or graph.find(
-        "subnets", "network", port.fields.get("network")
-    )
-    own = {s.id for s in subnets if version in (None, ip_version(s.fields, graph))}
-    interfaces = graph.find("router_interfaces", "network", port.fields.get("network"))
-    return [each for each in interfaces if own & {s.id for s in _routed(each.fields, graph)}]
-
-
-def _routed(interface: Fields, graph: Graph) -> list[Node]:
-    port, subnet = (graph.get(f"{name}s", interface.get(name)) for name in ("port", "subnet"))
-    return subnets_of(port.fields, graph) if port else [subnet] if subnet else []
-
-
-def _interface(router: str, name: str, id: str, port: Raw) -> Raw:
-    known = {
-        "network_id": port.get("network_id"),
-        "project_id": port.get("project_id") or port.get("tenant_id"),
-    }
-    return {
-        "id": f"{router}/{id}",
-        "router_id": router,
-        "subnet_id": None,
-        "port_id": None,
-        name: id,
-    } | known
-
-
-def _routes(fields: Fields) -> Raw:
-    return {"router": {"routes": [{name: fields[name] for name in ("destination", "nexthop")}]}}

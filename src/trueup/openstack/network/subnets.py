@@ -130,10 +130,9 @@ class Subnets(NeutronKind):
             yield ("prefixlen",), "give either `cidr` or `prefixlen`"
         if "ipv6_mode" in fields and span(cidr) and ip_version(fields, graph) == 4:
             yield ("ipv6_mode",), f"ipv6_mode: {cidr} is not IPv6"
-        if contains(cidr, fields.get("gateway")) is False and not fields["gateway"].startswith(
-            "fe80:"
-        ):
-            yield ("gateway",), f"gateway: {fields['gateway']} is outside {cidr}"
+        gateway = fields.get("gateway") or ""
+        if contains(cidr, gateway) is False and not gateway.startswith("fe80:"):
+            yield ("gateway",), f"gateway: {gateway} is outside {cidr}"
         pools = fields.get("allocation_pools")
         for index, pool in enumerate(pools if isinstance(pools, list) else ()):
             for end, address in pool.items():

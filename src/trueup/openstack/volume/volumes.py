@@ -15,7 +15,7 @@ from trueup.openstack import origins
 from trueup.openstack.base import Described, conflicts_pass, gone_is_fine
 from trueup.openstack.capacity import Charge
 from trueup.openstack.identity.projects import InProject
-from trueup.openstack.image.images import ImageRef, image_is_settled
+from trueup.openstack.image.image import ImageRef, image_is_settled
 from trueup.openstack.tenancy import TokenScopedKind
 from trueup.openstack.volume.types import VolumeType
 
@@ -156,9 +156,8 @@ class Volumes(_CinderKind):
 
     def request(self, write: Write) -> Raw:
         request = super().request(write)
-        notes = origins.note(write, "image", "images") | origins.note(
-            write, "snapshot", "volume_snapshots"
-        )
+        notes = origins.note(write, "image", "images")
+        notes |= origins.note(write, "snapshot", "volume_snapshots")
         request["volume"]["metadata"] = write.fields.get("metadata", {}) | notes
         return request
 
@@ -203,9 +202,8 @@ class Volumes(_CinderKind):
         for change in changes:
             if change.creates and not (change.fields or {}).keys() & {"size", "snapshot"}:
                 yield change.address, "to make it, give its `size`"
-            for attachment in (
-                change.live.raw["attachments"] if change.live and change.deletes else ()
-            ):
+            attachments = change.live.raw["attachments"] if change.live and change.deletes else ()
+            for attachment in attachments:
                 if not before.get("servers", attachment["server_id"]):
                     user = attachment["server_id"] or attachment["host_name"]
                     yield (
@@ -233,12 +231,8 @@ class Volumes(_CinderKind):
 
 
 class VolumeSnapshots(_CinderKind):
-    resource, path, singular, list_path = (
-        VolumeSnapshot,
-        "/snapshots",
-        "snapshot",
-        "/snapshots/detail",
-    )
+    resource, path, singular = VolumeSnapshot, "/snapshots", "snapshot"
+    list_path = "/snapshots/detail"
     project_key, facts = "os-extended-snapshot-attributes:project_id", {"size": (), "status": ()}
 
     def complete(self, fields: Fields, graph: Graph) -> Fields:
