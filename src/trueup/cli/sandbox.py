@@ -7,6 +7,8 @@ from pathlib import Path
 import click
 
 from trueup.sandbox import Sandbox, control, layout, process
+from trueup.sandbox.cluster import control as cluster_control
+from trueup.sandbox.cluster.layout import PROGRAMS, Cluster
 
 folder_option = click.option(
     "--dir",
@@ -29,10 +31,16 @@ def sandbox() -> None:
     type=click.IntRange(1, control.LAST_PORT),
     help=f"The first of a new sandbox's six ports. [default: first free from {layout.FIRST_PORT}]",
 )
-def up(folder: Path, port: int | None) -> None:
+@click.option(
+    "--kubevirt", is_flag=True, help="Also start Kubernetes, with a stand-in for KubeVirt."
+)
+def up(folder: Path, port: int | None, kubevirt: bool) -> None:
     """Install what is missing and start the services."""
     running = control.ensure_up(folder, port)
     click.echo(f"sandbox: up at {running.url('keystone')}, state in {running.dir}", err=True)
+    if kubevirt or Cluster.find(running.cluster_dir):
+        cluster = cluster_control.ensure_up(running.cluster_dir)
+        click.echo(f"sandbox: Kubernetes is up at {cluster.url}", err=True)
 
 
 @sandbox.command()
@@ -41,6 +49,8 @@ def down(folder: Path) -> None:
     """Stop the services and keep their data."""
     if found := Sandbox.find(folder):
         control.down(found)
+        if cluster := Cluster.find(found.cluster_dir):
+            cluster_control.down(cluster)
 
 
 @sandbox.command()
@@ -49,22 +59,35 @@ def status(folder: Path) -> None:
     """Show the services. Exits with 0 only if all are up."""
     found = Sandbox.load(folder)
     for name in layout.SERVICES:
-        pid = process.ready(found, name).pid()
-        click.echo(f"{name:<10} {found.url(name)}  {f'up (pid {pid})' if pid else 'down'}")
-    sys.exit(0 if control.is_up(found) else 1)
+        click.echo(f"{name:<10} {found.url(name)}  {_state(process.ready(found, name))}")
+    if cluster := Cluster.find(found.cluster_dir):
+        click.echo(f"kubernetes {cluster.url}")
+        for name in PROGRAMS:
+            click.echo(f"  {name:<31}  {_state(cluster.process(name))}")
+    all_up = control.is_up(found) and (cluster is None or cluster_control.is_up(cluster))
+    sys.exit(0 if all_up else 1)
+
+
+def _state(pid_file: process.PidFile) -> str:
+    return f"up (pid {pid})" if (pid := pid_file.pid()) else "down"
 
 
 @sandbox.command()
 @folder_option
 def reset(folder: Path) -> None:
     """Delete everything that was made in the sandbox, and its ledger."""
-    control.reset(Sandbox.load(folder))
+    found = Sandbox.load(folder)
+    control.reset(found)
+    if cluster := Cluster.find(found.cluster_dir):
+        cluster_control.reset(cluster)
 
 
 @sandbox.command()
 @folder_option
 def env(folder: Path) -> None:
-    """Print the exports that point OpenStack clients at the sandbox."""
-    clouds = Sandbox.load(folder).clouds_yaml
-    click.echo(f"export OS_CLIENT_CONFIG_FILE={shlex.quote(str(clouds))}")
+    """Print the exports that point OpenStack and Kubernetes clients at the sandbox."""
+    found = Sandbox.load(folder)
+    click.echo(f"export OS_CLIENT_CONFIG_FILE={shlex.quote(str(found.clouds_yaml))}")
     click.echo("export OS_CLOUD=lab")
+    if cluster := Cluster.find(found.cluster_dir):
+        click.echo(f"export KUBECONFIG={shlex.quote(str(cluster.kubeconfig))}")

@@ -1,6 +1,6 @@
-"""A real OpenStack control plane on the loopback interface."""
+"""Real control planes on the loopback interface: OpenStack, and on request Kubernetes."""
 
-from trueup.sandbox.control import ensure_up
+from trueup.sandbox.control import ensure_up, ensure_up_for
 from trueup.sandbox.layout import Sandbox, SandboxError
 
-__all__ = ["Sandbox", "SandboxError", "ensure_up"]
+__all__ = ["Sandbox", "SandboxError", "ensure_up", "ensure_up_for"]

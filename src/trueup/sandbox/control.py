@@ -3,15 +3,14 @@
 import contextlib
 import secrets
 import shutil
-import socket
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from trueup.sandbox import config, install, layout, process
-from trueup.sandbox.layout import FIRST_PORT, LOOPBACK, SERVICES, Sandbox, SandboxError
+from trueup.sandbox import config, install, layout, ports, process
+from trueup.sandbox.layout import FIRST_PORT, SERVICES, Sandbox, SandboxError, explained
 from trueup.sandbox.progress import stage
 
 START_TIMEOUT_S = 600
@@ -26,7 +25,7 @@ def ensure_up(folder: Path | None = None, port: int | None = None) -> Sandbox:
     sandbox = Sandbox.find(folder)
     if sandbox is None or not is_up(sandbox):
         # One start at a time, or two new sandboxes would both find the same ports free.
-        with _explained(), process.locked(layout.cache_dir() / "start.lock"):
+        with explained(), process.locked(layout.cache_dir() / "start.lock"):
             sandbox = Sandbox.find(folder) or _create(folder, port)
             if port in (None, sandbox.port):
                 with _exclusive(sandbox):
@@ -36,13 +35,21 @@ def ensure_up(folder: Path | None = None, port: int | None = None) -> Sandbox:
     return sandbox
 
 
+def ensure_up_for(provider: str) -> None:
+    """Start the part of the default sandbox that only this provider needs."""
+    if provider == "kubevirt":
+        from trueup.sandbox.cluster import control
+
+        control.ensure_up(ensure_up().cluster_dir)
+
+
 def is_up(sandbox: Sandbox) -> bool:
     return sandbox.snapshot.exists() and all(process.ready(sandbox, n).pid() for n in SERVICES)
 
 
 def down(sandbox: Sandbox) -> None:
     """Stop the services and keep their data."""
-    with _explained(), _exclusive(sandbox):
+    with explained(), _exclusive(sandbox):
         _stop(sandbox)
 
 
@@ -50,7 +57,7 @@ def reset(sandbox: Sandbox) -> None:
     """Put the seeded state back. A running sandbox keeps running, a stopped one stays so."""
     if not sandbox.snapshot.exists():
         raise SandboxError(f"the one in {sandbox.dir} has never been up")
-    with _explained(), _exclusive(sandbox):
+    with explained(), _exclusive(sandbox):
         with _paused(sandbox):
             shutil.rmtree(sandbox.data, ignore_errors=True)
             shutil.copytree(sandbox.snapshot, sandbox.data)
@@ -64,14 +71,6 @@ def _exclusive(sandbox: Sandbox) -> contextlib.AbstractContextManager[None]:
     return process.locked(sandbox.dir / "command.lock")
 
 
-@contextlib.contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SandboxError(str(error)) from error
-
-
 def _create(folder: Path, port: int | None) -> Sandbox:
     if sys.platform != "linux":
         raise SandboxError("it needs Linux")
@@ -80,8 +79,8 @@ def _create(folder: Path, port: int | None) -> Sandbox:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SandboxError(f"{folder} is neither an empty folder nor a sandbox")
     if port is None:
-        port = next(p for p in range(FIRST_PORT, LAST_PORT, len(SERVICES)) if not _taken(p))
-    _check_ports(port)
+        port = ports.first_free(FIRST_PORT, len(SERVICES))
+    ports.check(port, len(SERVICES))
     folder.mkdir(parents=True, exist_ok=True)
     folder.chmod(0o700)
     sandbox = Sandbox(folder, port, secrets.token_hex(12))
@@ -89,29 +88,11 @@ def _create(folder: Path, port: int | None) -> Sandbox:
     return sandbox
 
 
-def _taken(first: int) -> int | None:
-    """A port of the run from `first` that cannot be listened on."""
-    for port in range(first, first + len(SERVICES)):
-        try:
-            socket.create_server((LOOPBACK, port)).close()
-        except OSError:
-            return port
-    return None
-
-
-def _check_ports(first: int) -> None:
-    if port := _taken(first):
-        raise SandboxError(
-            f"cannot listen on port {port}. Stop what uses it, "
-            "or make a sandbox in another folder with --dir."
-        )
-
-
 def _start(sandbox: Sandbox) -> None:
     if is_up(sandbox):
         return
     _stop(sandbox)
-    _check_ports(sandbox.port)
+    ports.check(sandbox.port, len(SERVICES))
     install.install()
     is_new = not sandbox.snapshot.exists()
     for folder in (sandbox.run, sandbox.data) if is_new else (sandbox.run,):

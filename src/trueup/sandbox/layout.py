@@ -1,7 +1,9 @@
 """What a sandbox consists of, and where its files and ports are."""
 
+import contextlib
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -23,6 +25,14 @@ class SandboxError(TrueupError):
 
     def __str__(self) -> str:
         return f"sandbox: {super().__str__()}"
+
+
+@contextlib.contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SandboxError(str(error)) from error
 
 
 def cache_dir() -> Path:
@@ -94,6 +104,11 @@ class Sandbox:
     def ledger_url(self) -> str:
         """The database of `--sandbox`. It describes this cloud, so `reset` removes it."""
         return f"sqlite:///{self.data / 'trueup.db'}"
+
+    @property
+    def cluster_dir(self) -> Path:
+        """The folder of its Kubernetes cluster, if it has one."""
+        return self.dir / "kubevirt"
 
     @property
     def logs(self) -> Path:

@@ -1,0 +1,111 @@
+"""What the kinds of machines and of instances share."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import ClassVar
+
+from trueup.kubevirt.guests import devices, spec
+from trueup.kubevirt.kinds.base import ObjectKind
+from trueup.kubevirt.kinds.shape import Identity
+from trueup.kubevirt.objects.merging import by_name
+from trueup.kubevirt.objects.outdated import outdated_fields
+from trueup.kubevirt.objects.paths import at, items_at, map_at, put
+from trueup.model import facts
+from trueup.model.entry import Entry
+from trueup.model.errors import InputError
+from trueup.model.graph import Graph, Raw
+from trueup.model.kind import Mistakes
+from trueup.model.resource import Fields
+
+_IN_SECRET = {
+    "user_data": ("userdata", "secret"),
+    "network_data": ("networkdata", "network_secret"),
+}
+"""By field: its key in the Secret, and the field that names a Secret in its place."""
+_SOURCES = ("container_image", "data_volume", "claim", "volume")
+
+
+def places_under(root: str) -> dict[str, tuple[str, ...]]:
+    return {name: tuple(f"{root}.{path}" for path in paths) for name, paths in spec.PLACES.items()}
+
+
+class GuestKind(ObjectKind):
+    root: ClassVar[str]
+    """The path of the guest's spec."""
+    has_dependents = True
+
+    def expand(self, entry: Entry) -> Iterable[Entry]:
+        """Cloud-init's data becomes a Secret, since KubeVirt takes only 2 kB inline."""
+        (entry,) = super().expand(entry)
+        fields = dict(entry.fields)
+        if (volume := fields.pop("cloud_init", None)) is None:
+            return [entry]
+        if not isinstance(volume, dict):
+            raise InputError(entry.problem("cloud_init: expected a map", "cloud_init"))
+        volume, data, suffix = dict(volume), {}, "-cloud-init"
+        for name, (key, instead) in _IN_SECRET.items():
+            if name in volume and instead in volume:
+                message = f"cloud_init: give either `{name}` or `{instead}`"
+                raise InputError(entry.problem(message, "cloud_init", name))
+            if name in volume:
+                data[key], volume[instead] = volume.pop(name), entry.key + suffix
+        if volume.keys() - {"config_drive"}:
+            fields["cloud_init_volume"] = volume
+        if not data:
+            return [replace(entry, fields=fields)]
+        own = {
+            "name": fields.get("name", entry.key) + suffix,
+            "namespace": fields.get("namespace"),
+            "data": data,
+            "force": fields.get("force"),
+            "unmanaged": ["data"] if "cloud_init" in entry.options.ignore else None,
+        }
+        secret = entry.child("secrets", suffix, own, {"data": ("cloud_init",)})
+        adopts = secret.options.model_copy(update={"adopt": bool(entry.options.adopt)})
+        if not own["unmanaged"]:
+            fields["cloud_init_digest"] = facts.token(f"{secret.address}.digest")
+        return [replace(entry, fields=fields), replace(secret, options=adopts)]
+
+    def uses(self, body: Raw) -> Iterable[Identity]:
+        return spec.uses(map_at(body, self.root), at(body, "metadata.namespace"))
+
+    def carry_guest(self, body: Raw, raw: Raw | None, running: Raw | None, graph: Graph) -> None:
+        guest, live = map_at(body, self.root), map_at(raw, self.root)
+        # The interface that KubeVirt would add by itself could not keep its MAC.
+        silent = "networks" not in guest and at(guest, devices.INTERFACES) is None
+        automatic = silent and at(guest, "domain.devices.autoattachPodInterface") is not False
+        if automatic and (raw is None or live.get("networks") == [spec.POD_NETWORK]):
+            guest["networks"] = [dict(spec.POD_NETWORK)]
+            kept = items_at(live, devices.INTERFACES) or [spec.POD_INTERFACE]
+            put(guest, devices.INTERFACES, [dict(each) for each in kept])
+            if raw:
+                return
+        _, namespace, name = Identity.of(body)
+        spec.keep_macs(guest, live, running, f"{graph.defaults.get('cluster')}/{namespace}/{name}")
+
+    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+        yield from super().check(fields, graph)
+        body = self.body(fields, graph)
+        defined = list(outdated_fields(fields.get("definition"), ("definition",)))
+        yield from defined or (((), text) for _, text in outdated_fields(body))
+        for field in ("disks", "interfaces"):
+            names = Counter(each["name"] for each in items_at(fields, field))
+            for name in (name for name, count in names.items() if count > 1):
+                yield (field,), f"{field}: two have the name '{name}'"
+        if "unmanaged" not in fields and not facts.whole(fields.get("definition")):
+            yield from self._check_disks(fields, map_at(body, self.root))
+
+    @staticmethod
+    def _check_disks(fields: Fields, guest: Raw) -> Mistakes:
+        volumes = by_name(items_at(guest, "volumes"))
+        for index, disk in enumerate(items_at(fields, "disks")):
+            sources = [f"`{name}`" for name in _SOURCES if name in disk]
+            sources += ["storage of its own"] if devices.has_storage(disk) else []
+            if len(sources) > 1:
+                yield ("disks", index), f"disk '{disk['name']}' has both {' and '.join(sources)}"
+            elif disk["name"] not in volumes and "cdrom" not in disk:
+                choice = ", ".join(f"`{name}`" for name in ("size", *_SOURCES))
+                yield ("disks", index), f"disk '{disk['name']}' needs one of {choice}"
+        if sum(bool(each.keys() & devices.CLOUD_INITS) for each in volumes.values()) > 1:
+            yield ("disks",), "only one disk can hold cloud-init's data"

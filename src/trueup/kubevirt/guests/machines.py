@@ -1,0 +1,285 @@
+"""Virtual machines."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from trueup.kubevirt.guests import devices, power, spec, status, storage
+from trueup.kubevirt.guests.base import GuestKind, places_under
+from trueup.kubevirt.guests.resources import VirtualMachine
+from trueup.kubevirt.guests.status import instance_of, strategy_of
+from trueup.kubevirt.kinds.progress import is_true
+from trueup.kubevirt.kinds.shape import Identity
+from trueup.kubevirt.kinds.volumes import storage_mistake
+from trueup.kubevirt.objects import ownership, types
+from trueup.kubevirt.objects.comparison import Comparison
+from trueup.kubevirt.objects.marks import JOINED, controller_of
+from trueup.kubevirt.objects.paths import Keys, at, items_at, keys, map_at, nested, put, under
+from trueup.model.diff import Diff
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.kind import Lists, Mistakes, Waiting, Write
+from trueup.model.resource import Fields
+
+if TYPE_CHECKING:
+    from trueup.kubevirt.cluster import Cluster
+
+GUEST = "spec.template.spec"
+RESTART = "instance"
+"""Stands among the changed fields when the plan restarts the guest."""
+
+_STRATEGY = "spec.runStrategy"
+_LABELS = "spec.template.metadata.labels"
+_DIGEST = ("spec", "template", *status.CLOUD_INIT_DIGEST)
+_POWER = {"on": "Always", "off": "Halted"}
+_TEMPLATES = {
+    "instance_type": ("spec.instancetype", types.INSTANCE_TYPE, types.CLUSTER_INSTANCE_TYPE),
+    "preference": ("spec.preference", types.PREFERENCE, types.CLUSTER_PREFERENCE),
+}
+_SEEN_AT_BOOT = (keys(GUEST), ("spec", "instancetype"), ("spec", "preference"), _DIGEST)
+_HOT_PLUGGED = {"cpus", "memory", "instance_type", "node_selector"}
+_BOOTS = ("power", "run_strategy", "ready", RESTART)
+
+
+class VirtualMachines(GuestKind):
+    resource = VirtualMachine
+    types = (types.MACHINE,)
+    root = GUEST
+    places = places_under(GUEST) | {
+        "labels": ("metadata.labels", _LABELS),
+        "disks": (*places_under(GUEST)["disks"], storage.TEMPLATES),
+        "cloud_init": (".".join(_DIGEST),),
+        "instance_type": ("spec.instancetype",),
+        "preference": ("spec.preference",),
+        "power": (_STRATEGY,),
+        "run_strategy": (_STRATEGY,),
+    }
+    sizes = tuple(f"{GUEST}.{path}" for path in spec.SIZES)
+    joins = ("virtual_machine_instances", "data_volumes")
+    loss = "LOSES ITS DISKS"
+    facts = {
+        **dict.fromkeys(("addresses", "node", "ready", "status"), _BOOTS),
+        "mac_addresses": ("interfaces",),
+        "restart_required": (*_BOOTS, *places, "definition"),
+    }
+
+    # From fields to a body
+
+    def part(self, fields: Fields, defined: Raw, graph: Graph) -> Raw:
+        preferred = "preference" in fields or at(defined, "spec.preference") is not None
+        own = [disk for disk in fields.get("disks", ()) if devices.has_storage(disk)]
+        made = [devices.volume_template(disk, fields.get("name", ""), defined) for disk in own]
+        switch = fields.get("power", "")
+        body = nested(
+            {
+                GUEST: spec.built(fields, map_at(defined, GUEST), graph, preferred),
+                _LABELS: dict(fields.get("labels", {})) or None,
+                _STRATEGY: fields.get("run_strategy") or _POWER.get(switch, switch) or None,
+                storage.TEMPLATES: made or None,
+            }
+        )
+        put(body, _DIGEST, fields.get("cloud_init_digest"))
+        for name, (path, own_type, wide_type) in _TEMPLATES.items():
+            if reference := fields.get(name):
+                kind = types.KIND_OF[own_type.key]
+                type = own_type if graph.field(kind, reference, "namespace") else wide_type
+                named = {"kind": type.kind, "name": devices.name_in(graph, kind, reference)}
+                put(body, path, named)
+        return body
+
+    def carry(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
+        self.carry_guest(body, raw, raw and instance_of(raw), graph)
+        storage.keep_templates(body, raw)
+        put(body, _STRATEGY, at(body, _STRATEGY) or (at(raw, _STRATEGY) if raw else "Always"))
+        if raw is None:
+            return
+        # Were they nobody's, they would go along with our last field under `firmware`.
+        for path in (f"{GUEST}.domain.firmware.{name}" for name in ("uuid", "serial")):
+            put(body, path, at(body, path) or at(raw, path))
+        if "cpus" in fields:
+            self._count_foreign_cores(body, raw, fields["cpus"])
+
+    @staticmethod
+    def _count_foreign_cores(body: Raw, raw: Raw, cpus: int | str) -> None:
+        """Cores and threads that others have set stay, so the sockets must allow for them."""
+        path, us = f"{GUEST}.domain.cpu", ownership.ours(raw)
+        wanted, held = map_at(body, path), map_at(raw, path)
+        foreign = {
+            name: held[name]
+            for name in ("cores", "threads")
+            if name in held and name not in wanted and held[name] != 1
+            if not (us and us.node(keys(f"{path}.{name}")) is not None)
+        }
+        if foreign:
+            wanted.pop("sockets", None)
+            counted = spec.topology(cpus, held | wanted)
+            put(body, path, wanted | (counted or nested({"sockets": held.get("sockets")})) or None)
+
+    def uses(self, body: Raw) -> Iterable[Identity]:
+        yield from (each for each in super().uses(body) if each.name not in storage.templates(body))
+        for path, own_type, wide_type in _TEMPLATES.values():
+            if isinstance(name := at(body, f"{path}.name"), str):
+                is_own = str(at(body, f"{path}.kind")).lower() == own_type.kind.lower()
+                namespace = at(body, "metadata.namespace") if is_own else None
+                yield Identity((own_type if is_own else wide_type).key, namespace, name)
+
+    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+        yield from super().check(fields, graph)
+        if "power" in fields and "run_strategy" in fields:
+            yield ("power",), "give either `power` or `run_strategy`"
+        for name in ("cpus", "memory") if "instance_type" in fields else ():
+            if name in fields:
+                yield (name,), f"give either `{name}` or `instance_type`"
+        made = storage.templates(self.body(fields, graph))
+        for index, disk in enumerate(items_at(fields, "disks")):
+            template = made.get(f"{fields.get('name')}-{disk['name']}")
+            if template and (mistake := storage_mistake(disk, map_at(template, "spec"))):
+                yield ("disks", index), f"disk '{disk['name']}': {mistake}"
+
+    # From an object to fields
+
+    def found(self, lists: Lists) -> Iterable[Raw]:
+        owned: defaultdict[tuple[str, str], list[Raw]] = defaultdict(list)
+        for kind in self.joins:
+            for raw in lists[kind]:
+                owned[kind, at(controller_of(raw), "uid")].append(raw)
+        for raw in lists[self.name]:
+            instances, volumes = (owned[kind, raw["metadata"]["uid"]] for kind in self.joins)
+            yield raw | {JOINED: {"instance": next(iter(instances), None), "volumes": volumes}}
+
+    def short(self, body: Raw) -> Fields:
+        templates, strategy = items_at(body, storage.TEMPLATES), strategy_of(body)
+        return {
+            **spec.short(map_at(body, GUEST), templates, at(body, "metadata.name")),
+            **{name: at(body, f"{path}.name") for name, (path, _, _) in _TEMPLATES.items()},
+            "power": next((word for word, each in _POWER.items() if each == strategy), None),
+            "run_strategy": strategy,
+            "cloud_init": at(body, _DIGEST),
+        }
+
+    def facts_in(self, raw: Raw) -> Fields:
+        return status.facts(map_at(raw, GUEST), instance_of(raw)) | {
+            "status": at(raw, "status.printableStatus"),
+            "restart_required": status.needs_restart(raw),
+        }
+
+    def has_data(self, live: Live) -> bool:
+        return bool(storage.templates(live.raw) or storage.volumes_of(live.raw))
+
+    # What a change costs
+
+    def yields(self, rival: ownership.Owner, path: Keys) -> bool:
+        """`virtctl start` and `stop` rewrite the strategy, which is drift and no dispute."""
+        return super().yields(rival, path) or (rival.name, path) == ("virt-api", keys(_STRATEGY))
+
+    def judge(self, diff: Diff, comparison: Comparison) -> None:
+        raw, after = diff.live.raw, comparison.result
+        if remade := storage.remade(raw, after):
+            diff.replace = True
+            diff.reasons.append(f"the data volume {', '.join(remade)} cannot be changed")
+            return
+        if dropped := storage.dropped(raw, after):
+            diff.data_loss = True
+            diff.changed.setdefault("data_volumes", (dropped, []))
+            diff.reasons.append(f"DELETES THE DATA VOLUME {', '.join(dropped)}")
+        instance, strategy = instance_of(raw), strategy_of(after)
+        if strategy == "Halted":
+            if status.is_active(instance):
+                diff.changed.setdefault("power", ("on", "off"))
+                diff.interrupts("stops it")
+            return
+        if status.is_active(instance):
+            self._judge_restart(diff, comparison)
+        settled = status.is_ready(instance) or is_true(instance, "Paused")
+        awaited = strategy == "Always" and diff.wanted.get("wait") is not False
+        if awaited and not settled and diff.changed.keys().isdisjoint(_BOOTS):
+            diff.changed["ready"] = (False, True)
+            diff.reasons.append("waits for it to start")
+
+    @staticmethod
+    def _judge_restart(diff: Diff, comparison: Comparison) -> None:
+        raw = diff.live.raw
+        changes = any(under(each.path, _SEEN_AT_BOOT) for each in comparison.differences)
+        if not (changes or status.needs_restart(raw)):
+            return
+        live = changes and diff.changed.keys() <= _HOT_PLUGGED and not status.needs_restart(raw)
+        unless = ", unless the cluster can change it live" if live else ""
+        if not status.is_running(instance_of(raw)):
+            # It never came up, and would go on trying with the old spec.
+            diff.changed[RESTART] = ("starting", "restarted")
+            diff.reasons.append("starts it again")
+        elif diff.wanted.get("restart"):
+            diff.changed[RESTART] = ("running", "restarted")
+            diff.interrupts(f"restarts it{unless}")
+        elif changes:
+            diff.reasons.append(f"needs a restart{unless}")
+        else:
+            diff.notes.append("a restart is pending. Restart it, or set `restart: true`.")
+
+    def can_rehearse(self, raw: Raw) -> bool:
+        return at(raw, "spec.running") is None
+
+    # I/O
+
+    def get(self, cloud: "Cluster", id: str) -> Raw | None:
+        raw = super().get(cloud, id)
+        return raw and _joined(raw, cloud.read(cloud.locations[id]._replace(type=types.INSTANCE)))
+
+    def poll(self, cloud: "Cluster", ids: Sequence[str]) -> Mapping[str, Raw | None]:
+        found = {}
+        for id, raw in super().poll(cloud, ids).items():
+            place = cloud.locations[id]._replace(type=types.INSTANCE)
+            found[id] = raw and _joined(raw, cloud.watch(place).named(place.name))
+        return found
+
+    def finish(self, cloud: "Cluster", write: Write, raw: Raw) -> Waiting[Raw]:
+        if write.fields.get("wait") is not False and power.will_run(strategy_of(raw), None):
+            return (yield from self.until(raw, power.started()))
+        return raw
+
+    def revise(self, cloud: "Cluster", write: Write, raw: Raw) -> Waiting[Raw]:
+        old = raw
+        after = self.compare(write.fields, raw, write.graph).result
+        self._relabel_instance(cloud, raw, after)
+        if at(raw, "spec.running") is not None and (strategy := at(after, _STRATEGY)):
+            # The two may never stand together, and an apply cannot remove another's field.
+            swapped = cloud.amend(raw, {"spec": {"running": None, "runStrategy": strategy}})
+            raw = _joined(swapped, instance_of(raw))
+        raw = _joined(self.applied(cloud, write, raw), instance_of(old))
+        if "data_volumes" in write.changed:
+            yield from self._delete_volumes(cloud, old, raw)
+        restarts, strategy = RESTART in write.changed, strategy_of(raw)
+        waits = write.fields.get("wait") is not False
+        if strategy == "Halted":
+            return (yield from self.until(raw, power.stopped)) if waits else raw
+        if waits or restarts:
+            raw = yield from self.until(raw, power.noticed)
+        if restarts and (instance := instance_of(raw)) and status.needs_restart(raw):
+            power.restart(cloud, raw)
+            raw = yield from self.until(raw, power.replaced(instance))
+        if waits and (restarts or power.will_run(strategy, strategy_of(old))):
+            raw = yield from self.until(raw, power.started())
+        return raw
+
+    @staticmethod
+    def _relabel_instance(cloud: "Cluster", raw: Raw, after: Raw) -> None:
+        """KubeVirt gives an instance the template's labels only when it makes it."""
+        old, new, instance = map_at(raw, _LABELS), map_at(after, _LABELS), instance_of(raw)
+        changed = {key: new.get(key) for key in old | new if old.get(key) != new.get(key)}
+        if changed and instance and status.is_active(instance):
+            cloud.amend(instance, {"metadata": {"labels": changed}})
+
+    def _delete_volumes(self, cloud: "Cluster", old: Raw, raw: Raw) -> Waiting[None]:
+        listed = cloud.list(types.DATA_VOLUME, [raw["metadata"]["namespace"]])
+        own = [each for each in listed if at(controller_of(each), "uid") == raw["metadata"]["uid"]]
+        dropped = storage.dropped(old | {JOINED: {"volumes": own}}, raw)
+        if dropped:
+            # Or the controller might make one again from the spec that it saw last.
+            yield from self.until(raw, power.noticed)
+        for volume in own:
+            if volume["metadata"]["name"] in dropped:
+                cloud.delete(volume["metadata"]["uid"])
+
+
+def _joined(machine: Raw, instance: Raw | None) -> Raw:
+    own = instance and at(controller_of(instance), "uid") == machine["metadata"]["uid"]
+    return machine | {JOINED: {"instance": instance if own else None}}

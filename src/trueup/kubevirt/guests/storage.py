@@ -1,0 +1,55 @@
+"""The data volumes that a machine makes from its templates, and that go with it."""
+
+from trueup.kubevirt.guests import spec
+from trueup.kubevirt.kinds.volumes import STAYS
+from trueup.kubevirt.objects.comparison import covers
+from trueup.kubevirt.objects.marks import JOINED, is_deleting
+from trueup.kubevirt.objects.merging import by_name
+from trueup.kubevirt.objects.paths import at, copied, items_at, map_at, put
+from trueup.kubevirt.objects.types import DATA_VOLUME
+from trueup.model.graph import Raw
+
+TEMPLATES = "spec.dataVolumeTemplates"
+MADE_HERE = ("metadata", "annotations", "trueup/disk")
+"""Lets a later run find a volume whose disk has left the machine."""
+
+
+def templates(machine: Raw | None) -> dict[str, Raw]:
+    return by_name(items_at(machine, TEMPLATES))
+
+
+def volumes_of(machine: Raw) -> list[Raw]:
+    return items_at(machine, (JOINED, "volumes"))
+
+
+def keep_templates(body: Raw, raw: Raw | None) -> None:
+    """A template that still says the same keeps what the cluster has filled in."""
+    held = templates(raw)
+    for name, template in templates(body).items():
+        if name not in held:
+            put(template, MADE_HERE, "1")
+            put(template, STAYS, "false")
+        elif covers((), held[name], template):
+            template.update(copied(held[name]))
+        else:
+            for path in (MADE_HERE, STAYS):
+                put(template, path, at(held[name], path))
+
+
+def remade(raw: Raw, body: Raw) -> list[str]:
+    """The volumes whose template changes. KubeVirt would leave them as they are."""
+    held, wanted = templates(raw), templates(body)
+    return [
+        name
+        for name in held
+        if name in wanted and not covers((), held[name].get("spec"), wanted[name].get("spec"))
+    ]
+
+
+def dropped(raw: Raw, after: Raw) -> list[str]:
+    """The machine's own volumes that it no longer has any use for."""
+    made = (each for each in volumes_of(raw) if at(each, MADE_HERE) and not is_deleting(each))
+    had = {*templates(raw), *(each["metadata"]["name"] for each in made)}
+    used = spec.uses(map_at(after, "spec.template.spec"), "")
+    kept = {*templates(after), *(each.name for each in used if each.type == DATA_VOLUME.key)}
+    return sorted(had - kept)

@@ -1,0 +1,1 @@
+"""The kinds around a virtual machine, and the base of them all."""

@@ -1,0 +1,142 @@
+"""The I/O half of every kind: list, apply, wait and delete."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from trueup.kubevirt.client.errors import ConflictError
+from trueup.kubevirt.kinds.shape import Shape
+from trueup.kubevirt.objects import marks, ownership
+from trueup.kubevirt.objects.comparison import digests
+from trueup.kubevirt.objects.paths import at, copied, leaves, put
+from trueup.kubevirt.objects.types import ApiType, key_of
+from trueup.model.errors import PermanentError
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.kind import Until, Waiting, Write
+from trueup.model.mark import Mark
+from trueup.model.resource import Fields
+
+if TYPE_CHECKING:
+    from trueup.kubevirt.cluster import Cluster
+
+
+class ObjectKind(Shape):
+    has_dependents: ClassVar[bool] = False
+    """Its delete is done only once the objects that it owns are gone too."""
+    digested: ClassVar[bool] = True
+    """Whether its annotations may hold digests of its values."""
+
+    def can_rehearse(self, raw: Raw) -> bool:
+        """Whether one apply can update this object, so that a dry run of it proves something."""
+        return True
+
+    def type_of(self, cloud: "Cluster", body: Raw) -> ApiType:
+        return next(each for each in self.types if each.key == key_of(body))
+
+    def list(self, cloud: "Cluster") -> Sequence[Raw]:
+        found = [raw for each in self.types for raw in cloud.list(each, cloud.namespaces)]
+        cloud.listed.add(self.name)
+        return found
+
+    def get(self, cloud: "Cluster", id: str) -> Raw | None:
+        # A uid cannot be asked for. But a list is a consistent snapshot, so it proves an absence.
+        if id not in cloud.locations and self.name not in cloud.listed:
+            ObjectKind.list(self, cloud)
+        return cloud.read(cloud.locations[id], id) if id in cloud.locations else None
+
+    def poll(self, cloud: "Cluster", ids: Sequence[str]) -> Mapping[str, Raw | None]:
+        return {id: cloud.watched(uid_in(id)) for id in ids}
+
+    def creation(self, fields: Fields, graph: Graph, mark: Mark | None) -> Raw:
+        """The body that makes the object."""
+        body = self.body(fields, graph)
+        self.carry(body, None, fields, graph)
+        return self._signed(body, fields, graph, mark)
+
+    def revision(
+        self, fields: Fields, raw: Raw, graph: Graph, mark: Mark | None
+    ) -> tuple[Raw, bool]:
+        """The body that updates the object, and whether it may take fields from others."""
+        comparison = self.compare(fields, raw, graph)
+        contested = [each for each in comparison.differences if each.rivals]
+        uncontested = bool(contested) and not any(self.opponents(each, raw) for each in contested)
+        # With the uid, an object that was deleted meanwhile is not made again.
+        put(comparison.body, "metadata.uid", raw["metadata"]["uid"])
+        body = self._signed(comparison.body, fields, graph, mark)
+        return body, bool(fields.get("force")) or uncontested
+
+    def _signed(self, body: Raw, fields: Fields, graph: Graph, mark: Mark | None) -> Raw:
+        if self.digested:
+            put(body, marks.APPLIED, digests(self.body(fields, graph)))
+        if mark:
+            marks.put_mark(body, mark)
+        return body
+
+    def create(self, cloud: "Cluster", writes: Sequence[Write]) -> Sequence[Raw]:
+        (write,) = writes
+        body = self.creation(write.fields, write.graph, write.mark)
+        type = self.type_of(cloud, body)
+        if not type.namespaced:
+            put(body, "metadata.namespace", None)
+        # No object has this version, so the apply fails rather than merge into a stranger's.
+        put(body, "metadata.resourceVersion", "1")
+        try:
+            return [cloud.apply(type, body)]
+        except ConflictError:
+            name = f"a {type.kind} named '{at(body, 'metadata.name')}'"
+            raise PermanentError(f"somebody else has made {name} meanwhile") from None
+
+    def update(self, cloud: "Cluster", write: Write, live: Live) -> Waiting[Raw]:
+        raw = self.present(self.get(cloud, live.id))
+        if write.mark is None:
+            return self._let_go(cloud, raw)
+        return (yield from self.revise(cloud, write, raw))
+
+    def revise(self, cloud: "Cluster", write: Write, raw: Raw) -> Waiting[Raw]:
+        return (yield from self.finish(cloud, write, self.applied(cloud, write, raw)))
+
+    def applied(self, cloud: "Cluster", write: Write, raw: Raw) -> Raw:
+        body, force = self.revision(write.fields, raw, write.graph, write.mark)
+        # A field that is shared with whoever made the object could not be changed or removed later.
+        adopting = ownership.ours(raw) is None
+        taken = [*(path for path, _ in leaves(body) if adopting), *marks.OWN]
+        if any(
+            not o.applies and o.node(p) is not None for o in ownership.owners(raw) for p in taken
+        ):
+            cloud.amend(raw, {"metadata": {"managedFields": ownership.handed_over(raw, taken)}})
+        try:
+            return cloud.apply(self.type_of(cloud, body), body, force)
+        except ConflictError as error:
+            self.present(self.get(cloud, self.id_of(raw)))
+            raise PermanentError(f"{error}. To take it, set `force: true`.") from None
+
+    @staticmethod
+    def _let_go(cloud: "Cluster", raw: Raw) -> Raw:
+        metadata: Raw = {"managedFields": copied(ownership.given_up(raw))}
+        for _, section, key in marks.OWN:
+            metadata.setdefault(section, {})[key] = None
+        return cloud.amend(raw, {"metadata": metadata})
+
+    def delete(self, cloud: "Cluster", live: Live) -> Waiting[None]:
+        if not cloud.delete(uid_in(live.id), self.has_dependents):
+            yield Until(self.name, live.id, _lingering)
+
+    def present(self, raw: Raw | None) -> Raw:
+        if raw is None or marks.is_deleting(raw):
+            raise PermanentError(f"the {self.noun} was deleted meanwhile")
+        return raw
+
+    def until(self, raw: Raw, pending: Callable[[Raw], str | None]) -> Waiting[Raw]:
+        """Wait for an object that must stay."""
+        found: Raw = yield Until(self.name, self.id_of(raw), lambda now: pending(self.present(now)))
+        return found
+
+
+def uid_in(id: str) -> str:
+    return id.rpartition("/")[2]
+
+
+def _lingering(raw: Raw | None) -> str | None:
+    if raw is None:
+        return None
+    finalizers = ", ".join(at(raw, "metadata.finalizers") or ())
+    return f"being deleted, and held by {finalizers}" if finalizers else "being deleted"

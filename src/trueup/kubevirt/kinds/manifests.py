@@ -1,0 +1,166 @@
+"""Any other Kubernetes object."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+from trueup.kubevirt.kinds.base import ObjectKind
+from trueup.kubevirt.kinds.progress import is_true
+from trueup.kubevirt.kinds.resource import Body, Object
+from trueup.kubevirt.objects.paths import Keys, at, keys, map_at
+from trueup.kubevirt.objects.types import CLAIM, CRD, KIND_OF, NAMESPACE, ApiType, Location, key_of
+from trueup.model import facts
+from trueup.model.errors import ForbiddenError, TemporaryError
+from trueup.model.fields import Derived, Document, Local
+from trueup.model.graph import Graph, Live, Node, Raw
+from trueup.model.kind import Mistakes, Need, Waiting, Write
+from trueup.model.resource import Fields
+
+if TYPE_CHECKING:
+    from trueup.kubevirt.cluster import Cluster
+
+_WITH_DATA = {CLAIM.key, NAMESPACE.key, CRD.key, ("", "PersistentVolume")}
+_IMMUTABLE = {
+    "ClusterRoleBinding": ("roleRef",),
+    "CustomResourceDefinition": ("spec.scope",),
+    "DaemonSet": ("spec.selector",),
+    "Deployment": ("spec.selector",),
+    "Job": ("spec.selector", "spec.template", "spec.completionMode"),
+    "PersistentVolumeClaim": (
+        "spec.accessModes",
+        "spec.dataSource",
+        "spec.dataSourceRef",
+        "spec.selector",
+        "spec.storageClassName",
+        "spec.volumeMode",
+    ),
+    "PriorityClass": ("value",),
+    "RoleBinding": ("roleRef",),
+    "Service": ("spec.clusterIP", "spec.clusterIPs"),
+    "StatefulSet": ("spec.selector", "spec.serviceName", "spec.volumeClaimTemplates"),
+    "StorageClass": ("parameters", "provisioner", "reclaimPolicy", "volumeBindingMode"),
+}
+"""Of the built-in types. The dry run finds what else cannot change, and the plan is refused."""
+
+
+class Manifest(Object):
+    """Any object that has no kind of its own here, such as a Service."""
+
+    kind = "manifests"
+
+    definition: Annotated[Body, Document()]
+    """The object with its `apiVersion` and `kind`, inline or as `{file: path}`."""
+    title: Annotated[str | None, Derived(), Local()] = None
+    """Such as `Service/web`, since objects of different types may share a name."""
+
+
+class Manifests(ObjectKind):
+    resource = Manifest
+    named_by = "title"
+    facts = {"uid": (), "spec": ("definition",), "status": ("definition",)}
+
+    def head(self, fields: Fields) -> Raw:
+        defined = map_at(fields, "definition")
+        version = fields.get("api_version") or defined.get("apiVersion")
+        return {"apiVersion": str(version or ""), "kind": str(defined.get("kind") or "")}
+
+    def complete(self, fields: Fields, graph: Graph) -> Fields:
+        head = self.head(fields)
+        fields = fields | {"title": f"{head['kind']}/{fields.get('name')}"}
+        crd = crd_of(head, graph)
+        built_in = key_of(head) in graph.defaults.get("cluster_wide", (NAMESPACE.key, CRD.key))
+        if built_in or (crd and at(crd.fields, "definition.spec.scope") == "Cluster"):
+            return {name: value for name, value in fields.items() if name != "namespace"}
+        return {"namespace": graph.defaults.get("namespace", "default")} | fields
+
+    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+        head = self.head(fields)
+        if "definition" in fields.get("unmanaged", ()):
+            yield ("ignore",), "ignore: a manifest's definition says what it is, so it must count"
+        elif not all(head.values()) or facts.pending(head):
+            yield ("definition",), "definition: needs `apiVersion` and `kind`"
+        elif own := KIND_OF.get(key_of(head)):
+            yield ("definition", "kind"), f"write a {head['kind']} under `{own}`"
+
+    def short(self, body: Raw) -> Fields:
+        return {"title": f"{body['kind']}/{at(body, 'metadata.name')}"}
+
+    def id_of(self, raw: Raw) -> str:
+        """With all that is needed to find it once the file no longer says what it is."""
+        metadata = raw["metadata"]
+        place = (metadata.get("namespace", ""), metadata["name"], metadata["uid"])
+        return "/".join(filter(None, (".".join(filter(None, key_of(raw)[::-1])), *place)))
+
+    def facts_in(self, raw: Raw) -> Fields:
+        return {"uid": raw["metadata"]["uid"], "spec": raw.get("spec"), "status": raw.get("status")}
+
+    def has_data(self, live: Live) -> bool:
+        return key_of(live.raw) in _WITH_DATA
+
+    def fixed(self, raw: Raw) -> Sequence[Keys]:
+        group, kind = key_of(raw)
+        built_in = "." not in group or group.endswith(".k8s.io")
+        frozen = ("data", "binaryData", "immutable") if raw.get("immutable") is True else ()
+        return [keys(path) for path in (*_IMMUTABLE.get(kind, ()), *frozen) if built_in]
+
+    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
+        crd = crd_of(self.head(fields), graph)
+        return [*super().needs(fields, graph), *([Need("name", crd, soft=True)] if crd else [])]
+
+    # I/O
+
+    def type_of(self, cloud: "Cluster", body: Raw) -> ApiType:
+        for fresh in (False, True):
+            if found := cloud.discovery(fresh).find(*key_of(body), body["apiVersion"]):
+                return found
+        # A type that was defined a moment ago takes another to be announced.
+        raise TemporaryError(cloud.discovery().unserved(body["apiVersion"], body["kind"]))
+
+    def list(self, cloud: "Cluster") -> Sequence[Raw]:
+        """All objects of the types that the file has, and of any other type the stack's own.
+
+        The latter takes a request for each type, which a ledger without manifests spares.
+        """
+        demand = cloud.demand
+        if self.name not in demand.kinds and demand.places:
+            return []
+        discovery = cloud.discovery()
+        heads = [self.head(fields) for fields in demand.described.get(self.name, ())]
+        served = (discovery.find(*key_of(head), head["apiVersion"]) for head in heads)
+        named = {each.key: each for each in served if each}
+
+        def listed(type: ApiType) -> Sequence[Raw]:
+            if type.key in named:
+                return cloud.list(named[type.key], cloud.namespaces)
+            found: list[Raw] = []
+            for namespace in cloud.namespaces if type.namespaced else [None]:
+                with suppress(ForbiddenError):  # `get` asks for those in the ledger
+                    found += cloud.list(type, [namespace], cloud.own_only)
+            return found
+
+        others = [each for each in discovery.preferred if each.key not in KIND_OF]
+        return [raw for found in cloud.in_parallel(listed, others) for raw in found]
+
+    def get(self, cloud: "Cluster", id: str) -> Raw | None:
+        typed, *namespace, name, uid = id.split("/")
+        if uid in cloud.locations:
+            return cloud.read(cloud.locations[uid], uid)
+        kind, _, group = typed.partition(".")
+        type = cloud.discovery().find(group, kind)
+        return cloud.read(Location(type, "".join(namespace), name), uid) if type else None
+
+    def finish(self, cloud: "Cluster", write: Write, raw: Raw) -> Waiting[Raw]:
+        def pending(now: Raw) -> str | None:
+            return None if is_true(now, "Established") else "not established yet"
+
+        return (yield from self.until(raw, pending)) if key_of(raw) == CRD.key else raw
+
+
+def crd_of(body: Raw, graph: Graph) -> Node | None:
+    """The manifest that defines this object's type."""
+    group, kind = key_of(body)
+    for node in graph.all("manifests") if "." in group else ():
+        spec = at(node.fields, "definition.spec")
+        if (at(spec, "group"), at(spec, "names.kind")) == (group, kind):
+            return node if key_of(node.fields["definition"]) == CRD.key else None
+    return None

@@ -1,0 +1,67 @@
+"""Secrets."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+from trueup.kubevirt.kinds.base import ObjectKind
+from trueup.kubevirt.kinds.resource import Object
+from trueup.kubevirt.objects.marks import mark_of
+from trueup.kubevirt.objects.paths import Keys, map_at, nested
+from trueup.kubevirt.objects.types import SECRET
+from trueup.model.diff import Diff
+from trueup.model.fields import Replaces, Sensitive
+from trueup.model.graph import Graph, Raw
+from trueup.model.resource import Fields
+
+
+class Secret(Object):
+    """A Kubernetes Secret."""
+
+    kind = "secrets"
+
+    data: Annotated[Mapping[str, str] | None, Sensitive()] = None
+    """Text by key, without base64. A value may be `{file: path}`."""
+    type: Annotated[str | None, Replaces()] = None
+    """Such as `kubernetes.io/tls`. By default `Opaque`."""
+
+
+class Secrets(ObjectKind):
+    resource = Secret
+    types = (SECRET,)
+    places = {"data": ("data",), "type": ("type",)}
+    facts = {"digest": ("data",)}
+    digested = False  # annotations are shown where the data is not
+
+    def complete(self, fields: Fields, graph: Graph) -> Fields:
+        return {"data": {}} | super().complete(fields, graph)
+
+    def part(self, fields: Fields, defined: Raw, graph: Graph) -> Raw:
+        texts = fields.get("data", {}).items()
+        data = {key: base64.b64encode(text.encode()).decode() for key, text in texts}
+        return nested({"data": data or None, "type": fields.get("type")})
+
+    def short(self, body: Raw) -> Fields:
+        return {"data": {}, "type": body.get("type")}
+
+    def carry(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
+        if raw:
+            body.setdefault("type", raw.get("type"))
+
+    def fixed(self, raw: Raw) -> Sequence[Keys]:
+        return [("type",), ("data",)] if raw.get("immutable") else [("type",)]
+
+    def facts_in(self, raw: Raw) -> Fields:
+        """The digest tells what uses the Secret that its data has changed."""
+        if not mark_of(raw):
+            return {}
+        salt = f"{raw['metadata']['namespace']}/{raw['metadata']['name']}".encode()
+        text = json.dumps(map_at(raw, "data"), sort_keys=True).encode()
+        return {"digest": hashlib.pbkdf2_hmac("sha256", text, salt, 1000).hex()[:16]}
+
+    def diff(self, diff: Diff, graph: Graph) -> None:
+        if "data" not in diff.wanted:  # a write is read back without its secrets
+            diff.wanted = diff.wanted and diff.wanted | {"unmanaged": ["data"]}
+        super().diff(diff, graph)

@@ -1,0 +1,90 @@
+"""Instance types and preferences: what many virtual machines have in common."""
+
+from typing import Annotated
+
+from pydantic import PositiveInt
+
+from trueup.kubevirt.kinds.base import ObjectKind
+from trueup.kubevirt.kinds.resource import Defined
+from trueup.kubevirt.objects import types
+from trueup.kubevirt.objects.paths import at, nested
+from trueup.kubevirt.objects.quantities import Size
+from trueup.model.fields import Replaces
+from trueup.model.graph import Graph, Raw
+from trueup.model.kind import Mistakes
+from trueup.model.resource import Fields
+
+
+class _Template(Defined):
+    cluster_wide: Annotated[bool | None, Replaces()] = None
+    """Offer it to every namespace."""
+
+
+class InstanceType(_Template):
+    """A size that virtual machines can name in place of their own CPUs and memory."""
+
+    kind = "instance_types"
+
+    cpus: PositiveInt | None = None
+    """The number of virtual CPUs."""
+    memory: Size | None = None
+    """With a unit, such as `2Gi`."""
+
+
+class Preference(_Template):
+    """Defaults for the virtual machines that name it."""
+
+    kind = "preferences"
+
+    machine_type: str | None = None
+    """Such as `q35`."""
+    disk_bus: str | None = None
+    """Such as `virtio` or `sata`."""
+    interface_model: str | None = None
+    """Such as `virtio` or `e1000e`."""
+
+
+class _Templates(ObjectKind):
+    """Its `types` are the namespaced one and the cluster-wide one."""
+
+    def type_for(self, fields: Fields) -> types.ApiType:
+        own, wide = self.types
+        defined = at(fields, "definition.kind") == wide.kind
+        return wide if fields.get("cluster_wide", defined) is True else own
+
+    def part(self, fields: Fields, defined: Raw, graph: Graph) -> Raw:
+        given = {path: fields.get(name) for name, (path,) in self.places.items() if path != "kind"}
+        return {"spec": {}} | nested(given)
+
+    def short(self, body: Raw) -> Fields:
+        values = {name: at(body, path) for name, (path,) in self.places.items()}
+        return values | {"cluster_wide": body["kind"] == self.types[1].kind}
+
+
+class InstanceTypes(_Templates):
+    resource = InstanceType
+    types = (types.INSTANCE_TYPE, types.CLUSTER_INSTANCE_TYPE)
+    places = {
+        "cluster_wide": ("kind",),
+        "cpus": ("spec.cpu.guest",),
+        "memory": ("spec.memory.guest",),
+    }
+    sizes = ("spec.memory.guest",)
+
+    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+        yield from super().check(fields, graph)
+        given = self.short(self.body(fields, graph))
+        for name in ("cpus", "memory"):
+            if given[name] is None and not {name, "definition"} & {*fields.get("unmanaged", ())}:
+                yield (), f"'{name}' is required"
+
+
+class Preferences(_Templates):
+    resource = Preference
+    types = (types.PREFERENCE, types.CLUSTER_PREFERENCE)
+    places = {
+        "cluster_wide": ("kind",),
+        "machine_type": ("spec.machine.preferredMachineType",),
+        "disk_bus": ("spec.devices.preferredDiskBus",),
+        "interface_model": ("spec.devices.preferredInterfaceModel",),
+    }

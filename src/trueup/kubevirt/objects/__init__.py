@@ -1,0 +1,1 @@
+"""What holds for any Kubernetes object: its paths, quantities, managers and mark. No I/O."""

@@ -1,0 +1,110 @@
+"""Who has set which field of an object, as its `managedFields` tell."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from trueup.kubevirt.objects.paths import Keys, at, copied, items_at, put
+from trueup.model.graph import Raw
+
+MANAGER = "trueup"
+FORMER_MANAGER = "trueup-former"
+"""Has the fields that trueup set, but no longer stands by."""
+
+
+@dataclass(frozen=True)
+class Owner:
+    name: str
+    applies: bool
+    """It declares these fields, rather than having edited them once."""
+    tree: Raw
+
+    @property
+    def is_us(self) -> bool:
+        return self.applies and self.name == MANAGER
+
+    def node(self, path: Keys) -> Raw | None:
+        """What it has at a path. An empty node stands for a whole value."""
+        node = self.tree
+        for key in path:
+            if f"f:{key}" not in node:
+                return None
+            if not (node := node[f"f:{key}"]):
+                break
+        return node
+
+    def has_all(self, path: Keys, value: Any) -> bool:
+        return _has_all(self.node(path), value)
+
+    def paths(self) -> Iterator[Keys]:
+        return _paths(self.tree, ())
+
+
+def owners(raw: Raw) -> list[Owner]:
+    return [_owner(entry) for entry in _entries(raw) if not entry.get("subresource")]
+
+
+def ours(raw: Raw) -> Owner | None:
+    return next((owner for owner in owners(raw) if owner.is_us), None)
+
+
+def is_keyed(node: Raw | None) -> bool:
+    """Whether it is a list whose items have owners of their own."""
+    return any(key.startswith(("k:", "v:")) for key in node or ())
+
+
+def handed_over(raw: Raw, paths: Iterable[Keys]) -> list[Raw]:
+    """The entries once those who merely edited these fields no longer have them."""
+    entries: list[Raw] = copied(_entries(raw))
+    for path in paths:
+        for entry in entries:
+            if not _owner(entry).applies:
+                put(entry, ("fieldsV1", *(f"f:{key}" for key in path)), None)
+    return [entry for entry in entries if entry.get("fieldsV1")] or [{}]  # [] would change nothing
+
+
+def given_up(raw: Raw) -> list[Raw]:
+    """The entries once our fields count as edited, so that the next stack may take them."""
+    former = {"manager": FORMER_MANAGER, "operation": "Update"}
+    entries = [entry for entry in _entries(raw) if entry.get("manager") != FORMER_MANAGER]
+    return [entry | former if _owner(entry).is_us else entry for entry in entries]
+
+
+def _entries(raw: Raw) -> list[Raw]:
+    return items_at(raw, "metadata.managedFields")
+
+
+def _owner(entry: Raw) -> Owner:
+    applies = entry.get("operation") == "Apply"
+    return Owner(entry.get("manager", "unknown"), applies, entry.get("fieldsV1") or {})
+
+
+def _paths(node: Raw, path: Keys) -> Iterator[Keys]:
+    fields = [key for key in node if key.startswith("f:")]
+    for key in fields:
+        yield from _paths(node[key], (*path, key[2:]))
+    if path and not fields:
+        yield path
+
+
+def _has_all(node: Raw | None, value: Any) -> bool:
+    if not node:
+        return node is not None
+    if isinstance(value, dict):
+        return all(_has_all(node.get(f"f:{key}"), item) for key, item in value.items())
+    if isinstance(value, list):
+        return all(_has_item(node, item) for item in value)
+    return True
+
+
+def _has_item(node: Raw, item: Any) -> bool:
+    for label, inner in node.items():
+        if label.startswith("v:") and json.loads(label[2:]) == item:
+            return True
+        if label.startswith("k:"):
+            # The item may leave a part of its key to the default.
+            fits = all(at(item, (k,)) in (None, v) for k, v in json.loads(label[2:]).items())
+            if fits and _has_all(inner, item):
+                return True
+    return False

@@ -1,0 +1,156 @@
+"""What a plan cannot see in its snapshot: the server's objections, and what a delete would harm."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from trueup.kubevirt.client.errors import ConflictError, RejectedError
+from trueup.kubevirt.kinds.base import ObjectKind
+from trueup.kubevirt.kinds.shape import Identity
+from trueup.kubevirt.objects import marks, ownership
+from trueup.kubevirt.objects.paths import at, items_at, leaves
+from trueup.kubevirt.objects.types import CRD, DATA_VOLUME, NAMESPACE, key_of
+from trueup.model import facts
+from trueup.model.errors import ForbiddenError
+from trueup.model.graph import Graph, Raw
+from trueup.model.kind import Intended
+
+if TYPE_CHECKING:
+    from trueup.kubevirt.cluster import Cluster
+
+Refusals = Iterable[tuple[str, str]]
+
+_ADMISSION_READS = ("manifests", "instance_types", "preferences")
+"""An object is not admitted before those of these kinds that it needs exist."""
+_FREED_BY_A_DELETE = ("already allocated", "exceeded quota")
+_IN_EVERY_NAMESPACE = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
+
+
+class _Change(NamedTuple):
+    kind: ObjectKind
+    intended: Intended
+
+
+def refusals(
+    cluster: "Cluster", by_kind: Mapping[str, Sequence[Intended]], after: Graph
+) -> Refusals:
+    changes = [_Change(cluster.kinds[name], each) for name in by_kind for each in by_kind[name]]
+    deleted = {
+        each.live.raw["metadata"]["uid"] for _, each in changes if each.live and each.deletes
+    }
+
+    def objection(change: _Change) -> str | None:
+        live = change.intended.live if change.intended.deletes else None
+        stranger = _stranger_within(cluster, live.raw, deleted) if live else None
+        return stranger or _rehearse(cluster, change, after, frees=bool(deleted))
+
+    objections = zip(changes, cluster.in_parallel(objection, changes), strict=True)
+    yield from ((change.intended.address, text) for change, text in objections if text)
+    yield from _still_used(cluster, changes, after)
+    yield from _taken_volumes(changes, after)
+
+
+def _rehearse(cluster: "Cluster", change: _Change, after: Graph, frees: bool) -> str | None:
+    """A dry run, unless the write depends on something that is yet to be made."""
+    kind, (_, live, fields, _, _, creates) = change
+    if fields is None:
+        return None
+    awaited = (need.node for need in kind.needs(fields, after) if facts.pending(need.node.id))
+    if any(node.kind in _ADMISSION_READS for node in awaited):
+        return None
+    if live and not creates:
+        body, force = kind.revision(fields, live.raw, after, None)
+        force |= ownership.ours(live.raw) is None
+    else:
+        body, force = kind.creation(fields, after, None), False
+    unknown = any(facts.pending(value) for path, value in leaves(body) if "annotations" not in path)
+    if unknown or (live and not creates and not kind.can_rehearse(live.raw)):
+        return None
+    version, served = body["apiVersion"], {each.api_version for each in kind.types}
+    if version not in served and not cluster.discovery().find(*key_of(body), version):
+        return cluster.discovery().unserved(version, body["kind"])
+    type = kind.type_of(cluster, body)
+    try:
+        if creates:
+            query = {
+                "dryRun": "All",
+                "fieldValidation": "Strict",
+                "fieldManager": ownership.MANAGER,
+            }
+            place = type.locate(body)
+            with suppress(ConflictError):  # the plan has seen to it that the name will be free
+                cluster.api.send("POST", place.type.url(place.namespace), body, query)
+        else:
+            cluster.apply(type, body, force, dry_run=True)
+    except ConflictError as error:
+        told = live and any(
+            each.rivals for each in kind.compare(fields, live.raw, after).differences
+        )
+        return None if told else f"{error}. To take it, set `force: true`."
+    except RejectedError as error:
+        passing = frees and any(words in str(error) for words in _FREED_BY_A_DELETE)
+        return None if passing else str(error)
+    return None
+
+
+def _stranger_within(cluster: "Cluster", raw: Raw, deleted: set[str]) -> str | None:
+    """Deleting a namespace or a CRD deletes all that it holds."""
+    if key_of(raw) == NAMESPACE.key:
+        types = [each for each in cluster.discovery().preferred if each.namespaced]
+        namespace = raw["metadata"]["name"]
+    elif key_of(raw) == CRD.key:
+        defined = cluster.discovery().find(raw["spec"]["group"], raw["spec"]["names"]["kind"])
+        types, namespace = [defined] if defined else [], None
+    else:
+        return None
+    try:
+        held = [item for each in types for item in cluster.list(each, [namespace])]
+    except ForbiddenError as error:
+        return f"it is not deleted, since not all that it holds can be seen: {error}"
+    for item in held:
+        kind, metadata = item["kind"], item["metadata"]
+        derived = kind == "Endpoints" or (namespace and metadata.get("ownerReferences"))
+        given = derived or (kind, metadata["name"]) in _IN_EVERY_NAMESPACE
+        if not (given or metadata["uid"] in deleted or marks.is_deleting(item)):
+            return f"with it, the cluster would delete the {kind} '{metadata['name']}'"
+    return None
+
+
+def _still_used(cluster: "Cluster", changes: Sequence[_Change], after: Graph) -> Refusals:
+    """What holds no data may be replaced under its users, who know it only by its name."""
+    going: dict[Identity, str] = {}
+    for kind, (address, live, _, _, deletes, _) in changes:
+        if live and deletes and not marks.is_deleting(live.raw):
+            own = Identity.of(live.raw)
+            if kind.has_data(live) or own.find(after) is None:
+                going |= dict.fromkeys([own, *_own_volumes(live.raw)], address)
+    planned = {each.live.id: each for _, each in changes if each.live and not each.creates}
+    for kind in cluster.kinds.values() if going else ():
+        for node in after.all(kind.name):
+            # What is yet to be made will use what has the name by then.
+            if not node.raw or marks.controller_of(node.raw):
+                continue
+            fields = planned[node.id].fields if node.id in planned else None
+            body = kind.compare(fields, node.raw, after).result if fields else node.raw
+            for used in going.keys() & kind.used(body):
+                user = f"the {kind.noun} '{node.fields['name']}'"
+                yield going[used], f"it cannot be deleted: {user} uses '{used.name}'"
+
+
+def _own_volumes(body: Raw) -> Iterator[Identity]:
+    for template in items_at(body, "spec.dataVolumeTemplates"):
+        name = at(template, "metadata.name")
+        yield Identity(DATA_VOLUME.key, at(body, "metadata.namespace"), name)
+
+
+def _taken_volumes(changes: Sequence[_Change], after: Graph) -> Refusals:
+    """A machine would take a data volume that has its disk's name, and delete it in the end."""
+    makers: dict[Identity, str] = {}
+    for kind, (address, live, fields, _, _, _) in changes:
+        had = set(_own_volumes(live.raw)) if live else set()
+        for volume in _own_volumes(kind.body(fields, after)) if fields else ():
+            other = volume.find(after)
+            ours = other and live and at(marks.controller_of(other.raw), "uid") == live.id
+            if volume not in had and ((other and not ours) or volume in makers):
+                yield address, f"its disk needs the name '{volume.name}', which a data volume has"
+            makers[volume] = address

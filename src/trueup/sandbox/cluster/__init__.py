@@ -1,0 +1,1 @@
+"""A real Kubernetes API server on the loopback interface, with a stand-in for KubeVirt."""
