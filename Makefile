@@ -48,6 +48,10 @@ bench-services: install ## Time claims in full pools, and updates among many ins
 	$(BIN)/python -m bench.claims
 	$(BIN)/python -m bench.updates
 
+.PHONY: bench-kubevirt
+bench-kubevirt: install ## Time a no-change plan of 200 VMs against Ansible's kubevirt_vm
+	$(BIN)/python -m bench.kubevirt
+
 reference: install ## Generate docs/reference/ from the kinds of every installed provider
 	$(BIN)/python -m trueup.views.reference docs/reference
 
