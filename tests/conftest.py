@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 from hypothesis import settings
 
+from tests.harness.postgresql import database_url, postgresql  # noqa: F401 (fixtures)
 from tests.harness.proxy import Proxy
 from tests.harness.tenant import SERVICES, Tenant
 from tests.harness.workspace import Workspace
@@ -58,7 +59,7 @@ def proxy(sandbox, work):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     for item in items:
-        if "sandbox" in getattr(item, "fixturenames", ()):
+        if {"sandbox", "postgresql"} & set(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.server)
 
 
