@@ -36,8 +36,12 @@ quick: lint ## Lint, and run the tests that need no server
 	$(PYTEST) -m 'not server and not campaign'
 
 test: lint ## Lint, and run every test but the long campaigns
-	$(PYTEST) --numprocesses 3 --dist loadgroup -m 'not exclusive and not campaign'
-	$(PYTEST) -m 'exclusive and not campaign'
+	$(PYTEST) --numprocesses 3 --dist loadgroup -m 'not campaign'
+
+.PHONY: upgrade-campaign
+
+upgrade-campaign: install ## Kill a rollout after every step, and compare how it ends
+	$(PYTEST) -m campaign --capture no tests/upgrade
 
 .PHONY: test-netbox bench-services
 
