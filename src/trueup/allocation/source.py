@@ -1,0 +1,56 @@
+"""What every kind of pool and allocator has in common."""
+
+import re
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from trueup.model.errors import TrueupError
+
+defined: ContextVar[list[object] | None] = ContextVar("defined", default=None)
+"""While a catalog loads, all that it defines: even what a later line gives the same variable."""
+
+
+def note_defined(thing: object) -> None:
+    if (found := defined.get()) is not None:
+        found.append(thing)
+
+
+class AllocationError(TrueupError):
+    """A value cannot be given or taken back. Its message is shown as it is."""
+
+
+class Source:
+    """Anything that `allocated(...)` takes. Its claims are stored under its name."""
+
+    def __init__(self, name: str) -> None:
+        if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z0-9][\w.-]{0,62}", name)):
+            raise ValueError(f"{name!r} cannot name a pool: use letters, digits, '-', '_' and '.'")
+        self.name = name
+        note_defined(self)
+
+    def open(self) -> None:
+        """Called once for a command, before the first use."""
+
+    def close(self) -> None:
+        """Called at the end of a command that opened it, whatever happened."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What one attribute asks of a pool."""
+
+    scope: str = ""
+    length: int | None = None
+    key: str | None = None
+    """All who ask with the same key share one value."""
+    wanted: Any = None
+    adopting: bool = False
+    """The wanted value is in use already, so it may be reserved or stand in an inventory."""
+
+
+def in_words(error: BaseException) -> str:
+    """For what an author's code raised."""
+    if isinstance(error, TrueupError):
+        return str(error)
+    return ": ".join(filter(None, (type(error).__name__, str(error))))

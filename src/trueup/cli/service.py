@@ -1,0 +1,254 @@
+"""The `service` commands."""
+
+import functools
+import getpass
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from trueup.cli import options, service_text, terminal
+from trueup.cli.options import Command
+from trueup.cli.service_desk import desk_options, remark
+from trueup.cli.service_edits import Edits
+from trueup.model.errors import Problem, ProblemsError, RefusedError
+from trueup.services.desk import Desk, every, migrate
+from trueup.services.inventory import Query
+from trueup.services.orders import Operation, Order
+from trueup.services.shape import Data
+from trueup.services.state import PHASES
+
+team_option = click.option(
+    "--team",
+    envvar="TRUEUP_TEAM",
+    show_envvar=True,
+    help="Whose instance. A new one is team `default`'s.",
+)
+reason_option = click.option("--reason", "-m", default="", help="Why, for the history.")
+preview_option = click.option(
+    "--preview", is_flag=True, help="Show what would happen, and change nothing."
+)
+set_option = click.option(
+    "--set", "assignments", multiple=True, metavar="PATH=VALUE", help="Set an attribute."
+)
+file_option = click.option(
+    "--file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Set the attributes in this YAML or JSON file.",
+)
+any_type_argument = click.argument("service", metavar="[TYPE]", required=False)
+
+
+@click.group()
+def service() -> None:
+    """Order, change and delete instances of a catalog's services."""
+
+
+def _instance_arguments(command: Command) -> Command:
+    named = click.argument("name")(team_option(command))
+    return click.argument("service", metavar="TYPE")(named)
+
+
+def _ordering(operation: Operation) -> Callable[[Command], click.Command]:
+    """A command whose options, as far as `Order` has them, are given to it as one `order`."""
+
+    def decorate(command: Command) -> click.Command:
+        @_instance_arguments
+        @reason_option
+        @click.option(
+            "--expect-version",
+            "expected_version",
+            type=int,
+            metavar="N",
+            help="Refuse unless the instance is at this version.",
+        )
+        @options.yes_option
+        @options.consent_options
+        @desk_options
+        @functools.wraps(command)
+        def wrapper(**given: Any) -> None:
+            names = [each.name for each in fields(Order) if each.name in given]
+            order = Order(operation, actor=_actor(), **{name: given.pop(name) for name in names})
+            command(order=order, **given)
+
+        return service.command(operation)(wrapper)
+
+    return decorate
+
+
+@_ordering("create")
+@set_option
+@file_option
+@preview_option
+@click.option("--adopt", is_flag=True, help="Take over live objects, with the values given.")
+def create(
+    desk: Desk,
+    order: Order,
+    assignments: tuple[str, ...],
+    file: Path | None,
+    preview: bool,
+    as_json: bool,
+    yes: bool,
+) -> None:
+    """Order an instance, and wait until it is deployed."""
+    edits = Edits(file, assignments)
+    with edits.placing_mistakes():
+        _carry_out(desk, edits.of(order), as_json, preview)
+
+
+@_ordering("update")
+@set_option
+@click.option("--remove", multiple=True, metavar="PATH", help="Remove an item, or reset a value.")
+@file_option
+@preview_option
+def update(
+    desk: Desk,
+    order: Order,
+    assignments: tuple[str, ...],
+    file: Path | None,
+    preview: bool,
+    as_json: bool,
+    yes: bool,
+) -> None:
+    """Change some attributes, render again, and deploy the difference."""
+    edits = Edits(file, assignments)
+    with edits.placing_mistakes():
+        _carry_out(desk, edits.of(order), as_json, preview)
+
+
+@_ordering("delete")
+@preview_option
+def delete(desk: Desk, order: Order, preview: bool, as_json: bool, yes: bool) -> None:
+    """Delete an instance's objects, and release its values."""
+    if not (preview or yes):
+        found = desk.show(order.service, order.name, order.team)
+        for address in found["resources"]:
+            remark(f"- {address}")
+        terminal.confirm(f"Delete {service_text.label(found)}?", yes)
+    _carry_out(desk, order, as_json, preview)
+
+
+@_ordering("rollback")
+@preview_option
+def rollback(desk: Desk, order: Order, preview: bool, as_json: bool, yes: bool) -> None:
+    """Undo a failed update, or else return to the previous revision."""
+    _carry_out(desk, order, as_json, preview)
+
+
+def _plain(operation: Operation, summary: str) -> None:
+    def command(desk: Desk, order: Order, as_json: bool, yes: bool) -> None:
+        _carry_out(desk, order, as_json)
+
+    command.__doc__ = summary
+    _ordering(operation)(command)
+
+
+_plain("approve", "Let the pending operation go ahead.")
+_plain("reject", "Drop the pending operation.")
+_plain("retry", "Finish what failed, or what a killed command began.")
+_plain("commit", "Give up the previous revision, and release its values.")
+
+
+@service.command()
+@_instance_arguments
+@desk_options
+def show(desk: Desk, service: str, name: str, team: str | None, as_json: bool) -> None:
+    """Show an instance's phase, attributes, outputs and resources."""
+    _say(desk.show(service, name, team), service_text.instance, as_json)
+
+
+@service.command()
+@_instance_arguments
+@desk_options
+def history(desk: Desk, service: str, name: str, team: str | None, as_json: bool) -> None:
+    """Show who did what to an instance, when and why."""
+    _say(desk.history(service, name, team), service_text.history, as_json)
+
+
+@service.command("list")
+@any_type_argument
+@team_option
+@click.option("--phase", type=click.Choice(PHASES), help="Only those in this phase.")
+@desk_options
+def list_(
+    desk: Desk, service: str | None, team: str | None, phase: str | None, as_json: bool
+) -> None:
+    """List the instances, of one service or of all."""
+    _say(list(every(desk, Query(service, team, phase))), service_text.instances, as_json)
+
+
+@service.command()
+@any_type_argument
+@team_option
+@desk_options
+def check(desk: Desk, service: str | None, team: str | None, as_json: bool) -> None:
+    """Show what the catalog, as it is now, would do to each instance."""
+    _report(desk.check(Query(service, team)), as_json)
+
+
+@service.command("migrate")
+@any_type_argument
+@team_option
+@reason_option
+@options.yes_option
+@options.consent_options
+@desk_options
+def migrate_(
+    desk: Desk, service: str | None, team: str | None, as_json: bool, yes: bool, **given: Any
+) -> None:
+    """Bring each active instance up to the catalog as it is now."""
+    order = Order("migrate", "any", "any", actor=_actor(), **given)
+    _report(migrate(desk, Query(service, team), order), as_json)
+
+
+def _carry_out(desk: Desk, order: Order, as_json: bool, preview: bool = False) -> None:
+    if preview:
+        result = desk.preview(order)
+        _say(result, service_text.preview, as_json)
+        if result["refusals"]:
+            raise RefusedError(
+                *(Problem(r["reason"], None, r["address"]) for r in result["refusals"])
+            )
+        return
+    instance = desk.submit(order)
+    _say(instance, service_text.outcome, as_json)
+    # An order that starts no work does not answer for an earlier failure.
+    starts_none = instance["phase"] == "pending" or order.operation == "reject"
+    earlier = starts_none or (order.operation == "commit" and instance["phase"] == "failed")
+    if instance["error"] and not earlier:
+        raise ProblemsError(*_problems(instance))
+
+
+def _report(findings: Iterable[Data], as_json: bool) -> None:
+    seen = []
+    try:
+        for finding in findings:
+            seen.append(finding)
+            if not as_json and finding["verdict"] != "current":
+                terminal.say("\n".join(service_text.finding(finding)))
+    finally:
+        _say(seen, service_text.tally, as_json)
+    if problems := [p for each in seen if each["verdict"] == "broken" for p in _problems(each)]:
+        raise ProblemsError(*problems)
+
+
+def _problems(about: Data) -> list[Problem]:
+    lines = service_text.printable_lines(about["error"])
+    return [Problem(line, None, service_text.label(about)) for line in lines]
+
+
+def _say(result: Any, as_text: Callable[[Any], Iterable[str]], as_json: bool) -> None:
+    if as_json:
+        terminal.say_json(result)
+    else:
+        terminal.say("\n".join(as_text(result)))
+
+
+def _actor() -> str:
+    with suppress(KeyError, OSError):
+        return os.environ.get("TRUEUP_ACTOR") or getpass.getuser()
+    return f"uid {os.getuid()}"

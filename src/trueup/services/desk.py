@@ -1,0 +1,180 @@
+"""All that the `service` and `pool` commands ask for. Answers are JSON, as a server's are."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from trueup.allocation import AllocationError, External, upkeep
+from trueup.allocation.openings import OpenError
+from trueup.allocation.pools import Pool
+from trueup.model.errors import InputError, TrueupError
+from trueup.services.clouds import StoppedError
+from trueup.services.inventory import Inventory, Query
+from trueup.services.lifecycle import Lifecycle
+from trueup.services.orders import Order
+from trueup.services.shape import Data
+from trueup.store.database import DatabaseError
+
+
+class Desk(Protocol):
+    def submit(self, order: Order) -> Data:
+        """The instance, once it rests. If the work failed, its `error` says why."""
+
+    def preview(self, order: Order) -> Data: ...
+
+    def show(self, service: str, name: str, team: str | None) -> Data:
+        """The instance, with its `resources`."""
+
+    def history(self, service: str, name: str, team: str | None) -> list[Data]: ...
+
+    def page(self, query: Query, cursor: str | None) -> Data: ...
+
+    def check(self, query: Query) -> Iterator[Data]:
+        """For each instance, a `verdict`: `current`, `outdated`, `skipped` or `broken`."""
+
+    def pools(self) -> Data:
+        """`{"items", "problems"}`."""
+
+    def pool(self, name: str, team: str | None = None) -> Data: ...
+
+    def reserve(self, pool: str, values: Sequence[str], scope: str, note: str) -> None: ...
+
+    def unreserve(self, pool: str, values: Sequence[str], scope: str) -> None: ...
+
+    def audit(self, pool: str | None) -> Data:
+        """`{"findings", "problems"}`."""
+
+
+def every(desk: Desk, query: Query) -> Iterator[Data]:
+    page = desk.page(query, None)
+    yield from page["items"]
+    while page["next"]:
+        page = desk.page(query, page["next"])
+        yield from page["items"]
+
+
+def migrate(desk: Desk, query: Query, order: Order) -> Iterator[Data]:
+    """Update each outdated instance, with the actor and the consent of `order`."""
+    for finding in desk.check(query):
+        if finding["verdict"] != "outdated":
+            yield finding
+            continue
+        names = {key: finding[key] for key in ("service", "name", "team")}
+        try:
+            error = desk.submit(replace(order, expected_version=finding["version"], **names))[
+                "error"
+            ]
+        except _STOPPING:
+            raise
+        except TrueupError as refusal:
+            error = str(refusal)
+        yield finding | {"verdict": "broken" if error else "migrated", "error": error}
+
+
+_STOPPING = (OpenError, StoppedError, DatabaseError)
+
+
+@dataclass(frozen=True)
+class LocalDesk:
+    """Works on the database directly, and drives instances in this process."""
+
+    lifecycle: Lifecycle
+    stoppable: Callable[[], AbstractContextManager[threading.Event | None]] = nullcontext
+    """Entered around each drive. Setting the event that it gives stops that drive."""
+
+    @property
+    def _inventory(self) -> Inventory:
+        return Inventory(self.lifecycle.database)
+
+    def submit(self, order: Order) -> Data:
+        accepted = self.lifecycle.accept(order)
+        with self.stoppable() as stop:
+            return self._inventory.describe(self.lifecycle.drive(accepted.id, stop))
+
+    def preview(self, order: Order) -> Data:
+        return self.lifecycle.preview(order)
+
+    def show(self, service: str, name: str, team: str | None) -> Data:
+        self.lifecycle.catalog.service(service)
+        instance = self._inventory.find(service, name, team)
+        return self._inventory.describe(instance) | {"resources": instance.resources}
+
+    def history(self, service: str, name: str, team: str | None) -> list[Data]:
+        return self._inventory.events(instance=self.show(service, name, team)["id"])
+
+    def page(self, query: Query, cursor: str | None) -> Data:
+        if query.service:
+            self.lifecycle.catalog.service(query.service)
+        return self._inventory.page(query, cursor)
+
+    def check(self, query: Query) -> Iterator[Data]:
+        with self.lifecycle.database.read() as connection:
+            self.lifecycle.check_pools(connection)
+        for instance in every(self, query):
+            names = {key: instance[key] for key in ("service", "name", "team", "version")}
+            yield names | {"changes": [], "error": None} | self._judge(instance)
+
+    def _judge(self, instance: Data) -> Data:
+        if instance["service"] not in self.lifecycle.catalog.services:
+            return {"verdict": "skipped", "error": "its service is not in this catalog"}
+        if instance["phase"] != "active":
+            return {"verdict": "skipped", "error": f"it is {instance['phase']}"}
+        order = Order("migrate", instance["service"], instance["name"], instance["team"])
+        try:
+            if self.lifecycle.is_current(order):
+                return {"verdict": "current"}
+            preview = self.lifecycle.preview(order)
+        except _STOPPING:
+            raise
+        except TrueupError as error:
+            return {"verdict": "broken", "error": str(error)}
+        refusals = "\n".join(f"{each['address']}: {each['reason']}" for each in preview["refusals"])
+        found = {"before": instance["active"], "after": preview["attributes"]}
+        verdict = "broken" if refusals else "outdated"
+        return found | {
+            "verdict": verdict,
+            "changes": preview["changes"],
+            "error": refusals or None,
+        }
+
+    def pools(self) -> Data:
+        with self.lifecycle.database.read() as connection:
+            items = [upkeep.summary(connection, p) for p in self.lifecycle.catalog.pools.values()]
+            try:
+                self.lifecycle.check_pools(connection)
+            except TrueupError as error:
+                return {"items": items, "problems": str(error).splitlines()}
+        return {"items": items, "problems": []}
+
+    def pool(self, name: str, team: str | None = None) -> Data:
+        source = self.lifecycle.catalog.pool(name)
+        with self.lifecycle.database.read() as connection:
+            claims = upkeep.holders(connection, name, team)
+            return upkeep.summary(connection, source) | {"claims": claims}
+
+    def reserve(self, pool: str, values: Sequence[str], scope: str, note: str) -> None:
+        source = self.lifecycle.catalog.pool(pool)
+        if not isinstance(source, Pool):
+            raise InputError(f"pool '{pool}' is external, so reserve its values in its own system")
+        if self.lifecycle.catalog.is_scoped(source) not in (None, bool(scope)):
+            raise InputError(f"pool '{pool}' {'has no scopes' if scope else 'needs --scope'}")
+        upkeep.reserve(self.lifecycle.database, source, values, scope, note)
+
+    def unreserve(self, pool: str, values: Sequence[str], scope: str) -> None:
+        upkeep.unreserve(self.lifecycle.database, self.lifecycle.catalog.pool(pool), values, scope)
+
+    def audit(self, pool: str | None) -> Data:
+        catalog = self.lifecycle.catalog
+        if pool and not isinstance(catalog.pool(pool), External):
+            raise InputError(f"pool '{pool}' has no external inventory to compare with")
+        findings, problems = [], []
+        for name, source in catalog.pools.items():
+            if isinstance(source, External) and pool in (None, name):
+                try:
+                    self.lifecycle.openings.need(source)
+                    findings += upkeep.audit(self.lifecycle.database, source)
+                except (AllocationError, OpenError) as error:
+                    problems.append(str(error))
+        return {"findings": findings, "problems": problems}

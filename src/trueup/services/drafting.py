@@ -1,0 +1,99 @@
+"""From an order's edits to the next revision, before anything is allocated."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from trueup.allocation import Allocator, rows
+from trueup.model.errors import InputError, Problem
+from trueup.services import attributes, editing, paths, references
+from trueup.services.definition import Instance, Service
+from trueup.services.orders import Order
+from trueup.services.revisions import Revision, Revisions
+from trueup.services.shape import Data, allocated_slots
+from trueup.services.state import WORKING, State
+
+
+@dataclass(frozen=True)
+class Draft:
+    revision: Revision
+    changes: list[Data]
+    targets: set[str]
+    """The ids of the instances that it refers to."""
+
+
+def draft(
+    connection: sa.Connection,
+    revisions: Revisions,
+    service: type[Service],
+    instance: State,
+    order: Order,
+) -> Draft:
+    """Writes nothing. Raises InputError with every mistake."""
+    base = _base(connection, revisions, service, instance)
+    surroundings = revisions.surroundings(instance, set())
+    targets = set()
+
+    def refer(other: type[Service], name: str) -> Instance[Any]:
+        targets.add(references.target(connection, instance, other.__traits__.name, name))
+        return surroundings.refer(other, name)
+
+    data = editing.edited(service, base.attributes, order, replace(surroundings, refer=refer))
+    adopting = order.adopt or (base.adopting and not instance.active)
+    requests, problems = _requests(service, base, data, adopting)
+    if deployed := instance.active or max(instance.live, default=None):
+        fixed = revisions.read(connection, instance, deployed).current(service)
+        problems += editing.fixed_changes(service, fixed, data)
+    if problems:
+        raise InputError(*problems)
+    revision = Revision(instance.newest + 1, service.__traits__.version, data, requests, adopting)
+    return Draft(revision, attributes.differences(service, base.attributes, data), targets)
+
+
+def _base(
+    connection: sa.Connection, revisions: Revisions, service: type[Service], instance: State
+) -> Revision:
+    """What an edit starts from: the newest attributes that are still wanted, migrated."""
+    abandoning = instance.goal == "restore" and instance.stage in WORKING
+    held = instance.proposed or (None if abandoning else instance.candidate) or instance.active
+    number = held or instance.previous or instance.newest
+    if not number:
+        return Revision(0, 0, {})
+    base = revisions.read(connection, instance, number)
+    data = base.current(service)
+    if base.stack is None:
+        return replace(base, attributes=data)
+    # A value without a claim comes from a migration, or from before its attribute was allocated.
+    claimed = {use.path for use in rows.held_by(connection, instance.id, revision=number)}
+    requests = {}
+    for slot in allocated_slots(service, data):
+        assert slot.attribute.allocation
+        custom = isinstance(slot.attribute.allocation.source, Allocator)
+        if not held:
+            slot.put(None)
+        elif not (custom or slot.value is None or slot.label in claimed):
+            requests[slot.label] = slot.value
+    adopted = base.requests if base.adopting and not instance.active else {}
+    return replace(base, attributes=data, requests=adopted | requests)
+
+
+def _requests(
+    service: type[Service], base: Revision, data: Data, adopting: bool
+) -> tuple[Data, list[Problem]]:
+    """An allocated attribute that is sent back as it was is no request."""
+    requests, problems = {}, []
+    for slot in allocated_slots(service, data):
+        assert slot.attribute.allocation
+        if slot.value is None:
+            continue
+        if slot.value == paths.get(base.attributes, slot.path):
+            if slot.label in base.requests:
+                requests[slot.label] = slot.value
+        elif adopting or slot.attribute.allocation.requestable:
+            requests[slot.label] = slot.value
+        else:
+            source = slot.attribute.allocation.source.name
+            message = f"it is allocated from '{source}', and cannot be requested. Leave it out."
+            problems.append(Problem(message, None, slot.label))
+    return requests, problems

@@ -1,0 +1,122 @@
+"""The lifecycle of a catalog's instances: accept an order, then drive the instance to rest."""
+
+import threading
+import uuid
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Self
+
+import sqlalchemy as sa
+
+from trueup.allocation import upkeep
+from trueup.allocation.openings import Openings
+from trueup.allocation.pools import Pool
+from trueup.model.description import Description
+from trueup.model.errors import InputError, ProblemsError, RefusedError, TrueupError
+from trueup.services import rendering, state
+from trueup.services.accepting import Acceptance, rollback_target, subject
+from trueup.services.catalog import Catalog
+from trueup.services.clouds import Clouds
+from trueup.services.drafting import draft
+from trueup.services.driving import Drive
+from trueup.services.orders import Order
+from trueup.services.previewing import Previewer
+from trueup.services.revisions import Revision, Revisions, shown
+from trueup.services.shape import Data
+from trueup.services.state import State
+from trueup.services.vault import Vault
+
+_EDITS = ("create", "update", "migrate")
+
+
+class Lifecycle:
+    """Threads and processes may work on one database at once. Leaving it closes its allocators."""
+
+    def __init__(self, catalog: Catalog, clouds: Clouds, vault: Vault | None = None) -> None:
+        self.catalog, self.clouds, self.database = catalog, clouds, clouds.database
+        self.openings = Openings()
+        self._revisions = Revisions(self.database, vault or Vault(self.database))
+        own = (pool for pool in catalog.pools.values() if isinstance(pool, Pool))
+        self._shrunk = [pool for pool in own if not upkeep.fits(self.database, pool)]
+        with self.database.read() as connection:
+            self._abandons = any(upkeep.abandoned(connection, catalog.sources, catalog.services))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        problems = self.openings.close()
+        if problems and (error is None or isinstance(error, TrueupError)):
+            earlier = str(error or "").splitlines()
+            raise ProblemsError(*earlier, *problems) from error
+
+    def accept(self, order: Order, connection: sa.Connection | None = None) -> State:
+        """Check an order and store it. `connection` is a `Database.write()` to take part in."""
+        service = self.catalog.service(order.service)
+        with nullcontext(connection) if connection else self.database.write() as joined:
+            if order.operation in _EDITS:
+                self.check_pools(joined)
+            return Acceptance(joined, self._revisions, service, order, self._same).accept()
+
+    def drive(self, id: str, stop: threading.Event | None = None, wait: bool = True) -> State:
+        """Work until the instance rests, with every accepted order seen. Safe to repeat.
+
+        A failure of the work is in the state that it returns. It raises BusyError (without
+        `wait`), StoppedError, DatabaseError, and OpenError once the instance rests.
+        """
+        with self.database.read() as connection:
+            instance = state.by_id(connection, id)
+        with self.database.lock(f"instance {id}", wait=wait):
+            tools = (self.catalog, self._revisions, self.clouds, self.openings)
+            return Drive(instance, *tools, stop or threading.Event()).run()
+
+    def preview(self, order: Order) -> Data:
+        service = self.catalog.service(order.service)
+        with self.database.read() as connection:
+            instance = subject(connection, order)
+            if not instance.version:  # one stack name for all, so that previews leave no locks
+                instance = replace(instance, id=str(uuid.UUID(int=0)))
+            if order.operation in _EDITS:
+                self.check_pools(connection)
+                revision = draft(connection, self._revisions, service, instance, order).revision
+            elif order.operation == "rollback":
+                number = rollback_target(instance)
+                masked = shown(connection, instance, number)
+            elif order.operation == "delete":
+                number, masked = max(instance.live, default=0), None
+            else:
+                raise InputError(f"there is no preview of {order.operation}")
+        previewer = self._previewer(instance)
+        if order.operation in _EDITS:
+            return previewer.of_draft(revision)
+        stored = self._revisions.get(instance, number) if number else None
+        return previewer.of_stored(stored, masked, destroying=order.operation == "delete")
+
+    def is_current(self, order: Order) -> bool:
+        """Whether an active instance is what the catalog would make of it now."""
+        service = self.catalog.service(order.service)
+        with self.database.read() as connection:
+            instance = subject(connection, order)
+            made = draft(connection, self._revisions, service, instance, order)
+        return bool(instance.active) and not made.changes and self._same(instance, made.revision)
+
+    def stack(self, instance: State) -> Description | None:
+        """The stack that was stored with the active revision."""
+        if not instance.active:
+            return None
+        return rendering.stack_of(self._revisions.get(instance, instance.active))
+
+    def check_pools(self, connection: sa.Connection) -> None:
+        """Refuses a catalog whose pools have lost values that are in use."""
+        problems = [problem for pool in self._shrunk for problem in upkeep.shrunk(connection, pool)]
+        if self._abandons:
+            problems += upkeep.abandoned(connection, self.catalog.sources, self.catalog.services)
+        if problems:
+            raise RefusedError(*problems)
+
+    def _same(self, instance: State, revision: Revision) -> bool:
+        return self._previewer(instance).changes_nothing(revision)
+
+    def _previewer(self, instance: State) -> Previewer:
+        service = self.catalog.service(instance.service)
+        return Previewer(service, instance, self._revisions, self.clouds, self.openings)
