@@ -60,6 +60,8 @@ def _common(sandbox: Sandbox, service: str) -> Config:
             "my_ip": LOOPBACK,
             "state_path": sandbox.data,
             "transport_url": "fake:/",
+            # Each idle thread wakes every second, and hundreds of them choke a busy interpreter.
+            "executor_thread_pool_size": 16 if service == "nova" else 4,
             "use_stderr": True,
             "log_options": False,
         },
