@@ -38,6 +38,16 @@ quick: lint ## Lint, and run the tests that need no server
 test: lint ## Lint, and run every test but the long campaigns
 	$(PYTEST) --numprocesses 3 --dist loadgroup -m 'not campaign'
 
+.PHONY: chaos bench
+
+chaos: install ## Run 200 rounds of random stacks under faults, and more killed runs
+	$(PYTEST) --numprocesses 3 tests/chaos tests/openstack/test_kills.py
+
+bench: install ## Time trueup against OpenTofu, Ansible and a hand-written floor
+	$(BIN)/python -m bench.startup
+	$(BIN)/python -m bench.scale
+	$(BIN)/python -m bench.peers
+
 .PHONY: upgrade-campaign
 
 upgrade-campaign: install ## Kill a rollout after every step, and compare how it ends

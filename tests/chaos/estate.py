@@ -38,11 +38,11 @@ class Estate:
     def _maybe(self, name):
         return self._pick(name, True, True, True, False)
 
-    def _add(self, kind, key, **fields):
+    def _add(self, kind, key, /, **fields):
         self._kinds[kind][key] = fields
         return key
 
-    def _some(self, kind, key, **fields):
+    def _some(self, kind, key, /, **fields):
         """A list with the key, or without if this one is left out."""
         return [self._add(kind, key, **fields)] if self._maybe(f"{kind}.{key}") else []
 
@@ -82,7 +82,7 @@ class Estate:
 
     def _switching(self):
         qos = self._some("qos_policies", "q", dscp=self._pick("dscp", 8, 46, "none"))
-        self._add("networks", "n1", qos_policy=qos[0] if qos else False)
+        self._add("networks", "n1", mtu=1280, qos_policy=qos[0] if qos else False)
         for pool in self._some("subnet_pools", "pool", prefixes=["10.8.0.0/16"]):
             size = self._pick("size", 24, 25)
             self._add("subnets", "s1", network="n1", subnet_pool=pool, prefixlen=size, dhcp=False)

@@ -57,6 +57,15 @@ def test_every_mistake_is_reported_at_once_in_the_order_of_the_file(work):
         assert line.startswith(f"stack.yaml:{place}: {start}")
 
 
+def test_a_subport_cannot_have_a_larger_mtu_than_its_trunk(work):
+    work.stack(
+        networks={"small": {"mtu": 1400}, "large": {"mtu": 1450}},
+        ports={name: {"network": name} for name in ("small", "large")},
+        trunks={"t": {"port": "small", "subports": [{"port": "large", "vlan": 7}]}},
+    )
+    assert "its network's MTU of 1450 is over the trunk's 1400" in mistakes(work)[0]
+
+
 def test_mistakes_come_before_the_clouds_own_trouble(work):
     work.stack(cloud="no-such-cloud", networks={"a": {"mtu": "big"}})
     assert work.refused(status=2).startswith("stack.yaml:6:12: networks.a: mtu: ")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from trueup.model.diff import Diff
 from trueup.model.fields import Api, Owner, Parts, Replaces
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import Hold, Intended, Waiting, Write
+from trueup.model.kind import Hold, Intended, Mistakes, Waiting, Write
 from trueup.model.resource import Fields, Model, Named
 from trueup.model.values import Parsed
 from trueup.openstack.base import OpenStackResource, conflicts_pass, gone_is_fine
@@ -107,6 +107,11 @@ def _has_agents(cloud: "Cloud", port: Node) -> bool:
     return "openvswitch" in drivers.values() if drivers else "dvr" in cloud.extensions
 
 
+def _mtu(port: str | None, graph: Graph) -> int | None:
+    mtu = graph.field("networks", graph.field("ports", port, "network"), "mtu")
+    return mtu if isinstance(mtu, int) else None
+
+
 class Subports(NeutronPart):
     resource, path, singular = Subport, "/trunks", "trunk"
     within, key, batch_size = "trunks", ("trunk", "port"), 100
@@ -125,6 +130,12 @@ class Subports(NeutronPart):
             if inherits and segment.get("segmentation_id")
             else fields
         )
+
+    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+        parent = graph.field("trunks", fields.get("trunk"), "port")
+        own, most = _mtu(fields.get("port"), graph), _mtu(parent, graph)
+        if own and most and own > most:
+            yield ("port",), f"port: its network's MTU of {own} is over the trunk's {most}"
 
     def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
         yield _hold_port(fields, graph)

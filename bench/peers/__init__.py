@@ -1,0 +1,1 @@
+"""One estate, built by trueup, by its peers and by hand."""

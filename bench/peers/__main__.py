@@ -1,0 +1,115 @@
+"""Run each tool on the same estate, on a freshly reset sandbox of the benchmark's own."""
+
+import argparse
+import os
+import resource
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.peers import estate, floor
+from bench.peers.tools import TOOLS
+from trueup.sandbox import Sandbox, control, ensure_up
+from trueup.sandbox.layout import cache_dir
+
+# Each is the first tool's and phase's figure over the second's.
+RATIOS = [
+    (("trueup", "apply"), ("floor", "apply")),
+    (("tofu", "apply"), ("trueup", "apply")),
+    (("ansible", "apply"), ("trueup", "apply")),
+    (("tofu", "no change"), ("trueup", "no change")),
+    (("ansible", "no change"), ("trueup", "no change")),
+    (("tofu", "destroy"), ("trueup", "destroy")),
+    (("trueup", "one rule"), ("trueup", "no change")),
+]
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    """The tool's own seconds."""
+    calls: float
+
+
+def measure(command: list[str], work: Path, log: Path) -> Cost:
+    def cpu() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    offset, spent, started = log.stat().st_size, cpu(), time.monotonic()
+    done = subprocess.run(command, cwd=work, stdin=subprocess.DEVNULL, capture_output=True)
+    wall = time.monotonic() - started
+    if done.returncode:
+        output = (done.stdout + done.stderr).decode()[-3000:]
+        sys.exit(f"{shlex.join(command)}: exit {done.returncode}\n{output}")
+    calls = sum(line.split()[1] == b"client" for line in log.read_bytes()[offset:].splitlines())
+    return Cost(wall, cpu() - spent, calls)
+
+
+def check_cloud(expected: int) -> None:
+    """A time counts only if the cloud really holds what was asked for."""
+    cloud = floor.Cloud()
+    servers = cloud.call("compute", "GET", "/servers/detail")["servers"]
+    addresses = cloud.call("network", "GET", "/floatingips")["floatingips"]
+    active = sum(server["status"] == "ACTIVE" for server in servers)
+    found = len(servers), active, sum(bool(address["port_id"]) for address in addresses)
+    if found != (expected,) * 3:
+        sys.exit(f"expected {expected} servers, active servers and floating IPs; found {found}")
+
+
+def run(tool: str, sandbox: Sandbox, tenants: int, latency: int) -> Iterator[tuple[str, Cost]]:
+    control.reset(sandbox)
+    sandbox.latency_file.write_text(str(latency))
+    with tempfile.TemporaryDirectory() as folder:
+        for phase, command in TOOLS[tool](tenants, Path(folder)).items():
+            repeats = 3 if phase == "no change" and tool != "ansible" else 1
+            costs = [measure(command, Path(folder), sandbox.access_log) for _ in range(repeats)]
+            check_cloud(0 if phase == "destroy" else tenants)
+            yield phase, Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
+def compare(tools: list[str], sandbox: Sandbox, tenants: int, latency: int) -> None:
+    print(f"\n{tenants * estate.OBJECTS_PER_TENANT} objects, +{latency} ms a request")
+    print(f"{'tool':8} {'phase':10} {'wall s':>8} {'cpu s':>8} {'calls':>6}")
+    costs = {}
+    for tool in tools:
+        for phase, cost in run(tool, sandbox, tenants, latency):
+            costs[tool, phase] = wall, cpu, calls = cost
+            print(f"{tool:8} {phase:10} {wall:8.2f} {cpu:8.2f} {calls:6.0f}", flush=True)
+    for over, under in RATIOS:
+        if over in costs and under in costs:
+            wall, _, calls = (a / b for a, b in zip(costs[over], costs[under], strict=True))
+            print(f"{' '.join(over)} / {' '.join(under)}: time {wall:.2f}, calls {calls:.2f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
+    parser.add_argument("--tenants", type=int, default=20)
+    parser.add_argument("--latency-ms", type=int, nargs="+", default=[0, 50])
+    options = parser.parse_args()
+    sandbox = ensure_up(cache_dir() / "bench-sandbox")
+    for name in [name for name in os.environ if name.startswith(("OS_", "TRUEUP_"))]:
+        del os.environ[name]
+    os.environ.update(
+        OS_CLIENT_CONFIG_FILE=str(sandbox.clouds_yaml),
+        OS_CLOUD="lab",
+        PYTHONPATH=str(Path(__file__).parents[2]),
+        CHECKPOINT_DISABLE="1",
+        ANSIBLE_PIPELINING="1",
+    )
+    try:
+        for latency in options.latency_ms:
+            compare(options.tools, sandbox, options.tenants, latency)
+    finally:
+        control.down(sandbox)
+
+
+if __name__ == "__main__":
+    main()

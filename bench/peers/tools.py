@@ -1,0 +1,80 @@
+"""Each tool's installation, its input files, and its command for each phase."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from bench.peers import estate
+from trueup.sandbox.layout import cache_dir
+
+PARALLELISM = "10"
+
+Phases = dict[str, list[str]]
+
+
+def trueup(tenants: int, work: Path) -> Phases:
+    stack = estate.trueup(tenants)
+    _write(work / "estate.yaml", stack)
+    first = next(iter(stack["openstack"]["security_groups"].values()))
+    first["ingress"] = [{"protocol": "tcp", "port": 2222}, *first["ingress"][1:]]
+    _write(work / "edited.yaml", stack)
+    command = str(Path(sys.executable).with_name("trueup"))
+    return {
+        "apply": [command, "apply", "estate.yaml", "--yes"],
+        "no change": [command, "plan", "estate.yaml", "--check"],
+        "one rule": [command, "apply", "edited.yaml", "--yes"],
+        "destroy": [command, "destroy", "estate.yaml", "--yes", "--allow-data-loss"],
+    }
+
+
+def floor(tenants: int, work: Path) -> Phases:
+    command = [sys.executable, "-m", "bench.peers.floor"]
+    return {
+        "apply": [*command, "apply", str(tenants)],
+        "no change": [*command, "noop", str(tenants)],
+    }
+
+
+def tofu(tenants: int, work: Path) -> Phases:
+    prefix = cache_dir() / "bench-tofu"
+    if not (prefix / "bin/tofu").exists():
+        packages = ["opentofu", "terraform-provider-openstack"]
+        _run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", *packages)
+    (work / "main.tf.json").write_text(json.dumps(estate.tofu(tenants)))
+    command, wide = str(prefix / "bin/tofu"), f"-parallelism={PARALLELISM}"
+    _run(command, f"-chdir={work}", "init", f"-plugin-dir={prefix / 'plugins'}")
+    return {
+        "apply": [command, "apply", "-auto-approve", wide],
+        "no change": [command, "plan", "-detailed-exitcode", wide],
+        "destroy": [command, "destroy", "-auto-approve", wide],
+    }
+
+
+def ansible(tenants: int, work: Path) -> Phases:
+    programs = cache_dir() / "bench-ansible/bin"
+    if not (programs / "ansible-playbook").exists():
+        _run(sys.executable, "-m", "venv", programs.parent)
+        _run(programs / "pip", "install", "ansible", "openstacksdk")
+    _write(work / "site.yml", estate.ansible(tenants))
+    _write(work / "hosts.yml", estate.ansible_inventory(tenants))
+    play = [str(programs / "ansible-playbook"), "-i", "hosts.yml", "site.yml", "-f", PARALLELISM]
+    play += ["-e", f"ansible_python_interpreter={programs / 'python'}"]
+    return {"apply": play, "no change": play}
+
+
+TOOLS: dict[str, Callable[[int, Path], Phases]] = {
+    tool.__name__: tool for tool in (trueup, floor, tofu, ansible)
+}
+
+
+def _write(file: Path, content: Any) -> None:
+    file.write_text(yaml.safe_dump(content))
+
+
+def _run(*command: str | Path) -> None:
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)

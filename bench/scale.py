@@ -1,0 +1,107 @@
+"""What loading and planning cost without the cloud's time, at 3,000 and at 30,000 objects.
+
+One tenant of the estate is applied to the sandbox. Its API answers are then copied with new ids,
+names and addresses, and each size is planned against the copies in a process of its own.
+"""
+
+import json
+import multiprocessing
+import re
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from bench.peers import estate
+from trueup.engine.outline import Outline
+from trueup.engine.plan import make_plan
+from trueup.engine.site import read
+from trueup.engine.snapshot import Snapshot
+from trueup.files.load import load_stack
+from trueup.model.graph import Graph
+from trueup.model.provider import Access, installed
+from trueup.sandbox import control, ensure_up
+from trueup.sandbox.layout import cache_dir
+from trueup.stacks.run import Consent, open_run
+from trueup.store.database import Database, default_url
+
+TENANTS = (200, 2000)
+KINDS = "networks subnets routers security_groups ports servers floating_ips images flavors"
+UUID = re.compile(r"[0-9a-f]{8}(?=-[0-9a-f]{4}-)")
+
+Lists = dict[str, list[Any]]
+
+
+def outline_of(file: Path) -> Outline:
+    return Outline(load_stack(file, {}, installed()), installed())
+
+
+def record(file: Path) -> tuple[Lists, Lists, str]:
+    """The sandbox's lists before and after the stack is applied, and the project's id."""
+    sandbox = ensure_up(cache_dir() / "bench-sandbox")
+    try:
+        control.reset(sandbox)
+        database, access = Database(default_url(file)), Access(sandbox.dir)
+        with database, open_run(outline_of(file), database, access, writing=True) as run:
+            plan, site = run.plan(), run.sites["openstack"]
+            kinds = [site.provider.kinds[name] for name in KINDS.split()]
+            before = {kind.name: list(kind.list(site.cloud)) for kind in kinds}
+            assert run.apply(plan, Consent()).complete
+            after = {kind.name: list(kind.list(site.cloud)) for kind in kinds}
+            return before, after, site.cloud.home
+    finally:
+        control.down(sandbox)
+
+
+def multiplied(before: Lists, after: Lists, tenants: int) -> Lists:
+    shared, lists = set(UUID.findall(json.dumps(before))), {}
+    for kind, raws in after.items():
+        old = {raw["id"] for raw in before[kind]}
+        text = json.dumps([raw for raw in raws if raw["id"] not in old])
+        lists[kind] = list(before[kind])
+        for n, tenant in enumerate(estate.tenants(tenants)):
+            copy = UUID.sub(
+                lambda id, n=n: id[0] if id[0] in shared else f"{n:04x}{id[0][4:]}", text
+            )
+            copy = copy.replace("t000", tenant.name).replace("10.0.0.", tenant.cidr[:-4])
+            lists[kind] += json.loads(copy)
+    return lists
+
+
+def measure(file: Path, answers: Path, home: str) -> tuple[float, float, int]:
+    """CPU seconds, peak megabytes, and the number of changes."""
+    kinds, started = installed().of("openstack").kinds, time.process_time()
+    outline = outline_of(file)
+    lists = {name: [] for name in kinds} | json.loads(answers.read_text())
+    lives = [live for kind in kinds.values() for live in read(kind, lists)]
+    snapshot = Snapshot(home, "the copies", Graph(lives, {"project": home}))
+    changes = make_plan(outline, {"openstack": snapshot}).changes
+    peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+    return time.process_time() - started, peak, len(changes)
+
+
+def main() -> None:
+    fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
+    with tempfile.TemporaryDirectory() as folder, fresh:
+        file, answers = Path(folder, "estate.yaml"), Path(folder, "answers.json")
+        file.write_text(yaml.safe_dump(estate.trueup(1)))
+        before, after, home = record(file)
+        for case in ("first plan", "no change"):
+            times = []
+            for tenants in TENANTS:
+                file.write_text(yaml.safe_dump(estate.trueup(tenants)))
+                lists = before if case == "first plan" else multiplied(before, after, tenants)
+                answers.write_text(json.dumps(lists))
+                seconds, peak, changes = fresh.submit(measure, file, answers, home).result()
+                assert bool(changes) == (case == "first plan")
+                size = tenants * estate.OBJECTS_PER_TENANT
+                print(f"{case:10} {size:6,} objects {seconds:6.2f} s {peak:5.0f} MB", flush=True)
+                times.append(seconds)
+            print(f"{case:10} ratio {times[1] / times[0]:.1f}")
+
+
+if __name__ == "__main__":
+    main()
