@@ -1,6 +1,5 @@
 """What a cloud holds, as a stack file that adopts it and changes nothing else."""
 
-from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -10,7 +9,8 @@ from trueup.engine.site import in_parallel, read
 from trueup.engine.snapshot import Snapshot
 from trueup.files.yaml_stack import parse_untrusted
 from trueup.model.change import Change
-from trueup.model.errors import ForbiddenError, InputError, Problem, RefusedError
+from trueup.model.entry import Entry
+from trueup.model.errors import ForbiddenError, InputError, Position, Problem, RefusedError
 from trueup.model.graph import Graph, Raw
 from trueup.model.provider import Access, Cloud, Demand, Provider, Providers
 from trueup.model.resource import Fields
@@ -94,30 +94,40 @@ def _place_name(provider: Provider, graph: Graph) -> str:
 def _take_out_trouble(draft: Draft, text: str, provider: Provider, snapshot: Snapshot) -> bool:
     """Plan the text as `apply` will read it. Returns whether anything had to go."""
     providers = Providers(provider)
-    changes: Iterable[Change] = ()
+    description = parse_untrusted(text, "export", {}, providers)
     try:
-        outline = Outline(parse_untrusted(text, "export", {}, providers), providers)
-        plan = make_plan(outline, {provider.name: snapshot})
-        changes, problems = plan.changes, plan.refusals
+        plan = make_plan(Outline(description, providers), {provider.name: snapshot})
+        harmful = [change for change in plan.changes if change.action != "adopt" or change.fields]
+        problems = plan.refusals
     except InputError as error:
-        problems = error.problems
-    harmful = [change for change in changes if _does_more_than_adopt(change)]
+        harmful, problems = [], error.problems
     for change in harmful:
-        if change.action in ("delete", "forget"):
-            raise RefusedError(
-                f"stack '{draft.stack}' has {change.address}, which cannot be exported, so "
-                f"applying the file would {change.action} it. Choose another name with --stack."
-            )
-        if change.action == "create":
-            draft.skip(change.address, "a file cannot describe it well enough to find it again")
-        else:
-            draft.leave_out(change.address, {f.path.partition(".")[0] for f in change.fields})
-    # A refusal may go away with the field that caused it.
-    for problem in () if harmful else problems:
-        if not draft.skip(problem.address, problem.message):
-            raise InputError(Problem(problem.message, None, problem.address))
+        _prevent(change, draft)
+    # A refusal may go away with the field that caused it. Of an entry's problems, one will do.
+    first = {problem.address: problem for problem in reversed(() if harmful else problems)}
+    for address, problem in first.items():
+        if (entry := description.entries.get(address or "")) is None:
+            raise InputError(Problem(problem.message, None, address))
+        draft.take_out(entry.address, _field_at(problem.position, entry), problem.message)
     return bool(harmful or problems)
 
 
-def _does_more_than_adopt(change: Change) -> bool:
-    return change.action != "adopt" or bool(change.fields)
+def _prevent(change: Change, draft: Draft) -> None:
+    if change.action in ("delete", "forget"):
+        raise RefusedError(
+            f"stack '{draft.stack}' has {change.address}, which cannot be exported, so "
+            f"applying the file would {change.action} it. Choose another name with --stack."
+        )
+    if change.action == "create":
+        draft.take_out(change.address, set(), "no file can describe it well enough to find it")
+    else:
+        names = {field.path.partition(".")[0] for field in change.fields}
+        reason = f"adopting it would change its {', '.join(sorted(names))}"
+        draft.take_out(change.address, names, reason)
+
+
+def _field_at(position: Position | None, entry: Entry) -> set[str]:
+    """The one that is written there, if any."""
+    starts = ((entry.origin((name,)), name) for name in (*entry.fields, "adopt"))
+    before = sorted((at, name) for at, name in starts if at and position and at <= position)
+    return {name for _, name in before[-1:]}

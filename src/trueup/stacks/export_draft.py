@@ -43,6 +43,7 @@ class Draft:
         """The objects to export, still with ids in their references."""
         self._skipped: dict[Live, str] = {}
         self._left_out: defaultdict[Live, dict[str, str]] = defaultdict(dict)
+        self._first_trouble: dict[Live, str] = {}
         self._neighbours = dict(self._strangers_neighbours())
         # Owners go first, since a part stands alone only if its owner was passed over.
         for kind in sorted(self._kinds.values(), key=lambda kind: kind.owner is not None):
@@ -74,25 +75,20 @@ class Draft:
             kinds[live.kind][self._keys[live.kind, live.id]] = self._entry(live)
         return {name: entries for name, entries in kinds.items() if entries}
 
-    def skip(self, address: str | None, reason: str) -> bool:
-        """False if no entry has the address."""
-        live = self._by_address.get(address or "")
-        if live and self._fields.pop(live, None) is not None:
-            self._skipped[live] = reason
-            del self._keys[live.kind, live.id]
-        return live is not None
-
-    def leave_out(self, address: str, changing: set[str]) -> None:
-        """Make these fields unmanaged. If the entry cannot do without them, skip it."""
+    def take_out(self, address: str, names: set[str], reason: str) -> None:
+        """Leave these fields unmanaged. If the entry cannot do without them, skip the object."""
         live = self._by_address[address]
         declared, fields = self._kinds[live.kind].fields, self._fields[live]
-        written = ({"name"} | fields.keys()) & declared.keys() - self._left_out[live].keys()
-        if not (optional := {name for name in changing & written if not declared[name].required}):
-            what = f"its {', '.join(sorted(changing))}" if changing else "it"
-            self.skip(address, f"adopting it would change {what}")
+        written = (({"name"} | fields.keys()) & declared.keys()) - self._left_out[live].keys()
+        optional = {name for name in names & written if not declared[name].required}
         for name in optional:
             fields.pop(name, None)
-            self._left_out[live][name] = "a file cannot say it as the cloud has it"
+            self._left_out[live][name] = reason
+        # Later trouble often only follows from the first.
+        first = self._first_trouble.setdefault(live, reason)
+        if not optional:
+            self._skipped[live] = first
+            del self._fields[live], self._keys[live.kind, live.id]
 
     # Which objects
 

@@ -107,6 +107,8 @@ def _traits(kind: Kind[Any]) -> Iterator[str]:
     yield f"In Python, `{kind.resource.__name__}`."
     if kind.holds_data:
         yield "Deleting or replacing one counts as data loss, and needs consent."
+    elif type(kind).has_data is not Kind.has_data:
+        yield "Deleting or replacing one that holds data needs consent."
     if not kind.marked:
         yield "It can bear no ownership mark, so only the database knows that it is the stack's."
 

@@ -148,6 +148,8 @@ def _as_written(schema: Schema) -> Schema:
             options.append(_ref("text"))
         elif option.get("const") is False:  # a reference that can be cleared
             options.append({"enum": [False, []]})
+        elif "on" in option.get("enum", ()):  # which a tool that reads YAML 1.1 takes for true
+            options += [option, {"type": "boolean"}]
         elif option.get("type") != "null":
             options.append(option)
     if _ref("text") not in options:

@@ -9,6 +9,11 @@ class Servers(Portrait):
     def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         if fields["power"] != "off":
             del fields["power"]  # a file cannot ask for `paused` or `shelved`
+        for flavor in graph.find("flavors", "name", fields["flavor"]):
+            if live.mark and isinstance(flavor, Live) and flavor.mark:
+                fields["flavor"] = (
+                    flavor  # a server knows it only by name, which may not be its key
+                )
         return super().written(live, fields, graph)
 
     def figure(self, node: Node, graph: Graph) -> Figure:

@@ -23,6 +23,10 @@ def user_of(id: str, graph: Graph, *uses: tuple[str, str]) -> Node | None:
     return next((node for kind, name in uses for node in graph.find(kind, name, id)), None)
 
 
+def _bare(prefix: str) -> str:
+    return prefix.removesuffix("/128" if ":" in prefix else "/32")
+
+
 class Networks(Portrait):
     def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         if fields.get("mtu") in _USUAL_MTUS:
@@ -84,7 +88,7 @@ class Ports(Portrait):
         if secured == graph.field("networks", fields["network"], "port_security"):
             fields.pop("port_security", None)
         fields["allowed_address_pairs"] = [
-            pair if "mac_address" in pair else pair["address"]
+            pair if "mac_address" in pair else _bare(pair["address"])
             for pair in fields["allowed_address_pairs"]
         ]
         groups = fields.pop("security_groups", [])

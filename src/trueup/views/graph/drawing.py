@@ -127,7 +127,7 @@ class _Sketch:
             box.action = change.action if change else decision.action
             box.reason = self._text(change.reason if change else "")
             if change and change.data_loss:
-                box.caption = " · ".join(filter(None, (box.caption, "LOSES DATA")))
+                box.caption = " · ".join(filter(None, ("LOSES DATA", box.caption)))
         for id in (decision.id, *([live.id] if live else [])):
             self._boxes.setdefault((block, kind, id), box)
 
@@ -138,7 +138,8 @@ class _Sketch:
             figure = self._figure(block, node, graph) if node else Figure()
             named_by = self._plan.outline.providers.kind(block, kind).named_by
             address = address_of(block, kind, graph.field(kind, id, named_by) or id)
-            box = self._box(address, address, Figure(figure.shape, figure.caption), block, graph)
+            alone = Figure(figure.shape, figure.caption)
+            box = self._box(address, address if node else id, alone, block, graph)
             box.outside, self._boxes[block, kind, id] = True, box
         return self._boxes[block, kind, id]
 

@@ -47,7 +47,7 @@ def _legend(root: Element, drawing: Drawing) -> None:
 
 
 def _bar(root: Element, bar: Bar) -> None:
-    top, colour = bar.card.y + bar.card.height, bar.card.box.colours.line
+    top, colour = bar.card.y + bar.card.height + 3, bar.card.box.colours.line
     element = _add(root, "line", x1=bar.x, y1=top, x2=bar.x, y2=bar.end, stroke=colour)
     _set(element, stroke_width=6, stroke_linecap="round", stroke_opacity=0.35)
 
