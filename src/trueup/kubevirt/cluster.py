@@ -54,6 +54,7 @@ class Cluster:
         self.demand, self.listed = demand, set()
         described = [fields for entries in demand.described.values() for fields in entries]
         named = {fields.get("namespace") or self.home for fields in described}
+        named |= set() if described or demand.recorded else {self.home}  # as in an export
         made = {
             fields.get("name")
             for fields in demand.described.get("manifests", ())

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from trueup.kubevirt.client.errors import ConflictError, RejectedError
 from trueup.kubevirt.kinds.base import ObjectKind
-from trueup.kubevirt.kinds.shape import Identity
 from trueup.kubevirt.objects import marks, ownership
 from trueup.kubevirt.objects.paths import at, items_at, leaves
-from trueup.kubevirt.objects.types import CRD, DATA_VOLUME, NAMESPACE, key_of
+from trueup.kubevirt.objects.types import CRD, DATA_VOLUME, NAMESPACE, Identity, key_of
 from trueup.model import facts
 from trueup.model.errors import ForbiddenError
 from trueup.model.graph import Graph, Raw
@@ -47,7 +46,7 @@ def refusals(
     objections = zip(changes, cluster.in_parallel(objection, changes), strict=True)
     yield from ((change.intended.address, text) for change, text in objections if text)
     yield from _still_used(cluster, changes, after)
-    yield from _taken_volumes(changes, after)
+    yield from _taken_volumes(changes, after, deleted)
 
 
 def _rehearse(cluster: "Cluster", change: _Change, after: Graph, frees: bool) -> str | None:
@@ -132,7 +131,7 @@ def _still_used(cluster: "Cluster", changes: Sequence[_Change], after: Graph) ->
                 continue
             fields = planned[node.id].fields if node.id in planned else None
             body = kind.compare(fields, node.raw, after).result if fields else node.raw
-            for used in going.keys() & kind.used(body):
+            for used in going.keys() & {identity for _, identity in kind.uses(body)}:
                 user = f"the {kind.noun} '{node.fields['name']}'"
                 yield going[used], f"it cannot be deleted: {user} uses '{used.name}'"
 
@@ -143,14 +142,15 @@ def _own_volumes(body: Raw) -> Iterator[Identity]:
         yield Identity(DATA_VOLUME.key, at(body, "metadata.namespace"), name)
 
 
-def _taken_volumes(changes: Sequence[_Change], after: Graph) -> Refusals:
+def _taken_volumes(changes: Sequence[_Change], after: Graph, deleted: set[str]) -> Refusals:
     """A machine would take a data volume that has its disk's name, and delete it in the end."""
     makers: dict[Identity, str] = {}
     for kind, (address, live, fields, _, _, _) in changes:
         had = set(_own_volumes(live.raw)) if live else set()
         for volume in _own_volumes(kind.body(fields, after)) if fields else ():
             other = volume.find(after)
-            ours = other and live and at(marks.controller_of(other.raw), "uid") == live.id
-            if volume not in had and ((other and not ours) or volume in makers):
+            holder = at(marks.controller_of(other.raw), "uid") if other else None
+            is_free = other is None or holder in deleted or (live and holder == live.id)
+            if volume not in had and (not is_free or volume in makers):
                 yield address, f"its disk needs the name '{volume.name}', which a data volume has"
             makers[volume] = address

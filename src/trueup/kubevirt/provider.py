@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from trueup.kubevirt.guests import instances, machines
 from trueup.kubevirt.kinds import attachments, manifests, secrets, templates, volumes
+from trueup.kubevirt.portraits import portraits
 from trueup.kubevirt.settings import KubeVirt
 from trueup.model.errors import PermanentError
 from trueup.model.provider import Access, Provider
@@ -38,4 +39,4 @@ def _connect(settings: Fields, access: Access) -> "Cluster":
     return Cluster(settings, access, KINDS)
 
 
-provider: Provider = Provider(KubeVirt, KINDS.values(), _connect)
+provider: Provider = Provider(KubeVirt, KINDS.values(), _connect, portraits(KINDS))

@@ -54,7 +54,7 @@ class Watch:
                 self._follow()
             except ExpiredError:
                 self._version = None  # deletions in the gap are not replayed, so list again
-            except (HTTPError, ValueError):
+            except (HTTPError, OSError, ValueError):
                 pass  # the stream broke off, and is resumed from the last event
             except TrueupError as error:
                 passing = isinstance(error, TemporaryError)

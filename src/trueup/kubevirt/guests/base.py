@@ -7,10 +7,10 @@ from typing import ClassVar
 
 from trueup.kubevirt.guests import devices, spec
 from trueup.kubevirt.kinds.base import ObjectKind
-from trueup.kubevirt.kinds.shape import Identity
 from trueup.kubevirt.objects.merging import by_name
 from trueup.kubevirt.objects.outdated import outdated_fields
 from trueup.kubevirt.objects.paths import at, items_at, map_at, put
+from trueup.kubevirt.objects.types import Identity
 from trueup.model import facts
 from trueup.model.entry import Entry
 from trueup.model.errors import InputError
@@ -59,15 +59,14 @@ class GuestKind(ObjectKind):
             "namespace": fields.get("namespace"),
             "data": data,
             "force": fields.get("force"),
-            "unmanaged": ["data"] if "cloud_init" in entry.options.ignore else None,
         }
         secret = entry.child("secrets", suffix, own, {"data": ("cloud_init",)})
         adopts = secret.options.model_copy(update={"adopt": bool(entry.options.adopt)})
-        if not own["unmanaged"]:
+        if "cloud_init" not in entry.options.ignore:
             fields["cloud_init_digest"] = facts.token(f"{secret.address}.digest")
         return [replace(entry, fields=fields), replace(secret, options=adopts)]
 
-    def uses(self, body: Raw) -> Iterable[Identity]:
+    def uses(self, body: Raw) -> Iterable[tuple[str, Identity]]:
         return spec.uses(map_at(body, self.root), at(body, "metadata.namespace"))
 
     def carry_guest(self, body: Raw, raw: Raw | None, running: Raw | None, graph: Graph) -> None:

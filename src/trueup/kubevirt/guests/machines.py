@@ -9,12 +9,12 @@ from trueup.kubevirt.guests.base import GuestKind, places_under
 from trueup.kubevirt.guests.resources import VirtualMachine
 from trueup.kubevirt.guests.status import instance_of, strategy_of
 from trueup.kubevirt.kinds.progress import is_true
-from trueup.kubevirt.kinds.shape import Identity
 from trueup.kubevirt.kinds.volumes import storage_mistake
 from trueup.kubevirt.objects import ownership, types
 from trueup.kubevirt.objects.comparison import Comparison
 from trueup.kubevirt.objects.marks import JOINED, controller_of
 from trueup.kubevirt.objects.paths import Keys, at, items_at, keys, map_at, nested, put, under
+from trueup.kubevirt.objects.types import Identity
 from trueup.model.diff import Diff
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.kind import Lists, Mistakes, Waiting, Write
@@ -114,13 +114,16 @@ class VirtualMachines(GuestKind):
             counted = spec.topology(cpus, held | wanted)
             put(body, path, wanted | (counted or nested({"sockets": held.get("sockets")})) or None)
 
-    def uses(self, body: Raw) -> Iterable[Identity]:
-        yield from (each for each in super().uses(body) if each.name not in storage.templates(body))
-        for path, own_type, wide_type in _TEMPLATES.values():
+    def uses(self, body: Raw) -> Iterable[tuple[str, Identity]]:
+        own = storage.templates(body)
+        for field, used in super().uses(body):
+            if not (used.type == types.DATA_VOLUME.key and used.name in own):
+                yield field, used
+        for field, (path, own_type, wide_type) in _TEMPLATES.items():
             if isinstance(name := at(body, f"{path}.name"), str):
                 is_own = str(at(body, f"{path}.kind")).lower() == own_type.kind.lower()
                 namespace = at(body, "metadata.namespace") if is_own else None
-                yield Identity((own_type if is_own else wide_type).key, namespace, name)
+                yield field, Identity((own_type if is_own else wide_type).key, namespace, name)
 
     def check(self, fields: Fields, graph: Graph) -> Mistakes:
         yield from super().check(fields, graph)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from trueup.kubevirt.guests import status
-from trueup.kubevirt.guests.status import instance_of, strategy_of
+from trueup.kubevirt.guests.status import instance_of
 from trueup.kubevirt.objects.marks import is_deleting
 from trueup.kubevirt.objects.paths import at
 from trueup.kubevirt.objects.types import ApiType
@@ -57,17 +57,4 @@ def replaced(old: Raw) -> Pending:
 
 def started() -> Pending:
     boot = status.Boot()
-
-    def pending(machine: Raw) -> str | None:
-        if strategy_of(machine) == "RerunOnFailure" and _has_run(machine):
-            return None
-        return boot.pending(instance_of(machine), machine)
-
-    return pending
-
-
-def _has_run(machine: Raw) -> bool:
-    """The guest has shut itself down, which that strategy leaves at that."""
-    begun = at(machine, "status.runStrategy") == "RerunOnFailure"
-    at_rest = at(machine, "status.printableStatus") == "Stopped" and not noticed(machine)
-    return begun and at_rest and at(instance_of(machine), "status.phase") == "Succeeded"
+    return lambda machine: boot.pending(instance_of(machine), machine)

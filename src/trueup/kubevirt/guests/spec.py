@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from trueup.kubevirt.guests import devices
 from trueup.kubevirt.guests.devices import DISKS, INTERFACES
-from trueup.kubevirt.kinds.shape import Identity
 from trueup.kubevirt.objects import types
 from trueup.kubevirt.objects.merging import by_name
 from trueup.kubevirt.objects.paths import at, items_at, map_at, nested, put
+from trueup.kubevirt.objects.types import Identity
 from trueup.model.graph import Graph, Raw
 from trueup.model.resource import Fields
 
@@ -122,17 +122,17 @@ def short(spec: Raw, templates: list[Raw], name: str) -> Fields:
     }
 
 
-def uses(spec: Raw, namespace: str) -> Iterator[Identity]:
+def uses(spec: Raw, namespace: str) -> Iterator[tuple[str, Identity]]:
     for volume in items_at(spec, "volumes"):
         for path, type in _USED.items():
             if isinstance(name := at(volume, path), str):
-                yield Identity(type, namespace, name)
+                yield "disks", Identity(type, namespace, name)
                 if type == types.CLAIM.key:  # a data volume's claim has its name
-                    yield Identity(types.DATA_VOLUME.key, namespace, name)
+                    yield "disks", Identity(types.DATA_VOLUME.key, namespace, name)
     for network in items_at(spec, "networks"):
         if isinstance(name := at(network, "multus.networkName"), str):
             elsewhere, _, name = name.rpartition("/")
-            yield Identity(types.ATTACHMENT.key, elsewhere or namespace, name)
+            yield "interfaces", Identity(types.ATTACHMENT.key, elsewhere or namespace, name)
 
 
 def keep_macs(spec: Raw, live: Raw, running: Raw | None, seed: str) -> None:

@@ -83,18 +83,19 @@ class Boot:
         self._grace = Grace()
 
     def pending(self, instance: Raw | None, machine: Raw | None = None) -> str | None:
-        """Under a strategy that runs the guest just once, it may end before it is seen ready."""
-        phase, again = at(instance, "status.phase"), machine and strategy_of(machine) != "Once"
+        """A guest that is allowed to shut itself down may do so before it is seen ready."""
+        phase = at(instance, "status.phase")
+        strategy = strategy_of(machine) if machine else "Once"
         if is_ready(instance) and (machine is None or at(machine, "status.ready")):
             return None
-        if is_true(instance, "Paused") or (phase == "Succeeded" and not again):
+        if is_true(instance, "Paused") or (phase == "Succeeded" and strategy != "Always"):
             return None
         reasons = [each.get("reason") for each in items_at(instance, "status.conditions")]
         states = [at(machine, "status.printableStatus"), *reasons]
         error = next((state for state in states if state in _ERRORS), None)
         said = dict.fromkeys([*complaints(machine), *complaints(instance)])
         told = ": ".join([error or phase or states[0] or "Starting", *said])
-        if phase == "Failed" and not again:
+        if phase == "Failed" and strategy == "Once":
             raise PermanentError(f"it cannot start: {told}")
         self._grace.bear(
             f"it cannot start: {told}" if error or is_true(machine, "Failure") else None

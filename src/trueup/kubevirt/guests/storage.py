@@ -51,5 +51,5 @@ def dropped(raw: Raw, after: Raw) -> list[str]:
     made = (each for each in volumes_of(raw) if at(each, MADE_HERE) and not is_deleting(each))
     had = {*templates(raw), *(each["metadata"]["name"] for each in made)}
     used = spec.uses(map_at(after, "spec.template.spec"), "")
-    kept = {*templates(after), *(each.name for each in used if each.type == DATA_VOLUME.key)}
+    kept = {*templates(after), *(each.name for _, each in used if each.type == DATA_VOLUME.key)}
     return sorted(had - kept)

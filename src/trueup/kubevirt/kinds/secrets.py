@@ -11,7 +11,6 @@ from trueup.kubevirt.kinds.resource import Object
 from trueup.kubevirt.objects.marks import mark_of
 from trueup.kubevirt.objects.paths import Keys, map_at, nested
 from trueup.kubevirt.objects.types import SECRET
-from trueup.model.diff import Diff
 from trueup.model.fields import Replaces, Sensitive
 from trueup.model.graph import Graph, Raw
 from trueup.model.resource import Fields
@@ -23,7 +22,7 @@ class Secret(Object):
     kind = "secrets"
 
     data: Annotated[Mapping[str, str] | None, Sensitive()] = None
-    """Text by key, without base64. A value may be `{file: path}`."""
+    """Text by key, without base64. A value may be `{file: path}`. Left out, it stays as it is."""
     type: Annotated[str | None, Replaces()] = None
     """Such as `kubernetes.io/tls`. By default `Opaque`."""
 
@@ -35,9 +34,6 @@ class Secrets(ObjectKind):
     facts = {"digest": ("data",)}
     digested = False  # annotations are shown where the data is not
 
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
-        return {"data": {}} | super().complete(fields, graph)
-
     def part(self, fields: Fields, defined: Raw, graph: Graph) -> Raw:
         texts = fields.get("data", {}).items()
         data = {key: base64.b64encode(text.encode()).decode() for key, text in texts}
@@ -47,8 +43,11 @@ class Secrets(ObjectKind):
         return {"data": {}, "type": body.get("type")}
 
     def carry(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
-        if raw:
+        if raw and raw.get("type") != "Opaque":  # left to the default, it could not stay
             body.setdefault("type", raw.get("type"))
+
+    def ignored(self, fields: Fields) -> list[Keys]:
+        return super().ignored(fields) + ([] if "data" in fields else [("data",)])
 
     def fixed(self, raw: Raw) -> Sequence[Keys]:
         return [("type",), ("data",)] if raw.get("immutable") else [("type",)]
@@ -60,8 +59,3 @@ class Secrets(ObjectKind):
         salt = f"{raw['metadata']['namespace']}/{raw['metadata']['name']}".encode()
         text = json.dumps(map_at(raw, "data"), sort_keys=True).encode()
         return {"digest": hashlib.pbkdf2_hmac("sha256", text, salt, 1000).hex()[:16]}
-
-    def diff(self, diff: Diff, graph: Graph) -> None:
-        if "data" not in diff.wanted:  # a write is read back without its secrets
-            diff.wanted = diff.wanted and diff.wanted | {"unmanaged": ["data"]}
-        super().diff(diff, graph)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from trueup.kubevirt.objects import marks, ownership
 from trueup.kubevirt.objects.comparison import Comparison, Difference, changed
@@ -14,13 +14,13 @@ from trueup.kubevirt.objects.merging import Clash, merged
 from trueup.kubevirt.objects.outdated import version_mistake
 from trueup.kubevirt.objects.paths import Keys, at, copied, keys, map_at, nested, put, under
 from trueup.kubevirt.objects.quantities import size
-from trueup.kubevirt.objects.types import KIND_OF, NAMESPACE, ApiType, group_of, key_of
+from trueup.kubevirt.objects.types import NAMESPACE, ApiType, Identity, group_of, key_of
 from trueup.model import facts
 from trueup.model.change import HIDDEN
 from trueup.model.diff import Diff
 from trueup.model.entry import Entry
 from trueup.model.errors import InputError
-from trueup.model.graph import Graph, Live, Node, Raw
+from trueup.model.graph import Graph, Live, Raw
 from trueup.model.kind import Hold, Kind, Mistakes, Need
 from trueup.model.resource import Fields
 
@@ -30,27 +30,6 @@ if TYPE_CHECKING:
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _INLINE_SECRETS = ("userData", "userDataBase64", "networkData", "networkDataBase64")
 _METADATA = {"labels": ("metadata.labels",), "annotations": ("metadata.annotations",)}
-
-
-class Identity(NamedTuple):
-    """What tells an object from all others in its cluster."""
-
-    type: tuple[str, str]
-    namespace: str | None
-    name: str
-
-    @classmethod
-    def of(cls, body: Raw) -> "Identity":
-        return cls(key_of(body), at(body, "metadata.namespace"), at(body, "metadata.name"))
-
-    def find(self, graph: Graph) -> Node | None:
-        for node in graph.find(KIND_OF.get(self.type, "manifests"), "name", self.name):
-            same_type = (
-                self.type in KIND_OF or key_of(map_at(node.fields, "definition")) == self.type
-            )
-            if same_type and node.fields.get("namespace") == self.namespace:
-                return node
-        return None
 
 
 class Shape(Kind["Cluster"]):
@@ -77,8 +56,8 @@ class Shape(Kind["Cluster"]):
     def facts_in(self, raw: Raw) -> Fields:
         return {}
 
-    def uses(self, body: Raw) -> Iterable[Identity]:
-        """The objects that it names."""
+    def uses(self, body: Raw) -> Iterable[tuple[str, Identity]]:
+        """The objects that it names, each with the short field that would do so."""
         return ()
 
     def judge(self, diff: Diff, comparison: Comparison) -> None:
@@ -164,15 +143,14 @@ class Shape(Kind["Cluster"]):
 
     def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
         # Kubernetes lets anything be deleted while in use, so the preflight looks after that.
-        nodes = (identity.find(graph) for identity in self.used(self.body(fields, graph)))
-        return [Need("name", node, soft=True) for node in nodes if node]
-
-    def used(self, body: Raw) -> list[Identity]:
-        namespace = at(body, "metadata.namespace")
-        return [
-            *self.uses(body),
-            *([Identity(NAMESPACE.key, None, namespace)] if namespace else []),
-        ]
+        own = self.identity_in(fields).find(graph)
+        body = (
+            own.raw if isinstance(own, Live) and own.fields is fields else self.body(fields, graph)
+        )
+        home = Identity(NAMESPACE.key, None, fields.get("namespace") or "")
+        for field, identity in [("namespace", home), *self.uses(body)]:
+            if node := identity.find(graph):
+                yield Need(field, node, soft=True)
 
     def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
         identity = self.identity_in(fields)

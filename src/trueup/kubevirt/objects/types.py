@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 from urllib.parse import quote
 
-from trueup.model.graph import Raw
+from trueup.kubevirt.objects.paths import at, map_at
+from trueup.model.graph import Graph, Node, Raw
 
 
 @dataclass(frozen=True)
@@ -97,3 +98,24 @@ SUPPLIERS = {
     "k8s.cni.cncf.io": "Multus",
 }
 """What must be installed for a group to be served."""
+
+
+class Identity(NamedTuple):
+    """What tells an object from all others in its cluster."""
+
+    type: tuple[str, str]
+    namespace: str | None
+    name: str
+
+    @classmethod
+    def of(cls, body: Raw) -> "Identity":
+        return cls(key_of(body), at(body, "metadata.namespace"), at(body, "metadata.name"))
+
+    def find(self, graph: Graph) -> Node | None:
+        for node in graph.find(KIND_OF.get(self.type, "manifests"), "name", self.name):
+            same_type = (
+                self.type in KIND_OF or key_of(map_at(node.fields, "definition")) == self.type
+            )
+            if same_type and node.fields.get("namespace") == self.namespace:
+                return node
+        return None
