@@ -16,6 +16,7 @@ from typing import Any
 import yaml
 
 from bench.peers import estate
+from bench.sandbox import own_sandbox
 from trueup.engine.outline import Outline
 from trueup.engine.plan import make_plan
 from trueup.engine.site import read
@@ -23,8 +24,7 @@ from trueup.engine.snapshot import Snapshot
 from trueup.files.load import load_stack
 from trueup.model.graph import Graph
 from trueup.model.provider import Access, installed
-from trueup.sandbox import control, ensure_up
-from trueup.sandbox.layout import cache_dir
+from trueup.sandbox import control
 from trueup.stacks.run import Consent, open_run
 from trueup.store.database import Database, default_url
 
@@ -41,8 +41,7 @@ def outline_of(file: Path) -> Outline:
 
 def record(file: Path) -> tuple[Lists, Lists, str]:
     """The sandbox's lists before and after the stack is applied, and the project's id."""
-    sandbox = ensure_up(cache_dir() / "bench-sandbox")
-    try:
+    with own_sandbox() as sandbox:
         control.reset(sandbox)
         database, access = Database(default_url(file)), Access(sandbox.dir)
         with database, open_run(outline_of(file), database, access, writing=True) as run:
@@ -52,8 +51,6 @@ def record(file: Path) -> tuple[Lists, Lists, str]:
             assert run.apply(plan, Consent()).complete
             after = {kind.name: list(kind.list(site.cloud)) for kind in kinds}
             return before, after, site.cloud.home
-    finally:
-        control.down(sandbox)
 
 
 def multiplied(before: Lists, after: Lists, tenants: int) -> Lists:

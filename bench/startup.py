@@ -21,9 +21,8 @@ def main() -> None:
         (seconds(sys.executable, "-c", "pass"), seconds(trueup, "--help")) for _ in range(TURNS)
     ]
     bare, ours = map(statistics.median, zip(*turns, strict=True))
-    print(
-        f"python -c pass {bare * 1000:.0f} ms, trueup --help {ours * 1000:.0f} ms: {ours / bare:.1f}"
-    )
+    print(f"python -c pass {bare * 1000:.0f} ms, trueup --help {ours * 1000:.0f} ms")
+    print(f"ratio {ours / bare:.1f}")
 
 
 if __name__ == "__main__":

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 from bench.peers import estate, floor
 from bench.peers.tools import TOOLS
-from trueup.sandbox import Sandbox, control, ensure_up
-from trueup.sandbox.layout import cache_dir
+from bench.sandbox import own_sandbox
+from trueup.sandbox import Sandbox, control
 
 # Each is the first tool's and phase's figure over the second's.
 RATIOS = [
@@ -94,21 +94,18 @@ def main() -> None:
     parser.add_argument("--tenants", type=int, default=20)
     parser.add_argument("--latency-ms", type=int, nargs="+", default=[0, 50])
     options = parser.parse_args()
-    sandbox = ensure_up(cache_dir() / "bench-sandbox")
     for name in [name for name in os.environ if name.startswith(("OS_", "TRUEUP_"))]:
         del os.environ[name]
     os.environ.update(
-        OS_CLIENT_CONFIG_FILE=str(sandbox.clouds_yaml),
         OS_CLOUD="lab",
         PYTHONPATH=str(Path(__file__).parents[2]),
         CHECKPOINT_DISABLE="1",
         ANSIBLE_PIPELINING="1",
     )
-    try:
+    with own_sandbox() as sandbox:
+        os.environ["OS_CLIENT_CONFIG_FILE"] = str(sandbox.clouds_yaml)
         for latency in options.latency_ms:
             compare(options.tools, sandbox, options.tenants, latency)
-    finally:
-        control.down(sandbox)
 
 
 if __name__ == "__main__":
