@@ -19,8 +19,8 @@ def imported_by(*arguments):
 
 
 def test_a_command_imports_only_what_it_uses():
-    heavy = {"openstack", "kubernetes", "alembic", "rich", "asyncssh"}
-    assert not imported_by("--help") & {*heavy, "pydantic", "yaml", "sqlalchemy"}
+    heavy = {"openstack", "kubernetes", "sqlalchemy", "rich", "asyncssh"}
+    assert not imported_by("--help") & {*heavy, "pydantic", "yaml"}
     assert imported_by("validate", EXAMPLES / "web.yaml") & {*heavy, "pydantic"} == {"pydantic"}
 
 

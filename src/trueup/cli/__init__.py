@@ -1,5 +1,7 @@
 """The command line. A command's module is imported only when that command runs."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -9,7 +11,7 @@ import click
 
 # Name: module in this package, and the line that `trueup --help` shows.
 COMMANDS = {
-    "validate": ("stack", "Check a stack file, offline."),
+    "validate": ("validate", "Check a stack file, offline."),
     "plan": ("stack", "Show what apply would change."),
     "apply": ("stack", "Make the cloud match a stack file or a saved plan."),
     "destroy": ("stack", "Delete everything that a stack owns."),
@@ -43,6 +45,10 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         from trueup.model.errors import TrueupError
 
+        # Imports and plans make many objects and little garbage. At Python's own pace, looking
+        # for it takes a fifth of a plan's time, and once more on the way out.
+        gc.set_threshold(200_000, 20)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except TrueupError as error:

@@ -1,4 +1,4 @@
-"""The commands for stacks: validate, plan, apply, destroy and show."""
+"""The commands for stacks: plan, apply, destroy and show."""
 
 import sys
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ import click
 
 from trueup.cli import options, terminal
 from trueup.cli.options import Setting, Vars
+from trueup.cli.validate import outline_of, remark, show_notes
 from trueup.engine.outline import Outline
 from trueup.engine.plan import Plan, plan_offline
 from trueup.engine.standing import standing
@@ -29,25 +30,6 @@ target_option = click.option(
 new_target_option = click.option(
     "--new-target", is_flag=True, help="Start a second copy in another cloud, project or region."
 )
-
-
-@click.command()
-@options.file_argument
-@options.var_options
-@options.json_option
-@click.option("--sandbox", is_flag=True, expose_value=False, hidden=True)
-@click.option("--db", expose_value=False, hidden=True)
-def validate(file: Path, given: Vars, as_json: bool) -> None:
-    """Check a stack file without asking any cloud."""
-    offline = plan_offline(_outline(read(file, given)))
-    if offline.refusals:
-        raise InputError(*offline.refusals)
-    _show_notes(offline)
-    name, count = offline.outline.name, sum(not e.inline for e in offline.outline.entries.values())
-    if as_json:
-        terminal.say_json({"stack": name, "resources": count})
-    else:
-        terminal.say(f"{file}: stack '{name}' is valid, with {count} resource{'s'[: count != 1]}.")
 
 
 @click.command()
@@ -73,7 +55,7 @@ def plan(
     description = read(file, given)
     if out and out.exists() and out.stat().st_size and not saved.is_saved_plan(out):
         raise InputError(f"--out: {out} is not a saved plan, so it is not overwritten")
-    with opened(_outline(description), file, setting, False, new_target) as run:
+    with opened(outline_of(description), file, setting, False, new_target) as run:
         made = run.plan(targets=targets or None)
     _show_plan(made, run, as_json)
     if as_json:
@@ -111,7 +93,7 @@ def apply(
     """Make the cloud match FILE: a stack, or a plan that was saved with --out."""
     consent = Consent(allow_data_loss, allow_loss_of)
     if not saved.is_saved_plan(file):
-        with opened(_outline(read(file, given)), file, setting, True, new_target) as run:
+        with opened(outline_of(read(file, given)), file, setting, True, new_target) as run:
             _carry_out(run.plan(targets=targets or None), run, consent, "Apply?", yes, as_json)
         return
     if targets:
@@ -122,7 +104,7 @@ def apply(
     )
     setting = replace(setting, sandbox=setting.sandbox or stored.sandbox)
     beside = stored.file if stored.file.parent.is_dir() else file
-    with opened(_outline(description), beside, setting, True, new_target=True) as run:
+    with opened(outline_of(description), beside, setting, True, new_target=True) as run:
         stored.check_targets(run)
         _carry_out(stored.current(run), run, consent, "Apply?", yes, as_json)
 
@@ -202,21 +184,13 @@ def opened(
                     setting.access(),
                     writing=writing,
                     new_target=new_target,
-                    tell=_remark,
+                    tell=remark,
                 )
             )
         except TrueupError:
             plan_offline(outline)
             raise
         yield run
-
-
-def _outline(description: Description) -> Outline:
-    outline = Outline(description, installed())
-    if not (outline.entries or outline.problems):
-        message = "the stack has no resources. To delete all that it has, use `trueup destroy`."
-        raise InputError(Problem(message, description.origin(())))
-    return outline
 
 
 def _carry_out(
@@ -261,12 +235,7 @@ def _show_plan(made: Plan, run: Run, as_json: bool) -> None:
     lines = [f"Stack '{made.outline.name}' in {where}", "", *plan_view.lines(made.changes)]
     if not as_json or (made.changes and sys.stderr.isatty()):
         terminal.say("\n".join(lines), err=as_json)
-    _show_notes(made)
-
-
-def _show_notes(made: Plan) -> None:
-    for note in made.notes:
-        _remark(f"note: {note}")
+    show_notes(made)
 
 
 def _show_outputs(outputs: dict[str, object]) -> None:
@@ -282,7 +251,3 @@ def _as_json(made: Plan, run: Run) -> dict[str, object]:
         "refusals": [{"address": p.address, "reason": p.message} for p in made.refusals],
         "notes": [{"address": p.address, "note": p.message} for p in made.notes],
     }
-
-
-def _remark(text: str) -> None:
-    terminal.say(plan_view.printable(text), err=True)

@@ -1,0 +1,51 @@
+"""The command that needs neither a cloud nor a database, and what the others share with it."""
+
+from pathlib import Path
+
+import click
+
+from trueup.cli import options, terminal
+from trueup.cli.options import Vars
+from trueup.engine.outline import Outline
+from trueup.engine.plan import Plan, plan_offline
+from trueup.files.load import load_stack
+from trueup.model.description import Description
+from trueup.model.errors import InputError, Problem
+from trueup.model.provider import installed
+from trueup.views import plan as plan_view
+
+
+@click.command()
+@options.file_argument
+@options.var_options
+@options.json_option
+@click.option("--sandbox", is_flag=True, expose_value=False, hidden=True)
+@click.option("--db", expose_value=False, hidden=True)
+def validate(file: Path, given: Vars, as_json: bool) -> None:
+    """Check a stack file without asking any cloud."""
+    offline = plan_offline(outline_of(load_stack(file, given.values(), installed())))
+    if offline.refusals:
+        raise InputError(*offline.refusals)
+    show_notes(offline)
+    name, count = offline.outline.name, sum(not e.inline for e in offline.outline.entries.values())
+    if as_json:
+        terminal.say_json({"stack": name, "resources": count})
+    else:
+        terminal.say(f"{file}: stack '{name}' is valid, with {count} resource{'s'[: count != 1]}.")
+
+
+def outline_of(description: Description) -> Outline:
+    outline = Outline(description, installed())
+    if not (outline.entries or outline.problems):
+        message = "the stack has no resources. To delete all that it has, use `trueup destroy`."
+        raise InputError(Problem(message, description.origin(())))
+    return outline
+
+
+def show_notes(made: Plan) -> None:
+    for note in made.notes:
+        remark(f"note: {note}")
+
+
+def remark(text: str) -> None:
+    terminal.say(plan_view.printable(text), err=True)
