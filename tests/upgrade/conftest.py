@@ -9,6 +9,7 @@ import pytest
 from tests.upgrade.bed import cloud as clouds
 from tests.upgrade.bed import machine
 from tests.upgrade.bed.hosts import Bed
+from trueup.sandbox import control, ensure_up
 
 
 class Operator:
@@ -76,10 +77,15 @@ def operator(bed, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def _cloud(_bed, sandbox):
-    cloud = clouds.Cloud(sandbox)
-    with cloud.estate(tenants=6):
+def _cloud(_bed, sandbox, tmp_path_factory):
+    """A sandbox of its own, since these tests kill agents. The shared one takes its ports first."""
+    own = ensure_up(tmp_path_factory.mktemp("sandbox"))
+    try:
+        cloud = clouds.Cloud(own)
+        cloud.populate(tenants=6)
         yield cloud
+    finally:
+        control.down(own)
 
 
 @pytest.fixture

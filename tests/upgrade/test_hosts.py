@@ -114,6 +114,22 @@ def test_a_run_resumes_in_the_middle_of_apt(bed, operator, fault):
     )
 
 
+def test_a_run_that_has_lost_its_lock_goes_no_further(bed, operator):
+    bed.boot("cmp01")
+    host = bed["cmp01"]
+    describe(
+        operator, before_host="touch /run/paused; while [ -e /run/paused ]; do sleep 0.1; done"
+    )
+    with operator.start("run") as run:
+        eventually(host.path("/run/paused").exists)
+        host.kill("head\0-c1")  # which waits for the lock's next beat
+        eventually(lambda: host.sh("flock -n /run/trueup-upgrade.lock echo free || true"))
+        host.sh("rm /run/paused")
+        said = run.communicate()
+    assert run.returncode == 1, said
+    assert not bed.events()
+
+
 def test_configuration_alone_keeps_owner_mode_link_and_a_backup(bed, operator):
     bed.boot("cmp01")
     host = bed["cmp01"]
@@ -197,7 +213,7 @@ def test_a_hook_that_hangs_is_named_and_the_hooks_before_it_are_undone(bed, oper
     assert [event["event"] for event in bed.events()] == ["before", "after"]
 
 
-def test_a_file_that_a_package_overwrites_is_rendered_again(bed, operator):
+def test_an_upgrade_keeps_rendered_files_and_apts_marks_and_is_not_undone(bed, operator):
     bed.boot("cmp01")
     present = bed["cmp01"].path(CONF).read_text()
     describe(operator, release="1", templates="templates")
@@ -205,6 +221,10 @@ def test_a_file_that_a_package_overwrites_is_rendered_again(bed, operator):
     assert "Nothing to do" in operator("plan", "--only", "configuration")
     operator("run")
     assert (bed["cmp01"].installed(), bed["cmp01"].path(CONF).read_text()) == (NEW, present)
+    assert bed["cmp01"].sh("apt-mark showauto") == "neutron-common\n"
+
+    describe(operator, packages={"version": VERSIONS["old"], "companions": ["neutron-common"]})
+    assert "cmp01: this would be a downgrade" in operator("plan", status=1)
 
 
 def test_a_crash_loop_that_systemd_hides_is_not_healthy(bed, operator):

@@ -16,7 +16,7 @@ from trueup.upgrade.neutron.topology import Move
 from trueup.upgrade.verify import MARK
 from trueup.upgrade.waiting import Waiter
 
-pytestmark = pytest.mark.exclusive
+pytestmark = pytest.mark.xdist_group("upgrade")  # one worker, so one more sandbox and not three
 
 EXAMPLE = Path(__file__).parents[2] / "examples/fleet.yaml"
 FIVE = ("ctl01", *GATEWAYS, "cmp01")
@@ -62,6 +62,7 @@ def test_the_example_upgrades_five_hosts_under_six_routers(boot, bed, cloud, ope
     assert not bed.events()
     assert not any(host.path("/var/lib/trueup").exists() for host in bed.hosts.values())
     assert [[host["name"] for host in batch["hosts"]] for batch in batches] == [[n] for n in FIVE]
+    assert not {"drain", "disable"} & set(batches[-1]["hosts"][0]["steps"])
 
     operator("run")
 
@@ -105,6 +106,7 @@ def test_a_broken_suite_stops_at_the_first_gateway_which_goes_back(boot, bed, cl
     assert "ImportError: this build is broken" in said
     assert gateway.installed() == gateway.running() == OLD
     assert gateway.sh("cat /etc/neutron/*.conf /etc/neutron/*.ini") == configuration
+    assert gateway.sh("apt-mark showauto; find /etc/neutron -name '*.dpkg-*'") == "neutron-common\n"
     assert gateway.sh("readlink /usr/sbin/policy-rc.d*") == "/mine\n"
     assert {event["host"] for event in bed.events()} == {"ctl01", "gtw01"}
     assert all(agent["alive"] and agent["admin_state_up"] for agent in cloud.agents())
@@ -157,7 +159,7 @@ def test_dhcp_leaves_a_host_only_once_it_is_up_on_another(boot, cloud, operator)
 
     boot("gtw01")
     operator.describe({"gtw01": {"roles": ["neutron.gateway"]}}, neutron={})
-    name = "clears\x1b[2Jthe screen"
+    name = "with-a-port"
     network = cloud.create("network", name)
     try:
         cloud.place(name, "gtw01")
@@ -167,10 +169,9 @@ def test_dhcp_leaves_a_host_only_once_it_is_up_on_another(boot, cloud, operator)
             target = waiting.split()[-1]
             carriers = cloud.placement()[name]
             make_dhcp_port(target)
-            said = waiting + "".join(run.communicate())
+            said = run.communicate()
         assert run.returncode == 0, said
         assert (carriers, cloud.placement()[name]) == (["gtw01", target], [target])
-        assert "\x1b" not in said
     finally:
         cloud.delete(name)
 
@@ -288,7 +289,7 @@ def test_ha_routers_dvr_and_a_disabled_agent_under_systemd(ha_routers, boot, bed
 
 
 def test_a_router_that_is_deleted_meanwhile_is_not_waited_for(cloud):
-    cloud.create("router", "short-lived", ha=True)
+    cloud.create("router", "short-lived")
     _, id = cloud.loads["short-lived"]
     cloud.delete("short-lived")
     neutron = Neutron(lambda: Api({}, Access(cloud.sandbox.dir)))
@@ -316,6 +317,7 @@ def test_verify_clears_its_leftovers_and_finds_a_dead_agent(cloud, operator):
     operator.bed.boot()
     operator.describe({"gtw[01:03]": {"roles": ["neutron.gateway"]}}, neutron={})
     operator.options = ["--sandbox"]
+    operator.env["TRUEUP_SANDBOX_DIR"] = str(cloud.sandbox.dir)
     cloud.call("POST", "/networks", network={"name": "trueup-verify-1", "description": MARK})
     cloud.create("network", "trueup-verify-2")
     try:

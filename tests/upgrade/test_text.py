@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from trueup.upgrade.configuration import FileChange
 from trueup.upgrade.hosts.shell import sh
-from trueup.upgrade.masking import MASK, mask, secrets_in
+from trueup.upgrade.masking import MASK, mask, printable, secrets_in
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 words = st.text(st.sampled_from("ab '\"\\$`;&|<>(){}*?~#\n\té"))
@@ -50,6 +50,10 @@ def test_the_rest_of_a_file_stays_readable():
 def test_secret_settings_are_masked_under_any_name():
     known = set(secrets_in({"db": {"password": "hunter2", "host": "db"}, "debug": True}))
     assert mask("dsn = db hunter2", known) == f"dsn = db {MASK}"
+
+
+def test_a_name_cannot_steer_the_terminal():
+    assert printable("é\x1b[2J\n") == r"é\x1b[2J\n"
 
 
 def test_a_changed_secret_shows_as_a_change():

@@ -311,10 +311,12 @@ class HostUpgrade:
             await self._stop()
         if own.touched:
             await self._save()
+            await files.restore(self._host.shell, self._paths, own.backup)
             if own.changes:
                 await self._host.packages.revert(own.changes)
                 await self._expect((name, old) for name, (old, _) in own.changes.items() if old)
-            await files.restore(self._host.shell, self._paths, own.backup)
+                # Before, so that the old packages find their files; after, as they may write them.
+                await files.restore(self._host.shell, self._paths, own.backup)
         if own.stopped:
             await self._restart(own.running)
             await self._await_health(own.running)

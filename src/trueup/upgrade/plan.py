@@ -148,7 +148,7 @@ class Planner:
     def _steps(self, work: Work) -> list[str]:
         application, finding = self._application, work.finding
         database, hooks = application.profile.database, application.hooks(finding.member)
-        has_agents = application.binaries(finding.member, finding.host.system)
+        carries = self._may_carry(work)
         installs = finding.changes and "packages" in (self._options.only or STEPS)
         needed = {
             "before_host": any(hook.before_host for hook in hooks),
@@ -157,10 +157,10 @@ class Planner:
             "configuration": finding.files or (installs and finding.rendered),
             "expand": work.migrates and database.expand,
             "contract": work.migrates and database.contract,
-            "enable": has_agents,
-            "return": has_agents and application.spec.drain == "return",
+            "enable": carries,
+            "return": carries and application.spec.drain == "return",
             **dict.fromkeys(("download", "packages"), finding.changes),
-            **dict.fromkeys(("drain", "disable"), has_agents and application.spec.drain),
+            **dict.fromkeys(("drain", "disable"), carries and application.spec.drain),
             **dict.fromkeys(("stop", "start", "healthy"), finding.contents.services),
         }
         steps = [step for step in STEPS if needed[step]]
@@ -172,6 +172,13 @@ class Planner:
         done = self._still_done(work)
         # With nothing left but to close its journal, a host still needs a turn.
         return [step for step in steps if step not in done] or ["healthy"]
+
+    def _may_carry(self, work: Work) -> bool:
+        """Whether it has an agent that routers or networks can be moved from."""
+        finding = work.finding
+        if self._topology is None:
+            return bool(self._application.binaries(finding.member, finding.host.system))
+        return any(agent.carries for agent in self._topology.on(work.agent_host))
 
     def _still_done(self, work: Work) -> set[str]:
         """The steps of an earlier run that need no repeating."""
@@ -270,7 +277,7 @@ class Planner:
             work.guidance = Guidance(avoid, upgraded, {move.id: move.target for move in work.moves})
         for journal in journals:
             topology.revive(journal.agents, journal.disabled)
-        if "return" in batch[0].steps:
+        if any("return" in work.steps for work in batch):
             topology.undo([*earlier, *(move for work in batch for move in work.moves)])
 
     def _note_order(self) -> None:

@@ -16,7 +16,9 @@ if obstacle := machine.obstacle("sysvinit"):
 signal.signal(signal.SIGTERM, signal.default_int_handler)
 with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as running:
     cloud = Cloud(ensure_up())
-    running.enter_context(cloud.estate(tenants=6))
+    running.callback(cloud.clear)
+    cloud.populate(tenants=6)
+    cloud.tidy()
     bed = Bed(Path(running.enter_context(tempfile.TemporaryDirectory(prefix="trueup-bed-"))))
     running.callback(bed.stop)
     bed.boot("ctl01", *GATEWAYS, "cmp01")

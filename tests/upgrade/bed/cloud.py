@@ -55,6 +55,8 @@ class Cloud:
         self._proxy = openstack.connection.Connection(config=config.get_one("lab")).network
         self.loads: dict[str, tuple[str, str]] = {}
         """The kind and the id of what the tests made, by name."""
+        (public,) = self.call("GET", "/networks?name=public&router:external=true")["networks"]
+        self._public = public["id"]
 
     def call(self, method: str, path: str, **body: object) -> dict:
         response = self._proxy.request(path, method, json=body or None, raise_exc=True)
@@ -101,37 +103,33 @@ class Cloud:
             path = f"/agents/{self.agent(host, kind)['id']}/{PATHS[kind][0]}"
             self.call("POST", path, **{f"{kind}_id": id})
 
-    @contextlib.contextmanager
-    def estate(self, tenants: int) -> Iterator[None]:
-        try:
-            self._build(tenants)
-            self.tidy()
-            yield
-        finally:
-            for name in reversed(list(self.loads)):
-                self.delete(name)
-            self.tidy()
+    def clear(self) -> None:
+        for name in reversed(list(self.loads)):
+            self.delete(name)
+        self.tidy()
 
-    def _build(self, tenants: int) -> None:
+    def populate(self, tenants: int) -> None:
         """For each, a router and a network. Ports are slow to move here, so only some have any."""
-        (public,) = self.call("GET", "/networks?name=public&router:external=true")["networks"]
         for i in range(tenants):
             network = self.create("network", f"upgrade-n{i}")
             subnet = {"network_id": network, "ip_version": 4, "cidr": f"10.77.{i}.0/24"}
             subnet = self.call("POST", "/subnets", subnet=subnet)["subnet"]["id"]
-            gateway = {"external_gateway_info": {"network_id": public["id"]}} if i == 0 else {}
+            gateway = {"external_gateway_info": {"network_id": self._public}} if i == 0 else {}
             router = self.create("router", f"upgrade-r{i}", **gateway)
             if i in (1, 2):
                 self.call("PUT", f"/routers/{router}/add_router_interface", subnet_id=subnet)
 
     def tidy(self) -> None:
-        """All agents alive and enabled, and the loads spread evenly."""
+        """All agents alive and enabled, with these loads spread evenly and no other network."""
         for marker in self.sandbox.dead_hosts.iterdir():
             marker.unlink()
         eventually(lambda: all(agent["alive"] for agent in self.agents()))
         for agent in self.agents():
             if not agent["admin_state_up"]:
                 self.set_enabled(agent, True)
+        # Neutron gives `public` an agent too, of its own choice.
+        for agent in self.call("GET", f"/networks/{self._public}/dhcp-agents")["agents"]:
+            self.call("DELETE", f"/agents/{agent['id']}/dhcp-networks/{self._public}")
         for i, name in enumerate(sorted(self.loads)):
             self.place(name, GATEWAYS[i % len(GATEWAYS)])
 

@@ -9,14 +9,16 @@ import subprocess
 import sys
 import time
 import uuid
+import warnings
 from pathlib import Path
-
-import asyncssh
 
 from tests.upgrade.bed import machine
 from tests.upgrade.bed.machine import BedError, write
 from tests.upgrade.bed.repository import build_repository, packages_of
 from trueup.sandbox.layout import LOOPBACK
+
+with warnings.catch_warnings(action="ignore"):  # about old key types
+    import asyncssh
 
 PROJECT = Path(__file__).resolve().parents[3]
 START_TIMEOUT_S = 120

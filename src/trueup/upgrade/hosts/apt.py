@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from trueup.upgrade.hosts import files
 from trueup.upgrade.hosts.packages import Change, Changes, Inventory, Request, Resolution
-from trueup.upgrade.hosts.shell import Shell, sh
+from trueup.upgrade.hosts.shell import CommandFailed, Shell, sh
 
 _ENVIRONMENT = """\
 export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
@@ -48,6 +48,10 @@ mv -T $policy.trueup $policy
 # What this cannot configure, because it is half unpacked, apt-get then installs again.
 _REPAIR = "dpkg --force-confdef --force-confold --configure -a || true\n"
 
+# apt takes a package that is named for one that is wanted, which `autoremove` then never removes.
+_NOTE_AUTOMATIC = "automatic=$(apt-mark showauto {})\n"
+_KEEP_AUTOMATIC = '\n[ -z "$automatic" ] || apt-mark auto $automatic || true\n'
+
 
 class Apt:
     blocks_restarts = True
@@ -75,13 +79,15 @@ class Apt:
     async def resolve(self, request: Request) -> Resolution:
         names = [f"{p}={v}" if (v := request.version_of(p)) else p for p in request.packages]
         options = [*_from(request.suite), *(["--allow-downgrades"] if request.may_go_down else [])]
-        output = await self._shell.read(
-            "apt-get",
+        result = await self._shell.run(
             _SCRATCH_LISTS
             + sh(f'{_INSTALL} "$@" -qs {{}} {{}} >"$scratch/out"\n', options, names)
             + 'cat "$scratch/out"\n'
             + """grep ^Inst "$scratch/out" | cut -d' ' -f2 | xargs -r apt-cache "$@" madison""",
         )
+        if "Packages were downgraded" in result.errors:
+            raise CommandFailed("this would be a downgrade. Correct `packages.version` or `suite`.")
+        output = result.checked("apt-get")
         changes = {
             _plain(name): Change(before or None, after)
             for name, before, after in re.findall(
@@ -97,19 +103,20 @@ class Apt:
         await self._shell.change("apt-get", _ENVIRONMENT + script)
 
     async def install(self, changes: Changes, suite: str | None) -> None:
-        await self._without_restarts(_install(changes, suite))
+        await self._change(changes, _install(changes, suite))
 
     async def revert(self, changes: Changes) -> None:
         pins = [f"{name}={before}" for name, (before, _) in changes.items() if before]
         # A package that the upgrade brought in may need the new versions, so it goes too.
         pins += [f"{name}-" for name, (before, _) in changes.items() if not before]
         install = _INSTALL.replace(" --no-remove", "") if _adds(changes) else _INSTALL
-        await self._without_restarts(sh(f"{install} --allow-downgrades {{}}", pins))
+        await self._change(changes, sh(f"{install} --allow-downgrades {{}}", pins))
 
     async def unmerged(self, paths: Collection[str]) -> list[str]:
         return await files.existing(self._shell, [f"{path}.dpkg-dist" for path in paths])
 
-    async def _without_restarts(self, script: str) -> None:
+    async def _change(self, packages: Collection[str], command: str) -> None:
+        script = sh(_NOTE_AUTOMATIC, packages) + command + _KEEP_AUTOMATIC
         await self._shell.change("apt-get", _ENVIRONMENT + _NO_RESTARTS + _REPAIR + script)
 
 

@@ -1,7 +1,9 @@
 """Commands on a host, as root, over a verified SSH connection."""
 
 import asyncio
+import contextlib
 import shlex
+import time
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -69,6 +71,7 @@ class Shell:
         self._connection = connection
         self._sudo = sudo
         self._heartbeat: asyncio.Task[None] | None = None
+        self._last_beat = 0.0
 
     @classmethod
     async def connect(cls, name: str, ssh: Ssh) -> Self:
@@ -105,6 +108,8 @@ class Shell:
 
     async def run(self, script: str, stdin: str = "") -> Result:
         """Bytes that are not UTF-8 survive the way in and out."""
+        if self._heartbeat and (self._heartbeat.done() or self._fell_silent()):
+            raise Unreachable(f"the connection to {self.name} dropped, or this run lost its lock")
         try:
             done = await self._connection.run(
                 self._as_root(script),
@@ -167,12 +172,19 @@ class Shell:
                 return str(await process.stdout.read()).strip()
         except (OSError, asyncssh.Error) as error:
             raise Unreachable(f"the connection to {self.name} dropped: {error}") from None
+        self._last_beat = time.time()
         self._heartbeat = asyncio.create_task(self._keep(process))
         return None
 
     async def _keep(self, process: "asyncssh.SSHClientProcess[str]") -> None:
         """The lock ends when these beats do, even if the host never sees the connection close."""
-        while not process.is_closing():
+        while not (process.is_closing() or self._fell_silent()):
             process.stdin.write(".")
-            await asyncio.sleep(_BEAT_S)
-        self._connection.close()  # without the lock, no further command may run
+            self._last_beat = time.time()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(process.wait_closed(), _BEAT_S)
+        self._connection.close()
+
+    def _fell_silent(self) -> bool:
+        """By the wall clock, which also runs while a laptop sleeps and a colleague takes over."""
+        return time.time() - self._last_beat > _SILENCE_S - _BEAT_S
