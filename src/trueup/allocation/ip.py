@@ -28,6 +28,8 @@ def nested_scope(prefix: str, outer: str) -> str:
 class IpPool(Pool):
     """Without networks of its own, it serves `allocated(pool, within=...)`."""
 
+    _skip = 0
+
     def __init__(
         self,
         name: str,
@@ -54,6 +56,9 @@ class IpPool(Pool):
 
     def spans(self, scope: str) -> list[Span]:
         return super().spans(scope) if self.networks else self._usable(self._networks_in(scope))
+
+    def _definition(self) -> object:
+        return self._spans, self._holes, self._skip
 
     def _usable(self, networks: list[Network]) -> list[Span]:
         return list(without(merged(filter(None, map(self._part, networks))), self._holes))

@@ -34,8 +34,11 @@ class Pool(Source):
 
     @property
     def fingerprint(self) -> str:
-        definition = json.dumps([type(self).__name__, self._spans], sort_keys=True)
+        definition = json.dumps([type(self).__name__, self._definition()], sort_keys=True)
         return hashlib.sha256(definition.encode()).hexdigest()
+
+    def _definition(self) -> object:
+        return self._spans
 
     def spans(self, scope: str) -> list[Span]:
         if not self.scopes:

@@ -3,8 +3,9 @@
 import functools
 import getpass
 import os
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import redirect_stdout, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -207,14 +208,14 @@ def migrate_(
 
 def _carry_out(desk: Desk, order: Order, as_json: bool, preview: bool = False) -> None:
     if preview:
-        result = desk.preview(order)
+        result = _aside(lambda: desk.preview(order))
         _say(result, service_text.preview, as_json)
         if result["refusals"]:
             raise RefusedError(
                 *(Problem(r["reason"], None, r["address"]) for r in result["refusals"])
             )
         return
-    instance = desk.submit(order)
+    instance = _aside(lambda: desk.submit(order))
     _say(instance, service_text.outcome, as_json)
     # An order that starts no work does not answer for an earlier failure.
     starts_none = instance["phase"] == "pending" or order.operation == "reject"
@@ -223,10 +224,10 @@ def _carry_out(desk: Desk, order: Order, as_json: bool, preview: bool = False) -
         raise ProblemsError(*_problems(instance))
 
 
-def _report(findings: Iterable[Data], as_json: bool) -> None:
+def _report(findings: Iterator[Data], as_json: bool) -> None:
     seen = []
     try:
-        for finding in findings:
+        while finding := _aside(lambda: next(findings, {})):
             seen.append(finding)
             if not as_json and finding["verdict"] != "current":
                 terminal.say("\n".join(service_text.finding(finding)))
@@ -234,6 +235,12 @@ def _report(findings: Iterable[Data], as_json: bool) -> None:
         _say(seen, service_text.tally, as_json)
     if problems := [p for each in seen if each["verdict"] == "broken" for p in _problems(each)]:
         raise ProblemsError(*problems)
+
+
+def _aside(work: Callable[[], Data]) -> Data:
+    """Whatever a catalog's code prints is no result."""
+    with redirect_stdout(sys.stderr):
+        return work()
 
 
 def _problems(about: Data) -> list[Problem]:

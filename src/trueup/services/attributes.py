@@ -113,7 +113,7 @@ def _explain(service: type[Service], data: Data, details: ErrorDetails) -> Probl
         name = str(steps.pop(0))
         path, known = (*path, name), attributes_of(model)
         if name not in known:
-            return Problem(unknown_key(name, list(known)), None, paths.spell(path[:-1]))
+            return Problem(unknown_key(name, list(known)), None, paths.spell(path))
         attribute = known[name]
         model, secret = attribute.part, secret or attribute.secret
         value = value.get(name) if isinstance(value, dict) else None

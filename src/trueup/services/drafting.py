@@ -41,7 +41,7 @@ def draft(
 
     data = editing.edited(service, base.attributes, order, replace(surroundings, refer=refer))
     adopting = order.adopt or (base.adopting and not instance.active)
-    requests, problems = _requests(service, base, data, adopting)
+    requests, problems = _requests(service, base, data, order, adopting)
     if deployed := instance.active or max(instance.live, default=None):
         fixed = revisions.read(connection, instance, deployed).current(service)
         problems += editing.fixed_changes(service, fixed, data)
@@ -79,16 +79,19 @@ def _base(
 
 
 def _requests(
-    service: type[Service], base: Revision, data: Data, adopting: bool
+    service: type[Service], base: Revision, data: Data, order: Order, adopting: bool
 ) -> tuple[Data, list[Problem]]:
     """An allocated attribute that is sent back as it was is no request."""
     requests, problems = {}, []
+    # To name it beside another change is one, though: that change may move it to a new scope.
+    insisted = {paths.parse(path) for path in order.set if data != base.attributes}
     for slot in allocated_slots(service, data):
         assert slot.attribute.allocation
         if slot.value is None:
             continue
         if slot.value == paths.get(base.attributes, slot.path):
-            if slot.label in base.requests:
+            repeated = slot.path in insisted and slot.attribute.allocation.requestable
+            if repeated or slot.label in base.requests:
                 requests[slot.label] = slot.value
         elif adopting or slot.attribute.allocation.requestable:
             requests[slot.label] = slot.value

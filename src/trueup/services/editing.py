@@ -37,10 +37,11 @@ def edited(service: type[Service], base: Data, order: Order, surroundings: Surro
 def _aligned(service: type[Service], data: Data, base: Data, order: Order) -> Data:
     if twins := list(_twins(service, data)):
         raise InputError(*twins)
+    named = {paths.parse(path) for path in (*order.set, *order.remove)}
     for slot in walk(service, data):
         if slot.attribute.key and slot.value:
             _keep_order(slot, paths.get(base, slot.path))
-        elif slot.attribute.allocation and slot.value is None and slot.label not in order.remove:
+        elif slot.attribute.allocation and slot.value is None and slot.path not in named:
             slot.put(paths.get(base, slot.path))
     return data
 

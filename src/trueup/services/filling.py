@@ -51,11 +51,13 @@ class Filling:
 
     @property
     def revision(self) -> Revision:
-        """As far as it has come."""
+        """As far as it has come. It shows no value that it has neither claimed nor requested."""
         data = attributes.dump(self.data)
         for slot in allocated_slots(self.service, data):
             if slot.path not in self._done:
-                slot.put(paths.get(self._had, slot.path))
+                kept = _source(slot).name in self._filled_by
+                known = paths.get(self._had, slot.path) if kept else None
+                slot.put(self._revision.requests.get(slot.label, known))
         version, filled_by = self.service.__traits__.version, list(self._filled_by)
         return replace(
             self._revision, service_version=version, attributes=data, filled_by=filled_by

@@ -1,0 +1,1 @@
+from tests.services.conftest import database, key_file, sqlite  # noqa: F401 (fixtures)
