@@ -6,14 +6,16 @@ from dataclasses import replace
 from typing import ClassVar
 
 from trueup.kubevirt.guests import devices, spec
+from trueup.kubevirt.guests.resources import CloudInit
 from trueup.kubevirt.kinds.base import ObjectKind
+from trueup.kubevirt.kinds.shape import INLINE_SECRETS
 from trueup.kubevirt.objects.merging import by_name
 from trueup.kubevirt.objects.outdated import outdated_fields
 from trueup.kubevirt.objects.paths import at, items_at, map_at, put
 from trueup.kubevirt.objects.types import Identity
 from trueup.model import facts
 from trueup.model.entry import Entry
-from trueup.model.errors import InputError
+from trueup.model.errors import InputError, did_you_mean
 from trueup.model.graph import Graph, Raw
 from trueup.model.kind import Mistakes
 from trueup.model.resource import Fields
@@ -43,6 +45,11 @@ class GuestKind(ObjectKind):
             return [entry]
         if not isinstance(volume, dict):
             raise InputError(entry.problem("cloud_init: expected a map", "cloud_init"))
+        for name in volume.keys() - {*CloudInit.__pydantic_fields__, *INLINE_SECRETS}:
+            # Passed through, it would put the data where anyone can read it.
+            if "secret" not in name.lower() and (hint := did_you_mean(name, _IN_SECRET)):
+                message = f"cloud_init: unknown key '{name}'.{hint}"
+                raise InputError(entry.problem(message, "cloud_init", name))
         volume, data, suffix = dict(volume), {}, "-cloud-init"
         for name, (key, instead) in _IN_SECRET.items():
             if name in volume and instead in volume:

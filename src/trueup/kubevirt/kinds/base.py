@@ -128,7 +128,7 @@ class ObjectKind(Shape):
     def until(self, raw: Raw, pending: Callable[[Raw], str | None]) -> Waiting[Raw]:
         """Wait for an object that must stay."""
         found: Raw = yield Until(self.name, self.id_of(raw), lambda now: pending(self.present(now)))
-        return found
+        return found | {marks.JOINED: found.get(marks.JOINED, {}) | {marks.AWAITED[-1]: True}}
 
 
 def uid_in(id: str) -> str:

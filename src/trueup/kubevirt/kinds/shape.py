@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from trueup.kubevirt.cluster import Cluster  # noqa: F401 (used in a string)
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
-_INLINE_SECRETS = ("userData", "userDataBase64", "networkData", "networkDataBase64")
+INLINE_SECRETS = ("userData", "userDataBase64", "networkData", "networkDataBase64")
 _METADATA = {"labels": ("metadata.labels",), "annotations": ("metadata.annotations",)}
 
 
@@ -220,7 +220,8 @@ class Shape(Kind["Cluster"]):
         raw, wanted = diff.live.raw, diff.wanted
         diff.changed.clear()
         diff.notes.clear()
-        if not wanted:
+        # What others do to an object during a wait is drift, and no sign of a write that failed.
+        if not wanted or at(raw, marks.AWAITED):
             return
         if controller := marks.controller_of(raw):
             owner = f"the {controller['kind']} '{controller['name']}'"
@@ -281,7 +282,7 @@ class Shape(Kind["Cluster"]):
 def concealed(value: Any) -> Any:
     """A copy without the cloud-init data that stands in a spec, which often holds passwords."""
     if isinstance(value, dict):
-        return {k: HIDDEN if k in _INLINE_SECRETS else concealed(v) for k, v in value.items()}
+        return {k: HIDDEN if k in INLINE_SECRETS else concealed(v) for k, v in value.items()}
     return [concealed(item) for item in value] if isinstance(value, list) else value
 
 

@@ -128,7 +128,9 @@ class Comparison:
                     yield path, held
 
     def _rivals(self, path: Keys) -> list[Owner]:
-        return [owner for owner in self._others if owner.node(path) is not None]
+        # To have made a map looks the same as to own it whole, unless somebody has a key in it.
+        deepest = max(owner.depth(path) for owner in (self._us, *self._others))
+        return [owner for owner in self._others if deepest and owner.depth(path) == deepest]
 
 
 def _digest(path: Keys, value: Any) -> str:

@@ -14,6 +14,8 @@ OWN = (MARK, APPLIED, STACK)
 
 JOINED = "trueup"
 """A key beside `spec` and `status`, for the objects that were read along with this one."""
+AWAITED: Keys = (JOINED, "awaited")
+"""Set on an object that was read at the end of a wait."""
 
 _SERVERS = (
     ("status",),

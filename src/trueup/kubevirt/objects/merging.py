@@ -4,6 +4,13 @@ from typing import Any, NamedTuple
 
 from trueup.kubevirt.objects.paths import Keys, at
 from trueup.kubevirt.objects.quantities import equal
+from trueup.model.change import HIDDEN
+
+_EXCLUDES = {
+    "secretRef": ("userData", "userDataBase64"),
+    "networkDataSecretRef": ("networkData", "networkDataBase64"),
+}
+"""Cloud-init takes its data from just one place."""
 
 
 class Clash(NamedTuple):
@@ -33,7 +40,9 @@ def merged(under: Any, over: Any, clashes: list[Clash], path: Keys = ()) -> Any:
         and not _differ_in_sort(path, under, over)
     ):
         inner = {k: merged(under.get(k), value, clashes, (*path, k)) for k, value in over.items()}
-        return under | inner
+        displaced = [key for rival in over for key in _EXCLUDES.get(rival, ()) if key in under]
+        clashes += (Clash((*path, key), HIDDEN, "Secret") for key in displaced)
+        return {key: value for key, value in under.items() if key not in displaced} | inner
     if _is_named(under) and _is_named(over) and over:
         below, above = by_name(under), by_name(over)
         both = [

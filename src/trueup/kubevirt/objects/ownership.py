@@ -26,13 +26,20 @@ class Owner:
 
     def node(self, path: Keys) -> Raw | None:
         """What it has at a path. An empty node stands for a whole value."""
+        return self._descend(path)[0]
+
+    def depth(self, path: Keys) -> int:
+        """How many of a path's keys it takes to reach what it has there; 0 if it has nothing."""
+        return self._descend(path)[1]
+
+    def _descend(self, path: Keys) -> tuple[Raw | None, int]:
         node = self.tree
-        for key in path:
+        for depth, key in enumerate(path, 1):
             if f"f:{key}" not in node:
-                return None
+                return None, 0
             if not (node := node[f"f:{key}"]):
-                break
-        return node
+                return node, depth
+        return node, len(path)
 
     def has_all(self, path: Keys, value: Any) -> bool:
         return _has_all(self.node(path), value)

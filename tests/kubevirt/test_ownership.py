@@ -1,0 +1,148 @@
+"""Whose an object is, and whose each of its fields."""
+
+import pytest
+
+from tests.kubevirt.kube import ROOT_DISK, SMALL, eventually, guest, in_guest, uid, writes
+from trueup.kubevirt.cluster import Cluster
+
+APP = "virtual_machines.app"
+OFF = SMALL | {"power": "off"}
+
+
+def manifest(kind, api_version="v1", **content):
+    return {"definition": {"apiVersion": api_version, "kind": kind, **content}}
+
+
+def test_what_others_add_is_no_drift_and_what_they_change_is_a_conflict(kube, work):
+    fields = OFF | {"interfaces": [{"name": "lan"}]}
+    work.machine(**fields)
+    work.apply()
+    interface = {"name": "lan", "masquerade": {}, "macAddress": "02:00:00:00:00:07", "tag": "x"}
+    added = in_guest({"hostname": "theirs", "domain": {"devices": {"interfaces": [interface]}}})
+    kube.patch("virtualmachines", "app", added | {"metadata": {"labels": {"their": "label"}}})
+    assert work.plan() == {}
+
+    kube.patch("virtualmachines", "app", in_guest({"domain": {"memory": {"guest": "4Gi"}}}))
+    assert "memory.guest was set by the field manager 'kubectl-edit'" in work.refused()
+    assert guest(kube.vm())["domain"]["memory"]["guest"] == "4Gi"
+
+    work.machine(**fields, force=True)
+    work.apply()
+    after = guest(kube.vm())
+    assert (after["domain"]["memory"]["guest"], after["hostname"]) == ("1Gi", "theirs")
+    assert after["domain"]["devices"]["interfaces"] == [interface]
+    assert kube.vm()["metadata"]["labels"]["their"] == "label"
+
+
+def test_a_key_that_leaves_a_list_item_or_a_whole_map_is_removed(kube, work):
+    def apply(disk, selector):
+        service = manifest("Service", spec={"ports": [{"port": 22}], "selector": selector})
+        work.stack(virtual_machines={"app": OFF | {"disks": [disk]}}, manifests={"ssh": service})
+        return work.apply()
+
+    apply(ROOT_DISK | {"serial": "abc"}, {"a": "1", "b": "2"})
+    assert apply(ROOT_DISK, {"a": "1"}) == {APP: "update", "manifests.ssh": "update"}
+    assert "serial" not in guest(kube.vm())["domain"]["devices"]["disks"][0]
+    assert kube.get("services", "ssh")["spec"]["selector"] == {"a": "1"}
+
+
+def test_a_strangers_machine_is_left_alone_until_it_is_adopted(kube, work):
+    domain = {"devices": {}, "cpu": {"cores": 2}, "memory": {"guest": "1024Mi"}}
+    spec = {"running": False, "template": {"spec": {"domain": domain, "hostname": "old"}}}
+    theirs = kube.create("virtualmachines", "VirtualMachine", "app", spec=spec)
+    fields = {"cpus": 2, "memory": "1Gi", "power": "off"}
+    work.machine(**fields)
+    assert "the name 'app' is taken" in work.refused()
+
+    work.machine(**fields, adopt=True, definition=in_guest({"hostname": "old"}))
+    assert work.apply() == {APP: "adopt"}
+    vm = kube.vm()
+    assert (uid(vm), vm["spec"]["runStrategy"]) == (uid(theirs), "Halted")
+    assert "running" not in vm["spec"]
+    assert guest(vm) == guest(theirs)
+
+    work.machine(**fields | {"cpus": 4, "memory": "2Gi"})
+    work.apply()
+    after = guest(kube.vm())
+    assert (after["domain"]["cpu"], after["domain"]["memory"]) == (
+        {"cores": 2, "sockets": 2},
+        {"guest": "2Gi"},
+    )
+    assert "hostname" not in after
+    assert work.plan() == {}
+
+
+def test_an_object_that_appears_after_the_plan_is_not_taken(kube, work, monkeypatch):
+    def appears(*arguments):
+        kube.create("secrets", "Secret", "key", stringData={"their": "data"})
+        return ()
+
+    monkeypatch.setattr(Cluster, "preflight", appears)
+    work.stack(secrets={"key": {"data": {"our": "data"}}})
+    assert "somebody else has made a Secret named 'key'" in work.refused()
+    assert kube.get("secrets", "key")["data"].keys() == {"their"}
+
+
+def test_a_manifest_that_left_the_file_is_found_without_the_database(kube, work):
+    kept = {"secrets": {"key": {"data": {"a": "b"}}}}
+    kube.create("configmaps", "ConfigMap", "theirs")
+    work.stack(**kept, manifests={"ours": manifest("ConfigMap", data={"a": "1"})})
+    work.apply()
+    work.lose_database()
+    work.stack(**kept)
+    assert work.apply() == {"manifests.ours": "delete"}
+    assert kube.census()["configmaps"] == ["theirs"]
+
+
+def test_a_namespace_is_made_first_and_never_deleted_with_a_stranger_in_it(kube, work):
+    kube.namespace += "-own"
+    work.stack(
+        manifests={"home": manifest("Namespace") | {"name": kube.namespace}},
+        secrets={"key": {"namespace": kube.namespace, "data": {"a": "b"}}},
+    )
+    work.apply()
+    assert work.plan() == {}
+    kube.create("configmaps", "ConfigMap", "theirs")
+    refusal = work.refused("--allow-data-loss", command="destroy")
+    assert "the cluster would delete the ConfigMap 'theirs'" in refusal
+    assert kube.get("secrets", "key")
+
+    kube.remove("configmaps", "theirs")
+    assert "data would be lost in manifests.home" in work.refused(command="destroy")
+    work.destroy()
+    assert kube.call("GET", f"/api/v1/namespaces/{kube.namespace}") is None
+
+
+def test_a_type_and_its_objects_can_be_in_one_stack(kube, work):
+    group = f"{kube.namespace}.example"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": group,
+        "scope": "Cluster",
+        "names": {"kind": "Rack", "plural": "racks"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    crd = manifest("CustomResourceDefinition", "apiextensions.k8s.io/v1", spec=spec)
+    rack = manifest("Rack", f"{group}/v1", spec={"units": 42})
+    work.stack(manifests={"r1": rack, "racks": crd | {"name": f"racks.{group}"}})
+    work.apply()
+    assert kube.call("GET", f"/apis/{group}/v1/racks/r1")["spec"] == {"units": 42}
+    assert work.plan() == {}
+    work.destroy()
+    eventually(lambda: kube.call("GET", f"/apis/{group}/v1/racks") is None)
+
+
+@pytest.mark.parametrize(
+    ("resource", "message"),
+    [
+        (manifest("Ingress", "extensions/v1beta1"), "Write networking.k8s.io/v1."),
+        (manifest("Service", spec={"prots": []}), 'unknown field "spec.prots"'),
+    ],
+)
+def test_what_the_server_would_reject_is_found_before_the_first_write(
+    kube, work, resource, message
+):
+    work.stack(secrets={"key": {}}, manifests={"bad": resource})
+    refusals = []
+    assert writes(kube.requests_of(lambda: refusals.append(work.refused()))) == []
+    assert "stack.yaml:7:5: manifests.bad: " in refusals[0] and message in refusals[0]
