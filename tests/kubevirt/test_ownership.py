@@ -94,6 +94,20 @@ def test_a_manifest_that_left_the_file_is_found_without_the_database(kube, work)
     assert kube.census()["configmaps"] == ["theirs"]
 
 
+def test_existing_objects_and_manifests_give_facts_and_a_lost_mark_is_mended(kube, work):
+    kube.create("configmaps", "ConfigMap", "db")
+    theirs = kube.create("services", "Service", "db", spec={"ports": [{"port": 5432}]})
+    settings = manifest("ConfigMap", data={"db": "${manifests.db.spec.clusterIP}"})
+    work.stack(manifests={"db": manifest("Service") | {"existing": True}, "settings": settings})
+    assert work.apply() == {"manifests.settings": "create"}
+    assert kube.get("configmaps", "settings")["data"] == {"db": theirs["spec"]["clusterIP"]}
+
+    kube.patch("configmaps", "settings", {"metadata": {"labels": None, "annotations": None}})
+    assert work.apply() == {"manifests.settings": "update"}
+    work.destroy()
+    assert kube.census() == {"services": ["db"], "configmaps": ["db"]}
+
+
 def test_a_namespace_is_made_first_and_never_deleted_with_a_stranger_in_it(kube, work):
     kube.namespace += "-own"
     work.stack(

@@ -3,12 +3,18 @@
 import itertools
 import random
 import signal
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 from tests.kubevirt.kube import FAIL, ROOT_DISK, SMALL, eventually, writes
+from trueup.kubevirt.client.api import Api
+from trueup.kubevirt.client.watch import Watch
 from trueup.kubevirt.kinds import progress
+from trueup.kubevirt.objects.types import DATA_VOLUME
+from trueup.model.provider import Access
 from trueup.sandbox.cluster import control
 
 APP = "virtual_machines.app"
@@ -155,6 +161,46 @@ def test_a_cluster_that_cannot_be_read_gets_one_line(kube, work, settings, messa
     work.machine(**SMALL)
     (line,) = work.refused(command=command).splitlines()
     assert message in line
+
+
+def test_the_first_kubeconfig_decides_and_a_failing_credential_plugin_is_quoted(kube, work):
+    plugin = {
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "command": sys.executable,
+        "args": ["-c", "raise SystemExit('log in again')"],
+    }
+    own = {
+        "current-context": "mine",
+        "contexts": [{"name": "mine", "context": {"cluster": "sandbox", "user": "me"}}],
+        "users": [{"name": "me", "user": {"exec": plugin}}],
+    }
+    work.env["KUBECONFIG"] = f"{work.write('own.yaml', own)}:{work.env['KUBECONFIG']}"
+    work.env["TRUEUP_DEBUG"] = None
+    work.machine(**SMALL)
+    (line,) = work.refused().splitlines()
+    assert "credential plugin failed" in line and "log in again" in line
+
+
+def test_a_watch_lists_again_when_its_version_has_expired(kube, work, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", work.env["KUBECONFIG"])
+    kube.create("datavolumes", "DataVolume", spec={}, name="goes")
+    api = Api({}, Access())
+    listing = api.list
+
+    def long_ago(path):
+        """The first list is older than all that the server remembers, and misses a deletion."""
+        monkeypatch.setattr(api, "list", listing)
+        items, _ = listing(path)
+        kube.remove("datavolumes", "goes")
+        kube.create("datavolumes", "DataVolume", spec={}, name="comes")
+        return items, "1"
+
+    monkeypatch.setattr(api, "list", long_ago)
+    with closing(api), closing(Watch(api, DATA_VOLUME, kube.namespace)) as watch:
+        eventually(lambda: watch.named("comes") and not watch.named("goes"))
+        assert watch.deleted == set()
+        kube.remove("datavolumes", "comes")
+        eventually(lambda: watch.deleted)
 
 
 # These two come last, because the cluster's own controllers take a while to get over them.

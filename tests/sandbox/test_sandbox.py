@@ -1,3 +1,5 @@
+import gzip
+import json
 import socket
 import subprocess
 
@@ -5,8 +7,12 @@ import openstack
 import pytest
 from click.testing import CliRunner
 
+from tests.harness.workspace import Workspace
 from trueup.cli import main
-from trueup.sandbox import Sandbox, ensure_up, install
+from trueup.sandbox import Sandbox, SandboxError, ensure_up, install
+from trueup.sandbox.cluster import crds, programs
+from trueup.sandbox.cluster.client import Client
+from trueup.sandbox.cluster.layout import Cluster
 
 
 def trueup(*arguments):
@@ -16,6 +22,10 @@ def trueup(*arguments):
 def connect(sandbox, cloud="lab"):
     config = openstack.config.OpenStackConfig(config_files=[str(sandbox.clouds_yaml)])
     return openstack.connection.Connection(config=config.get_one(cloud))
+
+
+def machines(cluster):
+    return Client(cluster).call("GET", "/apis/kubevirt.io/v1/virtualmachines")["items"]
 
 
 def test_a_member_finds_the_seeded_objects_and_the_calls_are_logged(sandbox):
@@ -45,23 +55,42 @@ def test_up_refuses_another_port_for_an_existing_sandbox(sandbox):
     assert f"uses port {sandbox.port}" in result.stderr
 
 
+@pytest.mark.skipif(bool(programs.lacking()), reason=str(programs.lacking()))
 def test_reset_removes_objects_and_the_ledger_and_down_frees_the_ports(sandbox, tmp_path):
     folder = tmp_path / "my sandbox"
     try:
-        assert trueup("up", "--dir", folder).exit_code == 0
+        assert trueup("up", "--kubevirt", "--dir", folder).exit_code == 0
         own = Sandbox.load(folder)
         assert own.port != sandbox.port
-        connect(own).network.create_network(name="mine")
+        cluster = Cluster.find(own.cluster_dir)
+        assert str(cluster.kubeconfig) in trueup("env", "--dir", folder).stdout
+        work = Workspace(tmp_path)
+        work.env |= {"TRUEUP_SANDBOX_DIR": str(folder), "KUBECONFIG": str(tmp_path / "none")}
+        work.example("kubevirt.yaml")
+        work.apply("--sandbox")
         ledger = folder / own.ledger_url.removeprefix("sqlite:///")
-        ledger.touch()
+        assert ledger.exists() and machines(cluster)
 
         assert trueup("reset", "--dir", folder).exit_code == 0
         assert [network.name for network in connect(own).network.networks()] == ["public"]
-        assert not ledger.exists()
+        assert not (ledger.exists() or machines(cluster))
+        assert trueup("status", "--dir", folder).exit_code == 0
     finally:
         trueup("down", "--dir", folder)
     assert trueup("status", "--dir", folder).exit_code == 1
     socket.create_server(("127.0.0.1", own.port)).close()
+    socket.create_server(("127.0.0.1", cluster.port)).close()
+
+
+def test_real_definitions_replace_the_bare_ones_and_a_wrong_folder_is_an_error(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv(crds.VARIABLE, str(tmp_path))
+    with pytest.raises(SandboxError, match="holds no CustomResourceDefinition"):
+        crds.definitions()
+    real = {"kind": "CustomResourceDefinition", "metadata": {"name": "virtualmachines.kubevirt.io"}}
+    (tmp_path / "vm.json.gz").write_bytes(gzip.compress(json.dumps(real).encode()))
+    assert real in crds.definitions() and len(crds.definitions()) == 8
 
 
 def test_env_quotes_the_path(tmp_path):

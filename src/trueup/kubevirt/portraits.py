@@ -13,7 +13,7 @@ from trueup.kubevirt.objects import marks
 from trueup.kubevirt.objects.comparison import IDENTITY
 from trueup.kubevirt.objects.merging import by_name
 from trueup.kubevirt.objects.paths import at, items_at, leaves, map_at, put, under
-from trueup.kubevirt.objects.types import ATTACHMENT, Identity
+from trueup.kubevirt.objects.types import ATTACHMENT, DATA_VOLUME, Identity
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.portrait import Figure, Host, Portrait, Wire
 from trueup.model.resource import Fields
@@ -107,6 +107,11 @@ class Guests(Objects):
         for name, used in self.kind.uses(body):
             if name in ("instance_type", "preference"):
                 fields[name] = node.id if (node := used.find(graph)) else None
+        namespace = at(body, "metadata.namespace")
+        for entry in items_at(fields, "disks"):
+            if volume := entry.get("data_volume"):
+                node = Identity(DATA_VOLUME.key, namespace, volume).find(graph)
+                entry["data_volume"] = node.id if node else volume
         for entry in items_at(fields, "interfaces"):
             if node := self._attachment(entry["network"], body, graph):
                 entry["network"] = node.id

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from trueup.kubevirt.client.errors import ConflictError, RejectedError
 from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.objects import marks, ownership
-from trueup.kubevirt.objects.paths import at, items_at, leaves
+from trueup.kubevirt.objects.paths import at, items_at, leaves, put
 from trueup.kubevirt.objects.types import CRD, DATA_VOLUME, NAMESPACE, Identity, key_of
 from trueup.model import facts
 from trueup.model.errors import ForbiddenError
@@ -59,6 +59,8 @@ def _rehearse(cluster: "Cluster", change: _Change, after: Graph, frees: bool) ->
         return None
     if live and not creates:
         body, force = kind.revision(fields, live.raw, after, None)
+        # The real write first takes our annotations, and in an adoption its fields, from others.
+        put(body, marks.APPLIED, None)
         force |= ownership.ours(live.raw) is None
     else:
         body, force = kind.creation(fields, after, None), False

@@ -99,8 +99,18 @@ class GuestKind(ObjectKind):
             names = Counter(each["name"] for each in items_at(fields, field))
             for name in (name for name, count in names.items() if count > 1):
                 yield (field,), f"{field}: two have the name '{name}'"
+        yield from self._check_neighbours(fields, graph)
         if "unmanaged" not in fields and not facts.whole(fields.get("definition")):
             yield from self._check_disks(fields, map_at(body, self.root))
+
+    def _check_neighbours(self, fields: Fields, graph: Graph) -> Mistakes:
+        """Of all that a guest names, only a network can be in another namespace."""
+        for name in fields.keys() - {"interfaces"}:
+            for reference, kind, path in self.fields[name].referred(fields[name]):
+                there = graph.field(kind, reference, "namespace")
+                if there not in (None, fields.get("namespace")):
+                    called = devices.name_in(graph, kind, reference)
+                    yield path, f"'{called}' is out of its reach, in the namespace '{there}'"
 
     @staticmethod
     def _check_disks(fields: Fields, guest: Raw) -> Mistakes:

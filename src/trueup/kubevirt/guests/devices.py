@@ -16,6 +16,11 @@ DISKS, INTERFACES = "domain.devices.disks", "domain.devices.interfaces"
 TARGETS = ("disk", "cdrom", "lun")
 BINDINGS = {"binding", "bridge", "masquerade", "sriov", "passtBinding", "macvtap", "slirp"}
 CLOUD_INITS = ("cloudInitNoCloud", "cloudInitConfigDrive")
+_PLAIN_SOURCES = {
+    "containerDisk.image": "container_image",
+    "dataVolume.name": "data_volume",
+    "persistentVolumeClaim.claimName": "claim",
+}
 _SPELLINGS = {"dedicated_io_thread": "dedicatedIOThread"}
 
 
@@ -114,8 +119,7 @@ def _source(volume: Raw, templates: dict[str, Raw], own: str) -> Fields:
     source = _without(volume, "name")
     if source == {"dataVolume": {"name": own}} and own in templates:
         return storage_fields(map_at(templates[own], "spec"))
-    plain = {"containerDisk.image": "container_image", "persistentVolumeClaim.claimName": "claim"}
-    for path, field in plain.items():
+    for path, field in _PLAIN_SOURCES.items():
         if source and source == nested({path: at(source, path)}):
             return {field: at(source, path)}
     return {"volume": concealed(source)} if source else {}

@@ -84,6 +84,8 @@ class Shape(Kind["Cluster"]):
         if facts.pending(fields.get("namespace")):
             advice = "Write its name: what lives in a namespace waits for it anyway."
             raise InputError(entry.problem(f"namespace: cannot hold a fact. {advice}", "namespace"))
+        if {"name", "namespace"} & {*entry.options.ignore}:
+            raise InputError(entry.problem("ignore: its name says which object it is", "ignore"))
         if entry.options.ignore:
             fields["unmanaged"] = list(entry.options.ignore)
         return [replace(entry, fields=fields)]
