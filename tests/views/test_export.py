@@ -157,7 +157,8 @@ def test_a_project_built_by_hand_is_written_as_a_person_would_and_only_adopted(w
     assert f"stack={member.name} " in member.one("servers", "till")["description"]
 
 
-def test_an_admin_exports_only_its_own_project_with_the_rarer_kinds(work, member, admin):
+def test_an_admin_exports_only_its_own_project_with_the_rarer_kinds(member, admin, work):
+    """`admin` is purged first, since its router holds on to the member's subnet."""
     strangers = member.create("networks", name="a-stranger")["id"]
     body = {"network_id": strangers, "cidr": "10.7.0.0/24", "ip_version": 4}
     interface = {"subnet_id": member.create("subnets", **body)["id"]}
@@ -253,8 +254,9 @@ def test_what_cannot_be_adopted_is_listed_with_its_reason(work, member):
     check_it_only_adopts(work, member)
 
 
-def test_a_lost_file_is_written_again_under_its_own_keys(work, member):
-    work.stack("lost", networks={"lan": {"name": "Office LAN", "keep": True}})
+def test_a_lost_file_is_written_again_unless_it_would_delete_something(work, member):
+    networks = {"lan": {"name": "Office LAN", "keep": True}}
+    work.stack("lost", networks=networks, ports={"vip": {"network": "lan"}})
     work.apply()
     assert "name it with --stack" in work.run("export", status=1).err
 
@@ -263,9 +265,15 @@ def test_a_lost_file_is_written_again_under_its_own_keys(work, member):
     assert yaml.safe_load(text)["openstack"] == {
         "cloud": "member",
         "networks": {"lan": {"name": "Office LAN", "keep": True, "adopt": True}},
+        "ports": {"vip": {"network": "lan", "adopt": True}},
     }
     work.write(work.file, text)
     assert work.plan() == {}
+
+    member.update("ports", member.one("ports", "vip")["id"], device_owner="Octavia")
+    result = work.run("export", "--stack", "lost", status=1)
+    assert "has ports.vip, which cannot be exported" in result.err
+    assert result.out == ""
 
 
 @pytest.mark.parametrize("content", ["stack: mine\n", ""])
