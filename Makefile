@@ -59,6 +59,10 @@ upgrade-campaign: install ## Kill a rollout after every step, and compare how it
 test-netbox: install ## Test allocation against a real NetBox, which is installed on first use
 	$(PYTEST) -m campaign tests/allocation/test_netbox.py
 
+.PHONY: test-lifecycle
+test-lifecycle: install ## Run the long campaigns over the lifecycle of services
+	$(PYTEST) -m campaign tests/services tests/allocation/test_processes.py
+
 bench-services: install ## Time claims in full pools, and updates among many instances
 	$(BIN)/python -m bench.claims
 	$(BIN)/python -m bench.updates
