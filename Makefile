@@ -38,6 +38,7 @@ quick: lint ## Lint, and run the tests that need no server
 
 test: lint ## Lint, and run every test but the long campaigns
 	$(PYTEST) --numprocesses 3 --dist loadgroup -m 'not campaign'
+	@echo "The sandbox is still up, for the next run. To stop it: $(BIN)/trueup sandbox down"
 
 .PHONY: chaos bench
 

@@ -10,9 +10,7 @@ from tests.harness.postgresql import database_url, postgresql  # noqa: F401 (fix
 from tests.harness.proxy import Proxy
 from tests.harness.tenant import SERVICES, Tenant
 from tests.harness.workspace import Workspace
-from trueup.sandbox import Sandbox, control, ensure_up, layout
-
-_WAS_UP = pytest.StashKey[bool]()
+from trueup.sandbox import Sandbox, ensure_up
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -20,7 +18,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def sandbox() -> Sandbox:
-    """The sandbox in TRUEUP_SANDBOX_DIR, or the default one. All tests share it."""
+    """The sandbox in TRUEUP_SANDBOX_DIR, or the default one. All tests share it, and leave it up."""
     return ensure_up()
 
 
@@ -63,23 +61,11 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
             item.add_marker(pytest.mark.server)
 
 
-def pytest_sessionstart(session: pytest.Session) -> None:
-    found = Sandbox.find(layout.resolve(None))
-    session.config.stash[_WAS_UP] = found is not None and control.is_up(found)
-
-
 def pytest_sessionfinish(session: pytest.Session) -> None:
-    # Under xdist, only the controller knows when the last worker is done.
+    # Under xdist, only the controller has every worker's results.
     if hasattr(session.config, "workerinput"):
         return
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    reports = [report for group in reporter.stats.values() for report in group]
-    ran_on_server = any(
-        "server" in report.keywords for report in reports if isinstance(report, pytest.TestReport)
-    )
-    found = Sandbox.find(layout.resolve(None))
-    if found and ran_on_server and not session.config.stash[_WAS_UP]:
-        control.down(found)
     if os.environ.get("CI") == "true" and reporter.stats.get("skipped"):
         reporter.write_line("\nIn CI, a skipped test fails the run.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -118,7 +118,7 @@ class Estate:
             )
 
     def _storage(self):
-        specs = {"speed": self._pick("speed", "fast", "slow")}
+        specs = {"chaos:speed": self._pick("speed", "fast", "slow")}
         types = self._global("volume_types", extra_specs=specs)
         fields = {"metadata": {"use": self._pick("use", "logs", "db")}}
         # Each type has a volume of its own, since one with snapshots cannot be retyped.
