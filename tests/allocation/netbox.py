@@ -103,7 +103,7 @@ def running():
         stack.enter_context(_process([*redis, "--save", ""], cwd=root))
         (root / "conf").mkdir()
         (root / "conf/configuration.py").write_text(_configuration(postgresql, redis_port))
-        options = {"cwd": root, "env": os.environ | {"NETBOX_ROOT": str(root)}}
+        options = {"cwd": root, "env": os.environ | {"NETBOX_ROOT": str(root), "HOME": str(root)}}
         if not (data / "migrated").exists():
             subprocess.run([programs / "netbox", "migrate", "-v0"], check=True, **options)
             (data / "migrated").touch()
