@@ -3,10 +3,10 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from trueup.model.errors import TrueupError
 
@@ -18,6 +18,8 @@ FORMAT = 1
 SERVICES = ("keystone", "neutron", "nova", "glance", "placement", "cinder")
 GATEWAY_HOSTS = ("gtw01", "gtw02", "gtw03")
 COMPUTE_HOSTS = ("cmp01", "cmp02")
+
+T = TypeVar("T")
 
 
 class SandboxError(TrueupError):
@@ -46,6 +48,25 @@ def resolve(folder: Path | None) -> Path:
     return Path(chosen).expanduser().resolve()
 
 
+def store(path: Path, **settings: object) -> None:
+    draft = path.with_suffix(".draft")
+    draft.write_text(json.dumps({"format": FORMAT, **settings}))
+    draft.replace(path)
+
+
+def restored(make: Callable[..., T], path: Path) -> T | None:
+    """What `make` gives for the file's folder and its settings. None if there is no such file."""
+    try:
+        settings = json.loads(path.read_text())
+        if settings.pop("format") != FORMAT:
+            raise SandboxError(f"{path.parent} was made by another version of trueup")
+        return make(path.parent, **settings)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise SandboxError(f"cannot read {path}: {error}") from error
+
+
 @dataclass(frozen=True)
 class Sandbox:
     """One sandbox: a folder, a run of ports, and the password of all its users."""
@@ -56,16 +77,7 @@ class Sandbox:
 
     @classmethod
     def find(cls, folder: Path) -> Self | None:
-        path = folder / "sandbox.json"
-        try:
-            settings = json.loads(path.read_text())
-            if settings.pop("format") != FORMAT:
-                raise SandboxError(f"{folder} was made by another version of trueup")
-            return cls(folder, **settings)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-            raise SandboxError(f"cannot read {path}: {error}") from error
+        return restored(cls, folder / "sandbox.json")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -74,10 +86,7 @@ class Sandbox:
         raise SandboxError(f"there is none in {folder}. Make one with `trueup sandbox up`.")
 
     def save(self) -> None:
-        settings = {"format": FORMAT, "port": self.port, "password": self.password}
-        draft = self.dir / "sandbox.draft"
-        draft.write_text(json.dumps(settings))
-        draft.replace(self.dir / "sandbox.json")
+        store(self.dir / "sandbox.json", port=self.port, password=self.password)
 
     @property
     def etc(self) -> Path:

@@ -107,7 +107,7 @@ class VirtualMachines(GuestKind):
             name: held[name]
             for name in ("cores", "threads")
             if name in held and name not in wanted and held[name] != 1
-            if not (us and us.node(keys(f"{path}.{name}")) is not None)
+            if not (us and us.has(keys(f"{path}.{name}")))
         }
         if foreign:
             wanted.pop("sockets", None)

@@ -110,11 +110,15 @@ class Comparison:
     def _agrees(self, path: Keys, held: Any, value: Any, keyed: bool) -> bool:
         written = at(self._written, path)
         was_applied = written is not None and _digest(path, written) in self._applied
-        if was_applied and self._us.has_all(path, written):
+        if (
+            was_applied
+            and self._us.has_all(path, written)
+            and keyed == is_keyed(self._us.node(path))
+        ):
             return True
         if not isinstance(value, list):
             return covers(path, held, value)
-        if was_applied or self._us.node(path) is None:
+        if was_applied or not self._us.has(path):
             return covers(path, held, value if written is None else written, keyed)
         # The file has changed our list, perhaps just by taking a key out of an item.
         return equal(path, held or [], value)
@@ -128,7 +132,7 @@ class Comparison:
                     yield path, held
 
     def _rivals(self, path: Keys) -> list[Owner]:
-        # To have made a map looks the same as to own it whole, unless somebody has a key in it.
+        # Nobody owns a map as a whole while another has a key in it.
         deepest = max(owner.depth(path) for owner in (self._us, *self._others))
         return [owner for owner in self._others if deepest and owner.depth(path) == deepest]
 

@@ -41,8 +41,12 @@ class Owner:
                 return node, depth
         return node, len(path)
 
+    def has(self, path: Keys) -> bool:
+        """For certain: a map that it has made, but has no key in, looks like one that it owns."""
+        return self.depth(path) == len(path)
+
     def has_all(self, path: Keys, value: Any) -> bool:
-        return _has_all(self.node(path), value)
+        return self.has(path) and _has_all(self.node(path), value)
 
     def paths(self) -> Iterator[Keys]:
         return _paths(self.tree, ())
@@ -96,11 +100,11 @@ def _paths(node: Raw, path: Keys) -> Iterator[Keys]:
 
 
 def _has_all(node: Raw | None, value: Any) -> bool:
-    if not node:
-        return node is not None
+    if node is None:
+        return False
     if isinstance(value, dict):
         return all(_has_all(node.get(f"f:{key}"), item) for key, item in value.items())
-    if isinstance(value, list):
+    if isinstance(value, list) and node:
         return all(_has_item(node, item) for item in value)
     return True
 

@@ -1,15 +1,13 @@
 """What the sandbox's cluster consists of, and where its files and ports are."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from trueup.sandbox.layout import LOOPBACK, SandboxError
+from trueup.sandbox.layout import LOOPBACK, restored, store
 from trueup.sandbox.process import PidFile
 
 FIRST_PORT = 16443
-FORMAT = 1
 
 PROGRAMS = ("etcd", "kube-apiserver", "standin", "kube-controller-manager")
 """In the order in which they start."""
@@ -25,21 +23,10 @@ class Cluster:
 
     @classmethod
     def find(cls, folder: Path) -> Self | None:
-        path = folder / "cluster.json"
-        try:
-            settings = json.loads(path.read_text())
-            if settings.pop("format") != FORMAT:
-                raise SandboxError(f"{folder} was made by another version of trueup")
-            return cls(folder, **settings)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-            raise SandboxError(f"cannot read {path}: {error}") from error
+        return restored(cls, folder / "cluster.json")
 
     def save(self) -> None:
-        draft = self.dir / "cluster.draft"
-        draft.write_text(json.dumps({"format": FORMAT, "port": self.port}))
-        draft.replace(self.dir / "cluster.json")
+        store(self.dir / "cluster.json", port=self.port)
 
     @property
     def kubeconfig(self) -> Path:
