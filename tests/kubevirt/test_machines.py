@@ -3,6 +3,9 @@
 import base64
 
 from tests.kubevirt.kube import ROOT_DISK, SMALL, eventually, guest, in_guest, uid, writes
+from trueup.kubevirt.cluster import Cluster
+from trueup.model.errors import PermanentError
+from trueup.sandbox.cluster.client import Client
 
 APP = "virtual_machines.app"
 OFF = SMALL | {"power": "off"}
@@ -162,6 +165,36 @@ def test_a_new_name_replaces_a_machine_without_disks_to_lose_and_a_new_key_does_
     assert work.apply() == {"virtual_machines.other": "update"}
     assert (kube.vm(), uid(kube.vm("other"))) == (None, uid(before))
     work.destroy()
+
+
+def test_another_instance_type_clears_the_revision_of_the_former(cluster, kube, work):
+    sizes = {name: {"cpus": 1, "memory": "1Gi"} for name in "ab"}
+    for name in sizes:
+        work.stack(
+            instance_types=sizes, virtual_machines={"app": {"instance_type": name, "power": "off"}}
+        )
+        work.apply()
+        assert not kube.vm()["spec"]["instancetype"].get("revisionName")
+        frozen = {"spec": {"instancetype": {"revisionName": f"{name}-1"}}}
+        Client(cluster, "virt-controller").call("PATCH", kube.url("virtualmachines", "app"), frozen)
+        assert work.plan() == {}
+
+
+def test_a_volume_that_an_interrupted_run_left_behind_is_found(kube, work, monkeypatch):
+    def interrupted(*arguments):
+        raise PermanentError("interrupted")
+
+    work.machine(**OFF | {"disks": [{"name": "data", "size": "1Gi"}]})
+    work.apply()
+    eventually(lambda: kube.get("datavolumes", "app-data"))
+    work.machine(**OFF)
+    with monkeypatch.context() as patched:
+        patched.setattr(Cluster, "delete", interrupted)
+        work.refused("--allow-data-loss")
+    work.lose_database()
+    assert work.changes()[APP]["data_loss"]
+    work.apply("--allow-data-loss")
+    assert kube.census() == {"virtualmachines": ["app"]}
 
 
 def test_a_definition_alone_is_enough_and_its_removed_fields_go(kube, work):

@@ -37,6 +37,8 @@ _TEMPLATES = {
 }
 _SEEN_AT_BOOT = (keys(GUEST), ("spec", "instancetype"), ("spec", "preference"), _DIGEST)
 _HOT_PLUGGED = {"cpus", "memory", "instance_type", "node_selector"}
+_KUBEVIRTS_EDITS = {("virt-api", "runStrategy"), ("virt-controller", "revisionName")}
+"""What KubeVirt itself writes in the spec, as after a `virtctl stop`, is no dispute."""
 _BOOTS = ("power", "run_strategy", "ready", RESTART)
 
 
@@ -95,6 +97,11 @@ class VirtualMachines(GuestKind):
         # Were they nobody's, they would go along with our last field under `firmware`.
         for path in (f"{GUEST}.domain.firmware.{name}" for name in ("uuid", "serial")):
             put(body, path, at(body, path) or at(raw, path))
+        for path, _, _ in _TEMPLATES.values():
+            # Before KubeVirt 1.5, the revision of the former one stands in the spec.
+            renamed = at(body, f"{path}.name") not in (None, at(raw, f"{path}.name"))
+            if renamed and at(raw, f"{path}.revisionName"):
+                put(body, f"{path}.revisionName", "")
         if "cpus" in fields:
             self._count_foreign_cores(body, raw, fields["cpus"])
 
@@ -171,8 +178,7 @@ class VirtualMachines(GuestKind):
     # What a change costs
 
     def yields(self, rival: ownership.Owner, path: Keys) -> bool:
-        """`virtctl start` and `stop` rewrite the strategy, which is drift and no dispute."""
-        return super().yields(rival, path) or (rival.name, path) == ("virt-api", keys(_STRATEGY))
+        return super().yields(rival, path) or (rival.name, path[-1]) in _KUBEVIRTS_EDITS
 
     def judge(self, diff: Diff, comparison: Comparison) -> None:
         raw, after = diff.live.raw, comparison.result
