@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -206,6 +207,16 @@ def test_an_edit_during_a_deploy_is_deployed_by_the_same_drive(shop):
     shop.site.faults.append(meanwhile)
     assert [link["vlan"] for link in shop.done("create", "n", A)["links"]] == [100, 101]
     assert len(shop.show("n")["previous"]["links"]) == 1
+
+
+def test_edits_from_many_sides_at_once_all_arrive(shop):
+    shop.done("create", "n")
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda n: shop.submit("update", "n", {f"links[name={n}]": {}}), "abcdef"))
+    found = shop.show("n")
+    assert (found["phase"], found["error"]) == ("active", None)
+    assert sorted(link["name"] for link in found["active"]["links"]) == list("abcdef")
+    assert sorted(carried(shop)) == sorted(set(shop.claimed(vlans))) == list(range(100, 106))
 
 
 def test_an_order_stands_or_falls_with_its_callers_transaction(shop, database):

@@ -216,11 +216,12 @@ def _carry_out(desk: Desk, order: Order, as_json: bool, preview: bool = False) -
             )
         return
     instance = _aside(lambda: desk.submit(order))
-    _say(instance, service_text.outcome, as_json)
     # An order that starts no work does not answer for an earlier failure.
     starts_none = instance["phase"] == "pending" or order.operation == "reject"
     earlier = starts_none or (order.operation == "commit" and instance["phase"] == "failed")
-    if instance["error"] and not earlier:
+    failed = instance["error"] and not earlier
+    _say(instance, service_text.setback if failed else service_text.outcome, as_json)
+    if failed:
         raise ProblemsError(*_problems(instance))
 
 

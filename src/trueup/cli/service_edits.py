@@ -17,7 +17,8 @@ class Edits:
     def __init__(self, file: Path | None, assignments: Iterable[str]) -> None:
         problems: list[Problem] = []
         self._start = Position(str(file))
-        self._file = (document.load(file, problems) if file else None) or {}
+        content = document.load(file, problems) if file else None
+        self._file = {} if content is None else content
         if not isinstance(self._file, dict):
             raise InputError(Problem("expected a map of attributes", self._start))
         self._values = {paths.spell((name,)): value for name, value in self._file.items()}

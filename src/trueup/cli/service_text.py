@@ -36,6 +36,13 @@ def outcome(found: Data) -> Iterator[str]:
     yield from _section("Outputs", plan.table(found["outputs"]))
 
 
+def setback(found: Data) -> Iterator[str]:
+    ways = (
+        " Go on with `service retry`, `update` or `delete`." if found["phase"] == "failed" else ""
+    )
+    yield f"That did not go through. {label(found)} is {found['phase']}.{ways}"
+
+
 def instance(found: Data) -> Iterator[str]:
     yield from outcome(found)
     yield from _section("Before", _differences(found["active"], found["previous"]))
