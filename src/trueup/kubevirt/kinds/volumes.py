@@ -12,7 +12,7 @@ from trueup.kubevirt.objects.quantities import Size
 from trueup.kubevirt.objects.types import DATA_VOLUME
 from trueup.model.diff import Diff
 from trueup.model.errors import PermanentError
-from trueup.model.fields import Local
+from trueup.model.fields import Local, Replaces
 from trueup.model.graph import Graph, Raw
 from trueup.model.kind import Mistakes, Waiting, Write
 from trueup.model.resource import Fields, Model
@@ -33,17 +33,17 @@ _CLAIMED = {
 
 
 class Storage(Model):
-    size: Size | None = None
+    size: Annotated[Size | None, Replaces()] = None
     """With a unit, such as `20Gi`. With nothing to import, the volume is blank."""
-    url: str | None = None
+    url: Annotated[str | None, Replaces()] = None
     """An image to import: `https://...`, or `docker://...` from a registry."""
-    source: Mapping[str, Any] | None = None
+    source: Annotated[Mapping[str, Any] | None, Replaces()] = None
     """Any other source in CDI's words, such as `{pvc: {namespace: images, name: debian}}`."""
-    storage_class: str | None = None
+    storage_class: Annotated[str | None, Replaces()] = None
     """By default the cluster's."""
-    access_modes: Sequence[str] | None = None
+    access_modes: Annotated[Sequence[str] | None, Replaces()] = None
     """Such as `[ReadWriteMany]`. By default those of the storage class."""
-    volume_mode: Literal["Block", "Filesystem"] | None = None
+    volume_mode: Annotated[Literal["Block", "Filesystem"] | None, Replaces()] = None
     """By default that of the storage class."""
 
 
