@@ -18,7 +18,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def sandbox() -> Sandbox:
-    """The sandbox in TRUEUP_SANDBOX_DIR, or the default one. All tests share it, and leave it up."""
+    """The one in TRUEUP_SANDBOX_DIR, or the default one. All tests share it, and leave it up."""
     return ensure_up()
 
 

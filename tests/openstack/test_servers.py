@@ -108,6 +108,12 @@ def test_a_replacement_keeps_ports_and_volumes_and_a_rebuild_the_id_too(member, 
     assert work.plan() == {"keypairs.k": "adopt"}
 
 
+def test_a_server_with_accents_in_its_name_boots(member, work):
+    work.stack(**NET, servers={"café-網": SERVER | {"networks": ["net"]}})
+    work.apply()
+    assert member.one("servers", "café-網")["status"] == "ACTIVE"
+
+
 def test_a_keypair_that_joins_the_stack_does_not_replace_its_servers(member, work):
     member.create("keypairs", name="k", public_key=KEYS[0])
     servers = {"vm": SERVER | {"keypair": "k"}}

@@ -1,6 +1,7 @@
 """Servers."""
 
 import json
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -155,6 +156,7 @@ class Servers(TokenScopedKind):
             "block_device_mapping_v2": disks,
         }
         request["server"] |= {key: value for key, value in optional.items() if value} | {
+            "name": _boot_name(fields["name"]),
             "flavorRef": fields["flavor"],
             "networks": [{"port": port} for port in ports] or "none",
             "metadata": fields.get("metadata", {}) | {k: v for k, v in notes.items() if v},
@@ -168,6 +170,8 @@ class Servers(TokenScopedKind):
 
     def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
         raw = yield from self.until(raw["id"], at_rest)
+        if raw["name"] != write.fields["name"]:
+            raw = self.put(cloud, self.read(raw), {"name": write.fields["name"]})
         if write.fields.get("power") == "off" and server_state.power(raw) == "on":
             self.call(cloud, "POST", self.read(raw), "action", body={"os-stop": None})
             raw = yield from self.until(raw["id"], at_rest)
@@ -199,6 +203,12 @@ class Servers(TokenScopedKind):
                 url, project = f"/ports/{port['id']}", cloud.acting_in(live.place)
                 with gone_is_fine():
                     cloud.api.call("network", "PUT", url, body, project=project)
+
+
+def _boot_name(name: str) -> str:
+    """Nova lets accents into the host name that it derives, and Neutron then fails the boot."""
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return plain.strip() or "server"
 
 
 def _deletion(raw: Raw | None) -> str | None:
