@@ -160,7 +160,7 @@ class Suite:
         assert same_object(scenario, kind, scenario.restored, scenario.remembered)
 
     def test_it_is_kept_and_then_adopted_by_another_stack(self, scenario, kind):
-        check(scenario.kept, kind, "forget", lambda raw: raw and "trueup/1" not in str(raw))
+        check(scenario.kept, kind, "forget", lambda raw: raw and "stack=scenario" not in str(raw))
         check(scenario.adopted, kind, "adopt", last_shown(scenario.samples[kind.name]))
         assert same_object(scenario, kind, scenario.remembered, scenario.adopted)
 

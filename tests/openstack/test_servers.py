@@ -139,6 +139,16 @@ def test_a_volume_moves_between_servers_and_grows_in_one_apply(member, work):
     assert "a volume cannot shrink" in work.refused(command="plan")
 
 
+def test_a_volume_from_a_snapshot_can_have_another_type(admin, work):
+    work.stack(
+        volume_types={"fast": {"name": admin.name}},
+        volumes={"first": {"size": 1}, "copy": {"snapshot": "snap", "type": "fast"}},
+        volume_snapshots={"snap": {"volume": "first"}},
+    )
+    work.apply()
+    assert admin.one("volumes", "copy")["volume_type"] == admin.name
+
+
 def test_a_server_boots_from_a_volume_that_outlives_its_replacement(member, work):
     boot = {"size": 1, "disk_bus": "virtio", "tag": "root"}
     work.stack(servers={"vm": SERVER | {"boot_volume": boot}})

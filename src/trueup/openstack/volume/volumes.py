@@ -159,6 +159,8 @@ class Volumes(_CinderKind):
         notes = origins.note(write, "image", "images")
         notes |= origins.note(write, "snapshot", "volume_snapshots")
         request["volume"]["metadata"] = write.fields.get("metadata", {}) | notes
+        if "snapshot" in write.fields:  # Cinder may take no type but the snapshot's, at first
+            request["volume"].pop("volume_type", None)
         return request
 
     def check(self, fields: Fields, graph: Graph) -> Mistakes:
@@ -211,13 +213,21 @@ class Volumes(_CinderKind):
                         f"it cannot be deleted: {user}, which is not this stack's, has it",
                     )
 
+    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+        raw = yield from super().finish(cloud, write, raw)
+        return (yield from self._reshape(cloud, write, raw))
+
     def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
         raw = yield from super().update(cloud, write, live)
-        actions: list[Raw] = []
-        if "size" in write.changed and write.fields["size"] > raw["size"]:
+        return (yield from self._reshape(cloud, write, raw))
+
+    def _reshape(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+        """Grow and retype it, where it is not as wanted."""
+        live, actions = self.read(raw), list[Raw]()
+        if write.fields.get("size", 0) > raw["size"]:
             actions.append({"os-extend": {"new_size": write.fields["size"]}})
         name = write.graph.field("volume_types", write.fields.get("type"), "name")
-        if "type" in write.changed and name != raw["volume_type"]:
+        if name and raw["volume_type"] not in (name, write.fields["type"]):
             actions.append(
                 {"os-retype": {"new_type": write.fields["type"], "migration_policy": "on-demand"}}
             )
