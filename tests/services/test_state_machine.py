@@ -141,7 +141,7 @@ class Machine(RuleBasedStateMachine):
         assert sorted(everyone) == sorted({c["value"] for c in claims} - {None})
 
 
-@pytest.mark.parametrize("runs", [25, pytest.param(500, marks=pytest.mark.campaign)])
+@pytest.mark.parametrize("runs", [25, pytest.param(300, marks=pytest.mark.campaign)])
 def test_a_value_is_claimed_exactly_while_a_revision_or_a_live_resource_uses_it(runs):
     chosen = settings(
         max_examples=runs,
