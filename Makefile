@@ -68,6 +68,10 @@ bench-services: install ## Time claims in full pools, and updates among many ins
 	$(BIN)/python -m bench.claims
 	$(BIN)/python -m bench.updates
 
+.PHONY: kubevirt-campaign
+kubevirt-campaign: install ## Kill applies and destroys of a KubeVirt stack, with more seeds
+	$(PYTEST) -m campaign tests/kubevirt
+
 .PHONY: bench-kubevirt
 bench-kubevirt: install ## Time a no-change plan of 200 VMs against Ansible's kubevirt_vm
 	$(BIN)/python -m bench.kubevirt
