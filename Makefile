@@ -26,6 +26,12 @@ demo: install ## Apply examples/web.yaml to a real OpenStack on this machine
 	@echo "  trueup plan examples/web.yaml --sandbox --var flavor=m1.small --var 'zones=[a, b, c]'"
 	@echo "  trueup destroy examples/web.yaml --sandbox --allow-data-loss"
 	@echo "  trueup sandbox down"
+	@echo
+	@echo "To order from the example catalog in the console, make a token and start the server:"
+	@echo "  export TRUEUP_CATALOG=examples/catalog.py"
+	@echo "  trueup token create me --role admin --sandbox"
+	@echo "  trueup serve --sandbox"
+	@echo "Then open http://127.0.0.1:8420/ and sign in with the token."
 
 lint: install ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check
@@ -75,6 +81,10 @@ kubevirt-campaign: install ## Kill applies and destroys of a KubeVirt stack, wit
 .PHONY: bench-kubevirt
 bench-kubevirt: install ## Time a no-change plan of 200 VMs against Ansible's kubevirt_vm
 	$(BIN)/python -m bench.kubevirt
+
+.PHONY: bench-console
+bench-console: install ## Time the console's inventory with 10,000 instances against 100
+	$(BIN)/python -m bench.console
 
 reference: install ## Generate docs/reference/ from the kinds of every installed provider
 	$(BIN)/python -m trueup.views.reference docs/reference
