@@ -74,6 +74,13 @@ bench-services: install ## Time claims in full pools, and updates among many ins
 	$(BIN)/python -m bench.claims
 	$(BIN)/python -m bench.updates
 
+.PHONY: server-campaign bench-server
+server-campaign: install ## Place 200 orders while workers are killed and PostgreSQL is restarted
+	$(PYTEST) -m campaign --capture no tests/server
+
+bench-server: install ## Time the API among many instances, and orders with 1, 2 and 4 workers
+	$(BIN)/python -m bench.server
+
 .PHONY: kubevirt-campaign
 kubevirt-campaign: install ## Kill applies and destroys of a KubeVirt stack, with more seeds
 	$(PYTEST) -m campaign tests/kubevirt

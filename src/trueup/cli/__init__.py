@@ -22,6 +22,10 @@ COMMANDS = {
     "schema": ("schema", "Print the JSON Schema of stack files."),
     "service": ("service", "Order, change and delete instances of a catalog's services."),
     "pool": ("pool", "Show, reserve and audit allocated values."),
+    "serve": ("serve", "Run the REST API, the console and a worker."),
+    "worker": ("serve", "Run one more worker, on PostgreSQL."),
+    "token": ("token", "Create, list and revoke the server's tokens."),
+    "db": ("db", "Back up, restore, move and upgrade the database."),
     "upgrade": ("upgrade", "Upgrade the hosts that the cloud runs on."),
     "sandbox": ("sandbox", "Run a real OpenStack on this machine."),
 }

@@ -9,6 +9,7 @@ from trueup.engine.snapshot import Snapshot
 from trueup.model.errors import ForbiddenError
 from trueup.model.graph import Graph, Raw
 from trueup.model.ledger import Ledger, Record
+from trueup.model.provider import Demand
 
 
 def observe(
@@ -23,7 +24,9 @@ def observe(
     records = {block: ledger.records(site.target) for block, site in sites.items()}
     pause, told = 0.5, False
     while True:
-        taken = in_parallel(lambda b: _snapshot(outline, b, sites[b], records[b]), sites)
+        taken = in_parallel(
+            lambda b: snapshot_of(sites[b], outline.demand(b, records[b]), records[b]), sites
+        )
         snapshots = dict(zip(sites, taken, strict=True))
         waits = {
             record.address: min(record.since - time.time(), 0) + settle_seconds()
@@ -59,9 +62,8 @@ def _in_flight(
     return not any(m and (m.stack, m.address) == (outline.name, record.address) for m in marks)
 
 
-def _snapshot(outline: Outline, block: str, site: Site, records: list[Record]) -> Snapshot:
+def snapshot_of(site: Site, demand: Demand, records: list[Record]) -> Snapshot:
     kinds, cloud = site.provider.kinds, site.cloud
-    demand = outline.demand(block, records)
     cloud.survey(demand)
     used = demand.kinds | {within for name in demand.kinds if (within := kinds[name].within)}
     wanted = used | {name for name, kind in kinds.items() if kind.marked}

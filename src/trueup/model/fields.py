@@ -55,6 +55,10 @@ class LocalFile:
     """A path on this machine, relative to the file that names it."""
 
 
+class Download:
+    """A URL that this machine fetches."""
+
+
 class Place:
     """Where the object lives, such as its project: names are looked up there first."""
 

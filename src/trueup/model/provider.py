@@ -23,6 +23,8 @@ class Access:
     """Told of each API call."""
     prepare: Callable[[str], None] = lambda provider: None
     """With a sandbox, starts the part of it that the named provider needs."""
+    gate: Callable[[str], None] = lambda cloud: None
+    """Called just before each API call, with the cloud's address. It may wait, or raise."""
 
 
 @dataclass(frozen=True)

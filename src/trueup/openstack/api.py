@@ -35,7 +35,7 @@ class Api:
 
     def __init__(self, settings: Fields, access: Access) -> None:
         self._login = Login(settings, access)
-        self._trace = access.trace
+        self._trace, self._gate = access.trace, access.gate
         if self._trace:
             self._login.http.hooks["response"].append(self._report)
         self.name = self._login.name
@@ -70,6 +70,7 @@ class Api:
         def send() -> requests.Response:
             token = self._login.token(project)
             url = replies.versioned(self._login.endpoint(service, token), service) + path
+            self._gate(self._login.address)
             try:
                 response: requests.Response = self._login.http.request(
                     method,

@@ -55,6 +55,7 @@ class Login:
             adapter: Any = type(self.http.get_adapter(scheme))
             self.http.mount(scheme, adapter(pool_maxsize=CONNECTIONS))
         self._plugin: Any = self._session.auth
+        self.address = str(getattr(self._plugin, "auth_url", self.name))
         self._rescoped: dict[str, AccessInfo] = {}
         self._lock = threading.Lock()
 

@@ -6,7 +6,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict
 
-from trueup.model.fields import Api, Local, LocalFile, Replaces, Sensitive, Unordered, Weak
+from trueup.model.fields import (
+    Api,
+    Download,
+    Local,
+    LocalFile,
+    Replaces,
+    Sensitive,
+    Unordered,
+    Weak,
+)
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Model, Named, Ref, Reference
 from trueup.model.values import Parsed
@@ -36,7 +45,7 @@ class Image(Described):
 
     file: Annotated[str | None, Local(), LocalFile()] = None
     """A path, relative to the file that names it. Without `sha256`, each plan reads it whole."""
-    url: Annotated[str | None, Api(None), Replaces(), Sensitive()] = None
+    url: Annotated[str | None, Api(None), Replaces(), Sensitive(), Download()] = None
     """Without `sha256`, a new URL counts as a new image."""
     sha256: Annotated[Sha256 | None, Api(None), Replaces()] = None
     """Checked during the upload."""
