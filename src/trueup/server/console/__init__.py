@@ -23,7 +23,7 @@ _POLICY = (
     "form-action 'none'",
     "frame-ancestors 'none'",
     "require-trusted-types-for 'script'",
-    "trusted-types 'none'",
+    "trusted-types topology",
 )
 _HEADERS = {
     "Cache-Control": "no-cache",

@@ -1,0 +1,90 @@
+// Every request that the console makes. The session is a cookie that no script can read.
+
+const ROOT = "api/v1";
+const ROLES = ["viewer", "member", "approver", "admin"];
+
+/** `{ name, role, team, csrf }`, or null. */
+export let user = null;
+
+/** Dispatches `ended` when the server no longer knows the session. */
+export const session = new EventTarget();
+
+export class ApiError extends Error {
+  constructor(status, { detail, title, problems = [] }) {
+    super(detail || title || `The server answered with status ${status}.`);
+    this.status = status;
+    this.problems = problems;
+  }
+}
+
+/** A tag for paths, which escapes what is put in: path`/pools/${name}`. */
+export function path(pieces, ...values) {
+  return String.raw(pieces, ...values.map(encodeURIComponent));
+}
+
+/** Empty values are left out, and a list repeats its name. */
+export function withQuery(base, query = {}) {
+  const pairs = Object.entries(query).flatMap(([name, value]) =>
+    [value].flat().filter(Boolean).map((each) => [name, each]),
+  );
+  return pairs.length ? `${base}?${new URLSearchParams(pairs)}` : base;
+}
+
+export async function request(method, route, { query, body, version, key } = {}) {
+  const headers = Object.entries({
+    "Content-Type": body && "application/json",
+    "Idempotency-Key": key,
+    "If-Match": version && `"${version}"`,
+    "X-CSRF-Token": method !== "GET" && user?.csrf,
+  }).filter(([, value]) => value);
+  const options = { method, headers, body: JSON.stringify(body), cache: "no-store" };
+  const response = await fetch(withQuery(ROOT + route, query), options).catch(() => {
+    throw new ApiError(0, { detail: "The server did not answer. Is `trueup serve` running?" });
+  });
+  const text = await response.text();
+  const isJson = text && response.headers.get("Content-Type")?.includes("json");
+  const answer = isJson ? JSON.parse(text) : text;
+  if (response.ok) return answer || null;
+  if (response.status === 401 && route !== "/session") session.dispatchEvent(new Event("ended"));
+  throw new ApiError(response.status, isJson ? answer : {});
+}
+
+export function get(route, query) {
+  return request("GET", route, { query });
+}
+
+/** A request about one instance. `tail` is what follows its name, such as `/history`. */
+export function about({ service, name, team }, method, tail = "", { query, ...options } = {}) {
+  const route = path`/services/${service}/${name}` + tail;
+  return request(method, route, { query: { team, ...query }, ...options });
+}
+
+export function events() {
+  return new EventSource(`${ROOT}/events`);
+}
+
+export async function resume() {
+  user = await get("/session").catch((error) => {
+    if (error.status !== 401) throw error;
+    return null;
+  });
+  return user;
+}
+
+export async function signIn(token) {
+  user = await request("POST", "/session", { body: { token } });
+}
+
+export async function signOut() {
+  await request("DELETE", "/session");
+  user = null;
+}
+
+/** Only to leave out what would be refused. It is the API that decides. */
+export function isAtLeast(role) {
+  return ROLES.indexOf(user.role) >= ROLES.indexOf(role);
+}
+
+export function seesEveryTeam() {
+  return user.team === null;
+}

@@ -1,0 +1,66 @@
+// Signing in and out, and the frame around every page.
+
+import * as api from "./api.js";
+import { fill } from "./dom.js";
+import { connect, disconnect } from "./live.js";
+import { showPage } from "./router.js";
+import { faint } from "./widgets.js";
+
+const byId = (id) => document.getElementById(id);
+let visitor;
+
+function enter() {
+  const { name, role, team } = api.user;
+  fill(byId("user"), name, faint(team ? `${role} in ${team}` : role));
+  document.querySelector('nav [href="#/stacks"]').hidden = !api.isAtLeast("admin");
+  document.querySelector('nav [href="#/upgrades"]').hidden = !api.seesEveryTeam();
+  byId("door").hidden = true;
+  byId("shell").hidden = false;
+  connect();
+  // Whoever comes back after their session ended finds what they had typed.
+  const identity = JSON.stringify([name, role, team]);
+  if (identity !== visitor) showPage();
+  visitor = identity;
+}
+
+function askForToken(why = "") {
+  disconnect();
+  document.querySelector("dialog")?.close();
+  byId("shell").hidden = true;
+  byId("door").hidden = false;
+  byId("refusal").textContent = why;
+  byId("token").focus();
+}
+
+byId("door").onsubmit = async (event) => {
+  event.preventDefault();
+  try {
+    await api.signIn(byId("token").value.trim());
+  } catch (error) {
+    return askForToken(error.message);
+  }
+  byId("token").value = "";
+  enter();
+};
+
+byId("sign-out").onclick = async () => {
+  disconnect();
+  try {
+    await api.signOut();
+  } catch (error) {
+    if (error.status !== 401) {
+      connect();
+      return alert(`You are still signed in. ${error.message}`);
+    }
+  }
+  location.reload();
+};
+
+byId("skip").onclick = () => byId("page").focus();
+api.session.addEventListener("ended", () => askForToken("Your session has ended. Sign in again."));
+addEventListener("hashchange", () => api.user && showPage());
+
+api.resume().then(
+  (user) => (user ? enter() : askForToken()),
+  (error) => askForToken(error.message),
+);

@@ -1,0 +1,53 @@
+// What instances and stacks have in common: a topology, outputs, resources and drift.
+
+import { h } from "../dom.js";
+import { planView } from "../plan.js";
+import { topology } from "../topology.js";
+import { badge, card, code, empty, facts, list, row } from "../widgets.js";
+
+/** Asks again only for a new key, since a plan or a drawing reads the cloud. No key is not new. */
+export function remembering() {
+  let last = {};
+  return async (key, ask) => {
+    if (key && key !== last.key) last = { key, answer: await ask() };
+    return last.answer;
+  };
+}
+
+export function topologyCard(drawing) {
+  return card("Topology", drawing
+    ? topology(drawing)
+    : empty("Nothing to draw", "Look again once something is deployed."),
+  );
+}
+
+export function outputsCard({ outputs }) {
+  const pairs = Object.entries(outputs);
+  return card("Outputs", pairs.length
+    ? facts(pairs)
+    : empty("No outputs", "If its description has any, look again after a deploy."),
+  );
+}
+
+export function resourcesCard({ resources }) {
+  const pairs = Object.entries(resources);
+  const line = ([address, known]) =>
+    h("details", {}, h("summary", {}, code(address)), facts(Object.entries(known)));
+  return card("Resources", pairs.length
+    ? list(pairs, line)
+    : empty("No resources", "If its description has any, look again after a deploy."),
+  );
+}
+
+export function driftCard({ health, drift }, ...actions) {
+  const { changes, note, paused, retry_at } = drift;
+  const calm = health === "ok"
+    ? empty("No drift", "The cloud matched at the last look, so there is nothing to do.")
+    : empty("Not known", "Look again once it is deployed and its cloud answers.");
+  return card("Drift",
+    changes.length ? planView(drift) : calm,
+    note ? h("pre", {}, note) : null,
+    retry_at && h("p", { class: "help" }, `The next repair: ${new Date(retry_at).toLocaleString()}.`),
+    row(paused && badge("repair is paused", "warn"), actions),
+  );
+}

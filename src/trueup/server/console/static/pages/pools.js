@@ -1,0 +1,101 @@
+// How full each pool is, and who holds each value.
+
+import { get, path } from "../api.js";
+import { h } from "../dom.js";
+import { to } from "../links.js";
+import { live, on } from "../live.js";
+import {
+  badge, bar, card, code, column, empty, faint, heading, link, notice, row, spread, table, toneOf,
+} from "../widgets.js";
+import { number, shown } from "../words.js";
+
+const NEARLY_FULL = 0.8;
+const MOST_CELLS = 512;
+const MOST_ROWS = 200;
+
+export function isNearlyFull({ used, size }) {
+  return size > 0 && used / size >= NEARLY_FULL;
+}
+
+export function usage(title, part) {
+  const { used, size } = part;
+  if (!size) return spread(title, faint(`${number(used)} in use`));
+  const tone = used >= size ? "bad" : isNearlyFull(part) ? "warn" : "good";
+  return [spread(title, faint(`${number(used)} of ${number(size)} in use`)), bar([[tone, used]], size)];
+}
+
+export function poolsPage({ signal }) {
+  const tile = (pool) => card(null,
+    usage(h("h2", {}, link(to.pool(pool.name), pool.name)), pool),
+    pool.scopes.map((part) => usage(part.scope, part)),
+    pool.external && faint("Another system hands out these values, and knows how many are left."),
+  );
+  const draw = ({ items, problems }) => [
+    problems.length > 0 && notice("bad", "The catalog's pools do not fit what is in use",
+      h("pre", {}, problems.join("\n")),
+    ),
+    items.length
+      ? h("div", { class: "tiles" }, items.map(tile))
+      : card(null, empty("No pools", "Give an attribute in the catalog an ", code("allocated(pool)"), " default.")),
+  ];
+  return [
+    heading("Pools", "The values that trueup hands out."),
+    live({ signal, concerns: on("instances"), load: () => get("/pools"), draw }),
+  ];
+}
+
+export function poolPage({ params: { name }, signal }) {
+  const search = h("input", { id: "holder", type: "search", oninput: () => content.refresh() });
+  const content = live({
+    signal,
+    concerns: on("instances"),
+    load: () => get(path`/pools/${name}`),
+    draw: (pool) => [
+      card("Usage", (pool.scopes.length ? pool.scopes : [pool]).map((part) => picture(part, pool.claims))),
+      card("Holders", holders(pool.claims, search.value.trim().toLowerCase())),
+    ],
+  });
+  const finder = h("div", { class: "field" }, h("label", { for: "holder" }, "Find a value or a holder"), search);
+  return [heading(name, link(to.pools(), "All pools"), h("div", { class: "filters" }, finder)), content];
+}
+
+/** A square for each value, the taken ones first. A pool with too many for that gets only a bar. */
+function picture(part, claims) {
+  const { scope, size, used } = part;
+  const title = scope ?? "All values";
+  if (!size || size > MOST_CELLS) return usage(title, part);
+  const own = claims.filter((claim) => claim.scope === (scope ?? null));
+  const taken = [...new Map(own.map((claim) => [claim.value, claim])).values()];
+  const cell = (_, index) => {
+    const claim = taken[index];
+    if (claim) return h("span", { class: toneOf(claim.state), title: `${shown(claim.value)}: ${claim.instance ?? claim.state}` });
+    return index < used ? h("span", { class: "idle", title: "Not yours to see" }) : h("span", { class: "free" });
+  };
+  return [
+    spread(title, faint(`${number(used)} of ${number(size)} in use`)),
+    h("div", { class: "cells" }, Array.from({ length: size }, cell)),
+    row([...new Set(taken.map((claim) => claim.state))].map((state) => badge(state))),
+  ];
+}
+
+function holders(claims, text) {
+  if (!claims.length) {
+    return empty("No holders to show", "Order from the ", link(to.catalog(), "catalog"), " a service that uses this pool.");
+  }
+  const words = ({ value, scope, instance, team, note }) => [value, scope, instance, team, note].join(" ");
+  const found = claims.filter((claim) => words(claim).toLowerCase().includes(text));
+  if (!found.length) return empty("Nothing matches", "Try a part of a value, or of a name.");
+  const holder = ({ service, team, instance, note }) =>
+    [instance && link(to.instance({ service, team, name: instance }), instance), " ", faint(note)];
+  const columns = [
+    { title: "Value", cell: ({ value, scope }) => [code(value), " ", faint(scope)] },
+    { title: "Holder", cell: holder },
+    { title: "Team", cell: (claim) => claim.team, wide: true },
+    { title: "Attribute", cell: (claim) => claim.path && code(claim.path), wide: true },
+    { title: "State", cell: (claim) => badge(claim.state) },
+  ];
+  return column(
+    table("Holders", columns, found.slice(0, MOST_ROWS)),
+    found.length > MOST_ROWS && faint(`The first ${MOST_ROWS} of ${number(found.length)}. Search to find the others.`),
+  );
+}

@@ -1,0 +1,58 @@
+// The stacks that the server keeps true.
+
+import { get, path } from "../api.js";
+import { h } from "../dom.js";
+import { to } from "../links.js";
+import { live, on } from "../live.js";
+import { planView } from "../plan.js";
+import {
+  WORKING, badge, card, code, column, empty, faint, halves, heading, link, notice, table, time,
+} from "../widgets.js";
+import { driftCard, outputsCard, remembering, resourcesCard, topologyCard } from "./deployed.js";
+
+const COLUMNS = [
+  { title: "Name", cell: ({ name }) => link(to.stack(name), name) },
+  { title: "Phase", cell: ({ phase }) => badge(phase) },
+  { title: "Health", cell: ({ health }) => badge(health) },
+  { title: "On drift", cell: ({ on_drift }) => on_drift, wide: true },
+  { title: "Updated", cell: ({ updated }) => faint(time(updated)), wide: true },
+];
+
+export function stacksPage({ signal }) {
+  const draw = ({ items }) => card(null, items.length
+    ? table("Stacks", COLUMNS, items)
+    : empty("No stacks yet", "Hand a stack file to the server with ", code("PUT /api/v1/stacks/NAME"), "."),
+  );
+  return [
+    heading("Stacks", "Stack files that the server keeps true."),
+    live({ signal, concerns: on("stacks"), load: () => get("/stacks"), draw }),
+  ];
+}
+
+export function stackPage({ params: { name }, signal }) {
+  const route = path`/stacks/${name}`;
+  const part = (load, draw) => live({ signal, concerns: on("stacks"), load, draw });
+  const look = () => get(route);
+  const remembered = remembering();
+
+  async function loadPlan() {
+    const { version, phase, health, drift } = await look();
+    const key = !WORKING.includes(phase) && JSON.stringify([version, phase, health, drift.changes]);
+    return (await remembered(key, () => Promise.all([get(`${route}/graph`), get(`${route}/plan`)]))) ?? [];
+  }
+
+  return [
+    part(look, ({ phase, health, version, error }) => [
+      heading(name, [badge(phase), badge(health), h("span", {}, link(to.stacks(), "stack"), ` · version ${version}`)]),
+      error && notice("bad", "It failed",
+        h("pre", {}, error),
+        h("p", {}, "Fix the cause, then hand the file to the server again."),
+      ),
+    ]),
+    part(loadPlan, ([drawing, plan]) => [
+      topologyCard(drawing),
+      card("Plan", plan ? planView(plan) : empty("The stack is being changed", "Wait here for its next plan.")),
+    ]),
+    part(look, (stack) => halves(column(outputsCard(stack), resourcesCard(stack)), driftCard(stack))),
+  ];
+}
