@@ -73,6 +73,13 @@ def reconcile(plan: Plan, sites: Mapping[str, Site], ledger: Ledger) -> None:
             if d.manages and d.live and not (d.inline or d.live.blocked)
         ]
         put = [record for record in current if snapshot.records.get(record.address) != record]
+        # If the run ends before their turn, the next one must still know where to look for them.
+        put += (
+            Record(d.address, d.kind.name, d.live.id, None, d.live.place, mark.protect, mark.keep)
+            for d in state.leaving
+            if d.block == block and d.live and (mark := d.live.mark)
+            if not (d.record or d.twin or d.inline or d.address in state.decisions)
+        )
         renamed = {d.record.address for d in idle if d.record} - state.decisions.keys()
         drop = (snapshot.records.keys() - held) | renamed
         if put or drop:

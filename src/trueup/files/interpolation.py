@@ -112,7 +112,11 @@ class Scope:
         except _Unusable as error:
             self._report(error, start)
             return FAILED
+        known = len(self.problems)
         content = document.parse(self._files[file], str(file), self.problems)
+        if content is None and len(self.problems) == known:
+            self.problems.append(Problem(f"{file} is empty", start))
+            return FAILED
         return self.render(content, Position(str(file)), each)
 
     def _report(self, error: _Unusable, position: Position) -> None:

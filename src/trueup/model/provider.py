@@ -25,6 +25,8 @@ class Access:
     """With a sandbox, starts the part of it that the named provider needs."""
     gate: Callable[[str], None] = lambda cloud: None
     """Called just before each API call, with the cloud's address. It may wait, or raise."""
+    writing: bool = True
+    """False in a run that only reads, whose user therefore needs no right to write."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from trueup.engine.decide import Pass
 from trueup.engine.execute import Event, Outcome, execute
@@ -98,7 +98,7 @@ def open_run(
 
         def connect(block: str, settings: Fields) -> Site:
             provider = outline.providers.of(block)
-            cloud = provider.connect(settings, access)
+            cloud = provider.connect(settings, replace(access, writing=writing))
             closing.callback(cloud.close)
             return Site(provider, cloud, Target(block, cloud.id, cloud.label, settings))
 
