@@ -1,11 +1,9 @@
 """The `service` commands."""
 
 import functools
-import getpass
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ import click
 
 from trueup.cli import options, service_text, terminal
 from trueup.cli.options import Command
-from trueup.cli.service_desk import desk_options, remark
+from trueup.cli.service_desk import actor, desk_options, remark
 from trueup.cli.service_edits import Edits
 from trueup.model.errors import Problem, ProblemsError, RefusedError
 from trueup.services.desk import Desk, every, migrate
@@ -73,7 +71,7 @@ def _ordering(operation: Operation) -> Callable[[Command], click.Command]:
         @functools.wraps(command)
         def wrapper(**given: Any) -> None:
             names = [each.name for each in fields(Order) if each.name in given]
-            order = Order(operation, actor=_actor(), **{name: given.pop(name) for name in names})
+            order = Order(operation, actor=actor(), **{name: given.pop(name) for name in names})
             command(order=order, **given)
 
         return service.command(operation)(wrapper)
@@ -202,7 +200,7 @@ def migrate_(
     desk: Desk, service: str | None, team: str | None, as_json: bool, yes: bool, **given: Any
 ) -> None:
     """Bring each active instance up to the catalog as it is now."""
-    order = Order("migrate", "any", "any", actor=_actor(), **given)
+    order = Order("migrate", "any", "any", actor=actor(), **given)
     _report(migrate(desk, Query(service, team), order), as_json)
 
 
@@ -254,9 +252,3 @@ def _say(result: Any, as_text: Callable[[Any], Iterable[str]], as_json: bool) ->
         terminal.say_json(result)
     else:
         terminal.say("\n".join(as_text(result)))
-
-
-def _actor() -> str:
-    with suppress(KeyError, OSError):
-        return os.environ.get("TRUEUP_ACTOR") or getpass.getuser()
-    return f"uid {os.getuid()}"

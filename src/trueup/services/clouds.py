@@ -57,13 +57,17 @@ class Clouds:
         stop: threading.Event,
     ) -> Deployed:
         """RefusedError means that nothing was written."""
-        with self._writing(Outline(description, installed()), stop) as run:
+        with self.writing(Outline(description, installed()), stop) as run:
             plan = run.plan(destroying)
             check_allowed(plan, consent)
             kept = [d.live.fields for d in plan.state.leaving if d.action == "forget" and d.live]
             begin({str(value) for value in scalars(kept)})
-            with self.watch(plan.steps, stop) as listener:
-                outcome = run.apply(plan, consent, listener, stop)
+            deployed = self.carry_out(run, plan, consent, stop)
+        return Deployed() if destroying else deployed
+
+    def carry_out(self, run: Run, plan: Plan, consent: Consent, stop: threading.Event) -> Deployed:
+        with self.watch(plan.steps, stop) as listener:
+            outcome = run.apply(plan, consent, listener, stop)
         if outcome.failed:
             raise ProblemsError(
                 *(
@@ -73,14 +77,12 @@ class Clouds:
             )
         if not outcome.complete:
             raise StoppedError
-        if destroying:
-            return Deployed()
         found = standing(plan.state, outcome.lives)
         wanted = {a: facts for a, facts in found.resources.items() if a in run.outline.entries}
         return Deployed(found.outputs, wanted)
 
     @contextmanager
-    def _writing(self, outline: Outline, stop: threading.Event) -> Iterator[Run]:
+    def writing(self, outline: Outline, stop: threading.Event) -> Iterator[Run]:
         """Only a preview can hold the stack's lock, and it soon ends."""
         with ExitStack() as closing:
             while True:

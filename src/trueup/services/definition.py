@@ -121,6 +121,13 @@ class Part(Attributes):
         super().__init_subclass__(**others)
         cls.__key__ = key or cls.__key__
 
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> dict[str, Any]:
+        described: dict[str, Any] = handler(schema)
+        if cls.__key__ in cls.model_fields:
+            handler.resolve_ref_schema(described)["x-key"] = cls.__key__
+        return described
+
 
 @dataclass(frozen=True)
 class Traits:

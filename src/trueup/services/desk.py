@@ -112,11 +112,13 @@ class LocalDesk:
     def check(self, query: Query) -> Iterator[Data]:
         with self.lifecycle.database.read() as connection:
             self.lifecycle.check_pools(connection)
-        for instance in every(self, query):
-            names = {key: instance[key] for key in ("service", "name", "team", "version")}
-            yield names | {"changes": [], "error": None} | self._judge(instance)
+        yield from map(self.judge, every(self, query))
 
-    def _judge(self, instance: Data) -> Data:
+    def judge(self, instance: Data) -> Data:
+        names = {key: instance[key] for key in ("service", "name", "team", "version")}
+        return names | {"changes": [], "error": None} | self._verdict(instance)
+
+    def _verdict(self, instance: Data) -> Data:
         if instance["service"] not in self.lifecycle.catalog.services:
             return {"verdict": "skipped", "error": "its service is not in this catalog"}
         if instance["phase"] != "active":

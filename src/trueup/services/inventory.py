@@ -16,7 +16,13 @@ from trueup.store.database import Database
 from trueup.store.instances import events, instances, revisions
 
 PAGE, LONGEST_PAGE = 100, 1000
-_ORDER = [instances.c[name] for name in ("service", "name", "team", "tombstone")]
+_BY_SERVICE = ("service", "name", "team", "tombstone")
+SORTS = {
+    "service": _BY_SERVICE,
+    **{name: (name, "id") for name in ("name", "created", "updated")},
+    **{name: (name, "service", "name", "id") for name in ("team", "phase", "health")},
+}
+"""The columns that give each order, which together are unique."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class Query:
     health: str | None = None
     search: str = ""
     """A piece of the name."""
+    sort: str = "service"
+    """One of `SORTS`. A `-` before it reverses the order."""
 
 
 @dataclass(frozen=True)
@@ -43,20 +51,37 @@ class Inventory:
             return describe(connection, [instance])[0]
 
     def page(self, query: Query, cursor: str | None = None, limit: int = PAGE) -> Data:
-        """`{"items", "next"}`, by service and name. A page costs the same wherever it starts."""
+        """`{"items", "next"}`. A page costs the same wherever it starts."""
         limit = max(1, min(limit, LONGEST_PAGE))
-        equal = {name: value for name, value in vars(query).items() if value and name != "search"}
-        select = sa.select(instances).filter_by(**equal).order_by(*_ORDER).limit(limit + 1)
+        filters = ("service", "team", "phase", "health")
+        equal = {name: value for name in filters if (value := getattr(query, name))}
+        backwards = query.sort.startswith("-")
+        order = [instances.c[name] for name in SORTS[query.sort.removeprefix("-")]]
+        select = sa.select(instances).filter_by(**equal).limit(limit + 1)
+        select = select.order_by(*(column.desc() if backwards else column for column in order))
         if query.phase != "deleted":
             select = select.filter_by(tombstone="")
         if query.search:
             select = select.where(instances.c.name.icontains(query.search, autoescape=True))
         if cursor:
-            select = select.where(sa.tuple_(*_ORDER) > sa.tuple_(*_after(cursor)))
+            place, last = sa.tuple_(*order), sa.tuple_(*_after(cursor, len(order)))
+            select = select.where(place < last if backwards else place > last)
         with self.database.read() as connection:
             rows = connection.execute(select).all()
             items = describe(connection, [state.of(row) for row in rows[:limit]])
-        return {"items": items, "next": _cursor(rows[limit - 1]) if rows[limit:] else None}
+        return {"items": items, "next": _cursor(rows[limit - 1], order) if rows[limit:] else None}
+
+    def counts(self, team: str | None = None) -> dict[tuple[str, str], int]:
+        """How many instances there are of each phase and health."""
+        teams = {} if team is None else {"team": team}
+        both = (instances.c.phase, instances.c.health)
+        select = sa.select(*both, sa.func.count()).filter_by(tombstone="", **teams).group_by(*both)
+        with self.database.read() as connection:
+            return {(phase, health): n for phase, health, n in connection.execute(select)}
+
+    def last_sequence(self) -> int:
+        with self.database.read() as connection:
+            return connection.scalar(sa.select(sa.func.max(events.c.sequence))) or 0
 
     def events(
         self,
@@ -120,17 +145,17 @@ def _numbers(instance: State) -> dict[str, int | None]:
     }
 
 
-def _cursor(row: sa.Row[Any]) -> str:
-    text = json.dumps([getattr(row, column.name) for column in _ORDER])
+def _cursor(row: sa.Row[Any], order: Sequence[sa.ColumnElement[Any]]) -> str:
+    text = json.dumps([getattr(row, column.name) for column in order])
     return base64.urlsafe_b64encode(text.encode()).decode()
 
 
-def _after(cursor: str) -> list[str]:
+def _after(cursor: str, length: int) -> list[str]:
     try:
         words = json.loads(base64.urlsafe_b64decode(cursor[:1000]))
     except (ValueError, RecursionError):
         words = None
-    sound = isinstance(words, list) and len(words) == len(_ORDER)
+    sound = isinstance(words, list) and len(words) == length
     if not (sound and all(isinstance(word, str) and word.isprintable() for word in words)):
         raise InputError("the cursor is not one that a page gave")
     return list(words)

@@ -1,5 +1,6 @@
 """The lifecycle of a catalog's instances: accept an order, then drive the instance to rest."""
 
+import copy
 import threading
 import uuid
 from contextlib import nullcontext
@@ -13,7 +14,7 @@ from trueup.allocation.openings import Openings
 from trueup.allocation.pools import Pool
 from trueup.model.description import Description
 from trueup.model.errors import InputError, ProblemsError, RefusedError, TrueupError
-from trueup.services import rendering, state
+from trueup.services import pauses, rendering, state
 from trueup.services.accepting import Acceptance, rollback_target, subject
 from trueup.services.catalog import Catalog
 from trueup.services.clouds import Clouds
@@ -35,7 +36,8 @@ class Lifecycle:
     def __init__(self, catalog: Catalog, clouds: Clouds, vault: Vault | None = None) -> None:
         self.catalog, self.clouds, self.database = catalog, clouds, clouds.database
         self.openings = Openings()
-        self._revisions = Revisions(self.database, vault or Vault(self.database))
+        self.vault = vault or Vault(self.database)
+        self._revisions = Revisions(self.database, self.vault)
         own = (pool for pool in catalog.pools.values() if isinstance(pool, Pool))
         self._shrunk = [pool for pool in own if not upkeep.fits(self.database, pool)]
         with self.database.read() as connection:
@@ -50,10 +52,18 @@ class Lifecycle:
             earlier = str(error or "").splitlines()
             raise ProblemsError(*earlier, *problems) from error
 
+    def through(self, clouds: Clouds) -> Self:
+        """The same catalog and open allocators, with another way to the clouds and the database."""
+        other = copy.copy(self)
+        other.clouds, other.database = clouds, clouds.database
+        other._revisions = Revisions(clouds.database, self.vault)
+        return other
+
     def accept(self, order: Order, connection: sa.Connection | None = None) -> State:
         """Check an order and store it. `connection` is a `Database.write()` to take part in."""
         service = self.catalog.service(order.service)
         with nullcontext(connection) if connection else self.database.write() as joined:
+            pauses.check_not_restored(joined)
             if order.operation in _EDITS:
                 self.check_pools(joined)
             return Acceptance(joined, self._revisions, service, order, self._same).accept()
@@ -65,6 +75,7 @@ class Lifecycle:
         `wait`), StoppedError, DatabaseError, and OpenError once the instance rests.
         """
         with self.database.read() as connection:
+            pauses.check_not_restored(connection)
             instance = state.by_id(connection, id)
         with self.database.lock(f"instance {id}", wait=wait):
             tools = (self.catalog, self._revisions, self.clouds, self.openings)
@@ -105,6 +116,31 @@ class Lifecycle:
         if not instance.active:
             return None
         return rendering.stack_of(self._revisions.get(instance, instance.active))
+
+    def outlook(self, instance: State) -> Data:
+        """The preview of its proposal, else of its unfinished work, else of staying as it is."""
+        proposal, previewer = instance.proposal, self._previewer(instance)
+        if (proposal["operation"] if proposal else instance.goal) == "delete":
+            last = max(instance.live, default=0)
+            stored = self._revisions.get(instance, last) if last else None
+            return previewer.of_stored(stored, None, destroying=True)
+        candidate = instance.candidate if instance.goal == "deploy" else None
+        if not (number := instance.proposed or candidate or instance.active):
+            return previewer.of_stored(None, None, destroying=False)
+        revision = self._revisions.get(instance, number)
+        if revision.stack is None:
+            return previewer.of_draft(revision)
+        with self.database.read() as connection:
+            masked = shown(connection, instance, number)
+        return previewer.of_stored(revision, masked, destroying=False)
+
+    def aim(self, instance: State) -> Description | None:
+        """The stack of the candidate, if that has been rendered, else of the active revision."""
+        if instance.candidate and instance.goal == "deploy":
+            revision = self._revisions.get(instance, instance.candidate)
+            if revision.stack is not None:
+                return rendering.stack_of(revision, revision.adopting)
+        return self.stack(instance)
 
     def check_pools(self, connection: sa.Connection) -> None:
         """Refuses a catalog whose pools have lost values that are in use."""

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, TypedDict
 
 import sqlalchemy as sa
@@ -47,8 +47,10 @@ class Proposal(TypedDict):
     mandate: Mandate
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
+def now(plus_seconds: float = 0) -> str:
+    """As text, which sorts as time does."""
+    moment = datetime.now(UTC) + timedelta(seconds=plus_seconds)
+    return moment.isoformat(timespec="milliseconds")
 
 
 @dataclass(frozen=True)
@@ -161,13 +163,28 @@ def record(
     """Store the state as the next version. Hold its row's lock, and call this last."""
     state = replace(state, version=state.version + 1, updated=now())
     store(connection, state)
+    announce(connection, state, actor, action, reason, revision, changes, state.updated)
+    return state
+
+
+def announce(
+    connection: sa.Connection,
+    state: State,
+    actor: str,
+    action: str,
+    reason: str = "",
+    revision: int | None = None,
+    changes: Sequence[object] = (),
+    time: str | None = None,
+) -> None:
+    """Add to the history. Alone, it is for what makes no new version, such as drift."""
     if connection.dialect.name == "postgresql":
         # Events then commit in the order of their sequence, so a reader that resumes misses none.
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_HISTORY_LOCK)))
     event = {
         "instance": state.id,
         "version": state.version,
-        "time": state.updated,
+        "time": time or now(),
         "actor": actor,
         "action": action,
         "phase": state.phase,
@@ -176,11 +193,10 @@ def record(
         "reason": reason,
     }
     connection.execute(events.insert(), event)
-    return state
 
 
 def store(connection: sa.Connection, state: State) -> None:
-    """For a change that no client sees."""
+    """For a change that makes no new version."""
     connection.execute(instances.update().filter_by(id=state.id), _row(state))
 
 

@@ -39,6 +39,9 @@ instances = sa.Table(
     sa.UniqueConstraint("service", "name", "team", "tombstone"),
     sa.Index(None, "team", "service", "name"),
     sa.Index(None, "phase", "service", "name"),
+    sa.Index(None, "name", "id"),
+    sa.Index(None, "created", "id"),
+    sa.Index(None, "updated", "id"),
 )
 revisions = sa.Table(
     "revisions",

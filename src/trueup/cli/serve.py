@@ -1,0 +1,141 @@
+"""`trueup serve` and `trueup worker`."""
+
+import functools
+import gc
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from importlib.util import find_spec
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+from trueup.cli import options, terminal
+from trueup.cli.options import Command, Setting
+from trueup.cli.service_desk import Duration, catalog_file, catalog_option
+from trueup.model.errors import InputError, TrueupError
+
+if TYPE_CHECKING:
+    from trueup.server.node import Node
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _node_options(command: Command) -> Command:
+    @catalog_option
+    @options.setting_options
+    @click.option(
+        "--sweep",
+        "sweep_seconds",
+        type=Duration(),
+        default="1m",
+        show_default=True,
+        help="How often to look for drift.",
+    )
+    @click.option(
+        "--lease",
+        "lease_seconds",
+        type=Duration(),
+        default="15s",
+        show_default=True,
+        help="How long this process may be silent before others take its work.",
+    )
+    @click.option(
+        "--cloud-rate",
+        "calls_a_second",
+        type=click.FloatRange(min=0.1),
+        default=100,
+        show_default=True,
+        help="Calls a second to each cloud, by all servers and workers together.",
+    )
+    @functools.wraps(command)
+    def wrapper(**given: Any) -> None:
+        if not all(map(find_spec, ("dbos", "fastapi", "prometheus_client", "uvicorn"))):
+            raise TrueupError("This needs trueup's extra `server`: pip install 'trueup[server]'")
+        command(**given)
+
+    return wrapper
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8420, show_default=True)
+@click.option("--tls-cert", type=_FILE, help="The certificate chain, as PEM.")
+@click.option("--tls-key", type=_FILE, help="Its private key.")
+@click.option(
+    "--trust-proxy",
+    multiple=True,
+    metavar="ADDRESS",
+    help="A proxy that does the TLS, and whose X-Forwarded headers are believed.",
+)
+@click.option("--no-worker", is_flag=True, help="Take orders, and leave the work to others.")
+@_node_options
+def serve(
+    host: str,
+    port: int,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    trust_proxy: tuple[str, ...],
+    no_worker: bool,
+    **given: Any,
+) -> None:
+    """Run the REST API, the console and a worker. The console's URL goes to stdout."""
+    from trueup.server.api.app import create_app
+    from trueup.server.listening import Listening
+
+    listening = Listening(host, port, tls_cert, tls_key, trust_proxy)
+    listener = listening.bind()
+    with _running(alone=not no_worker, works=not no_worker, **given) as (node, stop):
+        app = create_app(node, stop)
+        terminal.say(f"The console is at {listening.url(listener)}")
+        listening.serve(app, listener, stop)
+
+
+@click.command()
+@_node_options
+def worker(**given: Any) -> None:
+    """Run one more worker. Give it the same catalog, database and key as the server."""
+    with _running(alone=False, works=True, **given) as (_, stop):
+        while not stop.wait(0.2):
+            pass
+
+
+@contextmanager
+def _running(
+    catalog: Path | None, setting: Setting, alone: bool, **tuning: Any
+) -> Iterator[tuple["Node", Event]]:
+    """Leaving it ends the process. `alone` says that it needs no other, so that SQLite will do."""
+    from trueup.server import logs
+    from trueup.server.node import Tuning, open_node
+    from trueup.server.worker import Worker
+    from trueup.services.catalog import Catalog
+
+    file = catalog_file(catalog)
+    loaded = Catalog.load(file)
+    with setting.database(file) as database:
+        if database.is_sqlite and not alone:
+            raise InputError("SQLite takes one process, `trueup serve`. Pass --db postgresql://...")
+    access = setting.access()
+    logs.as_json()
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)  # the command line's pace suits only a short life
+    status = 0
+    with terminal.interruptible() as stop:
+        node = open_node(loaded, database.url, access, Tuning(**tuning))
+        with node as opened:
+            try:
+                with Worker(opened) if opened.tuning.works else nullcontext():
+                    yield opened, stop
+            except Exception:
+                logs.log.exception("cannot go on")
+                status = 1
+    _leave(status)
+
+
+def _leave(status: int) -> NoReturn:
+    """The threads of unfinished jobs never end, and Python would wait for them."""
+    sys.stdout.flush()
+    os._exit(status)

@@ -1,0 +1,41 @@
+"""The catalog's services, each with the JSON Schema of its attributes."""
+
+import inspect
+from typing import Any
+
+from fastapi import APIRouter
+from pydantic.json_schema import DEFAULT_REF_TEMPLATE
+
+from trueup.server.api.access import Here, Viewer
+from trueup.server.api.shapes import Items
+from trueup.services.definition import Service
+from trueup.services.shape import Data
+
+router = APIRouter(prefix="/catalog", tags=["catalog"])
+
+
+def schema_of(service: type[Service], ref_template: str = DEFAULT_REF_TEMPLATE) -> dict[str, Any]:
+    return service.model_json_schema(by_alias=False, ref_template=ref_template)
+
+
+def _described(service: type[Service]) -> Data:
+    traits = service.__traits__
+    return {
+        "name": traits.name,
+        "description": inspect.cleandoc(service.__doc__ or ""),
+        "version": traits.version,
+        "approve": sorted(traits.approve),
+        "on_drift": traits.on_drift,
+        "on_failure": traits.on_failure,
+        "schema": schema_of(service),
+    }
+
+
+@router.get("")
+def list_services(caller: Viewer, node: Here) -> Items:
+    return Items(items=[_described(each) for each in node.lifecycle.catalog.services.values()])
+
+
+@router.get("/{service}")
+def show_service(caller: Viewer, node: Here, service: str) -> Data:
+    return _described(node.lifecycle.catalog.service(service))

@@ -1,0 +1,97 @@
+"""The history of every instance, as server-sent events."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Annotated
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Header, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from trueup.server.api.access import Here, Viewer, team_for
+from trueup.server.tokens import Caller
+from trueup.services.inventory import Inventory
+from trueup.store import upgrades
+from trueup.store.database import Database, DatabaseError
+from trueup.store.upkeep import kept_stacks
+
+router = APIRouter(tags=["events"])
+
+_MEDIA_TYPE = "text/event-stream"
+_POLL_SECONDS, _CHECK_SECONDS, _BATCH = 0.4, 5, 500
+_LARGEST = 2**63 - 1
+# What has no history of its own. When the answer to its query changes, clients are told to look.
+_SIGNS = {
+    "stacks": sa.select(sa.func.count(), sa.func.max(kept_stacks.c.updated)),
+    "upgrades": sa.select(
+        sa.func.count(upgrades.runs.c.id),
+        sa.func.max(upgrades.runs.c.ended),
+        sa.select(sa.func.count()).select_from(upgrades.events).scalar_subquery(),
+    ),
+}
+
+
+class _Feed:
+    def __init__(self, database: Database, caller: Caller, team: str | None, after: int | None):
+        self._database, self._inventory, self._team = database, Inventory(database), team
+        # A restore can take the sequence back behind what a client has seen.
+        self.position = min(_LARGEST if after is None else after, self._inventory.last_sequence())
+        self.is_behind = False
+        visible = {"stacks": caller.role == "admin", "upgrades": caller.team is None}
+        self._signs = {name: self._sign(name) for name in _SIGNS if visible[name]}
+
+    def read(self) -> str:
+        events = self._inventory.events(self.position, team=self._team, limit=_BATCH)
+        self.position = events[-1]["sequence"] if events else self.position
+        self.is_behind = len(events) == _BATCH
+        messages = [f"id: {each['sequence']}\ndata: {json.dumps(each)}\n\n" for each in events]
+        for name, before in self._signs.items():
+            self._signs[name] = self._sign(name)
+            if self._signs[name] != before:
+                messages.append(f"event: {name}\ndata: {{}}\n\n")
+        return "".join(messages)
+
+    def _sign(self, name: str) -> tuple[object, ...]:
+        with self._database.read() as connection:
+            return tuple(connection.execute(_SIGNS[name]).one())
+
+
+@router.get(
+    "/events", response_class=StreamingResponse, responses={200: {"content": {_MEDIA_TYPE: {}}}}
+)
+def stream_events(
+    caller: Viewer,
+    node: Here,
+    request: Request,
+    team: str | None = None,
+    after: Annotated[int | None, Query(ge=0, description="By default, from now.")] = None,
+    follow: Annotated[bool, Query(description="If false, it ends with the last event.")] = True,
+    last_event_id: Annotated[int | None, Header(ge=0)] = None,
+) -> StreamingResponse:
+    start = after if last_event_id is None else last_event_id
+    feed = _Feed(node.database, caller, team_for(caller, team), start)
+    headers = {"X-Accel-Buffering": "no"}
+    return StreamingResponse(_stream(feed, request, follow), 200, headers, _MEDIA_TYPE)
+
+
+async def _stream(feed: _Feed, request: Request, follow: bool) -> AsyncIterator[str]:
+    # With an id, so that a client that is cut off before any event resumes from here.
+    yield f"retry: 1000\nid: {feed.position}\n\n"
+    checked = time.monotonic()
+    with suppress(DatabaseError):  # the client comes back by itself
+        while not request.app.state.stopping.is_set():
+            if text := await run_in_threadpool(feed.read):
+                yield text
+            if time.monotonic() - checked > _CHECK_SECONDS:
+                if not await run_in_threadpool(request.state.still_valid):
+                    return
+                checked = time.monotonic()
+                yield ":\n\n"
+            if not feed.is_behind:
+                if not follow:
+                    return
+                await asyncio.sleep(_POLL_SECONDS)

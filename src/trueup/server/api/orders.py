@@ -1,0 +1,133 @@
+"""The routes that change an instance. Each answers once its order and its job are committed."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi.responses import JSONResponse
+
+from trueup.server.api.access import Admin, Approver, Here, Member, require, team_for
+from trueup.server.api.shapes import Creation, Edit, Instance, Replacement, Terms, etag
+from trueup.server.jobs import ORDERS
+from trueup.server.receipts import Receipt
+from trueup.server.tokens import Caller
+from trueup.services import inventory, wire
+from trueup.services.orders import DEFAULT_TEAM, Operation, Order
+from trueup.services.shape import Data
+
+router = APIRouter(prefix="/services/{service}", tags=["orders"])
+_ACCEPTED: dict[str, Any] = {
+    "status_code": 202,
+    "response_model": Instance,
+    "responses": {200: {"description": "With `preview`: the values and the plan."}},
+}
+
+
+@dataclass(frozen=True)
+class _Counter:
+    """Takes one request's order."""
+
+    request: Request
+    node: Here
+    service: str
+    terms: Terms
+    team: str | None = None
+    reason: Annotated[str, Query(max_length=2000, description="For the history.")] = ""
+    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None
+
+    def take(
+        self, caller: Caller, operation: Operation, name: str, team: str | None = None, **edits: Any
+    ) -> JSONResponse:
+        team = team_for(caller, team or self.team)
+        order = Order(
+            operation,
+            self.service,
+            name,
+            team or (DEFAULT_TEAM if operation == "create" else None),
+            reason=self.reason,
+            expected_version=self.terms.expected_version,
+            independent=True,
+            **self.terms.mandate(caller.name),
+            **edits,
+        )
+        if self.terms.preview:
+            return JSONResponse(self.node.lifecycle.preview(order))
+        answer = self._accept(order)
+        place = self.request.app.url_path_for("show_instance", service=self.service, name=name)
+        location = {"Location": f"{place}?team={answer['team']}"}
+        return JSONResponse(answer, 202, etag(answer["version"]) | location)
+
+    def _accept(self, order: Order) -> Data:
+        node = self.node
+        receipt = Receipt(self.idempotency_key, order) if self.idempotency_key else None
+        with node.database.write() as connection:
+            if receipt and (earlier := receipt.claim(connection)):
+                return earlier
+            instance = node.lifecycle.accept(order, connection)
+            node.jobs.order(connection, "drive", instance.id)
+            (answer,) = inventory.describe(connection, [instance])
+            if receipt:
+                receipt.keep(connection, answer)
+        node.jobs.wake(ORDERS)
+        return answer
+
+
+Counter = Annotated[_Counter, Depends()]
+
+
+@router.post("", **_ACCEPTED)
+def create(caller: Member, counter: Counter, body: Creation) -> JSONResponse:
+    if body.adopt:
+        require(caller, "admin", "Adopting")
+    edits = {"attributes": body.attributes, "set": wire.decoded(body.set), "adopt": body.adopt}
+    return counter.take(caller, "create", body.name, body.team, **edits)
+
+
+@router.put("/{name}", **_ACCEPTED)
+def replace_attributes(
+    caller: Member, counter: Counter, name: str, body: Replacement
+) -> JSONResponse:
+    return counter.take(caller, "update", name, attributes=body.attributes)
+
+
+@router.patch("/{name}", **_ACCEPTED)
+def edit_by_path(caller: Member, counter: Counter, name: str, body: Edit) -> JSONResponse:
+    return counter.take(caller, "update", name, set=wire.decoded(body.set), remove=body.remove)
+
+
+@router.delete("/{name}", **_ACCEPTED)
+def delete(caller: Member, counter: Counter, name: str) -> JSONResponse:
+    return counter.take(caller, "delete", name)
+
+
+@router.post("/{name}/approve", **_ACCEPTED)
+def approve(caller: Approver, counter: Counter, name: str) -> JSONResponse:
+    """Not by anyone who had a hand in the revision."""
+    return counter.take(caller, "approve", name)
+
+
+@router.post("/{name}/reject", **_ACCEPTED)
+def reject(caller: Approver, counter: Counter, name: str) -> JSONResponse:
+    return counter.take(caller, "reject", name)
+
+
+@router.post("/{name}/retry", **_ACCEPTED)
+def retry(caller: Member, counter: Counter, name: str) -> JSONResponse:
+    return counter.take(caller, "retry", name)
+
+
+@router.post("/{name}/rollback", **_ACCEPTED)
+def roll_back(caller: Member, counter: Counter, name: str) -> JSONResponse:
+    return counter.take(caller, "rollback", name)
+
+
+@router.post("/{name}/commit", **_ACCEPTED)
+def commit(caller: Member, counter: Counter, name: str) -> JSONResponse:
+    """Give up the previous revision, and release its values."""
+    return counter.take(caller, "commit", name)
+
+
+@router.post("/{name}/migrate", **_ACCEPTED)
+def migrate(caller: Admin, counter: Counter, name: str) -> JSONResponse:
+    """Bring it up to the catalog as it is now. This needs no approval."""
+    return counter.take(caller, "migrate", name)

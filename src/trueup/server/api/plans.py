@@ -1,0 +1,36 @@
+"""A stack's plan as an answer: as JSON, or drawn."""
+
+from fastapi import Response
+
+from trueup.engine.outline import Outline
+from trueup.engine.plan import Plan, plan_offline
+from trueup.model.description import Description
+from trueup.model.errors import TrueupError
+from trueup.model.provider import installed
+from trueup.services.clouds import Clouds
+from trueup.services.shape import Data
+from trueup.views.graph.drawing import drawing
+from trueup.views.graph.svg import svg
+
+SVG = "image/svg+xml"
+_INERT = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
+
+
+def as_json(plan: Plan | None) -> Data:
+    changes, refusals, notes = (plan.changes, plan.refusals, plan.notes) if plan else ([], [], [])
+    return {
+        "changes": [change.as_json() for change in changes],
+        "refusals": [{"address": each.address, "reason": each.message} for each in refusals],
+        "notes": [{"address": each.address, "note": each.message} for each in notes],
+    }
+
+
+def graph(clouds: Clouds, description: Description | None) -> Response:
+    """Coloured by the plan. If none can be made, as during a deploy, it is drawn uncoloured."""
+    if description is None or not description.entries:
+        return Response(status_code=204)
+    try:
+        picture = drawing(clouds.plan(description))
+    except TrueupError:
+        picture = drawing(plan_offline(Outline(description, installed())), coloured=False)
+    return Response(svg(picture), headers=_INERT, media_type=SVG)

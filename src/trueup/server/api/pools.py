@@ -1,0 +1,37 @@
+"""Pools. A team sees how full each is, and which values are its own."""
+
+from fastapi import APIRouter
+
+from trueup.server.api.access import Admin, Here, Viewer, team_for
+from trueup.server.api.shapes import Reservation
+from trueup.services.desk import LocalDesk
+from trueup.services.shape import Data
+
+router = APIRouter(tags=["pools"])
+
+
+@router.get("/pools")
+def list_pools(caller: Viewer, node: Here) -> Data:
+    found = LocalDesk(node.lifecycle).pools()
+    return found | {"problems": []} if caller.team else found  # they name any team's instances
+
+
+@router.get("/pools/{pool}")
+def show_pool(caller: Viewer, node: Here, pool: str, team: str | None = None) -> Data:
+    return LocalDesk(node.lifecycle).pool(pool, team_for(caller, team))
+
+
+@router.post("/pools/{pool}/reserve", status_code=204)
+def reserve(caller: Admin, node: Here, pool: str, body: Reservation) -> None:
+    LocalDesk(node.lifecycle).reserve(pool, body.values, body.scope, body.note)
+
+
+@router.post("/pools/{pool}/unreserve", status_code=204)
+def unreserve(caller: Admin, node: Here, pool: str, body: Reservation) -> None:
+    LocalDesk(node.lifecycle).unreserve(pool, body.values, body.scope)
+
+
+@router.get("/pool-audit")
+def audit_pools(caller: Admin, node: Here, pool: str | None = None) -> Data:
+    """Compare the claims with the external inventories."""
+    return LocalDesk(node.lifecycle).audit(pool)

@@ -1,0 +1,1 @@
+"""Finding where the clouds differ from what was deployed, and repairing that."""

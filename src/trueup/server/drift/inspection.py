@@ -1,0 +1,75 @@
+"""Comparing every subject with its clouds."""
+
+import threading
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from trueup.allocation.source import in_words
+from trueup.engine.outline import Outline
+from trueup.model.change import Change
+from trueup.model.errors import InputError
+from trueup.model.graph import Live
+from trueup.model.provider import installed
+from trueup.server.drift import subjects
+from trueup.server.drift.repair import Triage
+from trueup.server.drift.subjects import Subject
+from trueup.server.drift.survey import Survey
+from trueup.server.stacks import is_instance_id
+from trueup.services.clouds import StoppedError
+from trueup.services.lifecycle import Lifecycle
+from trueup.store.database import DatabaseError
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: Subject
+    health: str
+    changes: list[Change] = field(default_factory=list)
+    note: str | None = None
+    repairable: bool = False
+
+
+@dataclass(frozen=True)
+class Inspection:
+    findings: list[Finding]
+    marked: dict[str, list[Live]]
+    """The objects of each instance, whether or not the database knows it."""
+    errors: list[str]
+    """Why some clouds could not be read."""
+
+
+def inspect(lifecycle: Lifecycle, stop: threading.Event) -> Inspection:
+    """Writes nothing."""
+    findings, outlined = [], []
+    with ExitStack() as closing:
+        survey = Survey(lifecycle.clouds, closing)
+        for subject in subjects.every(lifecycle):
+            try:
+                outline = Outline(subject.description(), installed())
+                survey.include(outline)
+                outlined.append((subject, outline))
+            except DatabaseError:
+                raise
+            except Exception as error:
+                findings.append(Finding(subject, "unknown", note=in_words(error)))
+        survey.include_former_homes()
+        survey.read()
+    for subject, outline in outlined:
+        if stop.is_set():
+            raise StoppedError
+        findings.append(_judge(subject, outline, survey))
+    marked = {stack: lives for stack, lives in survey.marked().items() if is_instance_id(stack)}
+    return Inspection(findings, marked, survey.errors)
+
+
+def _judge(subject: Subject, outline: Outline, survey: Survey) -> Finding:
+    try:
+        plan = survey.plan(outline)
+    except InputError as error:  # such as a network that it refers to, and that has gone
+        return Finding(subject, "drifted", note=str(error))
+    except Exception as error:
+        return Finding(subject, "unknown", note=outline.mask(in_words(error)))
+    if not (plan.changes or plan.refusals):
+        return Finding(subject, "ok")
+    triage = Triage.of(plan)
+    return Finding(subject, "drifted", plan.changes, triage.note, bool(triage.safe))

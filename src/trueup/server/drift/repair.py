@@ -1,0 +1,137 @@
+"""Repairing drift. Nobody is there to consent, so it does only what can lose and hide nothing."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import sqlalchemy as sa
+
+from trueup.allocation.source import in_words
+from trueup.engine.outline import Outline
+from trueup.engine.plan import Plan
+from trueup.model.change import Change
+from trueup.model.description import Description
+from trueup.model.errors import RefusedError
+from trueup.model.kind import Kind
+from trueup.model.provider import installed
+from trueup.server.drift import reports, subjects
+from trueup.server.drift.reports import Report
+from trueup.server.drift.subjects import ACTOR, News, Subject
+from trueup.services import state
+from trueup.services.clouds import Clouds, StoppedError
+from trueup.services.lifecycle import Lifecycle
+from trueup.stacks.run import Consent
+from trueup.store.database import DatabaseError
+from trueup.store.ledger import targets
+
+_MOST_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Triage:
+    safe: list[str]
+    withheld: dict[str, str]
+    """Addresses that are left to a person, each with the reason."""
+
+    @classmethod
+    def of(cls, plan: Plan) -> Self:
+        withheld = {each.address or "": each.message for each in plan.refusals}
+        for decision in plan.state.decisions.values():
+            if decision.makes and _may_hold_data(decision.kind):
+                withheld[decision.subject] = "it is gone, and an empty one would hide that loss"
+        for change in plan.changes:
+            if change.data_loss:
+                withheld[change.address] = "repairing it would lose data"
+        withheld |= dict.fromkeys(_following(plan, set(withheld)), "it waits for the others")
+        return cls([c.address for c in plan.changes if c.address not in withheld], withheld)
+
+    @property
+    def note(self) -> str | None:
+        return "\n".join(f"{address}: {why}" for address, why in self.withheld.items()) or None
+
+
+def _may_hold_data(kind: Kind[Any]) -> bool:
+    """Some kinds judge by the object, and that is no longer there to be asked."""
+    return kind.holds_data or type(kind).has_data is not Kind.has_data
+
+
+def _following(plan: Plan, addresses: set[str]) -> list[str]:
+    """The other addresses whose steps come after a step of these, however indirectly."""
+    reached = {s for s in plan.steps if s.decision and s.decision.subject in addresses}
+    while more := {s for s in plan.steps if s not in reached and not reached.isdisjoint(s.after)}:
+        reached |= more
+    return sorted({step.decision.subject for step in reached if step.decision} - addresses)
+
+
+def summary(changes: Sequence[Change]) -> str:
+    named = ", ".join(f"{change.action} {change.address}" for change in changes[:_MOST_NAMED])
+    return named + (f" and {len(changes) - _MOST_NAMED} more" if changes[_MOST_NAMED:] else "")
+
+
+def repair(lifecycle: Lifecycle, name: str, sweep_seconds: float, stop: threading.Event) -> None:
+    """Plans afresh, under the subject's lock: what the sweep saw may be out of date."""
+    database = lifecycle.database
+    with database.lock(subjects.lock_of(name)):
+        subject = subjects.named(lifecycle, name)
+        with database.read() as connection:
+            due, report = reports.is_due(connection, name), reports.of(connection, name)
+        if not (subject and due):
+            return
+        report = report.after_a_try(sweep_seconds)
+        try:
+            news, note = _mend(lifecycle.clouds, subject, stop)
+        except (StoppedError, DatabaseError):
+            raise
+        except Exception as error:
+            note = f"The repair failed: {in_words(error)}".replace("\0", "")
+            news = News("drifted", "drifted", note)
+        with database.write() as connection:
+            if subject.tell(connection, news):
+                reports.store(connection, name, replace(report, note=note))
+
+
+def _mend(clouds: Clouds, subject: Subject, stop: threading.Event) -> tuple[News, str | None]:
+    with clouds.writing(Outline(subject.description(), installed()), stop) as run:
+        plan = run.plan()
+        triage = Triage.of(plan)
+        if not triage.safe:
+            health, action = ("drifted", "drifted") if triage.withheld else ("ok", "in_order")
+            return News(health, action, triage.note or ""), triage.note
+        if triage.withheld:
+            plan = run.plan(targets=triage.safe)
+            # Every decision is still in a narrowed plan. Only its changes are carried out.
+            if Triage.of(plan).withheld.keys() & {change.address for change in plan.changes}:
+                raise RefusedError(triage.note or "")
+        deployed = clouds.carry_out(run, plan, Consent(), stop)
+    health = "drifted" if triage.withheld else "ok"
+    return News(health, "repaired", summary(plan.changes), deployed), triage.note
+
+
+def collect(lifecycle: Lifecycle, id: str, sweep_seconds: float, stop: threading.Event) -> None:
+    """Delete what still bears a deleted instance's mark, with the consent that its delete had."""
+    database = lifecycle.database
+    with database.lock(subjects.lock_of(id)):
+        with database.read() as connection:
+            instance = state.by_id(connection, id)
+            due, report = reports.is_due(connection, id), reports.of(connection, id)
+            homes = connection.execute(sa.select(targets).filter_by(stack=id)).all()
+        if not (due and instance.stage == "deleted" and instance.mandate):
+            return
+        nothing = Description(id, blocks={home.block: home.settings for home in homes})
+        consent = Consent(instance.mandate["allow_data_loss"], instance.mandate["allow_loss_of"])
+        try:
+            with lifecycle.clouds.writing(Outline(nothing, installed()), stop) as run:
+                plan = run.plan(destroying=True)
+                lifecycle.clouds.carry_out(run, plan, consent, stop)
+            action, reason, report = "collected", summary(plan.changes), Report()
+        except (StoppedError, DatabaseError):
+            raise
+        except Exception as error:
+            action, reason = "collection_failed", in_words(error).replace("\0", "")
+            report = replace(report.after_a_try(sweep_seconds), note=reason)
+        with database.write() as connection:
+            state.by_id(connection, id, locking=True)
+            reports.store(connection, id, report)
+            if reason:
+                state.announce(connection, instance, ACTOR, action, reason)

@@ -1,0 +1,103 @@
+"""After a restore: the clouds have moved on since the backup, and their marks say how."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from trueup.allocation import AllocationError, upkeep
+from trueup.allocation.pools import Pool
+from trueup.model.errors import RefusedError
+from trueup.model.graph import Live
+from trueup.server import audit
+from trueup.server.drift.inspection import Finding, Inspection
+from trueup.server.drift.repair import summary
+from trueup.server.drift.subjects import ACTOR
+from trueup.services import pauses
+from trueup.services.attributes import scalars
+from trueup.services.lifecycle import Lifecycle
+from trueup.store.instances import instances
+
+_NOTE = "in use in the cloud after a restore"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    unseen: list[str]
+    strangers: dict[str, list[Live]]
+    """The objects of instances that the database does not know."""
+    changed: list[Finding]
+    unsettled: list[Live]
+    """Every object that may carry a value for which the database has no claim."""
+
+    @property
+    def is_clean(self) -> bool:
+        return not (self.unseen or self.strangers or self.changed)
+
+    def lines(self) -> Iterator[str]:
+        yield from self.unseen
+        for id, lives in self.strangers.items():
+            named = ", ".join(f"{live.kind} {live.name or live.id}" for live in lives)
+            yield f"instance {id} is not in the database, but has {named}"
+        for finding in self.changed:
+            how = summary(finding.changes) or finding.note
+            yield f"{finding.subject.label} is not as the database has it: {how}"
+
+
+def compare(lifecycle: Lifecycle, inspection: Inspection) -> Comparison:
+    with lifecycle.database.read() as connection:
+        known = set(connection.scalars(sa.select(instances.c.id)))
+    findings, marked = inspection.findings, inspection.marked
+    unseen = {each.note or "" for each in findings if each.health == "unknown"}
+    in_order = {each.subject.name for each in findings if each.health == "ok"}
+    return Comparison(
+        sorted({*inspection.errors, *unseen}),
+        {id: lives for id, lives in marked.items() if id not in known},
+        [each for each in findings if each.health == "drifted"],
+        [live for id, lives in marked.items() if id not in in_order for live in lives],
+    )
+
+
+def lift_if_clean(lifecycle: Lifecycle, inspection: Inspection) -> bool:
+    """Whether work can go on."""
+    with lifecycle.database.read() as connection:
+        if not pauses.is_paused(connection, pauses.RESTORED):
+            return True
+    comparison = compare(lifecycle, inspection)
+    if comparison.is_clean:
+        lift(lifecycle, comparison, ACTOR)
+    return comparison.is_clean
+
+
+def lift(lifecycle: Lifecycle, comparison: Comparison, actor: str) -> list[str]:
+    """Reserve the values in doubt, and keep each changed subject paused. Returns those values."""
+    if comparison.unseen:
+        raise RefusedError("Some of it could not be checked:", *comparison.unseen)
+    reserved = list(_reserve(lifecycle, comparison.unsettled))
+    with lifecycle.database.write() as connection:
+        for finding in comparison.changed:
+            pauses.pause(connection, finding.subject.name)
+        pauses.resume(connection, pauses.RESTORED)
+        audit.add(connection, actor, "db check", "the pause after the restore is lifted")
+    return reserved
+
+
+def _reserve(lifecycle: Lifecycle, lives: list[Live]) -> Iterator[str]:
+    """No object says which pool a value is from, so any pool that has it free sets it aside."""
+    found = scalars([live.fields for live in lives])
+    values = sorted({str(value) for value in found if not isinstance(value, bool)})
+    for pool in lifecycle.catalog.pools.values():
+        if not isinstance(pool, Pool):
+            continue
+        with lifecycle.database.read() as connection:
+            scopes = [each["scope"] for each in upkeep.summary(connection, pool)["scopes"]]
+            held = {
+                (h["scope"] or "", str(h["value"])) for h in upkeep.holders(connection, pool.name)
+            }
+        for scope in scopes or [""]:
+            for value in (value for value in values if (scope, value) not in held):
+                with suppress(AllocationError):
+                    pool.locate(value, scope)
+                    upkeep.reserve(lifecycle.database, pool, [value], scope, _NOTE)
+                    yield f"{pool.name}: {value}"

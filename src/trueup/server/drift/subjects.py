@@ -1,0 +1,148 @@
+"""What is kept true: active instances and kept stacks, behind one face."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import sqlalchemy as sa
+
+from trueup.model.description import Description
+from trueup.server import stacks
+from trueup.server.stacks import KeptStack, KeptStacks
+from trueup.services import state
+from trueup.services.clouds import Deployed
+from trueup.services.lifecycle import Lifecycle
+from trueup.services.state import State
+from trueup.store.instances import instances
+
+ACTOR = "trueup"
+
+
+@dataclass(frozen=True)
+class News:
+    health: str
+    action: str
+    """What the history calls it."""
+    reason: str = ""
+    deployed: Deployed | None = None
+
+
+class Subject(Protocol):
+    """As it was when it was read."""
+
+    @property
+    def name(self) -> str:
+        """That of its stack."""
+
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def health(self) -> str: ...
+
+    @property
+    def wants_repair(self) -> bool: ...
+
+    def description(self) -> Description: ...
+
+    def tell(self, connection: sa.Connection, news: News) -> bool:
+        """False, and nothing is stored, if it has changed since: then the news is stale."""
+
+
+@dataclass(frozen=True)
+class _Instance:
+    lifecycle: Lifecycle
+    seen: State
+
+    @property
+    def name(self) -> str:
+        return self.seen.id
+
+    @property
+    def label(self) -> str:
+        return f"{self.seen.label} of team {self.seen.team}"
+
+    @property
+    def health(self) -> str:
+        return self.seen.health
+
+    @property
+    def wants_repair(self) -> bool:
+        service = self.lifecycle.catalog.services.get(self.seen.service)
+        return service is not None and service.__traits__.on_drift == "repair"
+
+    def description(self) -> Description:
+        description = self.lifecycle.stack(self.seen)
+        assert description
+        return description
+
+    def tell(self, connection: sa.Connection, news: News) -> bool:
+        now = state.by_id(connection, self.seen.id, locking=True)
+        if (now.generation, now.resources) != (self.seen.generation, self.seen.resources):
+            return False
+        if news.deployed:
+            now = replace(now, outputs=news.deployed.outputs, resources=news.deployed.resources)
+        if news.deployed or now.health != news.health:
+            state.store(connection, replace(now, health=news.health))
+            state.announce(connection, now, ACTOR, news.action, news.reason, now.active)
+        return True
+
+
+@dataclass(frozen=True)
+class _Stack:
+    lifecycle: Lifecycle
+    seen: KeptStack
+
+    @property
+    def name(self) -> str:
+        return self.seen.name
+
+    @property
+    def label(self) -> str:
+        return f"stack '{self.name}'"
+
+    @property
+    def health(self) -> str:
+        return self.seen.health
+
+    @property
+    def wants_repair(self) -> bool:
+        return self.seen.on_drift == "repair"
+
+    def description(self) -> Description:
+        return KeptStacks(self.lifecycle).description(self.seen)
+
+    def tell(self, connection: sa.Connection, news: News) -> bool:
+        now = stacks.find(connection, self.name, locking=True)
+        if now is None or (now.version, now.resources) != (self.seen.version, self.seen.resources):
+            return False
+        if news.deployed:
+            now = replace(now, outputs=news.deployed.outputs, resources=news.deployed.resources)
+        if news.deployed or now.health != news.health:
+            stacks.store(connection, replace(now, health=news.health))
+        return True
+
+
+def lock_of(name: str) -> str:
+    """The one that a drive of the subject holds."""
+    return f"instance {name}" if stacks.is_instance_id(name) else f"kept stack {name}"
+
+
+def named(lifecycle: Lifecycle, name: str) -> Subject | None:
+    """None unless it is active."""
+    with lifecycle.database.read() as connection:
+        if stacks.is_instance_id(name):
+            instance = state.by_id(connection, name)
+            return _Instance(lifecycle, instance) if instance.stage == "active" else None
+        stack = stacks.find(connection, name)
+    return _Stack(lifecycle, stack) if stack and stack.phase == "active" else None
+
+
+def every(lifecycle: Lifecycle) -> Iterator[Subject]:
+    """The active ones that have anything in a cloud."""
+    has_objects = sa.cast(instances.c.resources, sa.Text) != "{}"
+    with lifecycle.database.read() as connection:
+        query = sa.select(instances).filter_by(stage="active").where(has_objects)
+        rows = connection.execute(query).all()
+    yield from (_Instance(lifecycle, state.of(row)) for row in rows)
+    yield from (_Stack(lifecycle, s) for s in KeptStacks(lifecycle).all() if s.phase == "active")

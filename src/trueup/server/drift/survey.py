@@ -1,0 +1,155 @@
+"""One reading of each cloud project, which serves the plans of all the stacks in it."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+
+import sqlalchemy as sa
+
+from trueup.allocation.source import in_words
+from trueup.engine.observe import snapshot_of
+from trueup.engine.outline import Outline
+from trueup.engine.plan import Plan, make_plan
+from trueup.engine.site import Site
+from trueup.engine.snapshot import Snapshot
+from trueup.model.errors import TrueupError
+from trueup.model.graph import Live
+from trueup.model.ledger import Record, Target
+from trueup.model.provider import Demand, installed
+from trueup.model.resource import Fields
+from trueup.services.clouds import Clouds
+from trueup.store.database import DatabaseError
+from trueup.store.instances import instances
+from trueup.store.ledger import SqlLedger, targets
+
+
+class UnseenError(TrueupError):
+    """A cloud could not be read, so nothing is known of what is in it."""
+
+
+@dataclass(eq=False)
+class _Project:
+    """What the stacks ask of one cloud project, and then what it answered."""
+
+    site: Site | None = None
+    demands: list[Demand] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    snapshot: Snapshot | None = None
+    error: str | None = None
+
+
+class Survey:
+    """`include` each stack, `read` once, and then ask for the plans."""
+
+    def __init__(self, clouds: Clouds, closing: ExitStack) -> None:
+        self._clouds, self._closing = clouds, closing
+        self._by_settings: dict[str, _Project] = {}
+        self._by_id: dict[str, _Project] = {}
+        self._blocks: dict[str, dict[str, tuple[_Project, list[Record]]]] = {}
+
+    @property
+    def errors(self) -> list[str]:
+        return sorted({each.error for each in self._by_settings.values() if each.error})
+
+    def include(self, outline: Outline) -> None:
+        ledger = SqlLedger(self._clouds.database, outline.name)
+        known = {target.block: target for target in ledger.targets()}
+        blocks = self._blocks[outline.name] = {}
+        for block, settings in ({b: t.settings for b, t in known.items()} | outline.blocks).items():
+            project, records = self._project(block, settings), []
+            if project.site and block in known and known[block].id != project.site.target.id:
+                reached = project.site.target.label
+                project = _Project(error=f"it lives in {known[block].label}, not in {reached}")
+            elif project.site and block in known:
+                records = ledger.records(known[block])
+            project.demands.append(outline.demand(block, records))
+            project.records += records
+            blocks[block] = project, records
+
+    def include_former_homes(self) -> None:
+        """Wherever an instance has ever been: a late worker may have left something there."""
+        query = sa.select(targets.c.block, sa.cast(targets.c.settings, sa.Text)).distinct()
+        with self._clouds.database.read() as connection:
+            found = connection.execute(query.join(instances, instances.c.id == targets.c.stack))
+            places = found.all()
+        for block, settings in places:
+            self._project(block, json.loads(settings))
+
+    def read(self) -> None:
+        for project in self._by_id.values():
+            assert project.site
+            try:
+                demand = _together(project.demands)
+                project.snapshot = snapshot_of(project.site, demand, project.records)
+            except DatabaseError:
+                raise
+            except Exception as error:
+                project.error = in_words(error)
+
+    def plan(self, outline: Outline) -> Plan:
+        snapshots = {}
+        for block, (project, records) in self._blocks[outline.name].items():
+            if project.snapshot is None:
+                raise UnseenError(project.error)
+            snapshots[block] = replace(project.snapshot, records={r.address: r for r in records})
+        return make_plan(outline, snapshots)
+
+    def marked(self) -> dict[str, list[Live]]:
+        """Every object whose mark counts, by the name of its stack."""
+        found = defaultdict(list)
+        for project in self._by_id.values():
+            for stack, live in _marked(project):
+                found[stack].append(live)
+        return found
+
+    def _project(self, block: str, settings: Fields) -> _Project:
+        provider = installed().of(block)
+        key = json.dumps([provider.name, settings], sort_keys=True)
+        if key not in self._by_settings:
+            try:
+                cloud = provider.connect(settings, self._clouds.access)
+            except DatabaseError:
+                raise
+            except Exception as error:
+                self._by_settings[key] = _Project(error=in_words(error))
+            else:
+                self._closing.callback(cloud.close)
+                site = Site(provider, cloud, Target(block, cloud.id, cloud.label, settings))
+                self._by_settings[key] = self._by_id.setdefault(cloud.id, _Project(site))
+        return self._by_settings[key]
+
+
+def _marked(project: _Project) -> Iterator[tuple[str, Live]]:
+    if not (project.site and (snapshot := project.snapshot)):
+        return
+    for kind in project.site.provider.kinds:
+        for live in snapshot.all(kind):
+            if live.mark and live.mark.home == snapshot.home:
+                # A snapshot may have copied its volume's mark.
+                own = live.mark.address.split(".")[-2:-1] == [kind]
+                if own and (kind, live.id) not in snapshot.beyond:
+                    yield live.mark.stack, live
+
+
+def _together(demands: Sequence[Demand]) -> Demand:
+    names: defaultdict[str, set[str]] = defaultdict(set)
+    described: defaultdict[str, list[Fields]] = defaultdict(list)
+    for demand in demands:
+        for kind, some in demand.names.items():
+            names[kind] |= some
+        for kind, entries in demand.described.items():
+            described[kind] += entries
+    return Demand(
+        "",
+        _union(demand.kinds for demand in demands),
+        dict(names),
+        _union(demand.places for demand in demands),
+        dict(described),
+        _union(demand.recorded for demand in demands),
+    )
+
+
+def _union(sets: Iterable[frozenset[str]]) -> frozenset[str]:
+    return frozenset().union(*sets)

@@ -1,0 +1,90 @@
+"""The sweep: compare every subject with its clouds, and queue what there is to do."""
+
+import threading
+import time
+from collections.abc import Collection
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from trueup.server import receipts
+from trueup.server.drift import reports
+from trueup.server.drift.inspection import Finding, inspect
+from trueup.server.drift.repair import summary
+from trueup.server.drift.restored import lift_if_clean
+from trueup.server.drift.subjects import News
+from trueup.server.jobs import Jobs
+from trueup.server.stacks import KeptStacks
+from trueup.services import pauses
+from trueup.services.inventory import Inventory
+from trueup.services.lifecycle import Lifecycle
+from trueup.services.shape import Data
+from trueup.services.state import now
+from trueup.store.database import Database
+from trueup.store.instances import instances
+from trueup.store.upkeep import sweeps
+
+_ACTIONS = {"ok": "in_order", "drifted": "drifted", "unknown": "unseen"}
+
+
+def sweep(lifecycle: Lifecycle, jobs: Jobs, stop: threading.Event) -> None:
+    database, started, clock = lifecycle.database, now(), time.monotonic()
+    inspection = inspect(lifecycle, stop)
+    with database.read() as connection:
+        reported = reports.subjects(connection)
+    for finding in inspection.findings:
+        settled = finding.health == finding.subject.health == "ok"
+        if not settled or finding.subject.name in reported:
+            _record(database, jobs, finding)
+    if lift_if_clean(lifecycle, inspection):
+        _resume_unfinished(lifecycle, jobs)
+        for id in deleted_among(database, inspection.marked):
+            jobs.suggest("collect", id)
+    jobs.forget_finished()
+    with database.write() as connection:
+        receipts.forget_expired(connection)
+        row = {"seconds": time.monotonic() - clock, "subjects": len(inspection.findings)}
+        connection.execute(sweeps.insert().values(started=started, **row))
+        connection.execute(sweeps.delete().where(sweeps.c.started < started))
+
+
+def status(connection: sa.Connection) -> Data:
+    last = connection.execute(sa.select(sweeps).order_by(sweeps.c.number.desc()).limit(1)).first()
+    return {
+        "paused": pauses.is_paused(connection, pauses.EVERY_REPAIR),
+        "restored": pauses.is_paused(connection, pauses.RESTORED),
+        "last_sweep": last._asdict() if last else None,
+    }
+
+
+def deleted_among(database: Database, ids: Collection[str]) -> list[str]:
+    deleted = sa.select(instances.c.id).filter_by(phase="deleted")
+    with database.read() as connection:
+        return [id for id in connection.scalars(deleted) if id in ids] if ids else []
+
+
+def _record(database: Database, jobs: Jobs, finding: Finding) -> None:
+    subject, health = finding.subject, finding.health
+    reason = "\n".join(filter(None, (summary(finding.changes), finding.note)))
+    with database.write() as connection:
+        if not subject.tell(connection, News(health, _ACTIONS[health], reason)):
+            return
+        report = reports.Report()
+        if health != "ok":
+            before = reports.of(connection, subject.name)
+            # Why the last repair failed is still the news, while the same drift is there.
+            note = finding.note or (before.note if before.failures and before.changes else None)
+            report = replace(before, changes=[c.as_json() for c in finding.changes], note=note)
+        reports.store(connection, subject.name, report)
+        due = reports.is_due(connection, subject.name)
+    if due and finding.repairable and subject.wants_repair:
+        jobs.suggest("repair", subject.name)
+
+
+def _resume_unfinished(lifecycle: Lifecycle, jobs: Jobs) -> None:
+    """What a killed command began, or a backup caught half done, has no job of its own."""
+    queued = jobs.subjects_ordered()
+    for id in set(Inventory(lifecycle.database).unfinished()) - queued:
+        jobs.suggest("drive", id)
+    for name in set(KeptStacks(lifecycle).unfinished()) - queued:
+        jobs.suggest("apply", name)

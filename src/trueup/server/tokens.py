@@ -1,0 +1,101 @@
+"""Bearer tokens, and the browser sessions that are opened with them. Only hashes are stored."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import sqlalchemy as sa
+
+from trueup.model.errors import InputError
+from trueup.server import audit
+from trueup.services.orders import DEFAULT_TEAM, NotFoundError, check_name
+from trueup.services.state import now
+from trueup.store.access import sessions, tokens
+from trueup.store.database import Database
+
+Role = Literal["viewer", "member", "approver", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+"""Each may do all that the one before it may."""
+SESSION_SECONDS = 12 * 3600
+_PREFIX = "trueup1_"
+
+
+@dataclass(frozen=True)
+class Caller:
+    token: str
+    """The token's id, which is no secret."""
+    name: str
+    role: Role
+    team: str | None
+    """None stands for every team."""
+
+    def is_at_least(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+
+def digest(secret: str) -> str:
+    """A secret here has 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+@dataclass(frozen=True)
+class Tokens:
+    database: Database
+
+    def create(self, name: str, role: Role, team: str | None, seconds: float, actor: str) -> str:
+        check_name("a token's name", name)
+        if team is not None:
+            check_name("a team", team)
+            if role == "admin":
+                raise InputError("an admin sees every team, so leave --team out")
+        elif role == "member":
+            team = DEFAULT_TEAM
+        id, secret = secrets.token_hex(6), _PREFIX + secrets.token_urlsafe(32)
+        row = {"id": id, "digest": digest(secret), "name": name, "role": role, "team": team}
+        with self.database.write() as connection:
+            connection.execute(tokens.insert(), row | {"created": now(), "expires": now(seconds)})
+            audit.add(connection, actor, "token create", f"{id}: {name}, {role} of {team or 'all'}")
+        return secret
+
+    def revoke(self, name_or_id: str, actor: str) -> int:
+        """Returns how many there were. Their sessions end with them."""
+        check_name("a token's name", name_or_id)
+        meant = sa.or_(tokens.c.id == name_or_id, tokens.c.name == name_or_id)
+        revoking = tokens.update().where(meant, tokens.c.revoked.is_(None)).values(revoked=now())
+        with self.database.write() as connection:
+            if not (count := connection.execute(revoking).rowcount):
+                raise NotFoundError(f"no token in use has the name or id '{name_or_id}'")
+            audit.add(connection, actor, "token revoke", name_or_id)
+        return count
+
+    def all(self) -> list[dict[str, Any]]:
+        shown = sa.select(*(column for column in tokens.c if column is not tokens.c.digest))
+        with self.database.read() as connection:
+            return [row._asdict() for row in connection.execute(shown.order_by(tokens.c.created))]
+
+    def bearer(self, secret: str) -> Caller | None:
+        return self._caller(tokens.c.digest == digest(secret))
+
+    def open_session(self, caller: Caller) -> str:
+        secret = secrets.token_urlsafe(32)
+        row = {"digest": digest(secret), "token": caller.token, "expires": now(SESSION_SECONDS)}
+        with self.database.write() as connection:
+            connection.execute(sessions.delete().where(sessions.c.expires < now()))
+            connection.execute(sessions.insert(), row)
+        return secret
+
+    def in_session(self, secret: str) -> Caller | None:
+        session = sa.select(sessions.c.token).filter_by(digest=digest(secret))
+        return self._caller(tokens.c.id.in_(session.where(sessions.c.expires > now())))
+
+    def close_session(self, secret: str) -> None:
+        with self.database.write() as connection:
+            connection.execute(sessions.delete().filter_by(digest=digest(secret)))
+
+    def _caller(self, which: sa.ColumnElement[bool]) -> Caller | None:
+        query = sa.select(tokens.c.id, tokens.c.name, tokens.c.role, tokens.c.team)
+        query = query.where(which, tokens.c.revoked.is_(None), tokens.c.expires > now())
+        with self.database.read() as connection:
+            row = connection.execute(query).first()
+        return Caller(*row) if row else None
