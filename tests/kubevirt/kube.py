@@ -18,6 +18,8 @@ ROOTS = {
     "services": "/api/v1",
     "configmaps": "/api/v1",
     "persistentvolumeclaims": "/api/v1",
+    "roles": "/apis/rbac.authorization.k8s.io/v1",
+    "rolebindings": "/apis/rbac.authorization.k8s.io/v1",
 }
 ROOT_DISK = {"name": "root", "container_image": "registry.example/debian:12"}
 SMALL = {"memory": "1Gi", "disks": [ROOT_DISK]}
@@ -42,6 +44,13 @@ def in_guest(spec):
 
 def uid(raw):
     return raw["metadata"]["uid"]
+
+
+def binding(role):
+    return {
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": role},
+        "subjects": [{"kind": "User", "name": "nobody"}],
+    }
 
 
 class Kube:
@@ -93,6 +102,16 @@ class Kube:
         """As `virtctl start`, `stop` and `restart` do."""
         root = f"/apis/subresources.kubevirt.io/v1/namespaces/{self.namespace}"
         self.call("PUT", f"{root}/virtualmachines/{name}/{button}", {})
+
+    def allow_nobody(self, *verbs):
+        """Give the user `nobody` these verbs on every type in the namespace."""
+        rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": verbs}]
+        self.create("roles", "Role", "nobody", rules=rules)
+        self.create("rolebindings", "RoleBinding", "nobody", **binding("nobody"))
+        asked = {"namespace": self.namespace, "verb": verbs[0], "resource": "secrets"}
+        review = {"spec": {"user": "nobody", "resourceAttributes": asked}}
+        reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        eventually(lambda: self.call("POST", reviews, review)["status"]["allowed"])
 
     def census(self):
         """The names of all objects in the namespace, by type."""

@@ -118,10 +118,45 @@ def test_only_a_real_conflict_with_the_definition_is_shown(work):
     assert "domain.machine.type to pc, but the short fields' q35 wins" in note
 
 
-def test_labels_in_a_definition_stay_text(work):
-    text = "{stack: s, kubevirt: {preferences: {p: {definition: {metadata: {labels: {v: 1.10}}}}}}}"
-    (entry,) = load_stack(work.write("s.yaml", text), {}, installed()).entries.values()
-    assert entry.fields["definition"] == {"metadata": {"labels": {"v": "1.10"}}}
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("metadata: {labels: {v: 1.10}}", {"metadata": {"labels": {"v": "1.10"}}}),
+        ("data: {mode: 0644}", {"data": {"mode": "0644"}}),
+        ("spec: {data: {copies: 3}}", {"spec": {"data": {"copies": 3}}}),
+        ("items: [{mode: 0400}, {mode: 256}]", {"items": [{"mode": 0o400}, {"mode": 0o400}]}),
+    ],
+)
+def test_a_definition_is_read_as_it_is_meant(work, text, meant):
+    work.write("object.yaml", text)
+    work.machine(definition={"file": "object.yaml"})
+    (entry,) = load_stack(work.folder / work.file, {}, installed()).entries.values()
+    assert entry.fields["definition"] == meant
+
+
+def test_an_empty_definition_file_is_a_mistake(work):
+    work.write("vm.yaml", "")
+    work.machine(definition={"file": "vm.yaml"})
+    assert "vm.yaml is empty" in work.run("validate", work.file, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("kind", "raw", "has_data"),
+    [
+        ("virtual_machines", in_guest({"domain": {"devices": {"tpm": {}}}}), False),
+        (
+            "virtual_machines",
+            in_guest({"domain": {"devices": {"tpm": {"persistent": True}}}}),
+            True,
+        ),
+        ("manifests", {"apiVersion": "snapshot.storage.k8s.io/v1", "kind": "VolumeSnapshot"}, True),
+        ("manifests", {"apiVersion": "project.openshift.io/v1", "kind": "Project"}, True),
+        ("manifests", {"apiVersion": "example.com/v1", "kind": "Project"}, False),
+    ],
+)
+def test_data_is_more_than_disks(kind, raw, has_data):
+    live = KINDS[kind].read(raw | {"metadata": {"name": "a", "uid": "1"}})
+    assert KINDS[kind].has_data(live) is has_data
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,10 @@
 
 import pytest
 
-from tests.kubevirt.kube import ROOT_DISK, SMALL, eventually, guest, in_guest, uid, writes
+from tests.kubevirt.kube import ROOT_DISK, SMALL, binding, eventually, guest, in_guest, uid, writes
+from trueup.kubevirt.client.discovery import Discovery
 from trueup.kubevirt.cluster import Cluster
+from trueup.kubevirt.objects.types import ApiType
 
 APP = "virtual_machines.app"
 OFF = SMALL | {"power": "off"}
@@ -90,8 +92,85 @@ def test_a_manifest_that_left_the_file_is_found_without_the_database(kube, work)
     work.apply()
     work.lose_database()
     work.stack(**kept)
+    # Like a killed run, this one starts a new ledger and does not get to the manifest.
+    assert work.apply("--target", "secrets.key") == {}
     assert work.apply() == {"manifests.ours": "delete"}
     assert kube.census()["configmaps"] == ["theirs"]
+
+
+def test_an_object_that_is_served_as_two_types_is_not_its_own_twin(kube, work, monkeypatch):
+    read = Discovery._read
+
+    def with_a_second_view(*arguments):
+        """As OpenShift serves each Namespace as a Project too."""
+        return [*read(*arguments), ApiType("v1", "Settings", "configmaps")]
+
+    monkeypatch.setattr(Discovery, "_read", with_a_second_view)
+    work.stack(manifests={"ours": manifest("ConfigMap", data={"a": "1"})})
+    work.apply()
+    made = kube.get("configmaps", "ours")
+    work.lose_database()
+    work.stack(manifests={"ours": manifest("ConfigMap", data={"a": "2"})})
+    assert work.apply() == {"manifests.ours": "update"}
+    assert work.plan() == {}
+    after = kube.get("configmaps", "ours")
+    assert (uid(after), after["data"]) == (uid(made), {"a": "2"})
+
+
+def test_a_secret_without_data_keeps_it_and_empty_data_removes_only_our_keys(kube, work):
+    work.stack(secrets={"key": {"data": {"our": "hunter22"}}})
+    work.apply()
+    kube.patch("secrets", "key", {"stringData": {"their": "data"}})
+    work.stack(secrets={"key": {}})
+    assert work.plan() == {}
+
+    work.stack(secrets={"key": {"data": {}}})
+    shown = work.run("apply", work.file, "--yes", "--json").out
+    assert "removes our from its data" in shown
+    assert "hunter22" not in shown and "aHVudGVyMjI" not in shown
+    assert kube.get("secrets", "key")["data"].keys() == {"their"}
+
+
+def test_a_machine_is_adopted_with_its_cloud_init_secret(kube, work):
+    fields = OFF | {"cloud_init": {"user_data": "#cloud-config"}}
+    work.machine(**fields, keep=True)
+    work.apply()
+    work.destroy()
+    kept = kube.vm()
+
+    work.machine(**fields, adopt=True)
+    assert work.apply() == {APP: "adopt", "secrets.app-cloud-init": "adopt"}
+    assert (uid(kube.vm()), kube.vm()["spec"]) == (uid(kept), kept["spec"])
+
+    kube.patch("secrets", "app-cloud-init", {"metadata": {"annotations": None}})
+    assert work.apply() == {"secrets.app-cloud-init": "update"}
+
+
+def test_a_user_who_may_only_read_can_plan_and_is_refused_an_apply(kube, work):
+    work.machine(**OFF)
+    work.apply()
+    kube.allow_nobody("get", "list")
+    work.settings["context"] = "nobody"
+    work.stack(virtual_machines={"app": OFF | {"memory": "2Gi"}}, secrets={"key": {}})
+    work.run("plan", work.file, "--check", status=3)
+    assert writes(kube.requests_of(work.refused)) == []
+
+
+def test_a_role_is_made_before_its_binding_by_a_user_who_is_no_admin(kube, work):
+    kube.allow_nobody("get", "list", "watch", "create", "patch", "delete")
+    work.settings["context"] = "nobody"
+    version = "rbac.authorization.k8s.io/v1"
+    rules = [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]
+    work.stack(
+        manifests={
+            "bound": manifest("RoleBinding", version, **binding("viewer")),
+            "viewer": manifest("Role", version, rules=rules),
+        }
+    )
+    work.apply()
+    assert kube.get("rolebindings", "bound")["roleRef"]["name"] == "viewer"
+    work.destroy()
+    assert kube.census() == {"roles": ["nobody"], "rolebindings": ["nobody"]}
 
 
 def test_existing_objects_and_manifests_give_facts_and_a_lost_mark_is_mended(kube, work):

@@ -12,6 +12,7 @@ import pytest
 from tests.kubevirt.kube import FAIL, ROOT_DISK, SMALL, eventually, writes
 from trueup.kubevirt.client.api import Api
 from trueup.kubevirt.client.watch import Watch
+from trueup.kubevirt.guests.status import Boot
 from trueup.kubevirt.kinds import progress
 from trueup.kubevirt.objects.types import DATA_VOLUME
 from trueup.model.provider import Access
@@ -41,6 +42,13 @@ def test_a_machine_that_cannot_start_fails_with_the_clusters_reason(kube, work, 
 
     work.machine(**SMALL, **STALLS, wait=False)
     assert work.plan() == {}
+
+
+def test_a_volume_that_is_still_being_made_is_no_failure(impatient):
+    message = "0/3 nodes are available: pod has unbound immediate PersistentVolumeClaims."
+    unscheduled = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+    instance = {"status": {"conditions": [unscheduled | {"message": message}]}}
+    assert message in Boot().pending(instance)
 
 
 def test_a_wait_ends_at_its_timeout_and_a_mended_machine_is_started_again(kube, work):

@@ -33,7 +33,7 @@ B = TypeVar("B")
 class Cluster:
     def __init__(self, settings: Fields, access: Access, kinds: Mapping[str, "ObjectKind"]) -> None:
         self.api = Api(settings, access)
-        self.kinds = kinds
+        self.kinds, self.writing = kinds, access.writing
         self.home: str = settings.get("namespace") or self.api.login.namespace
         self.id = f"{self.api.login.url} {self.home}"
         self.label = f"{self.api.name} (namespace {self.home})"
@@ -124,12 +124,12 @@ class Cluster:
                 f"{self.api.name} does not have {supplier}: it serves no {type.plural} "
                 f"in {type.api_version}"
             ) from None
-        return [self._located(type, type.stamp(raw)) for page in pages for raw in page]
+        return [self.located(type, type.stamp(raw)) for page in pages for raw in page]
 
     def read(self, location: Location, uid: str | None = None) -> Raw | None:
         """None if it is gone, though another object may have taken its name."""
         try:
-            raw = self._located(location.type, self.api.get(location.url))
+            raw = self.located(location.type, self.api.get(location.url))
         except NotFoundError:
             return None
         return raw if uid in (None, raw["metadata"]["uid"]) else None
@@ -152,7 +152,8 @@ class Cluster:
             return self.read(location, uid)  # either the watch lags, or it missed the deletion
         return max(seen, self._written.get(uid, seen), key=_age)
 
-    def _located(self, type: ApiType, raw: Raw) -> Raw:
+    def located(self, type: ApiType, raw: Raw) -> Raw:
+        """Notes where the object is read and deleted from now on."""
         metadata = raw["metadata"]
         self.locations[metadata.get("uid")] = Location(
             type, metadata.get("namespace"), metadata["name"]
@@ -194,7 +195,7 @@ class Cluster:
 
     def _wrote(self, type: ApiType, raw: Raw) -> Raw:
         self._written[raw["metadata"]["uid"]] = raw
-        return self._located(type, raw)
+        return self.located(type, raw)
 
 
 def _age(raw: Raw) -> int:

@@ -21,7 +21,8 @@ Refusals = Iterable[tuple[str, str]]
 
 _ADMISSION_READS = ("manifests", "instance_types", "preferences")
 """An object is not admitted before those of these kinds that it needs exist."""
-_FREED_BY_A_DELETE = ("already allocated", "exceeded quota")
+_FREED_BY_A_DELETE = ("already allocated", "exceeded quota", "allocate requested mac address")
+_NO_RIGHT_TO_WRITE = ("cannot create resource", "cannot patch resource")
 _IN_EVERY_NAMESPACE = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
 
 
@@ -89,8 +90,9 @@ def _rehearse(cluster: "Cluster", change: _Change, after: Graph, frees: bool) ->
         )
         return None if told else f"{error}. To take it, set `force: true`."
     except RejectedError as error:
-        passing = frees and any(words in str(error) for words in _FREED_BY_A_DELETE)
-        return None if passing else str(error)
+        passing = _FREED_BY_A_DELETE if frees else ()
+        excused = () if cluster.writing else _NO_RIGHT_TO_WRITE
+        return None if any(words in str(error) for words in (*passing, *excused)) else str(error)
     return None
 
 

@@ -8,6 +8,7 @@ from typing import ClassVar
 from trueup.kubevirt.guests import devices, spec
 from trueup.kubevirt.guests.resources import CloudInit
 from trueup.kubevirt.kinds.base import ObjectKind
+from trueup.kubevirt.kinds.secrets import NETWORK_DATA, USER_DATA
 from trueup.kubevirt.kinds.shape import INLINE_SECRETS
 from trueup.kubevirt.objects.merging import by_name
 from trueup.kubevirt.objects.outdated import outdated_fields
@@ -21,8 +22,8 @@ from trueup.model.kind import Mistakes
 from trueup.model.resource import Fields
 
 _IN_SECRET = {
-    "user_data": ("userdata", "secret"),
-    "network_data": ("networkdata", "network_secret"),
+    "user_data": (USER_DATA, "secret"),
+    "network_data": (NETWORK_DATA, "network_secret"),
 }
 """By field: its key in the Secret, and the field that names a Secret in its place."""
 _SOURCES = ("container_image", "data_volume", "claim", "volume")

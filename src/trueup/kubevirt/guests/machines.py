@@ -173,7 +173,8 @@ class VirtualMachines(GuestKind):
         }
 
     def has_data(self, live: Live) -> bool:
-        return bool(storage.templates(live.raw) or storage.volumes_of(live.raw))
+        raw = live.raw
+        return bool(storage.templates(raw) or storage.volumes_of(raw)) or storage.keeps_state(raw)
 
     # What a change costs
 

@@ -20,6 +20,8 @@ _ERRORS = {
     "ImagePullBackOff",
     "Unschedulable",
 }
+_PROVISIONING = "unbound immediate PersistentVolumeClaims"
+"""The scheduler's words for a volume that is still being made, which may take minutes."""
 
 
 def instance_of(machine: Raw) -> Raw | None:
@@ -97,7 +99,6 @@ class Boot:
         told = ": ".join([error or phase or states[0] or "Starting", *said])
         if phase == "Failed" and strategy == "Once":
             raise PermanentError(f"it cannot start: {told}")
-        self._grace.bear(
-            f"it cannot start: {told}" if error or is_true(machine, "Failure") else None
-        )
+        troubled = (error and _PROVISIONING not in told) or is_true(machine, "Failure")
+        self._grace.bear(f"it cannot start: {told}" if troubled else None)
         return told

@@ -1,6 +1,7 @@
 """The data volumes that a machine makes from its templates, and that go with it."""
 
 from trueup.kubevirt.guests import spec
+from trueup.kubevirt.guests.status import instance_of
 from trueup.kubevirt.kinds.volumes import STAYS
 from trueup.kubevirt.objects.comparison import covers
 from trueup.kubevirt.objects.marks import JOINED, is_deleting
@@ -12,6 +13,7 @@ from trueup.model.graph import Raw
 TEMPLATES = "spec.dataVolumeTemplates"
 MADE_HERE = ("metadata", "annotations", "trueup/disk")
 """Lets a later run find a volume whose disk has left the machine."""
+_PERSISTENT = ("domain.devices.tpm.persistent", "domain.firmware.bootloader.efi.persistent")
 
 
 def templates(machine: Raw | None) -> dict[str, Raw]:
@@ -20,6 +22,13 @@ def templates(machine: Raw | None) -> dict[str, Raw]:
 
 def volumes_of(machine: Raw) -> list[Raw]:
     return items_at(machine, (JOINED, "volumes"))
+
+
+def keeps_state(machine: Raw) -> bool:
+    """A persistent TPM or EFI is a claim that goes with the machine, and may unlock its disks."""
+    # Only the instance shows what a preference has added.
+    guests = (at(machine, "spec.template.spec"), at(instance_of(machine), "spec"))
+    return any(at(guest, path) is True for guest in guests for path in _PERSISTENT)
 
 
 def keep_templates(body: Raw, raw: Raw | None) -> None:

@@ -8,18 +8,40 @@ from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.kinds.progress import is_true
 from trueup.kubevirt.kinds.resource import Body, Object
 from trueup.kubevirt.objects.paths import Keys, at, keys, map_at
-from trueup.kubevirt.objects.types import CLAIM, CRD, KIND_OF, NAMESPACE, ApiType, Location, key_of
+from trueup.kubevirt.objects.types import (
+    CLAIM,
+    CRD,
+    KIND_OF,
+    NAMESPACE,
+    ApiType,
+    Identity,
+    Location,
+    key_of,
+)
 from trueup.model import facts
 from trueup.model.errors import ForbiddenError, TemporaryError
 from trueup.model.fields import Derived, Document, Local
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.kind import Mistakes, Need, Waiting, Write
+from trueup.model.provider import Demand
 from trueup.model.resource import Fields
 
 if TYPE_CHECKING:
     from trueup.kubevirt.cluster import Cluster
 
-_WITH_DATA = {CLAIM.key, NAMESPACE.key, CRD.key, ("", "PersistentVolume")}
+_RBAC = "rbac.authorization.k8s.io"
+_WITH_DATA = {
+    CLAIM.key,
+    NAMESPACE.key,
+    CRD.key,
+    ("", "PersistentVolume"),
+    ("pool.kubevirt.io", "VirtualMachinePool"),
+    ("project.openshift.io", "Project"),
+    ("snapshot.kubevirt.io", "VirtualMachineSnapshot"),
+    ("snapshot.kubevirt.io", "VirtualMachineSnapshotContent"),
+    ("snapshot.storage.k8s.io", "VolumeSnapshot"),
+    ("snapshot.storage.k8s.io", "VolumeSnapshotContent"),
+}
 _IMMUTABLE = {
     "ClusterRoleBinding": ("roleRef",),
     "CustomResourceDefinition": ("spec.scope",),
@@ -98,10 +120,16 @@ class Manifests(ObjectKind):
         return key_of(live.raw) in _WITH_DATA
 
     def fixed(self, raw: Raw) -> Sequence[Keys]:
-        group, kind = key_of(raw)
-        built_in = "." not in group or group.endswith(".k8s.io")
         frozen = ("data", "binaryData", "immutable") if raw.get("immutable") is True else ()
-        return [keys(path) for path in (*_IMMUTABLE.get(kind, ()), *frozen) if built_in]
+        paths = (*_IMMUTABLE.get(raw["kind"], ()), *frozen)
+        return [keys(path) for path in paths if _is_built_in(raw)]
+
+    def uses(self, body: Raw) -> Iterable[tuple[str, Identity]]:
+        """Only a cluster's admin may bind a role that does not exist yet."""
+        type, namespace, _ = Identity.of(body)
+        kind, name = at(body, "roleRef.kind"), at(body, "roleRef.name")
+        if type[0] == _RBAC and isinstance(kind, str) and isinstance(name, str):
+            yield "definition", Identity((_RBAC, kind), namespace if kind == "Role" else None, name)
 
     def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
         crd = crd_of(self.head(fields), graph)
@@ -131,15 +159,31 @@ class Manifests(ObjectKind):
 
         def listed(type: ApiType) -> Sequence[Raw]:
             if type.key in named:
-                return cloud.list(named[type.key], cloud.namespaces)
+                return cloud.list(type, cloud.namespaces)
             found: list[Raw] = []
             for namespace in cloud.namespaces if type.namespaced else [None]:
                 with suppress(ForbiddenError):  # `get` asks for those in the ledger
                     found += cloud.list(type, [namespace], cloud.own_only)
             return found
 
-        others = [each for each in discovery.preferred if each.key not in KIND_OF]
-        return [raw for found in cloud.in_parallel(listed, others) for raw in found]
+        types = {each.key: each for each in discovery.preferred if each.key not in KIND_OF}
+        types |= {key: each for key, each in named.items() if key in types}
+        views = [raw for found in cloud.in_parallel(listed, types.values()) for raw in found]
+        return [cloud.located(types[key_of(raw)], raw) for raw in self._distinct(views, demand)]
+
+    def _distinct(self, views: Sequence[Raw], demand: Demand) -> Iterable[Raw]:
+        """One object can be served as two types: in OpenShift, a Namespace is also a Project.
+
+        The second view would count as a twin, and deleting that would delete the object.
+        """
+        entries = demand.described.get(self.name, ())
+        described = {(key_of(self.head(fields)), fields.get("name")) for fields in entries}
+
+        def aptness(raw: Raw) -> tuple[bool, ...]:
+            is_described = (key_of(raw), raw["metadata"]["name"]) in described
+            return is_described, self.id_of(raw) in demand.recorded, _is_built_in(raw)
+
+        return {raw["metadata"]["uid"]: raw for raw in sorted(views, key=aptness)}.values()
 
     def get(self, cloud: "Cluster", id: str) -> Raw | None:
         typed, *namespace, name, uid = id.split("/")
@@ -154,6 +198,11 @@ class Manifests(ObjectKind):
             return None if is_true(now, "Established") else "not established yet"
 
         return (yield from self.until(raw, pending)) if key_of(raw) == CRD.key else raw
+
+
+def _is_built_in(raw: Raw) -> bool:
+    group, _ = key_of(raw)
+    return "." not in group or group.endswith(".k8s.io")
 
 
 def crd_of(body: Raw, graph: Graph) -> Node | None:

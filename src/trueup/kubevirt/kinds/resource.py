@@ -1,29 +1,35 @@
 """The fields that every Kubernetes resource takes."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
+from trueup.kubevirt.objects.paths import Keys
 from trueup.model.fields import Derived, Document, Local, Place, Replaces
 from trueup.model.resource import Resource
+from trueup.model.scalars import Plain
 
-_TEXT_MAPS = {"labels", "annotations", "nodeSelector", "selector", "matchLabels", "data"}
+_TEXT_MAPS = {"labels", "annotations", "nodeSelector", "selector", "matchLabels"}
+_FILE_MODES = {"defaultMode", "mode"}
 
 
-def _with_text_maps(value: Any, is_text: bool = False) -> Any:
-    """A label such as `version: 1.10` is text, though the rest of a document has no types."""
+def _as_meant(value: Any, path: Keys = ()) -> Any:
+    """A document has no types, but a label `1.10` is text, and a file's mode `0644` is octal."""
     if isinstance(value, dict):
-        return {
-            key: str(item)
-            if is_text and isinstance(item, str)
-            else _with_text_maps(item, key in _TEXT_MAPS)
-            for key, item in value.items()
-        }
-    return [_with_text_maps(item) for item in value] if isinstance(value, list) else value
+        return {key: _as_meant(item, (*path, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_meant(item, (*path, "")) for item in value]
+    if not isinstance(value, Plain):
+        return value
+    parent, key = ("", "", *path)[-2:]
+    if parent in _TEXT_MAPS or path[:-1] == ("data",):
+        return str(value)
+    return int(value, 8) if key in _FILE_MODES and re.fullmatch("0[0-7]{3}", value) else value
 
 
-Body = Annotated[Mapping[str, Any], BeforeValidator(_with_text_maps)]
+Body = Annotated[Mapping[str, Any], BeforeValidator(_as_meant)]
 
 
 class Object(Resource):

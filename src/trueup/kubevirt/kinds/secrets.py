@@ -8,12 +8,17 @@ from typing import Annotated
 
 from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.kinds.resource import Object
+from trueup.kubevirt.objects.comparison import Comparison
 from trueup.kubevirt.objects.marks import mark_of
 from trueup.kubevirt.objects.paths import Keys, map_at, nested
 from trueup.kubevirt.objects.types import SECRET
+from trueup.model.diff import Diff
 from trueup.model.fields import Replaces, Sensitive
 from trueup.model.graph import Graph, Raw
 from trueup.model.resource import Fields
+
+USER_DATA, NETWORK_DATA = "userdata", "networkdata"
+"""The keys that KubeVirt reads for cloud-init."""
 
 
 class Secret(Object):
@@ -47,14 +52,23 @@ class Secrets(ObjectKind):
             body.setdefault("type", raw.get("type"))
 
     def ignored(self, fields: Fields) -> list[Keys]:
+        """Without `data` it is unmanaged: an export leaves it out, and must not wipe it."""
         return super().ignored(fields) + ([] if "data" in fields else [("data",)])
+
+    def judge(self, diff: Diff, comparison: Comparison) -> None:
+        """A plan shows no value of `data`, so a removal would look like any other change."""
+        if gone := map_at(diff.live.raw, "data").keys() - map_at(comparison.result, "data").keys():
+            diff.reasons.append(f"removes {', '.join(sorted(gone))} from its data")
 
     def fixed(self, raw: Raw) -> Sequence[Keys]:
         return [("type",), ("data",)] if raw.get("immutable") else [("type",)]
 
     def facts_in(self, raw: Raw) -> Fields:
-        """The digest tells what uses the Secret that its data has changed."""
-        if not mark_of(raw):
+        """The digest tells what uses the Secret that its data has changed.
+
+        Cloud-init's needs one before it is adopted, and while its mark is lost.
+        """
+        if not (mark_of(raw) or map_at(raw, "data").keys() & {USER_DATA, NETWORK_DATA}):
             return {}
         salt = f"{raw['metadata']['namespace']}/{raw['metadata']['name']}".encode()
         text = json.dumps(map_at(raw, "data"), sort_keys=True).encode()
