@@ -30,7 +30,7 @@ class Api:
     def __init__(self, settings: Fields, access: Access) -> None:
         self.login = Login(settings, access)
         self.name = f"cluster '{self.login.name}'"
-        self._trace = access.trace
+        self._trace, self._gate = access.trace, access.gate
 
     def close(self) -> None:
         self.login.http.clear()
@@ -74,6 +74,7 @@ class Api:
         content: bytes | None = None,
     ) -> BaseHTTPResponse:
         """A successful answer, whose body is yet to be read."""
+        self._gate(self.login.url)
         target, started = f"{path}?{urlencode(query)}" if query else path, time.monotonic()
         try:
             response = self.login.http.urlopen(
