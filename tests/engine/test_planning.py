@@ -96,6 +96,12 @@ def test_keep_unmarks_what_leaves_and_adopt_takes_it_back(depot):
     assert "differs in width, so it cannot be adopted" in refusal.message
 
 
+def test_an_address_that_has_an_object_cannot_adopt_another(depot):
+    other = depot.put("shelves", name="other")["id"]
+    (refusal,) = depot.plan(**STOCKED | {"shelves": {"s": {"adopt": other}}}).refusals
+    assert f"Give {other} a key of its own" in refusal.message
+
+
 def test_a_protected_object_is_not_replaced(depot):
     (refusal,) = depot.plan(shelves={"s": {"width": 2, "protect": True}}).refusals
     assert "it is protected, and width would replace it" in refusal.message

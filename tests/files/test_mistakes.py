@@ -2,6 +2,8 @@
 
 import pytest
 
+from trueup.openstack.provider import provider
+
 WRONG = """\
 stack: wrong
 vars: {needed: null}
@@ -78,7 +80,7 @@ def test_mistakes_come_before_the_clouds_own_trouble(work):
         ("stack: s\nopenstack:\n\tnetworks: {}", "3:1: YAML is indented with spaces"),
         ("stack: s\nx-a: [${var.x}]", "2:8: inside [...] or {...}, a value with ${...} must be"),
         ("stack: s\n---\nstack: t", "3:1: a second document starts here"),
-        ("stack: s\nx-a: !!python/name:os.system ''", "2:6: the tag '!!python/name:os.system'"),
+        ("stack: s\nx-a: !!python/name:os.system ''", "2:6: this tag is not supported"),
         ("stack: s\ninclude: none/*.yaml", "2:10: include: no file matches 'none/*.yaml'"),
         ("stack: s\nvars: {a: '${var.b}', b: '${var.a}'}", "vars refer to each other: a -> b -> a"),
         ("stack: s\nopenstack: {networks: {a: {for_each: 2}}}", "2:24: with for_each, the key"),
@@ -147,3 +149,15 @@ def test_a_secret_is_not_repeated_in_its_own_error(work):
     work.stack(users={"u": {"password": ["hunter2"]}}, keypairs={"k": {"public_key": "hunter2"}})
     lines = mistakes(work)
     assert len(lines) == 2 and "hunter2" not in str(lines)
+    for password in ("*hunter2", "!hunter2"):
+        message = work.run("validate", work.file, "--var", f"password={password}", status=2).err
+        assert "Quote text that starts with" in message and "hunter2" not in message
+
+
+@pytest.mark.parametrize("kind", provider.kinds.values(), ids=lambda kind: kind.name)
+def test_a_fact_in_any_field_gives_a_plan_or_a_clear_error(work, kind):
+    required = {name: "${networks.n.id}" for name, field in kind.fields.items() if field.required}
+    entries = {name: required | {name: "${networks.n.tags}"} for name in kind.fields}
+    work.stack(**{"networks": {"n": {}}} | {kind.name: entries | {"n": required}})
+    result = work.run("validate", work.file, status=None)
+    assert "is valid" in result.out or result.err.startswith("stack.yaml:")

@@ -34,6 +34,20 @@ def test_an_image_is_streamed_from_a_url_with_progress(member, work, url):
     assert work.plan() == {"images.disk": "replace"}
 
 
+def test_new_content_is_noticed_though_the_image_was_made_without_a_sum(member, work, url):
+    work.stack(images={"disk": {"url": url}})
+    work.apply()
+    work.stack(images={"disk": {"url": url, "sha256": "0" * 64}})
+    assert work.plan() == {"images.disk": "replace"}
+
+    forget = [{"op": "remove", "path": "/trueup_sha256"}]
+    member.call("image", "PATCH", f"/images/{member.one('images', 'disk')['id']}", forget)
+    work.stack(images={"disk": {"file": "disk.raw"}})
+    assert work.plan() == {}
+    work.write("disk.raw", "other content")
+    assert work.plan() == {"images.disk": "replace"}
+
+
 def test_a_wrong_checksum_or_a_dead_link_leaves_no_usable_image(member, work, url):
     work.stack(images={"sum": {"url": url, "sha256": "0" * 64}, "link": {"url": url + "x"}})
     message = work.refused()

@@ -3,6 +3,7 @@
 import json
 
 from tests.harness.workspace import Workspace
+from tests.openstack.samples.ground import KEYS
 
 SERVER = {"image": "cirros", "flavor": "m1.tiny"}
 
@@ -36,6 +37,41 @@ def test_an_object_of_another_stack_is_not_adopted(member, work):
     work.apply()
     work.stack("second", networks={"net": {"adopt": True}})
     assert "belongs to stack 'first', as networks.net" in work.refused()
+
+
+def test_what_can_bear_no_mark_is_not_taken_by_name_while_the_ledger_knows_better(member, work):
+    work.stack(networks={"net": {}})
+    work.apply()
+    member.create("keypairs", name="k", public_key=KEYS[0])
+    work.stack(networks={"net": {}}, keypairs={"k": {"public_key": KEYS[0]}})
+    assert "this keypair exists already. To take it over, set `adopt: true`" in work.refused()
+    work.lose_database()
+    work.apply("--target", "networks.net")
+    assert work.plan() == {"keypairs.k": "adopt"}
+
+
+def test_a_password_is_unverified_without_the_database_but_its_next_edit_counts(admin, work):
+    def stack(password):
+        work.stack(users={"u": {"name": f"{admin.name}-u", "password": password}})
+
+    stack("first password")
+    work.apply()
+    work.lose_database()
+    assert work.apply() == {}
+    assert "password is unverified" in work.run("plan", work.file, "--check").err
+    stack("second password")
+    assert work.apply() == {"users.u": "update"}
+    assert work.run("plan", work.file, "--check").err == ""
+
+
+def test_a_field_that_is_required_at_creation_can_be_ignored_afterwards(member, work):
+    work.stack(
+        networks={"net": {}},
+        subnets={"net": {"network": "net", "cidr": "10.0.0.0/24", "ignore": ["cidr"]}},
+        ports={"p": {"subnet": "net", "ignore": ["subnet"]}},
+    )
+    work.apply()
+    assert work.plan() == {}
 
 
 def test_a_delete_that_a_foreign_object_stands_in_the_way_of_is_refused(member, work):

@@ -54,6 +54,86 @@ def test_a_flavor_that_is_made_again_resizes_its_servers(admin, work):
     assert (server["id"], server["flavor"]["extra_specs"]) == (id, {"hw:cpu_cores": "1"})
 
 
+def test_a_flavor_keeps_what_others_set_on_it_and_that_resizes_nothing(admin, work):
+    def stack(ram, **flavor):
+        flavors = {"f": {"name": admin.name, "vcpus": 1, "ram": ram, "disk": 1} | flavor}
+        work.stack(flavors=flavors, servers={"vm": SERVER | {"flavor": "f"}})
+
+    stack(64, projects=[admin.name], extra_specs={"a:ours": "1"})
+    work.apply()
+    path = f"/flavors/{admin.one('flavors', admin.name)['id']}/os-extra_specs"
+    admin.call("compute", "POST", path, {"extra_specs": {"a:theirs": "2"}})
+    assert work.plan() == {}
+    stack(128)
+    work.apply()
+    flavor = admin.one("flavors", admin.name)
+    (access,) = admin.call("compute", "GET", f"/flavors/{flavor['id']}/os-flavor-access")
+    assert (access["tenant_id"], flavor["os-flavor-access:is_public"]) == (admin.project, False)
+    assert flavor["extra_specs"] == {"a:ours": "1", "a:theirs": "2"}
+    stack(128, extra_specs={})
+    assert work.plan() == {}
+
+
+def test_a_replacement_keeps_unmanaged_attachments_and_spares_who_has_its_address(member, work):
+    def stack(groups, **db):
+        app = SERVER | {"user_data": "db=${servers.db.addresses.0}"}
+        ports = {"nic": {"network": "net", "security_groups": groups}}
+        servers = {"db": SERVER | db, "app": app}
+        work.stack(**NET, ports=ports, volumes={"data": {"size": 1}}, servers=servers)
+
+    stack([], ports=["nic"], volumes=["data"])
+    work.apply()
+    stack(["default"], ports=["nic"])
+    assert work.plan() == {"ports.nic": "update"}
+    stack([], config_drive=True)
+    assert work.apply("--allow-data-loss") == {"servers.db": "replace"}
+    db = member.settled("db")["id"]
+    assert (member.one("ports", "nic")["device_id"], attached(member, "data")) == (db, [db])
+    stack([], ports=["nic"])
+    member.delete("servers", db)
+    assert work.plan() == {"servers.db": "create"}
+
+
+def test_an_adopted_server_does_not_lose_the_ports_that_nova_made(member, work, proxy):
+    work.stack(**NET)
+    work.apply()
+    nics = [{"uuid": member.one("networks", "net")["id"]}]
+    boot = {"imageRef": member.admin.one("images", "cirros")["id"], "networks": nics}
+    id = member.create(
+        "servers", name="vm", flavorRef=member.one("flavors", "m1.tiny")["id"], **boot
+    )["id"]
+    member.settled("vm")
+    (port,) = member.list("ports", device_id=id)
+
+    def stack(**server):
+        ports = {"nic": {"network": "net", "adopt": port["id"]}}
+        work.stack(**NET, ports=ports, servers={"vm": SERVER | {"adopt": True, **server}})
+
+    stack(ports=["nic"])
+    work.apply()
+    stack(ports=[])
+    assert "did not plug in the port 'nic', so Nova may delete it" in work.refused()
+
+    stack(ports=["nic"], config_drive=True)
+    member.act("servers", id, lock=None)
+    assert "it is locked in Nova" in work.refused("--allow-data-loss")
+    member.act("servers", id, unlock=None)
+    proxy.once("DELETE", id, lambda request: Reply(403, b"not now"))
+    assert "not now" in work.refused("--allow-data-loss")
+    assert member.one("ports", "nic")["device_id"] == id
+    work.apply("--allow-data-loss")
+    assert member.list("ports", device_id=member.settled("vm")["id"])[0]["id"] == port["id"]
+
+
+def test_what_nova_would_refuse_is_found_before_any_server_is_deleted(member, work):
+    work.write("disk.raw", "disk")
+    images = {"big": {"file": "disk.raw", "min_ram": 4096}}
+    work.stack(images=images, servers={"vm": SERVER | {"image": "big", "availability_zone": "nva"}})
+    message = work.refused(command="plan")
+    assert "the cloud has no zone 'nva'. Did you mean 'nova'?" in message
+    assert "the image 'big' has min_ram 4096, and the flavor's ram is 512" in message
+
+
 def test_a_batch_of_one_takes_servers_down_one_after_the_other(member, work, proxy):
     def stack(**server):
         work.stack(servers={"s${each.key}": {"for_each": 3, "batch": 1} | SERVER | server})
@@ -119,7 +199,7 @@ def test_a_keypair_that_joins_the_stack_does_not_replace_its_servers(member, wor
     servers = {"vm": SERVER | {"keypair": "k"}}
     work.stack(servers=servers)
     work.apply()
-    work.stack(servers=servers, keypairs={"k": {"public_key": KEYS[0]}})
+    work.stack(servers=servers, keypairs={"k": {"public_key": KEYS[0], "adopt": True}})
     assert work.plan() == {"keypairs.k": "adopt"}
 
 
@@ -173,7 +253,9 @@ def test_an_image_or_flavor_that_goes_or_is_renamed_after_boot_changes_nothing(a
     first = image("base")
     flavor = admin.create("flavors", name=admin.name, vcpus=1, ram=77, disk=1)["id"]
     query = {"image": {"os_distro": admin.name, "latest": True}, "flavor": {"min_ram": 2000}}
-    work.stack(servers={"named": {"image": "base", "flavor": admin.name}, "asked": query})
+    servers = {"named": {"image": "base", "flavor": admin.name}, "asked": query}
+    servers["keyed"] = SERVER | {"image": "key"}
+    work.stack(images={"key": {"name": "base", "existing": True}}, servers=servers)
     work.apply()
     asked = admin.one("servers", "asked")
     assert (asked["image"]["id"], asked["flavor"]["ram"]) == (first, 2048)

@@ -32,7 +32,7 @@ def compare(
             before = Digest.parse(record.digests.get(name))
         unreadable = before is None if field.has(Sensitive) else name not in live.fields
         if unreadable and (field.has(Sensitive) or field.has(Replaces)):
-            diff.notes.append(f"{name} is unverified: it cannot be read back")
+            diff.notes.append(_unverified(name))
         elif field.is_map and isinstance(after, dict):
             dropped = dict.fromkeys(record.keys.get(name, ())) if record else {}
             held = before or {}
@@ -41,6 +41,8 @@ def compare(
                 diff.changed[name] = ({key: held.get(key) for key in keys}, keys)
         elif not same(before, after, field):
             diff.changed[name] = (before, after)
+        elif record and name in record.assumed and live.fields.get(name) is None:
+            diff.notes.append(_unverified(name))
     for name in () if kind.marked else kind.key:
         if name not in wanted and live.fields.get(name) is not None:  # in a key, omitted is none
             diff.changed[name] = (live.fields[name], None)
@@ -49,6 +51,10 @@ def compare(
         diff.changed.setdefault(name, (live.fields.get(name), wanted.get(name, unknown)))
     kind.diff(diff, graph)
     return diff
+
+
+def _unverified(name: str) -> str:
+    return f"{name} is unverified: it cannot be read back"
 
 
 def replaces(kind: Kind[Any], diff: Diff) -> bool:
@@ -66,6 +72,15 @@ def same(before: Any, after: Any, field: Field | None = None) -> bool:
     if isinstance(after, list) and field and field.has(Unordered):
         return set(map(canonical, before or ())) == set(map(canonical, after))
     return bool(before == after) or (before is None and after is False)
+
+
+def overlaid(kind: Kind[Any], under: Fields, over: Fields) -> Fields:
+    """Of a map, the keys that `over` lacks show through too."""
+    merged = under | over
+    for name in under.keys() & over.keys():
+        if kind.fields[name].is_map and all(isinstance(f[name], dict) for f in (under, over)):
+            merged[name] = under[name] | over[name]
+    return merged
 
 
 def canonical(value: Any) -> str:

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 from trueup.engine import lookup
-from trueup.engine.compare import compare, replaces
+from trueup.engine.compare import compare, overlaid, replaces
 from trueup.engine.decision import Decision, Findings
+from trueup.engine.inheritance import inherited
 from trueup.engine.links import Usage
 from trueup.engine.outline import Outline
 from trueup.engine.ownership import Owned, Ownership
 from trueup.engine.resolve import Resolver
 from trueup.engine.snapshot import Snapshot
-from trueup.model import facts
 from trueup.model.diff import MARK, Diff
 from trueup.model.entry import Entry
 from trueup.model.graph import Live, Node
@@ -102,6 +102,8 @@ class Pass:
             if decision.live and not entry.inline:
                 fields = self._fields(entry, decision.live)
         decision.mark = self._mark(entry, owned)
+        if decision.live:
+            self._check_not_another(decision, entry, decision.live)
         if fields is not None:
             decision.fields, decision.resolved = fields, True
             remarks = decision.kind.remarks(fields, self.graphs[entry.block])
@@ -110,13 +112,24 @@ class Pass:
                 self._compare(decision, entry, decision.live, owned)
             else:
                 decision.action = "create"
+            if decision.makes:
+                certain = decision.kind.foresee(decision.fields, self.graphs[entry.block])
+                unsure = decision.following(set(), self.decisions)
+                decision.foreseen = {n: value for n, value in certain.items() if n not in unsure}
         self.claim(decision)
         if fields is not None:
             kept = decision.live if not decision.makes else None
-            merged = kept.fields | decision.fields if kept else decision.fields
+            merged = overlaid(decision.kind, kept.fields if kept else {}, decision.fields)
             self.graphs[entry.block].put(
                 Node(entry.kind, decision.id, merged, kept.raw if kept else {})
             )
+
+    def _check_not_another(self, decision: Decision, entry: Entry, live: Live) -> None:
+        """An id that is gone is no mistake: a replacement leaves one in the file."""
+        adopt, snapshot = entry.options.adopt, self.facing.snapshots[entry.block]
+        if isinstance(adopt, str) and adopt != live.id and snapshot.get(entry.kind, adopt):
+            message = f"adopt: this address has {live.id} already. Give {adopt} a key of its own."
+            self.findings.refuse(decision, message, "adopt")
 
     def _owned(self, entry: Entry) -> Owned | None:
         by_address = self.facing.ownership.by_address
@@ -146,6 +159,11 @@ class Pass:
             protect=mark.protect if options.protect is None else options.protect,
             keep=mark.keep if options.keep is None else options.keep,
         )
+
+    def _stays(self, block: str, kind: str, id: str) -> bool:
+        """Whether an object is somebody else's, or still in the stack."""
+        address = self.facing.ownership.address_of.get((block, kind, id))
+        return address is None or address in self._spoken_for
 
     def _is_free(self, block: str, live: Live) -> bool:
         address = self.facing.ownership.address_of.get((block, live.kind, live.id))
@@ -219,7 +237,8 @@ class Pass:
                 decision.action, decision.changed[MARK] = "update", (had, decision.mark)
         if decision.data_loss and not remade and _is_protected(entry, owned):
             self.findings.refuse(decision, "it is protected, and this change loses its data")
-        decision.stale = self._stale_facts(decision)
+        changed = decision.changed.keys() - {MARK}
+        decision.stale = frozenset(changed | decision.following(changed, self.decisions))
 
     def _adopt(self, decision: Decision, entry: Entry, diff: Diff, remade: bool) -> None:
         kind, differing = decision.kind, ", ".join(diff.changed)
@@ -231,32 +250,30 @@ class Pass:
             self.findings.refuse(
                 decision, f"{message} without making it again", *list(diff.changed)[:1]
             )
-        elif diff.changed and not (entry.options.adopt or kind.always_exists):
-            message = f"this {kind.noun} exists already, and differs in {differing}"
+        elif not (entry.options.adopt or kind.always_exists or self._may_be_ours(decision, diff)):
+            message = f"this {kind.noun} exists already"
+            message += f", and differs in {differing}" if differing else ""
             self.findings.refuse(decision, f"{message}. To take it over, set `adopt: true`.")
         decision.changed[MARK] = (None, decision.mark)
+
+    def _may_be_ours(self, decision: Decision, diff: Diff) -> bool:
+        """An equal object that can bear no mark is taken only if the ledger cannot know better."""
+        records, owner = self.facing.snapshots[decision.block].records, decision.kind.owner
+        whose = owner and (owner.references[0][1], diff.live.fields.get(owner.name))
+        in_our_own = whose and (decision.block, *whose) in self.facing.ownership.address_of
+        return not diff.changed and bool(not records or decision.address in records or in_our_own)
 
     def _replace(self, decision: Decision, entry: Entry, owned: Owned | None) -> None:
         decision.action, decision.downtime = "replace", True
         decision.fields = self._fields(entry, None) or decision.fields
+        decision.inherited = inherited(decision, partial(self._stays, entry.block))
+        decision.fields = overlaid(decision.kind, decision.inherited, decision.fields)
         if _is_protected(entry, owned):
             cause = ", ".join(decision.changed) or "this change"
             message = (
                 f"it is protected, and {cause} would replace it. Apply `protect: false` first."
             )
             self.findings.refuse(decision, message, *list(decision.changed)[:1])
-
-    def _stale_facts(self, decision: Decision) -> frozenset[str]:
-        """Those that follow a changed field, or a field that leads to a changed object."""
-        moving = set(decision.changed)
-        for name in {name for follows in decision.kind.facts.values() for name in follows} - moving:
-            written: Any = decision.entry.fields.get(name) if decision.entry else None
-            for _, dotted in facts.mentioned(written):
-                other = self.decisions.get(facts.split(dotted, self.decisions)[0])
-                if other and other.stale:
-                    moving.add(name)
-        following = (fact for fact, names in decision.kind.facts.items() if moving & set(names))
-        return frozenset({*decision.changed, *following} - {MARK})
 
 
 def _is_protected(entry: Entry, owned: Owned | None) -> bool:

@@ -1,5 +1,6 @@
 """What the plan decides about one object."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +37,10 @@ class Decision:
     twin: bool = False
     stale: frozenset[str] = frozenset()
     """Its facts that are known only after apply."""
+    foreseen: Fields = field(default_factory=dict)
+    """The facts that are known although it is yet to be made."""
+    inherited: Fields = field(default_factory=dict)
+    """What is in `fields` only because the object that it replaces has it."""
     reasons: list[str] = field(default_factory=list)
     data_loss: bool = False
     downtime: bool = False
@@ -75,6 +80,18 @@ class Decision:
         if self.entry:
             return self.entry.problem(message, *path)
         return Problem(facts.spelled(message), None, self.subject)
+
+    def following(self, changed: set[str], others: Mapping[str, "Decision"]) -> set[str]:
+        """The facts that follow a changed field, or a field that leads to a changed object."""
+
+        def moves(followed: str) -> bool:
+            name, _, fact = followed.partition(".")
+            written = self.entry.fields.get(name) if self.entry else None
+            addresses = (facts.split(dotted, others)[0] for _, dotted in facts.mentioned(written))
+            stale = {n for address in addresses if address in others for n in others[address].stale}
+            return name in changed or (fact in stale if fact else bool(stale))
+
+        return {fact for fact, names in self.kind.facts.items() if any(map(moves, names))}
 
     def facts_of(self, live: Live) -> Fields:
         known = {"id": live.id, **live.fields, **live.facts}

@@ -75,6 +75,13 @@ class Outline:
             self.name, frozenset({*kinds, *names}), dict(names), places, dict(described), ids
         )
 
+    def named(self, value: Any) -> Any:
+        """A reference to an `existing` entry that has only a name is as good as that name."""
+        entry = self.entries.get((facts.whole(value) or "").removesuffix(".id"))
+        if entry and entry.options.existing is True and entry.fields.keys() == {"name"}:
+            return entry.fields["name"]
+        return value
+
     def matching(self, pattern: str) -> list[str]:
         """The address itself, or those that a pattern such as `servers.web-*` stands for."""
         if pattern in self.entries or "*" not in pattern:

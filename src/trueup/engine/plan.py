@@ -16,7 +16,7 @@ from trueup.engine.ownership import Ownership
 from trueup.engine.snapshot import Snapshot
 from trueup.engine.spread import Spread, spread
 from trueup.model.change import Change
-from trueup.model.errors import InputError, Problem, did_you_mean
+from trueup.model.errors import InputError, Path, Problem, did_you_mean
 from trueup.model.graph import Graph
 from trueup.model.resource import Fields
 
@@ -106,11 +106,23 @@ def _masked(outline: Outline, problem: Problem) -> Problem:
 def _check(state: Pass) -> Iterator[Problem]:
     for decision in state.decisions.values():
         if decision.mark and decision.resolved:
-            mistakes = [*decision.kind.check(decision.fields, state.graphs[decision.block])]
+            mistakes = _mistakes(decision, state.graphs[decision.block])
             if decision.kind.marked:
                 kept = decision.live.fields if decision.live and not decision.makes else {}
                 mistakes += decision.kind.check_mark(kept | decision.fields, decision.mark)
             yield from (decision.problem(message, *path) for path, message in mistakes)
+
+
+def _mistakes(decision: Decision, graph: Graph) -> list[tuple[Path, str]]:
+    """An ignored field is no longer among the managed ones, and must not be missed there."""
+    kind, entry, live = decision.kind, decision.entry, decision.live
+    mistakes = list(kind.check(decision.fields, graph))
+    if not (mistakes and entry and entry.options.ignore and live) or decision.makes:
+        return mistakes
+    standing_in = {*entry.options.ignore, *(n for n, f in kind.fields.items() if f.references)}
+    held = {name: value for name in standing_in if (value := live.fields.get(name))}
+    lasting = list(kind.check(held | decision.fields, graph))
+    return [mistake for mistake in mistakes if mistake in lasting]
 
 
 def _narrow(

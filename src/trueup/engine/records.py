@@ -8,6 +8,7 @@ from trueup.engine.compare import canonical
 from trueup.engine.decision import Decision
 from trueup.engine.plan import Plan
 from trueup.engine.site import Site
+from trueup.model import facts
 from trueup.model.digest import Digest
 from trueup.model.fields import Sensitive
 from trueup.model.graph import Live
@@ -19,10 +20,13 @@ def record_of(
     decision: Decision, fields: Fields, live: Live | None, written: Collection[str]
 ) -> Record:
     """The record once the `written` fields have their new values."""
-    kind, mark = decision.kind, decision.mark
+    kind, mark, inherited = decision.kind, decision.mark, decision.inherited
     old = decision.record if decision.record and not decision.makes else Record("", "")
-    sensitive = [name for name in written if name in fields and kind.fields[name].has(Sensitive)]
-    maps = {name: value for name, value in fields.items() if kind.fields[name].is_map}
+    secret = [
+        n for n, v in fields.items() if kind.fields[n].has(Sensitive) and not facts.pending(v)
+    ]
+    sensitive = [name for name in secret if name in written or name not in old.digests]
+    maps = {n: v for n, v in fields.items() if kind.fields[n].is_map and isinstance(v, dict)}
     place = fields.get(kind.place.name) if kind.place else None
     return Record(
         decision.address,
@@ -33,8 +37,11 @@ def record_of(
         protect=bool(mark and mark.protect),
         keep=bool(mark and mark.keep),
         digests={**old.digests, **{n: Digest.of(canonical(fields[n])) for n in sensitive}},
+        assumed=sorted({*old.assumed, *sensitive} - {*written}),
         keys={
-            name: sorted(k for k, v in value.items() if v is not None)
+            name: sorted(
+                {k for k, v in value.items() if v is not None} - {*inherited.get(name, ())}
+            )
             for name, value in maps.items()
         },
         lists=decision.lists,
@@ -47,7 +54,10 @@ def in_doubt(decision: Decision, fields: Fields, live: Live) -> Record:
     old = decision.record or Record(decision.address, live.kind)
     new = record_of(decision, fields, live, decision.changed)
     # A hash that matches nothing has the value written again.
-    doubtful = {n: Digest.of(secrets.token_hex()) for n in new.digests if n in decision.changed}
+    changing = (
+        n for n in decision.changed if n in fields and decision.kind.fields[n].has(Sensitive)
+    )
+    doubtful = {name: Digest.of(secrets.token_hex()) for name in changing}
     return replace(
         new,
         # Until its mark is on it, an object that is being adopted is not ours.
@@ -79,6 +89,12 @@ def reconcile(plan: Plan, sites: Mapping[str, Site], ledger: Ledger) -> None:
             for d in state.leaving
             if d.block == block and d.live and (mark := d.live.mark)
             if not (d.record or d.twin or d.inline or d.address in state.decisions)
+        )
+        # A bare record keeps an adoption open once the ledger is no longer empty.
+        put += (
+            Record(d.address, d.kind.name)
+            for d in state.decisions.values()
+            if d.block == block and d.action == "adopt" and not d.kind.marked
         )
         renamed = {d.record.address for d in idle if d.record} - state.decisions.keys()
         drop = (snapshot.records.keys() - held) | renamed

@@ -62,6 +62,8 @@ class Resolver:
     def fact(self, dotted: str) -> Any:
         address, words = facts.split(dotted, self._outline.entries)
         decision = self._decisions.get(address)
+        if decision and words and words[0] in decision.foreseen:
+            return facts.descend(decision.foreseen, words)
         if not (decision and decision.live and words) or decision.makes:
             return facts.UNKNOWN
         if words[0] in decision.stale or words[0] not in decision.kind.fact_names:
@@ -96,11 +98,15 @@ class Resolver:
         return self.place(owner.entry, owner.fields) if owner and owner.entry else None
 
     def _is_settled(self, entry: Entry, kind: Kind[Any], field: Field, live: Live) -> bool:
-        value = entry.fields[field.name]
         if field.name in entry.options.ignore:
             return True
-        copied = field.has(Copied) and not facts.pending(value)
-        return copied and kind.settled(field.name, value, live, self._snapshots[entry.block].graph)
+        if not field.has(Copied):
+            return False
+        value, graph = (
+            self._outline.named(entry.fields[field.name]),
+            self._snapshots[entry.block].graph,
+        )
+        return not facts.pending(value) and kind.settled(field.name, value, live, graph)
 
     def _id(self, entry: Entry, fields: Fields, reference: Any, target: str, path: Path) -> Any:
         if facts.pending(reference):

@@ -69,13 +69,14 @@ class Writer:
 
     def _write(self, step: Step) -> Write:
         decision = _decision(step)
+        written = decision.entry.fields if decision.entry else {}
         return Write(
             decision.address,
             self.fields(decision),
             None if decision.inline else decision.mark,
             self._graphs[decision.block],
             frozenset(decision.changed),
-            decision.entry.fields if decision.entry else {},
+            {name: self._plan.outline.named(value) for name, value in written.items()},
             frozenset(decision.lists),
             report=lambda text: self._report(step, text),
         )

@@ -22,6 +22,8 @@ MAX_NODES = 1_000_000
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS = {_TAG + name for name in ("int", "float", "bool", "null", "map", "seq")}
+# The text itself is not repeated, since it may be a password.
+_QUOTE = "Quote text that starts with"
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -167,7 +169,7 @@ class _Builder:
                 self._end()
             elif isinstance(event, yaml.AliasEvent):
                 if event.anchor not in self._anchors:
-                    raise self._error(f"the anchor '{event.anchor}' is not defined above", at)
+                    raise self._error(f"this anchor is not defined above. {_QUOTE} `*`.", at)
                 value, nodes, height = self._anchors[event.anchor]
                 self._add(value, at, nodes, height)
         return self._root
@@ -180,7 +182,7 @@ class _Builder:
 
     def _check_tag(self, tag: str | None, at: tuple[int, int]) -> None:
         if tag not in (None, "!", _TAG + "str") and tag not in _TYPED_TAGS:
-            self._report(f"the tag '{str(tag).replace(_TAG, '!!')}' is not supported", at)
+            self._report(f"this tag is not supported. {_QUOTE} `!`.", at)
 
     def _scalar(self, event: yaml.ScalarEvent, at: tuple[int, int]) -> Any:
         self._check_tag(event.tag, at)

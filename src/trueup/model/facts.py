@@ -34,6 +34,11 @@ def whole(value: object) -> str | None:
     return unquote(match[1]) if match else None
 
 
+def shaped(value: Any) -> Any:
+    """A map or a list, or None while a fact stands for the whole of it."""
+    return None if isinstance(value, str) else value
+
+
 def pending(value: object) -> bool:
     """Whether a token is left anywhere in the value."""
     if isinstance(value, str):

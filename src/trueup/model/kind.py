@@ -128,7 +128,10 @@ class Kind(Generic[C]):
     joins: ClassVar[tuple[str, ...]] = ()
     """Other kinds to list with it: those that `found` reads, and those that may use it."""
     facts: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """Facts beyond `id` and the fields, each with the fields that it follows."""
+    """Facts beyond `id` and the fields, each with the fields that it follows.
+
+    Through a reference it follows every fact of the target, or as `ports.addresses`, just one.
+    """
     batch_size: ClassVar[int] = 20
     timeout: ClassVar[float] = 600
 
@@ -211,6 +214,14 @@ class Kind(Generic[C]):
 
     def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
         return ()
+
+    def foresee(self, fields: Fields, graph: Graph) -> Fields:
+        """The facts that are certain before the object is made."""
+        return {}
+
+    def inherit(self, live: Live, wanted: Fields) -> Fields:
+        """What a replacement takes over from the old object, where the file is silent."""
+        return {}
 
     def consumes(self, live: Live) -> Iterable[tuple[str, str]]:
         """The kind and id of each object that the cloud deletes along with this one."""

@@ -23,6 +23,8 @@ class Record:
     keep: bool = False
     digests: Mapping[str, str] = field(default_factory=dict)
     """Hashes of the sensitive fields, as last written."""
+    assumed: list[str] = field(default_factory=list)
+    """Those of them that were never written, and whose hashes only serve to notice an edit."""
     keys: Mapping[str, list[str]] = field(default_factory=dict)
     """The keys that the stack has set in each map."""
     lists: list[str] = field(default_factory=list)

@@ -93,7 +93,7 @@ def _limits(cloud: "Cloud", project: str, name: str, after: Graph) -> dict[str, 
     except RejectedError:
         return {}  # Some clouds hide their quotas. They still enforce them.
     for node in after.find("quotas", "project", project):
-        for quota, limit in node.fields.get(name, {}).items():
+        for quota, limit in (facts.shaped(node.fields.get(name)) or {}).items():
             if isinstance(limit, int):
                 limits[quota] = (limit, limits.get(quota, (0, 0))[1])
     return limits

@@ -87,13 +87,21 @@ class Flavors(OpenStackKind):
         return {"public": False} | fields if fields.get("projects") else fields
 
     def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        if fields.get("projects") and fields["public"] is True:
+        if fields.get("projects") and fields.get("public") is True:
             yield ("projects",), "projects: a public flavor is for every project"
 
     def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
         for name in ("name", "id"):
             if value := fields.get(name):
                 yield Hold(name, ("flavor", name, value.casefold()), f"the {name} '{value}'")
+
+    def inherit(self, live: Live, wanted: Fields) -> Fields:
+        held = {
+            name: live.fields.get(name) for name in (*SIZES, "public", "projects", "extra_specs")
+        }
+        if wanted.get("public"):
+            del held["projects"]
+        return {name: value for name, value in held.items() if value or value is False}
 
     def choose(self, query: Fields, candidates: Sequence[Live]) -> Sequence[Live]:
         fitting = (live for live in candidates if fits(query, live.fields))

@@ -1,8 +1,7 @@
 """What a change to a server comes to: a resize, a rebuild, a replacement or a refusal."""
 
-from trueup.model import facts
 from trueup.model.diff import Diff
-from trueup.model.graph import Graph
+from trueup.model.graph import Graph, Live
 from trueup.openstack import origins
 from trueup.openstack.compute import flavors, server_state
 
@@ -49,8 +48,10 @@ def _compare_copies(diff: Diff, graph: Graph) -> None:
     wanted, live = diff.wanted, diff.live
     if flavor := graph.get("flavors", wanted.get("flavor")):
         mine, theirs = flavors.content(live.raw["flavor"]), flavors.content(flavor.fields)
-        if "extra_specs" not in live.raw["flavor"]:  # hidden by policy
-            theirs["extra_specs"] = {}
+        # Policy may hide them. And no resize brings those that were edited in this very flavor.
+        noted = live.raw["metadata"].get(server_state.FLAVOR, flavor.raw.get("id", ""))
+        if "extra_specs" not in live.raw["flavor"] or f"{noted} ".startswith(f"{flavor.id} "):
+            theirs["extra_specs"] = mine["extra_specs"]
         if mine == theirs:
             diff.drop("flavor")
         else:
@@ -68,6 +69,9 @@ def _compare_placement(diff: Diff) -> None:
     # `zone:host` asks for a host too. A server without a host may show no zone.
     if diff.live.fields["availability_zone"] in ("", None, zone.partition(":")[0]):
         diff.drop("availability_zone")
+    asked, host = "".join(zone.split(":")[1:2]), diff.live.facts["host"]
+    if asked and host and asked != host and "availability_zone" not in diff.changed:
+        diff.notes.append(f"it runs on {host}: a host is asked for only when a server is made")
     before, after = diff.changed.get("ports", (None, None))
     if before is not None and server_state.noted_ports(raw) is None and set(before) == set(after):
         diff.drop("ports")  # nothing tells the order of an adopted server's NICs
@@ -89,8 +93,8 @@ def _review_resize(diff: Diff, graph: Graph) -> None:
 
 
 def _review_attachments(diff: Diff) -> None:
-    before, after = diff.changed.get("ports", ((), ()))
-    if not facts.whole(after) and (leaving := ports_to_detach(before, after)):
+    _, after = diff.changed.get("ports", (None, None))
+    if isinstance(after, list) and (leaving := ports_to_detach(diff.live, after)):
         again = [port for port in leaving if port in after]
         diff.interrupts("plugs ports in again, to keep their order" if again else "unplugs a port")
     before, after = diff.changed.get("volumes", ((), ()))
@@ -98,8 +102,11 @@ def _review_attachments(diff: Diff) -> None:
         diff.interrupts("detaches a volume")
 
 
-def ports_to_detach(held: list[str], wanted: list[str]) -> list[str]:
+def ports_to_detach(server: Live, wanted: list[str]) -> list[str]:
     """A new NIC always comes last, so those that stay must be the start of the wanted order."""
+    held: list[str] = server.fields["ports"]
+    if server_state.noted_ports(server.raw) is None:  # adopted, so its order is not known
+        return [port for port in held if port not in wanted]
     rest, staying = iter(held), set()
     for port in wanted:
         if port not in rest:

@@ -12,19 +12,34 @@ from trueup.openstack.origins import PREFIX, without_notes
 
 USER_DATA, BOOT, FLAVOR = f"{PREFIX}user_data", f"{PREFIX}boot", f"{PREFIX}flavor"
 _PORTS, _PORTS_PER_KEY = f"{PREFIX}ports", 6
+_FOUND = "?"
 _SHUT_DOWN = 4
 
 
-def port_notes(ids: Sequence[str], had: Raw | None = None) -> Raw:
+def port_notes(ids: Sequence[str], raw: Raw | None = None) -> Raw:
     """The order of the NICs, over as many keys as it takes. Keys that are left over are None."""
-    notes: Raw = {key: None for key in had or () if key.startswith(_PORTS)}
+    found = found_ports(raw) if raw else ()
+    words = [_FOUND + id if id in found else id for id in ids]
+    notes: Raw = {key: None for key in (raw or {}).get("metadata", ()) if key.startswith(_PORTS)}
     for i in range(0, max(len(ids), 1), _PORTS_PER_KEY):
-        notes[f"{_PORTS}{i // _PORTS_PER_KEY or ''}"] = " ".join(ids[i : i + _PORTS_PER_KEY]) or "-"
+        key = f"{_PORTS}{i // _PORTS_PER_KEY or ''}"
+        notes[key] = " ".join(words[i : i + _PORTS_PER_KEY]) or "-"
     return notes
 
 
 def noted_ports(raw: Raw) -> list[str] | None:
     """None for a server that trueup has never given ports."""
+    words = _port_words(raw)
+    return words and [word.removeprefix(_FOUND) for word in words]
+
+
+def found_ports(raw: Raw) -> list[str]:
+    """Those that trueup did not plug in. Nova may have made them, and then deletes them too."""
+    plugged = _port_words(raw) or ()
+    return [port["id"] for port in raw.get("ports", ()) if port["id"] not in plugged]
+
+
+def _port_words(raw: Raw) -> list[str] | None:
     metadata = raw.get("metadata") or {}
     keys = sorted((key for key in metadata if key.startswith(_PORTS)), key=lambda k: (len(k), k))
     return [id for key in keys for id in metadata[key].split() if id != "-"] if keys else None

@@ -96,7 +96,8 @@ class Update:
     def _note_origins(self) -> Raw:
         """An adopted server has no notes yet."""
         if self._write.mark and not server_state.task(self._live.raw):
-            self._set_metadata(origins.note(self._write, "image", "images"))
+            notes = origins.note(self._write, "image", "images")
+            self._set_metadata(notes | flavor_note(self._write))
         return self._live.raw
 
     def _rebuild(self) -> Waiting[None]:
@@ -120,14 +121,13 @@ class Update:
 
     def _resize(self) -> Waiting[None]:
         flavor = self._write.graph.get("flavors", self._wanted.get("flavor"))
-        if flavor is None:
-            return
-        if flavors.content(flavor.fields) != flavors.content(self._live.raw["flavor"]):
+        if flavor and flavors.content(flavor.fields) != flavors.content(self._live.raw["flavor"]):
             yield from self._act("resize", {"flavorRef": flavor.id})
             if self._live.raw["status"] != "VERIFY_RESIZE":
                 self._explain_failed_resize()
             yield from self._confirm_resize()
-        self._set_metadata(flavor_note(self._write))
+        if flavor or self._write.changed & {"status", "mark"}:
+            self._set_metadata(flavor_note(self._write))
 
     def _explain_failed_resize(self) -> None:
         """Nova puts the server back as it was, and says so only in its log of actions."""
@@ -139,18 +139,15 @@ class Update:
     def _set_ports(self) -> Waiting[None]:
         if (wanted := self._wanted.get("ports")) is None:
             return
-        held = self._live.fields["ports"]
-        if server_state.noted_ports(self._live.raw) is None:  # adopted, so its order is not known
-            leaving = [port for port in held if port not in wanted]
-        else:
-            leaving = server_diff.ports_to_detach(held, wanted)
+        held, leaving = self._live.fields["ports"], server_diff.ports_to_detach(self._live, wanted)
         for port in leaving:
             with gone_is_fine():
                 self._call("DELETE", "os-interface", port)
             yield Until("ports", port, self._unplugged)
         staying = [port for port in held if port not in leaving]
         coming = [port for port in wanted if port not in staying]
-        self._set_metadata(server_state.port_notes(wanted, self._live.raw["metadata"]))
+        plugged = [port for port in self._live.raw["ports"] if port["id"] in staying]
+        self._set_metadata(server_state.port_notes(wanted, self._live.raw | {"ports": plugged}))
         for port in coming:
             self._call("POST", "os-interface", body={"interfaceAttachment": {"port_id": port}})
 
@@ -198,7 +195,6 @@ def _unconfirmed(server: Raw) -> str | None:
 
 
 def flavor_note(write: Write) -> Raw:
-    """The server's copy of its flavor has no id, though the file may give one."""
-    name = write.graph.field("flavors", write.fields["flavor"], "name")
-    by_id = write.written.get("flavor") == write.fields["flavor"] != name
-    return {FLAVOR: f"{write.fields['flavor']} {name}"[:255] if by_id else None}
+    """The server's copy of its flavor has no id."""
+    flavor = write.graph.get("flavors", write.fields.get("flavor"))
+    return {FLAVOR: f"{flavor.id} {flavor.fields['name']}"[:255]} if flavor else {}

@@ -3,21 +3,22 @@
 import json
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from trueup.model.diff import Diff
 from trueup.model.digest import Digest
 from trueup.model.entry import Entry
-from trueup.model.errors import PermanentError
+from trueup.model.errors import PermanentError, TrueupError
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import Hold, Lists, Mistakes, Need, Until, Waiting, Write
+from trueup.model.kind import Hold, Intended, Lists, Mistakes, Need, Until, Waiting, Write
 from trueup.model.mark import unmarked
 from trueup.model.resource import Fields
 from trueup.openstack import origins
 from trueup.openstack.base import conflicts_pass, gone_is_fine
 from trueup.openstack.capacity import Charge
-from trueup.openstack.compute import flavors, server_diff, server_state
+from trueup.openstack.compute import flavors, server_diff, server_preflight, server_state
 from trueup.openstack.compute.server import Server, written_out
 from trueup.openstack.compute.server_update import Update, at_rest, encoded, flavor_note
 from trueup.openstack.image.image import image_is_settled
@@ -35,7 +36,7 @@ class Servers(TokenScopedKind):
     resource, service, path, singular = Server, "compute", "/servers", "server"
     list_path, project_key, joins = "/servers/detail", "tenant_id", ("ports", "server_groups")
     holds_data, loss = True, "LOSES ITS DISK"
-    facts = {"addresses": ("ports",), "status": ("power",), "host": ("flavor",)}
+    facts = {"addresses": ("ports.addresses",), "status": ("power",), "host": ("flavor",)}
 
     # Reading
 
@@ -92,6 +93,23 @@ class Servers(TokenScopedKind):
                     called = graph.field(kind, id, "name") or id
                     yield Hold(name, ("attached", id), f"the {kind[:-1]} '{called}'")
 
+    def foresee(self, fields: Fields, graph: Graph) -> Fields:
+        """Its addresses are its ports', so what depends on them outlasts a replacement."""
+        ports = [graph.get("ports", id) for id in fields.get("ports", ())]
+        if not all(port and port.raw for port in ports):
+            return {}
+        return {"addresses": [a for port in ports if port for a in addresses_of(port.raw)]}
+
+    def inherit(self, live: Live, wanted: Fields) -> Fields:
+        """The ports and volumes that outlive it."""
+        found = server_state.found_ports(live.raw)
+        taken = {wanted.get("boot_volume"), *(id for _, id in self.consumes(live))}
+        ports = (p for p in live.raw.get("ports", ()) if p["id"] not in found or _is_marked(p))
+        return {
+            "ports": [port["id"] for port in ports],
+            "volumes": [id for id in live.fields["volumes"] if id not in taken],
+        }
+
     def consumes(self, live: Live) -> Iterable[tuple[str, str]]:
         attached = server_state.attached_volumes(live.raw)
         return [("volumes", each["id"]) for each in attached if each.get("delete_on_termination")]
@@ -129,6 +147,12 @@ class Servers(TokenScopedKind):
 
     def poll(self, cloud: "Cloud", ids: Sequence[str]) -> Mapping[str, Raw | None]:
         return self.poll_by_list(cloud, ids)
+
+    def preflight(
+        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+    ) -> Iterable[tuple[str, str]]:
+        yield from super().preflight(cloud, changes, before, after)
+        yield from server_preflight.refusals(cloud, changes, after)
 
     def request(self, write: Write) -> Raw:
         fields, request = write.fields, super().request(write)
@@ -184,8 +208,8 @@ class Servers(TokenScopedKind):
         return Update(self, cloud, write, live).run()
 
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
-        self._spare_adopted_ports(cloud, live)
-        yield from super().delete(cloud, live)
+        with self._sparing_adopted_ports(cloud, live):
+            yield from super().delete(cloud, live)
         raw = yield Until(self.name, live.id, _deletion)
         if raw:  # kept for a while by the cloud, and still holding its ports and volumes
             with gone_is_fine():
@@ -194,15 +218,33 @@ class Servers(TokenScopedKind):
                 self.name, live.id, lambda raw: (raw and server_state.condition(raw)) or None
             )
 
-    def _spare_adopted_ports(self, cloud: "Cloud", live: Live) -> None:
+    @contextmanager
+    def _sparing_adopted_ports(self, cloud: "Cloud", live: Live) -> Iterator[None]:
         """Nova deletes the ports that it once made for a server, if they still name it."""
-        booted_by_us = server_state.USER_DATA in (live.raw.get("metadata") or {})
-        for port in () if booted_by_us else live.raw.get("ports", ()):
-            if unmarked(port.get("description"))[1]:
-                body = {"port": {"device_id": "", "device_owner": ""}}
+
+        def bind(ports: list[Raw], to_server: bool) -> None:
+            for port in ports:
+                body = {
+                    key: port[key] if to_server else "" for key in ("device_id", "device_owner")
+                }
                 url, project = f"/ports/{port['id']}", cloud.acting_in(live.place)
                 with gone_is_fine():
-                    cloud.api.call("network", "PUT", url, body, project=project)
+                    cloud.api.call("network", "PUT", url, {"port": body}, project=project)
+
+        found = server_state.found_ports(live.raw)
+        adopted = [
+            port for port in live.raw.get("ports", ()) if port["id"] in found and _is_marked(port)
+        ]
+        try:
+            bind(adopted, to_server=False)
+            yield
+        except TrueupError:
+            bind(adopted, to_server=True)
+            raise
+
+
+def _is_marked(port: Raw) -> bool:
+    return unmarked(port.get("description"))[1] is not None
 
 
 def _boot_name(name: str) -> str:

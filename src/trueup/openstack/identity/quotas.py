@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
+from trueup.model import facts
 from trueup.model.errors import ForbiddenError, did_you_mean
 from trueup.model.fields import Replaces, Weak
 from trueup.model.graph import Graph, Live, Raw
@@ -64,7 +65,7 @@ class Quotas(OpenStackKind):
         for change in changes:
             for name in APIS.keys() & (change.fields or {}).keys():
                 known = home.fields.get(name, {}) if home else {}
-                for quota in (change.fields or {})[name].keys() - known.keys():
+                for quota in {*(facts.shaped((change.fields or {})[name]) or ())} - known.keys():
                     if name != "volume" or "_" not in quota:  # those are named after volume types
                         yield (
                             change.address,

@@ -14,7 +14,7 @@ from trueup.model.mark import Mark, unmarked
 from trueup.model.resource import Fields
 from trueup.openstack.base import OpenStackKind, gone_is_fine
 from trueup.openstack.image.image import Image, fits
-from trueup.openstack.image.upload import Upload, file_sha256
+from trueup.openstack.image.upload import Upload, file_digest
 
 if TYPE_CHECKING:
     from trueup.openstack.cloud import Cloud
@@ -75,7 +75,7 @@ class Images(OpenStackKind):
         return body
 
     def complete(self, fields: Fields, graph: Graph) -> Fields:
-        if "file" in fields and "sha256" not in fields and (sha256 := file_sha256(fields["file"])):
+        if "file" in fields and "sha256" not in fields and (sha256 := file_digest(fields["file"])):
             return fields | {"sha256": sha256}
         return fields
 
@@ -89,7 +89,7 @@ class Images(OpenStackKind):
             yield ("url",), "url: expected http:// or https://"
         if fields.get("members") and fields.get("visibility", "shared") != "shared":
             yield ("members",), "members: needs `visibility: shared`"
-        for key in fields.get("properties", {}).keys() & _NOT_PROPERTIES:
+        for key in {*(facts.shaped(fields.get("properties")) or ())} & _NOT_PROPERTIES:
             yield ("properties", key), f"properties: '{key}' is not a property, but Glance's own"
 
     def check_mark(self, fields: Fields, mark: Mark) -> Mistakes:
@@ -111,8 +111,10 @@ class Images(OpenStackKind):
         live = diff.live
         if "sha256" in diff.wanted and "sha256" in live.fields:
             diff.drop("url")
-        elif "sha256" in diff.wanted and "url" in diff.wanted:
-            diff.notes.clear()
+        elif "file" in diff.wanted and live.raw.get("os_hash_algo") == "sha512":
+            diff.notes.clear()  # somebody else uploaded it, so Glance's own sum must do
+            if file_digest(diff.wanted["file"], "sha512") not in (None, live.raw["os_hash_value"]):
+                diff.changed["sha256"] = (None, diff.wanted.get("sha256"))
         if live.raw["status"] in _UNFINISHED and diff.wanted.keys() & {"file", "url"}:
             diff.changed["status"] = (live.raw["status"], "active")
             diff.replace, diff.data_loss = True, False
@@ -188,29 +190,29 @@ class Images(OpenStackKind):
         if comparable and raw["os_hash_value"] != upload.sha512:
             cloud.api.remove(self.service, self.url(raw["id"]), project=project)
             raise PermanentError("Glance's checksum differs from that of what was sent")
+        if upload.sha256 and _SHA256 not in raw:
+            raw = self._patch(cloud, self.read(raw), {_SHA256: upload.sha256})
         return self._set_members(cloud, write, self.read(raw))
 
     def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
         yield from ()
+        raw = self._patch(cloud, live, self.body(write, live))
+        return self._set_members(cloud, write, self.read(raw))
+
+    def _patch(self, cloud: "Cloud", live: Live, values: Raw) -> Raw:
         patch = [
             {"op": "add", "path": _pointer(key), "value": value}
             if value is not None
             else {"op": "remove", "path": _pointer(key)}
-            for key, value in self.body(write, live).items()
+            for key, value in values.items()
             if value is not None or key in live.raw
         ]
-        if patch:
-            headers = {"Content-Type": "application/openstack-images-v2.1-json-patch"}
-            raw = cloud.api.call(
-                self.service,
-                "PATCH",
-                self.url(live.id),
-                patch,
-                headers=headers,
-                project=cloud.acting_in(live.place),
-            )
-            live = self.read(self._with_members(cloud, raw))
-        return self._set_members(cloud, write, live)
+        if not patch:
+            return live.raw
+        headers = {"Content-Type": "application/openstack-images-v2.1-json-patch"}
+        url, project = self.url(live.id), cloud.acting_in(live.place)
+        raw = cloud.api.call(self.service, "PATCH", url, patch, headers=headers, project=project)
+        return self._with_members(cloud, raw)
 
     def _with_members(self, cloud: "Cloud", raw: Raw) -> Raw:
         if raw["visibility"] != "shared":

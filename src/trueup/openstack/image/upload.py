@@ -12,18 +12,18 @@ from trueup.model.resource import Fields
 _CHUNK = 1024 * 1024
 
 
-def file_sha256(path: str) -> str | None:
+def file_digest(path: str, algorithm: str = "sha256") -> str | None:
     try:
         status = Path(path).stat()
-        return _sha256(path, status.st_size, status.st_mtime_ns)
+        return _digest(path, algorithm, status.st_size, status.st_mtime_ns)
     except (OSError, ValueError):
         return None
 
 
 @lru_cache
-def _sha256(path: str, size: int, changed: int) -> str:
+def _digest(path: str, algorithm: str, size: int, changed: int) -> str:
     with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, algorithm).hexdigest()
 
 
 class Upload:
@@ -32,8 +32,8 @@ class Upload:
     def __init__(self, fields: Fields, report: Callable[[str], None]) -> None:
         self._fields = fields
         self._report = report
-        self.sha512 = ""
-        """Of what was sent, to compare with Glance's own."""
+        self.sha256 = self.sha512 = ""
+        """Of what was sent. Glance has a SHA-512 of its own to compare with."""
 
     def __call__(self) -> Iterator[bytes]:
         hashes, sent, shown = (hashlib.sha256(), hashlib.sha512()), 0, ""
@@ -49,9 +49,9 @@ class Upload:
             )
             if progress != shown:
                 self._report(f"uploaded {(shown := progress)}")
-        actual, self.sha512 = (each.hexdigest() for each in hashes)
-        if self._fields.get("sha256", actual) != actual:
-            raise PermanentError(f"the image's sha256 is {actual}, not {self._fields['sha256']}")
+        self.sha256, self.sha512 = (each.hexdigest() for each in hashes)
+        if (expected := self._fields.get("sha256", self.sha256)) != self.sha256:
+            raise PermanentError(f"the image's sha256 is {self.sha256}, not {expected}")
 
     def _chunks(self) -> Iterator[tuple[bytes, int]]:
         """Each with the size of the whole, or 0 if that is not known."""

@@ -77,7 +77,7 @@ class FloatingIps(NeutronKind):
     resource, path, singular = FloatingIp, "/floatingips", "floatingip"
     named_by, quota, extension = "address", "floatingip", "router"
     holds_data, loss = True, "LOSES ITS ADDRESS"
-    facts = {"fixed_ip_address": ("port",)}
+    facts = {"fixed_ip_address": ("port.addresses",)}
 
     def read(self, raw: Raw) -> Live:
         live = super().read(raw)

@@ -85,7 +85,7 @@ class Networks(NeutronKind):
         return super().encode(fields, write, live) | segment
 
     def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
-        type, physical, id = ((fields.get("provider") or {}).get(name) for name in _SEGMENT)
+        type, physical, id = map((facts.shaped(fields.get("provider")) or {}).get, _SEGMENT)
         if (type == "flat" or id) and not facts.pending(id):
             what = " ".join(str(word) for word in (type, id, physical and f"on {physical}") if word)
             yield Hold("provider", ("segment", type, physical, id), f"the segment {what}")

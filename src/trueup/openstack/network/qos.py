@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
+from trueup.model import facts
 from trueup.model.fields import Api, Unordered
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.kind import Mistakes, Waiting, Write
@@ -102,7 +103,7 @@ class QosPolicies(NeutronKind):
 
     def check(self, fields: Fields, graph: Graph) -> Mistakes:
         for name in ("bandwidth_limit", "minimum_bandwidth"):
-            directions = [rule["direction"] for rule in fields.get(name, ())]
+            directions = [rule["direction"] for rule in facts.shaped(fields.get(name)) or ()]
             if len(set(directions)) < len(directions):
                 yield (name,), f"{name}: there can be one rule for each direction"
 

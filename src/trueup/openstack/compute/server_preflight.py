@@ -1,0 +1,73 @@
+"""What Nova would refuse or destroy, found before a server is touched."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from trueup.model import facts
+from trueup.model.errors import did_you_mean
+from trueup.model.graph import Graph, Live
+from trueup.model.kind import Intended
+from trueup.model.resource import Fields
+from trueup.openstack.compute import server_diff, server_state
+
+if TYPE_CHECKING:
+    from trueup.openstack.cloud import Cloud
+
+
+def refusals(
+    cloud: "Cloud", changes: Sequence[Intended], after: Graph
+) -> Iterator[tuple[str, str]]:
+    for change in changes:
+        fields, live = change.fields or {}, change.live
+        if live and live.raw.get("locked") and (change.deletes or not cloud.is_admin):
+            yield change.address, "it is locked in Nova. Unlock it first."
+        if live and not change.deletes and "ports" in change.changed:
+            yield from ((change.address, reason) for reason in _lost_ports(live, fields, after))
+        if change.creates or "image" in change.changed:
+            yield from ((change.address, reason) for reason in _misfits(fields, after))
+    yield from _unknown_zones(cloud, changes, after)
+
+
+def _lost_ports(live: Live, fields: Fields, after: Graph) -> Iterator[str]:
+    leaving = server_diff.ports_to_detach(live, facts.shaped(fields.get("ports")) or [])
+    for id in server_state.found_ports(live.raw):
+        port = after.get("ports", id)
+        owned = port and (port.mark if isinstance(port, Live) else True)
+        if port and owned and id in leaving:
+            yield (
+                f"trueup did not plug in the port '{port.fields['name']}', so Nova may delete it "
+                "on unplugging. Take the port out of the file too, or unplug it by hand."
+            )
+
+
+def _misfits(fields: Fields, after: Graph) -> Iterator[str]:
+    image, flavor = (
+        after.get("images", fields.get("image")),
+        after.get("flavors", fields.get("flavor")),
+    )
+    if image is None:
+        return
+    name = image.fields["name"]
+    if image.raw.get("status", "active") != "active":
+        yield f"the image '{name}' is {image.raw['status']}"
+    for size in ("disk", "ram") if flavor else ():
+        least, offered = image.fields.get(f"min_{size}"), flavor and flavor.fields.get(size)
+        # A flavor without a disk gives the server one of the image's size.
+        if isinstance(least, int) and isinstance(offered, int) and 0 < offered < least:
+            yield f"the image '{name}' has min_{size} {least}, and the flavor's {size} is {offered}"
+
+
+def _unknown_zones(
+    cloud: "Cloud", changes: Sequence[Intended], after: Graph
+) -> Iterator[tuple[str, str]]:
+    written = {
+        c.address: c.fields.get("availability_zone") for c in changes if c.creates and c.fields
+    }
+    asked = {a: z.partition(":")[0] for a, z in written.items() if z and not facts.pending(z)}
+    if not any(asked.values()):
+        return
+    listed = cloud.api.list("compute", "/os-availability-zone", "availabilityZoneInfo")
+    zones = [zone["zoneName"] for zone in listed]
+    for address, zone in asked.items():
+        if zone and zone not in zones and not after.find("aggregates", "availability_zone", zone):
+            yield address, f"the cloud has no zone '{zone}'.{did_you_mean(zone, zones)}"
