@@ -25,7 +25,10 @@ export function path(pieces, ...values) {
 /** Empty values are left out, and a list repeats its name. */
 export function withQuery(base, query = {}) {
   const pairs = Object.entries(query).flatMap(([name, value]) =>
-    [value].flat().filter(Boolean).map((each) => [name, each]),
+    [value]
+      .flat()
+      .filter(Boolean)
+      .map((each) => [name, each]),
   );
   return pairs.length ? `${base}?${new URLSearchParams(pairs)}` : base;
 }
@@ -43,10 +46,16 @@ export async function request(method, route, { query, body, version, key } = {})
   });
   const text = await response.text();
   const isJson = text && response.headers.get("Content-Type")?.includes("json");
-  const answer = isJson ? JSON.parse(text) : text;
+  const answer = isJson ? JSON.parse(text, exactly) : text;
   if (response.ok) return answer || null;
   if (response.status === 401 && route !== "/session") session.dispatchEvent(new Event("ended"));
   throw new ApiError(response.status, isJson ? answer : {});
+}
+
+// An integer that a JavaScript number would round stays text, with all of its digits.
+function exactly(name, value, context) {
+  const isRounded = Number.isInteger(value) && !Number.isSafeInteger(value);
+  return isRounded && context ? context.source : value;
 }
 
 export function get(route, query) {
@@ -64,10 +73,7 @@ export function events() {
 }
 
 export async function resume() {
-  user = await get("/session").catch((error) => {
-    if (error.status !== 401) throw error;
-    return null;
-  });
+  user = await get("/session");
   return user;
 }
 

@@ -18,7 +18,14 @@ export function fill(element, ...children) {
 
 /** Like `fill`, but what is there is reused, so focus, selection and scrolling outlive an update. */
 export function patch(element, ...children) {
+  const focused = document.activeElement;
   patchChildren(element, h("div", {}, children));
+  if (focused.isConnected) return;
+  // Its row has moved, as when another is listed above it.
+  const twin = [...element.querySelectorAll("a, button")].find((each) =>
+    isSameThing(each, focused),
+  );
+  twin?.focus({ preventScroll: true });
 }
 
 function patchChildren(element, wanted) {

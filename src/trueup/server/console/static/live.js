@@ -16,7 +16,7 @@ export function connect() {
   stream = events();
   stream.onopen = () => {
     showConnection(badge("live", "good"));
-    tell({ topic: "everything" });
+    refreshAll();
   };
   stream.onmessage = ({ data }) => tell({ ...JSON.parse(data), topic: "instances" });
   for (const topic of ["stacks", "upgrades"]) stream.addEventListener(topic, () => tell({ topic }));
@@ -46,10 +46,14 @@ document.addEventListener("visibilitychange", () => {
   else reconnect();
 });
 
-setInterval(() => stream?.readyState === EventSource.OPEN && tell({ topic: "everything" }), TICK);
+setInterval(() => stream?.readyState === EventSource.OPEN && refreshAll(), TICK);
 
 function showConnection(state) {
   fill(document.getElementById("connection"), state);
+}
+
+export function refreshAll() {
+  tell({ topic: "everything" });
 }
 
 function tell(event) {
@@ -73,7 +77,9 @@ export function live({ signal, concerns, load, draw }) {
       patch(trouble);
     } catch (error) {
       content.querySelector(":scope > .loading")?.remove();
-      const title = content.hasChildNodes() ? "This may be out of date" : "This could not be loaded";
+      const title = content.hasChildNodes()
+        ? "This may be out of date"
+        : "This could not be loaded";
       patch(trouble, failure(title, error, row(button("Try again", refresh))));
     }
   }

@@ -1,7 +1,7 @@
 // A plan, with the worst news last, and the consent that a loss of data needs.
 
-import { h, newId } from "./dom.js";
-import { badge, faint, list, notice, row } from "./widgets.js";
+import { h } from "./dom.js";
+import { badge, faint, labelled, list, notice, row } from "./widgets.js";
 import { shown } from "./words.js";
 
 const LOOKS = {
@@ -18,12 +18,19 @@ export function planView({ changes, refusals = [], notes = [] }) {
   const rank = (change) => ACTIONS.indexOf(change.action) + (change.data_loss ? ACTIONS.length : 0);
   const about = (address, text) => (address ? `${address}: ${text}` : text);
   return [
-    changes.length > 0 && list(changes.toSorted((a, b) => rank(a) - rank(b)), changeView),
+    changes.length > 0 &&
+      list(
+        changes.toSorted((a, b) => rank(a) - rank(b)),
+        changeView,
+      ),
     h("p", { class: "faint" }, summary(changes)),
     notes.map(({ address, note }) => h("p", { class: "help" }, about(address, note))),
-    refusals.length > 0 && notice("bad", "This would be refused",
-      refusals.map(({ address, reason }) => h("pre", {}, about(address, reason))),
-    ),
+    refusals.length > 0 &&
+      notice(
+        "bad",
+        "This would be refused",
+        refusals.map(({ address, reason }) => h("pre", {}, about(address, reason))),
+      ),
   ];
 }
 
@@ -40,9 +47,9 @@ function changeView({ address, action, fields, reason, data_loss, downtime }) {
   return [
     row(
       h("code", { class: `change ${tone}` }, `${symbol} ${address}`),
-      faint(reason || action),
+      faint(action),
+      h("span", { class: data_loss ? "change bad" : "faint" }, reason),
       downtime && badge("downtime", "warn"),
-      data_loss && badge("loses data", "bad"),
     ),
     differences(fields),
   ];
@@ -51,11 +58,17 @@ function changeView({ address, action, fields, reason, data_loss, downtime }) {
 /** Of `{ path, before, after }`, as plans and histories have them. */
 export function differences(fields) {
   const line = ({ path, before, after }) =>
-    h("li", {}, h("code", {},
-      `${path}: `,
-      before !== null && before !== undefined && [h("del", {}, shown(before)), " → "],
-      h("ins", {}, shown(after)),
-    ));
+    h(
+      "li",
+      {},
+      h(
+        "code",
+        {},
+        `${path}: `,
+        before !== null && before !== undefined && [h("del", {}, shown(before)), " → "],
+        h("ins", {}, shown(after)),
+      ),
+    );
   return fields.length > 0 && h("ul", { class: "differences" }, fields.map(line));
 }
 
@@ -68,13 +81,14 @@ export function consent(plan, name, submit) {
   const lost = losses(plan);
   submit.disabled = lost.length > 0;
   if (!lost.length) return null;
-  const id = newId();
   const oninput = ({ target }) => (submit.disabled = target.value.trim() !== name);
-  return notice("bad", "This loses data",
+  return notice(
+    "bad",
+    "This loses data",
     h("p", {}, `What is in ${lost.join(", ")} cannot be brought back.`),
-    h("div", { class: "field" },
-      h("label", { for: id }, `Type ${name} to go on`),
-      h("input", { id, oninput, autocomplete: "off", autocapitalize: "off", spellcheck: "false" }),
+    labelled(
+      `Type ${name} to go on`,
+      h("input", { oninput, autocomplete: "off", autocapitalize: "off", spellcheck: "false" }),
     ),
   );
 }

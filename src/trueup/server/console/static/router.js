@@ -41,7 +41,11 @@ export async function showPage() {
   try {
     const { page, title, params } = match(route);
     document.title = [params.name ?? params.service, title, "trueup"].filter(Boolean).join(" · ");
-    content = await page({ params, query: Object.fromEntries(new URLSearchParams(search)), signal });
+    content = await page({
+      params,
+      query: Object.fromEntries(new URLSearchParams(search)),
+      signal,
+    });
   } catch (error) {
     content = failure("This could not be loaded", error, row(button("Try again", showPage)));
   }
@@ -64,7 +68,10 @@ function match(route) {
 function missingPage() {
   return [
     heading("No such page"),
-    card(null, empty("The address may be mistyped", "Start from the ", link("#/", "overview"), ".")),
+    card(
+      null,
+      empty("The address may be mistyped", "Start from the ", link("#/", "overview"), "."),
+    ),
   ];
 }
 

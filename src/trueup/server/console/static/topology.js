@@ -9,9 +9,14 @@ const policy = window.trustedTypes?.createPolicy("topology", rules) ?? rules;
 
 export function topology(text) {
   const parsed = new DOMParser().parseFromString(policy.createHTML(text), "image/svg+xml");
+  const drawing = parsed.documentElement;
+  // It shrinks to fit, but scrolls rather than becoming too small to read.
+  drawing.style.minWidth = `${drawing.getAttribute("width") * 0.7}px`;
   return [
-    h("div", { class: "topology" }, scroller("Topology", parsed.documentElement)),
-    h("p", { class: "help" },
+    h("div", { class: "topology" }, scroller("Topology", drawing)),
+    h(
+      "p",
+      { class: "help" },
       "Grey is as it should be. Green (+) is missing, amber (~) differs, purple (±) must be ",
       "replaced, and red (-) is to go. A dashed box is used, but not owned.",
     ),

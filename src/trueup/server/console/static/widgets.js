@@ -1,6 +1,6 @@
 // The pieces that every page is made of.
 
-import { h } from "./dom.js";
+import { h, newId } from "./dom.js";
 import { ago, shown, spaced } from "./words.js";
 
 export const WORKING = ["allocating", "deploying", "updating", "rolling_back", "deleting"];
@@ -23,7 +23,9 @@ export function badge(state, tone = toneOf(state)) {
 }
 
 export function heading(title, subtitle, ...actions) {
-  return h("div", { class: "heading" },
+  return h(
+    "div",
+    { class: "heading" },
     h("div", {}, h("h1", {}, title), h("div", { class: "row faint" }, subtitle)),
     row(actions),
   );
@@ -50,13 +52,24 @@ export const column = (...content) => h("div", { class: "column" }, content);
 export const row = (...content) => h("div", { class: "row" }, content);
 export const spread = (...content) => h("div", { class: "row spread" }, content);
 export const halves = (...content) => h("div", { class: "halves" }, content);
+export const level = (...content) => h("div", { class: "halves level" }, content);
 export const faint = (...content) => h("span", { class: "faint" }, content);
 export const code = (value) => h("code", {}, shown(value));
 export const link = (href, ...content) => h("a", { href }, content);
 export const loading = (text = "Loading…") => h("p", { class: "loading" }, text);
 
+/** A docstring, in which backticks mark code. */
+export function prose(text) {
+  return (text ?? "").split(/`([^`]+)`/).map((piece, index) => (index % 2 ? code(piece) : piece));
+}
+
 export function button(label, onclick, kind) {
   return h("button", { type: "button", class: kind, onclick }, label);
+}
+
+export function labelled(label, control) {
+  control.id = newId();
+  return h("div", { class: "field" }, h("label", { for: control.id }, label), control);
 }
 
 export function time(value) {
@@ -64,11 +77,17 @@ export function time(value) {
 }
 
 export function list(items, draw) {
-  return h("ul", { class: "list" }, items.map((item) => h("li", {}, draw(item))));
+  return h(
+    "ul",
+    { class: "list" },
+    items.map((item) => h("li", {}, draw(item))),
+  );
 }
 
 export function facts(pairs) {
-  return h("dl", { class: "facts" },
+  return h(
+    "dl",
+    { class: "facts" },
     pairs.map(([name, value]) => [h("dt", {}, name), h("dd", {}, code(value))]),
   );
 }
@@ -84,12 +103,23 @@ export function table(label, columns, items) {
     h("th", { scope: "col", class: wide && "wide", "aria-sort": sorted }, title);
   const line = (item) =>
     columns.map(({ cell, wide }, index) =>
-      index ? h("td", { class: wide && "wide" }, cell(item)) : h("th", { scope: "row" }, cell(item)),
+      index
+        ? h("td", { class: wide && "wide" }, cell(item))
+        : h("th", { scope: "row" }, cell(item)),
     );
-  return scroller(label, h("table", {},
-    h("thead", {}, h("tr", {}, columns.map(head))),
-    h("tbody", {}, items.map((item) => h("tr", {}, line(item)))),
-  ));
+  return scroller(
+    label,
+    h(
+      "table",
+      {},
+      h("thead", {}, h("tr", {}, columns.map(head))),
+      h(
+        "tbody",
+        {},
+        items.map((item) => h("tr", {}, line(item))),
+      ),
+    ),
+  );
 }
 
 /** A picture of `[tone, amount]` pairs. The same figures must stand beside it as text. */

@@ -10,7 +10,7 @@ export function ago(time) {
 }
 
 export function number(value) {
-  return value.toLocaleString("en", { notation: value > 1e9 ? "scientific" : "standard" });
+  return Number(value).toLocaleString("en", { notation: value > 1e9 ? "scientific" : "standard" });
 }
 
 export function count(value, noun) {

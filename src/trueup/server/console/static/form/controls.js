@@ -15,7 +15,8 @@ const EXAMPLES = {
 
 export function control(schema, value) {
   if (schema.readOnly) return allocated(value);
-  if (schema.writeOnly && (schema.type === "string" || value === HIDDEN)) return secret(schema, value);
+  if (schema.writeOnly && (schema.type === "string" || value === HIDDEN))
+    return secret(schema, value);
   if (schema.enum || "const" in schema) return choice(schema, schema.enum ?? [schema.const], value);
   if (schema.type === "boolean") {
     return schema.nullable ? choice(schema, [true, false], value) : checkbox(value);
@@ -38,7 +39,9 @@ function secret(schema, value) {
 
 function choice(schema, values, value) {
   const option = (each) => h("option", { selected: each === value }, shown(each));
-  const element = h("select", {},
+  const element = h(
+    "select",
+    {},
     h("option", {}, schema.nullable ? "none" : "Choose…"),
     values.map(option),
   );
@@ -89,7 +92,8 @@ function textBox(attributes, text) {
   let element = h(text.includes("\n") ? "textarea" : "input", plain);
   element.value = text;
   element.onpaste = ({ clipboardData }) => {
-    if (!clipboardData.getData("text").trim().includes("\n") || element.nodeName !== "INPUT") return;
+    if (!clipboardData.getData("text").trim().includes("\n") || element.nodeName !== "INPUT")
+      return;
     const line = element;
     element = h("textarea", Object.fromEntries([...line.attributes].map((a) => [a.name, a.value])));
     element.value = line.value;

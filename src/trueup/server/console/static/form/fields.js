@@ -1,7 +1,7 @@
 // A form for a schema. A field is `{ element, read(), child(step), complain(message) }`.
 
 import { h, newId } from "../dom.js";
-import { button, column, faint, row } from "../widgets.js";
+import { button, column, faint, prose, row } from "../widgets.js";
 import { capital, spaced } from "../words.js";
 import { control } from "./controls.js";
 import { parse } from "./paths.js";
@@ -11,16 +11,18 @@ import { parse } from "./paths.js";
  * `suggest(service, text)` gives the names of instances that an attribute may refer to.
  */
 export function fieldsOf(schema, values, setting) {
-  const fields = new Map(Object.keys(schema.properties).map((name) => {
-    const own = schema.property(name);
-    const given = values?.[name];
-    const about = {
-      label: labelOf(name, own),
-      required: schema.required?.includes(name),
-      locked: setting.deployed && own["x-fixed"] && given !== undefined,
-    };
-    return [name, field(own, given === undefined ? own.default : given, about, setting)];
-  }));
+  const fields = new Map(
+    Object.keys(schema.properties).map((name) => {
+      const own = schema.property(name);
+      const given = values?.[name];
+      const about = {
+        label: labelOf(name, own),
+        required: schema.required?.includes(name),
+        locked: setting.deployed && own["x-fixed"] && given !== undefined,
+      };
+      return [name, field(own, given === undefined ? own.default : given, about, setting)];
+    }),
+  );
   return {
     element: column([...fields.values()].map((each) => each.element)),
     read: () => Object.fromEntries([...fields].map(([name, each]) => [name, each.read()])),
@@ -72,7 +74,9 @@ function single(schema, value, { label, required, locked }, setting) {
   element.ariaRequired = required ? "true" : null;
   element.setAttribute("aria-describedby", notes.id);
   return {
-    element: h("div", { class: "field" },
+    element: h(
+      "div",
+      { class: "field" },
       h("label", { for: id }, label, required && [" ", faint("required")]),
       element,
       schema["x-instance-of"] && suggestions(element, schema["x-instance-of"], setting),
@@ -102,7 +106,8 @@ function notesOn(schema, locked) {
     schema.description,
     pool && `From the pool ${pool}${schema.readOnly ? "" : ", unless you ask for a value"}.`,
     schema["x-instance-of"] && `The name of an active ${schema["x-instance-of"]}.`,
-    schema["x-fixed"] && (locked ? "Fixed: it cannot change." : "Cannot change once it is deployed."),
+    schema["x-fixed"] &&
+      (locked ? "Fixed: it cannot change." : "Cannot change once it is deployed."),
     schema.writeOnly && "Stored encrypted, and never shown again.",
   ];
   const id = newId();
@@ -110,14 +115,21 @@ function notesOn(schema, locked) {
   const text = help.filter(Boolean).join(" ");
   return {
     id,
-    element: h("div", { id, class: "notes" }, error, text ? h("p", { class: "help" }, text) : null),
+    element: h(
+      "div",
+      { id, class: "notes" },
+      error,
+      text ? h("p", { class: "help" }, prose(text)) : null,
+    ),
     complain: (message) => (error.textContent = `${error.textContent}\n${message}`.trim()),
   };
 }
 
 function group(schema, { label, locked }, content) {
   const notes = notesOn(schema, locked);
-  const element = h("fieldset", { disabled: locked, "aria-describedby": notes.id },
+  const element = h(
+    "fieldset",
+    { disabled: locked, "aria-describedby": notes.id },
     h("legend", {}, label),
     column(notes.element, content.element),
   );
@@ -138,12 +150,17 @@ function repeated({ label }, values, make, most = Infinity) {
   };
   function add(value) {
     const item = make(value);
-    const line = h("div", { class: "item" }, item.element, button("Remove", () => {
-      items.splice(items.indexOf(item), 1);
-      line.remove();
-      changed();
-      adder.focus();
-    }));
+    const line = h(
+      "div",
+      { class: "item" },
+      item.element,
+      button("Remove", () => {
+        items.splice(items.indexOf(item), 1);
+        line.remove();
+        changed();
+        adder.focus();
+      }),
+    );
     items.push(item);
     holder.append(line);
     return item;
@@ -167,7 +184,10 @@ function optionalPart(schema, value, about, setting) {
 function listOf(schema, values, about, setting) {
   const make = (value) => field(schema.item(), value, itemLabel(schema.item()), setting);
   const { items, element } = repeated(about, values ?? [], make);
-  const has = ({ key, value }) => (item) => String(item.read()?.[key]) === value;
+  const has =
+    ({ key, value }) =>
+    (item) =>
+      String(item.read()?.[key]) === value;
   return group(schema, about, {
     element,
     read: () => (items.length || !schema.nullable ? items.map((item) => item.read() ?? "") : null),

@@ -5,7 +5,8 @@ import { keyOf } from "./schema.js";
 const WORD = String.raw`[^\s.\[\]="]+`;
 const QUOTED = String.raw`"(?:[^"\\]|\\.)*"`;
 const STEP = new RegExp(
-  String.raw`(${WORD})|\[(\d+|${QUOTED})\]|\[(${WORD})=(?:(${QUOTED})|([^\]"]+))\]`, "g",
+  String.raw`(${WORD})|\[(\d+|${QUOTED})\]|\[(${WORD})=(?:(${QUOTED})|([^\]"]+))\]`,
+  "g",
 );
 
 /** A step is a name, an index, or `{ key, value }` for the item of a list that has that value. */
@@ -28,7 +29,10 @@ function keyed(path, key, value) {
 function inside(schema, value, path) {
   if (value === null || typeof value !== "object") return null;
   if (!Array.isArray(value)) {
-    const entry = ([name, item]) => [named(path, name), { schema: schema.property(name), value: item }];
+    const entry = ([name, item]) => [
+      named(path, name),
+      { schema: schema.property(name), value: item },
+    ];
     return new Map(Object.entries(value).map(entry));
   }
   const key = keyOf(schema);
@@ -39,10 +43,19 @@ function inside(schema, value, path) {
 }
 
 /** Every `[path, value]` in some attributes. */
-export function flatten(schema, value, path = "") {
+function flatten(schema, value, path = "") {
   const items = inside(schema, value, path);
   if (!items?.size) return path ? [[path, value]] : [];
   return [...items].flatMap(([at, item]) => flatten(item.schema, item.value, at));
+}
+
+/** Each path of either, as `{ path, before, after, differs }`. Null, as for no revision, is empty. */
+export function sideBySide(schema, ...sides) {
+  const [old, next] = sides.map((side) => new Map(flatten(schema, side)));
+  return [...new Map([...old, ...next]).keys()].map((path) => {
+    const [before, after] = [old, next].map((side) => side.get(path) ?? null);
+    return { path, before, after, differs: JSON.stringify(before) !== JSON.stringify(after) };
+  });
 }
 
 /** The least `{ path, before, after }` that lead from one value to another. Undefined is absent. */

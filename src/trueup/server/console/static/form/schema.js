@@ -12,7 +12,8 @@ export function resolve(schema, definitions = schema.$defs ?? {}) {
   return {
     ...own,
     item: () => resolve(own.items ?? own.additionalProperties ?? {}, definitions),
-    property: (name) => resolve(own.properties?.[name] ?? own.additionalProperties ?? {}, definitions),
+    property: (name) =>
+      resolve(own.properties?.[name] ?? own.additionalProperties ?? {}, definitions),
   };
 }
 

@@ -3,17 +3,20 @@
 import { about, isAtLeast, user } from "../api.js";
 import { fill, h } from "../dom.js";
 import { to } from "../links.js";
+import { refreshAll } from "../live.js";
 import { consent, losses, planView } from "../plan.js";
-import { button, column, failure, loading, notice, row, whileBusy } from "../widgets.js";
+import { button, column, failure, labelled, loading, notice, row, whileBusy } from "../widgets.js";
 
-const preview = (method, tail) => (instance) => about(instance, method, tail, { query: { preview: true } });
+const preview = (method, tail) => (instance) =>
+  about(instance, method, tail, { query: { preview: true } });
+const outlook = (instance) => about(instance, "GET", "/plan");
 
 const ACTIONS = {
   approve: {
     label: "Approve",
     role: "approver",
     text: "The work starts at once.",
-    plan: preview("POST", "/approve"),
+    plan: outlook,
     applies: ({ pending }) => pending && !pending.editors.includes(user.name),
   },
   reject: {
@@ -25,26 +28,41 @@ const ACTIONS = {
   retry: {
     label: "Retry",
     text: "The work goes on from where it stopped.",
-    plan: preview("POST", "/retry"),
+    plan: outlook,
     applies: ({ error }) => error,
   },
   rollback: {
     label: "Roll back",
     text: "It returns to the last attributes that worked before this.",
     plan: preview("POST", "/rollback"),
-    applies: ({ phase, active, previous }) => active && (phase === "failed" || (phase === "active" && previous)),
+    applies: ({ phase, active, previous }) =>
+      active && (phase === "failed" || (phase === "active" && previous)),
   },
   commit: {
     label: "Commit",
     text: "The previous revision is given up, with the values that only it holds. After that it cannot be rolled back to.",
     applies: ({ phase, previous }) => phase === "active" && previous,
   },
+  pause: {
+    label: "Pause repair",
+    route: ["PUT", "/pause"],
+    text: "Drift is still reported, but trueup leaves it alone until repair is resumed.",
+    applies: ({ active, drift }) => active && !drift.paused,
+  },
+  resume: {
+    label: "Resume repair",
+    route: ["DELETE", "/pause"],
+    text: "trueup repairs drift again, from its next look at the cloud.",
+    applies: ({ active, drift }) => active && drift.paused,
+  },
   delete: {
+    route: ["DELETE", ""],
     label: "Delete",
     kind: "danger",
     text: "Its objects are deleted, and then its values return to their pools.",
     plan: preview("DELETE"),
-    applies: ({ phase, pending }) => !["deleting", "deleted"].includes(phase) && pending?.operation !== "delete",
+    applies: ({ phase, pending }) =>
+      !["deleting", "deleted"].includes(phase) && pending?.operation !== "delete",
   },
 };
 
@@ -70,18 +88,20 @@ function isEditable({ phase, pending }) {
 
 async function ask(instance, name) {
   const action = ACTIONS[name];
-  const [outlook, trouble] = [column(), column()];
-  const reason = h("input", { id: "reason", autocomplete: "off" });
+  const [planned, trouble] = [column(), column()];
+  const reason = h("input", { autocomplete: "off" });
   const submit = h("button", { class: `primary ${action.kind ?? ""}` }, action.label);
+  const [method, tail] = action.route ?? ["POST", `/${name}`];
+  const isRecorded = tail !== "/pause";
   let lost = [];
 
   const send = async () => {
-    const [method, tail] = name === "delete" ? ["DELETE", ""] : ["POST", `/${name}`];
     const query = { reason: reason.value, allow_loss_of: lost };
     try {
       // With the version, it applies to what the user looked at, or not at all.
       await about(instance, method, tail, { query, version: instance.version });
       dialog.close();
+      refreshAll();
     } catch (error) {
       fill(trouble, failure("It did not go through", error));
     }
@@ -90,14 +110,21 @@ async function ask(instance, name) {
     event.preventDefault();
     whileBusy(submit, send);
   };
-  const dialog = h("dialog", { "aria-labelledby": "question", onclose: () => dialog.remove() },
-    h("form", { class: "column", onsubmit },
-      h("h2", { id: "question" }, `${action.label} ${instance.name}?`),
+  const dialog = h(
+    "dialog",
+    { "aria-labelledby": "question", onclose: () => dialog.remove() },
+    h(
+      "form",
+      { class: "column", onsubmit },
+      h("h2", { id: "question" }, `${action.label}: ${instance.name}`),
       h("p", {}, action.text),
-      outlook,
-      h("div", { class: "field" }, h("label", { for: "reason" }, "Reason, for the history"), reason),
+      planned,
+      isRecorded && labelled("Reason, for the history", reason),
       trouble,
-      row(submit, button("Cancel", () => dialog.close())),
+      row(
+        submit,
+        button("Cancel", () => dialog.close()),
+      ),
     ),
   );
   document.body.append(dialog);
@@ -106,16 +133,21 @@ async function ask(instance, name) {
 
   if (!action.plan) return;
   submit.disabled = true;
-  fill(outlook, loading("Working out the plan…"));
+  fill(planned, loading("Working out the plan…"));
   try {
     const plan = await action.plan(instance);
     lost = losses(plan);
-    fill(outlook, planView(plan), consent(plan, instance.name, submit));
+    fill(planned, planView(plan), consent(plan, instance.name, submit));
   } catch (error) {
     submit.disabled = false;
-    fill(outlook, notice("warn", "There is no plan to show",
-      h("pre", {}, error.message),
-      h("p", {}, "You can still go on. This gives no consent to lose data."),
-    ));
+    fill(
+      planned,
+      notice(
+        "warn",
+        "There is no plan to show",
+        h("pre", {}, error.message),
+        h("p", {}, "You can still go on. This gives no consent to lose data."),
+      ),
+    );
   }
 }

@@ -3,7 +3,7 @@
 import { get, isAtLeast } from "../api.js";
 import { h } from "../dom.js";
 import { to } from "../links.js";
-import { badge, card, code, empty, heading, link, row, spread } from "../widgets.js";
+import { badge, card, code, empty, heading, link, prose, row, spread } from "../widgets.js";
 
 export async function catalogPage() {
   const { items } = await get("/catalog");
@@ -14,17 +14,25 @@ export async function catalogPage() {
     heading("Catalog", subtitle),
     items.length
       ? h("div", { class: "tiles" }, items.map(tile))
-      : card(null, empty("The catalog has no services",
-        "Add a ", code("Service"), " class to the catalog's file, and start the server again.",
-      )),
+      : card(
+          null,
+          empty(
+            "The catalog has no services",
+            "Add a ",
+            code("Service"),
+            " class to the catalog's file, and start the server again.",
+          ),
+        ),
   ];
 }
 
 function tile({ name, description, approve }) {
   const order = { class: "button primary", href: to.order(name), "aria-label": `Order ${name}` };
-  return h("section", { class: "card column tile" },
+  return h(
+    "section",
+    { class: "card column tile" },
     spread(h("h2", {}, name), approve.includes("create") && badge("needs approval", "warn")),
-    h("p", { class: "faint" }, description),
+    h("p", { class: "faint" }, prose(description)),
     spread(
       link(to.inventory({ service: name }), "See instances"),
       row(isAtLeast("member") && h("a", order, "Order")),

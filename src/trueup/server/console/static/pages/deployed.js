@@ -15,17 +15,16 @@ export function remembering() {
 }
 
 export function topologyCard(drawing) {
-  return card("Topology", drawing
-    ? topology(drawing)
-    : empty("Nothing to draw", "Look again once something is deployed."),
-  );
+  return drawing && card("Topology", topology(drawing));
 }
 
 export function outputsCard({ outputs }) {
   const pairs = Object.entries(outputs);
-  return card("Outputs", pairs.length
-    ? facts(pairs)
-    : empty("No outputs", "If its description has any, look again after a deploy."),
+  return card(
+    "Outputs",
+    pairs.length
+      ? facts(pairs)
+      : empty("No outputs", "If its description has any, look again after a deploy."),
   );
 }
 
@@ -33,21 +32,26 @@ export function resourcesCard({ resources }) {
   const pairs = Object.entries(resources);
   const line = ([address, known]) =>
     h("details", {}, h("summary", {}, code(address)), facts(Object.entries(known)));
-  return card("Resources", pairs.length
-    ? list(pairs, line)
-    : empty("No resources", "If its description has any, look again after a deploy."),
+  return card(
+    "Resources",
+    pairs.length
+      ? list(pairs, line)
+      : empty("No resources", "If its description has any, look again after a deploy."),
   );
 }
 
 export function driftCard({ health, drift }, ...actions) {
   const { changes, note, paused, retry_at } = drift;
-  const calm = health === "ok"
-    ? empty("No drift", "The cloud matched at the last look, so there is nothing to do.")
-    : empty("Not known", "Look again once it is deployed and its cloud answers.");
-  return card("Drift",
+  const calm =
+    health === "ok"
+      ? empty("No drift", "The cloud matched at the last look, so there is nothing to do.")
+      : empty("Not known", "Look again once it is deployed and its cloud answers.");
+  return card(
+    "Drift",
     changes.length ? planView(drift) : calm,
     note ? h("pre", {}, note) : null,
-    retry_at && h("p", { class: "help" }, `The next repair: ${new Date(retry_at).toLocaleString()}.`),
+    retry_at &&
+      h("p", { class: "help" }, `The next repair: ${new Date(retry_at).toLocaleString()}.`),
     row(paused && badge("repair is paused", "warn"), actions),
   );
 }

@@ -5,7 +5,18 @@ import { h } from "../dom.js";
 import { to } from "../links.js";
 import { live, on } from "../live.js";
 import {
-  HEALTHS, PHASES, badge, card, empty, faint, heading, link, row, table, time,
+  HEALTHS,
+  PHASES,
+  badge,
+  card,
+  empty,
+  faint,
+  heading,
+  labelled,
+  link,
+  row,
+  table,
+  time,
 } from "../widgets.js";
 import { capital, spaced } from "../words.js";
 
@@ -23,24 +34,29 @@ export async function inventoryPage({ query, signal }) {
     results.refresh();
   }
 
-  const labelled = (name, label, control) => {
-    Object.assign(control, { id: `filter-${name}`, value: query[name] ?? "" });
+  const bound = (name, label, control) => {
+    control.value = query[name] ?? "";
     control.oninput = () => filter(name, control.value.trim());
-    return h("div", { class: "field" }, h("label", { for: control.id }, label), control);
+    return labelled(label, control);
   };
   const search = (placeholder) => h("input", { type: "search", autocomplete: "off", placeholder });
-  const choice = (values) => h("select", {},
-    h("option", { value: "" }, "Any"),
-    values.map((value) => h("option", { value }, spaced(value))),
-  );
+  const choice = (values) =>
+    h(
+      "select",
+      {},
+      h("option", { value: "" }, "Any"),
+      values.map((value) => h("option", { value }, spaced(value))),
+    );
   return [
     heading("Inventory", "Every instance that you may see."),
-    h("div", { class: "filters", role: "search" },
-      labelled("q", "Search", search("Part of a name")),
-      labelled("service", "Service", choice(services.map(({ name }) => name))),
-      labelled("phase", "Phase", choice(PHASES)),
-      labelled("health", "Health", choice(HEALTHS)),
-      seesEveryTeam() && labelled("team", "Team", search("Any")),
+    h(
+      "div",
+      { class: "filters", role: "search" },
+      bound("q", "Search", search("Part of a name")),
+      bound("service", "Service", choice(services.map(({ name }) => name))),
+      bound("phase", "Phase", choice(PHASES)),
+      bound("health", "Health", choice(HEALTHS)),
+      seesEveryTeam() && bound("team", "Team", search("Any")),
     ),
     results,
   ];
@@ -67,7 +83,12 @@ function columns(query) {
   const sortable = (name, cell, wide) => {
     const sort = current === name ? `-${name}` : name;
     const title = link(to.inventory({ ...query, sort, cursor: null }), capital(name));
-    return { title, cell, wide, sorted: { [name]: "ascending", [`-${name}`]: "descending" }[current] };
+    return {
+      title,
+      cell,
+      wide,
+      sorted: { [name]: "ascending", [`-${name}`]: "descending" }[current],
+    };
   };
   return [
     sortable("name", (each) => link(to.instance(each), each.name)),
@@ -81,7 +102,12 @@ function columns(query) {
 
 function nothing(query) {
   if (query.cursor || FILTERS.some((name) => query[name])) {
-    return empty("Nothing matches", "Change a filter, or ", link(to.inventory(), "clear them all"), ".");
+    return empty(
+      "Nothing matches",
+      "Change a filter, or ",
+      link(to.inventory(), "clear them all"),
+      ".",
+    );
   }
   return empty("No instances yet", "Order the first from the ", link(to.catalog(), "catalog"), ".");
 }

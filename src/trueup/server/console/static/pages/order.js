@@ -8,19 +8,45 @@ import { resolve } from "../form/schema.js";
 import { to } from "../links.js";
 import { consent, differences, losses, planView } from "../plan.js";
 import {
-  button, card, column, empty, facts, faint, halves, heading, loading, notice, row, whileBusy,
+  button,
+  card,
+  code,
+  column,
+  empty,
+  halves,
+  heading,
+  labelled,
+  loading,
+  notice,
+  prose,
+  row,
+  table,
+  whileBusy,
 } from "../widgets.js";
 
 const NAME = { type: "string", description: "Letters, digits, '-', '_' and '.'." };
-const TEAM = { type: "string", default: "default", description: "Its members can see and change it." };
+const TEAM = {
+  type: "string",
+  default: "default",
+  description: "Its members can see and change it.",
+};
+const ALLOCATIONS = [
+  { title: "Attribute", cell: ({ path }) => code(path) },
+  { title: "Value", cell: ({ value }) => code(value) },
+  { title: "Pool", cell: ({ pool }) => pool, wide: true },
+];
 
 export async function orderPage({ params: { service } }) {
   const entry = await get(path`/catalog/${service}`);
   const properties = seesEveryTeam() ? { name: NAME, team: TEAM } : { name: NAME };
   const identity = fieldsOf(resolve({ properties, required: ["name"] }), {}, {});
-  const attributes = fieldsOf(resolve(entry.schema), {}, { suggest: suggester(() => identity.read().team) });
+  const attributes = fieldsOf(
+    resolve(entry.schema),
+    {},
+    { suggest: suggester(() => identity.read().team) },
+  );
   return [
-    heading(`Order ${service}`, entry.description),
+    heading(`Order ${service}`, h("p", {}, prose(entry.description))),
     orderForm({
       fields: [identity, attributes],
       verb: entry.approve.includes("create") ? "Ask for approval" : "Place order",
@@ -32,7 +58,10 @@ export async function orderPage({ params: { service } }) {
 }
 
 export async function editPage({ params }) {
-  const [entry, opened] = await Promise.all([get(path`/catalog/${params.service}`), about(params, "GET")]);
+  const [entry, opened] = await Promise.all([
+    get(path`/catalog/${params.service}`),
+    about(params, "GET"),
+  ]);
   const schema = resolve(entry.schema);
   const setting = { deployed: Boolean(opened.active), suggest: suggester(() => opened.team) };
   const attributes = fieldsOf(schema, await newest(opened), setting);
@@ -52,10 +81,16 @@ export async function editPage({ params }) {
   async function catchUp() {
     const { items } = await about(params, "GET", "/history");
     const missed = items.filter((event) => event.version > version);
-    version = Math.max(version, ...missed.map((event) => event.version));
+    version = items.at(-1).version;
     const actors = [...new Set(missed.map((event) => event.actor))];
-    return notice("warn", "It changed while you were editing",
-      h("p", {}, `Nothing was saved, because ${actors.join(" and ")} got there first.`),
+    return notice(
+      "warn",
+      "It changed while you were editing",
+      h(
+        "p",
+        {},
+        `Nothing was saved, because ${actors.join(" and ") || "somebody"} got there first.`,
+      ),
       differences(missed.flatMap((event) => event.changes)),
       h("p", {}, "What you typed is still here. Review it again to put your changes on top."),
     );
@@ -65,7 +100,9 @@ export async function editPage({ params }) {
     heading(`Edit ${opened.name}`, `${opened.service} · team ${opened.team}`),
     orderForm({
       fields: [attributes],
-      verb: entry.approve.includes(opened.active ? "update" : "create") ? "Ask for approval" : "Save",
+      verb: entry.approve.includes(opened.active ? "update" : "create")
+        ? "Ask for approval"
+        : "Save",
       back: to.instance(opened),
       read,
       send: (body, options) => about(params, "PATCH", "", { body, version, ...options }),
@@ -85,7 +122,12 @@ async function newest(instance) {
 
 function suggester(team) {
   return async (service, q) => {
-    const { items } = await get(path`/services/${service}`, { q, team: team(), phase: "active", limit: 20 });
+    const { items } = await get(path`/services/${service}`, {
+      q,
+      team: team(),
+      phase: "active",
+      limit: 20,
+    });
     return items.map(({ name }) => name);
   };
 }
@@ -93,7 +135,9 @@ function suggester(team) {
 function orderForm({ fields, verb, back, read, send, catchUp, explain }) {
   const panel = h("div", { class: "column review", tabindex: -1 });
   const reviewer = h("button", { class: "primary" }, "Review");
-  const form = h("form", { class: "card column", onsubmit: review, oninput: forget },
+  const form = h(
+    "form",
+    { class: "card column", onsubmit: review, oninput: forget },
     fields.map((each) => each.element),
     row(reviewer, h("a", { class: "button", href: back }, "Cancel")),
   );
@@ -102,9 +146,16 @@ function orderForm({ fields, verb, back, read, send, catchUp, explain }) {
   // A review holds only for what was in the form when it was made.
   function forget() {
     edition += 1;
-    fill(panel, card(null, empty("Nothing happens until you say so",
-      "Fill in the form and press Review, to see the values that you would get and the plan.",
-    )));
+    fill(
+      panel,
+      card(
+        null,
+        empty(
+          "Nothing happens until you say so",
+          "Fill in the form and press Review, to see the values that you would get and the plan.",
+        ),
+      ),
+    );
   }
 
   function review(event) {
@@ -125,44 +176,65 @@ function orderForm({ fields, verb, back, read, send, catchUp, explain }) {
   function offer(plan, body) {
     // One key for each review, so that a second click after a lost answer orders nothing twice.
     const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
-    const reason = h("input", { id: "reason", autocomplete: "off" });
+    const reason = h("input", { autocomplete: "off" });
     const trouble = column();
-    const submit = button(verb, () => whileBusy(submit, async () => {
-      try {
-        const query = { reason: reason.value, allow_loss_of: losses(plan) };
-        location.hash = to.instance(await send(body, { query, key }));
-      } catch (error) {
-        if (error.status && error.status < 500) await refused(error);
-        else fill(trouble, h("p", { class: "error", role: "alert" }, error.message, " It is safe to try again."));
-      }
-    }), "primary");
-    return card("Review",
+    const submit = button(
+      verb,
+      () =>
+        whileBusy(submit, async () => {
+          try {
+            const query = { reason: reason.value, allow_loss_of: losses(plan) };
+            location.hash = to.instance(await send(body, { query, key }));
+          } catch (error) {
+            if (error.status && error.status < 500) await refused(error);
+            else
+              fill(
+                trouble,
+                h(
+                  "p",
+                  { class: "error", role: "alert" },
+                  error.message,
+                  " It is safe to try again.",
+                ),
+              );
+          }
+        }),
+      "primary",
+    );
+    return card(
+      "Review",
       explain?.(),
       plan.allocations.length > 0 && [
         h("h3", {}, "Allocations"),
-        facts(plan.allocations.map(({ path, pool, value }) => [[path, faint(` from ${pool}`)], value])),
+        table("Allocations", ALLOCATIONS, plan.allocations),
       ],
       h("h3", {}, "Plan"),
       planView(plan),
       consent(plan, plan.name, submit),
-      h("div", { class: "field" }, h("label", { for: "reason" }, "Reason, for the history"), reason),
+      labelled("Reason, for the history", reason),
       trouble,
       row(submit),
     );
   }
 
   async function refused(error) {
-    if (error.status === 412) return show(await catchUp().catch((other) => complaints([other.message])));
-    const isPlaced = ({ path, message }) => path && fields.some((each) => complain(each, path, message));
+    if (error.status === 412)
+      return show(await catchUp().catch((other) => complaints([other.message])));
+    const isPlaced = ({ path, message }) =>
+      path && fields.some((each) => complain(each, path, message));
     const others = error.problems?.length
-      ? error.problems.filter((each) => !isPlaced(each)).map(({ path, message }) => (path ? `${path}: ${message}` : message))
+      ? error.problems
+          .filter((each) => !isPlaced(each))
+          .map(({ path, message }) => (path ? `${path}: ${message}` : message))
       : [error.message];
     show(complaints(others));
     form.querySelector("[aria-invalid]:enabled")?.focus();
   }
 
   function complaints(messages) {
-    return notice("bad", "It did not go through",
+    return notice(
+      "bad",
+      "It did not go through",
       form.querySelector(".error:not(:empty)") && h("p", {}, "Correct what is marked in the form."),
       messages.map((message) => h("pre", {}, message)),
     );

@@ -5,7 +5,21 @@ import { h } from "../dom.js";
 import { to } from "../links.js";
 import { live, on } from "../live.js";
 import {
-  badge, bar, card, code, column, empty, faint, heading, link, notice, row, spread, table, toneOf,
+  badge,
+  bar,
+  card,
+  code,
+  column,
+  empty,
+  faint,
+  heading,
+  labelled,
+  link,
+  notice,
+  row,
+  spread,
+  table,
+  toneOf,
 } from "../widgets.js";
 import { number, shown } from "../words.js";
 
@@ -21,22 +35,38 @@ export function usage(title, part) {
   const { used, size } = part;
   if (!size) return spread(title, faint(`${number(used)} in use`));
   const tone = used >= size ? "bad" : isNearlyFull(part) ? "warn" : "good";
-  return [spread(title, faint(`${number(used)} of ${number(size)} in use`)), bar([[tone, used]], size)];
+  return [
+    spread(title, faint(`${number(used)} of ${number(size)} in use`)),
+    bar([[tone, used]], size),
+  ];
 }
 
 export function poolsPage({ signal }) {
-  const tile = (pool) => card(null,
-    usage(h("h2", {}, link(to.pool(pool.name), pool.name)), pool),
-    pool.scopes.map((part) => usage(part.scope, part)),
-    pool.external && faint("Another system hands out these values, and knows how many are left."),
-  );
+  const tile = (pool) =>
+    card(
+      null,
+      usage(h("h2", {}, link(to.pool(pool.name), pool.name)), pool),
+      pool.scopes.map((part) => usage(part.scope, part)),
+      pool.external && faint("Another system hands out these values, and knows how many are left."),
+    );
   const draw = ({ items, problems }) => [
-    problems.length > 0 && notice("bad", "The catalog's pools do not fit what is in use",
-      h("pre", {}, problems.join("\n")),
-    ),
+    problems.length > 0 &&
+      notice(
+        "bad",
+        "The catalog's pools do not fit what is in use",
+        h("pre", {}, problems.join("\n")),
+      ),
     items.length
       ? h("div", { class: "tiles" }, items.map(tile))
-      : card(null, empty("No pools", "Give an attribute in the catalog an ", code("allocated(pool)"), " default.")),
+      : card(
+          null,
+          empty(
+            "No pools",
+            "Give an attribute in the catalog an ",
+            code("allocated(pool)"),
+            " default.",
+          ),
+        ),
   ];
   return [
     heading("Pools", "The values that trueup hands out."),
@@ -45,18 +75,24 @@ export function poolsPage({ signal }) {
 }
 
 export function poolPage({ params: { name }, signal }) {
-  const search = h("input", { id: "holder", type: "search", oninput: () => content.refresh() });
+  const search = h("input", { type: "search", oninput: () => content.refresh() });
   const content = live({
     signal,
     concerns: on("instances"),
     load: () => get(path`/pools/${name}`),
     draw: (pool) => [
-      card("Usage", (pool.scopes.length ? pool.scopes : [pool]).map((part) => picture(part, pool.claims))),
+      card(
+        "Usage",
+        (pool.scopes.length ? pool.scopes : [pool]).map((part) => picture(part, pool.claims)),
+      ),
       card("Holders", holders(pool.claims, search.value.trim().toLowerCase())),
     ],
   });
-  const finder = h("div", { class: "field" }, h("label", { for: "holder" }, "Find a value or a holder"), search);
-  return [heading(name, link(to.pools(), "All pools"), h("div", { class: "filters" }, finder)), content];
+  const finder = labelled("Find a value or a holder", search);
+  return [
+    heading(name, link(to.pools(), "All pools"), h("div", { class: "filters" }, finder)),
+    content,
+  ];
 }
 
 /** A square for each value, the taken ones first. A pool with too many for that gets only a bar. */
@@ -68,8 +104,14 @@ function picture(part, claims) {
   const taken = [...new Map(own.map((claim) => [claim.value, claim])).values()];
   const cell = (_, index) => {
     const claim = taken[index];
-    if (claim) return h("span", { class: toneOf(claim.state), title: `${shown(claim.value)}: ${claim.instance ?? claim.state}` });
-    return index < used ? h("span", { class: "idle", title: "Not yours to see" }) : h("span", { class: "free" });
+    if (claim)
+      return h("span", {
+        class: toneOf(claim.state),
+        title: `${shown(claim.value)}: ${claim.instance ?? claim.state}`,
+      });
+    return index < used
+      ? h("span", { class: "idle", title: "Not yours to see" })
+      : h("span", { class: "free" });
   };
   return [
     spread(title, faint(`${number(used)} of ${number(size)} in use`)),
@@ -80,13 +122,22 @@ function picture(part, claims) {
 
 function holders(claims, text) {
   if (!claims.length) {
-    return empty("No holders to show", "Order from the ", link(to.catalog(), "catalog"), " a service that uses this pool.");
+    return empty(
+      "No holders to show",
+      "Order from the ",
+      link(to.catalog(), "catalog"),
+      " a service that uses this pool.",
+    );
   }
-  const words = ({ value, scope, instance, team, note }) => [value, scope, instance, team, note].join(" ");
+  const words = ({ value, scope, instance, team, note }) =>
+    [value, scope, instance, team, note].join(" ");
   const found = claims.filter((claim) => words(claim).toLowerCase().includes(text));
   if (!found.length) return empty("Nothing matches", "Try a part of a value, or of a name.");
-  const holder = ({ service, team, instance, note }) =>
-    [instance && link(to.instance({ service, team, name: instance }), instance), " ", faint(note)];
+  const holder = ({ service, team, instance, note }) => [
+    instance && link(to.instance({ service, team, name: instance }), instance),
+    " ",
+    faint(note),
+  ];
   const columns = [
     { title: "Value", cell: ({ value, scope }) => [code(value), " ", faint(scope)] },
     { title: "Holder", cell: holder },
@@ -96,6 +147,7 @@ function holders(claims, text) {
   ];
   return column(
     table("Holders", columns, found.slice(0, MOST_ROWS)),
-    found.length > MOST_ROWS && faint(`The first ${MOST_ROWS} of ${number(found.length)}. Search to find the others.`),
+    found.length > MOST_ROWS &&
+      faint(`The first ${MOST_ROWS} of ${number(found.length)}. Search to find the others.`),
   );
 }

@@ -6,7 +6,19 @@ import { to } from "../links.js";
 import { live, on } from "../live.js";
 import { planView } from "../plan.js";
 import {
-  WORKING, badge, card, code, column, empty, faint, halves, heading, link, notice, table, time,
+  WORKING,
+  badge,
+  card,
+  code,
+  column,
+  empty,
+  faint,
+  halves,
+  heading,
+  link,
+  notice,
+  table,
+  time,
 } from "../widgets.js";
 import { driftCard, outputsCard, remembering, resourcesCard, topologyCard } from "./deployed.js";
 
@@ -19,10 +31,18 @@ const COLUMNS = [
 ];
 
 export function stacksPage({ signal }) {
-  const draw = ({ items }) => card(null, items.length
-    ? table("Stacks", COLUMNS, items)
-    : empty("No stacks yet", "Hand a stack file to the server with ", code("PUT /api/v1/stacks/NAME"), "."),
-  );
+  const draw = ({ items }) =>
+    card(
+      null,
+      items.length
+        ? table("Stacks", COLUMNS, items)
+        : empty(
+            "No stacks yet",
+            "Hand a stack file to the server with ",
+            code("PUT /api/v1/stacks/NAME"),
+            ".",
+          ),
+    );
   return [
     heading("Stacks", "Stack files that the server keeps true."),
     live({ signal, concerns: on("stacks"), load: () => get("/stacks"), draw }),
@@ -38,21 +58,36 @@ export function stackPage({ params: { name }, signal }) {
   async function loadPlan() {
     const { version, phase, health, drift } = await look();
     const key = !WORKING.includes(phase) && JSON.stringify([version, phase, health, drift.changes]);
-    return (await remembered(key, () => Promise.all([get(`${route}/graph`), get(`${route}/plan`)]))) ?? [];
+    return (
+      (await remembered(key, () => Promise.all([get(`${route}/graph`), get(`${route}/plan`)]))) ??
+      []
+    );
   }
 
   return [
     part(look, ({ phase, health, version, error }) => [
-      heading(name, [badge(phase), badge(health), h("span", {}, link(to.stacks(), "stack"), ` · version ${version}`)]),
-      error && notice("bad", "It failed",
-        h("pre", {}, error),
-        h("p", {}, "Fix the cause, then hand the file to the server again."),
-      ),
+      heading(name, [
+        badge(phase),
+        badge(health),
+        h("span", {}, link(to.stacks(), "stack"), ` · version ${version}`),
+      ]),
+      error &&
+        notice(
+          "bad",
+          "It failed",
+          h("pre", {}, error),
+          h("p", {}, "Fix the cause, then hand the file to the server again."),
+        ),
     ]),
     part(loadPlan, ([drawing, plan]) => [
       topologyCard(drawing),
-      card("Plan", plan ? planView(plan) : empty("The stack is being changed", "Wait here for its next plan.")),
+      card(
+        "Plan",
+        plan ? planView(plan) : empty("The stack is being changed", "Wait here for its next plan."),
+      ),
     ]),
-    part(look, (stack) => halves(column(outputsCard(stack), resourcesCard(stack)), driftCard(stack))),
+    part(look, (stack) =>
+      halves(column(outputsCard(stack), resourcesCard(stack)), driftCard(stack)),
+    ),
   ];
 }
