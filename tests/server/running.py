@@ -3,11 +3,14 @@
 import json
 import signal
 from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
 
 import httpx
 
 from tests.harness.tenant import until
 
+CATALOG = Path(__file__).with_name("catalog.py")
 WORKING = ("allocating", "deploying", "updating", "rolling_back", "deleting")
 
 
@@ -57,6 +60,20 @@ class Client(httpx.Client):
 
     def rested(self, path):
         return until(lambda: (found := self.read(path))["phase"] not in WORKING and found, path)
+
+    def sweep(self):
+        """Returns one that began after this call."""
+        asked = datetime.now(UTC).isoformat(timespec="milliseconds")
+
+        def swept():
+            last = self.read("/drift")["last_sweep"]
+            return last and last["started"] >= asked and last
+
+        for _ in range(60):  # one that is under way makes the server drop the request
+            self.ok("POST", "/drift/sweep", 202)
+            with suppress(AssertionError):
+                return until(swept, seconds=3)
+        raise AssertionError("timed out waiting for a sweep")
 
     def create(self, service, name, **attributes):
         """Returns the instance once it rests."""

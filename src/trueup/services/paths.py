@@ -26,6 +26,7 @@ _STEP = re.compile(
     rf"|\[(?P<quoted>{_QUOTED})\]"
     rf"|\[(?P<field>{_WORD})=(?P<value>{_QUOTED}|[^\]\"]+)\]"
 )
+_MOST_STEPS = 64
 _ADVICE = "Write it like `mtu`, `bgp.asn` or `uplinks[name=a].vlan`."
 
 
@@ -48,7 +49,7 @@ def spell(path: Path) -> str:
 
 def parse(text: str) -> Path:
     path, rest = parse_start(text)
-    if rest or not path or not isinstance(path[0], str):
+    if rest or not 0 < len(path) <= _MOST_STEPS or not isinstance(path[0], str):
         raise InputError(f"{text[:80]!r} is not a path. {_ADVICE}")
     return path
 
