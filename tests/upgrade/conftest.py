@@ -76,7 +76,7 @@ def operator(bed, tmp_path):
     return Operator(bed, tmp_path)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def _cloud(_bed, sandbox, tmp_path_factory):
     """A sandbox of its own, since these tests kill agents. The shared one takes its ports first."""
     own = ensure_up(tmp_path_factory.mktemp("sandbox"))

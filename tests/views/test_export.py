@@ -10,12 +10,21 @@ from tests.harness.tenant import COLLECTIONS, until
 UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # What writing a mark touches.
 BOOKKEEPING = ("description", "tags", "revision_number", "updated", "updated_at")
+# What the cloud catches up on in its own time.
+LAGGING = {
+    "servers": ("addresses",),
+    **dict.fromkeys(("floating_ips", "ports", "trunks"), ("status",)),
+}
 
 
 def state(tenant):
     """Every object as its API gives it, but for the mark."""
     return {
-        (kind, item["id"]): {key: value for key, value in item.items() if key not in BOOKKEEPING}
+        (kind, item["id"]): {
+            key: value
+            for key, value in item.items()
+            if key not in (*BOOKKEEPING, *LAGGING.get(kind, ()))
+        }
         for kind in COLLECTIONS
         for item in tenant.list(kind)
         if not item.get("device_owner", "").startswith("network:")

@@ -213,6 +213,8 @@ class Observer:
 
     def _look_at(self, agent: dict, kind: str) -> None:
         for load in self._cloud.call("GET", f"/agents/{agent['id']}/{PATHS[kind][0]}")[f"{kind}s"]:
+            if load["name"].startswith("HA network"):  # Neutron's own, which serves no DHCP
+                continue
             # One answer has both the bindings and the agents' state, so they are of one moment.
             down = stopped(self._bed)
             carriers = self._cloud.call("GET", f"/{kind}s/{load['id']}/{PATHS[kind][1]}")["agents"]
