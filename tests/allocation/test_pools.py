@@ -164,7 +164,7 @@ def test_a_free_value_can_be_requested_and_a_reserved_one_only_adopted(database)
         shop.desk.reserve("p", ["4"], "ams", "")
     shop.site.break_next()
     shop.submit("create", "failing", {"value": 2}, adopt=True)
-    shop.done("delete", "failing")
+    shop.done("delete", "failing", allow_data_loss=True)
     assert shop.claimed(pool) == [1, 2, 3, 7]
     shop.done("create", "old", {"value": 2}, adopt=True)
     shop.done("delete", "old")

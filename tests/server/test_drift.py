@@ -5,6 +5,7 @@ import pytest
 from tests.harness.proxy import Reply
 from tests.harness.tenant import Tenant, until
 from tests.server.running import CATALOG, Server
+from trueup.views.graph.drawing import COLOURS
 
 LAN = "/services/lan/a"
 STACK = """
@@ -51,7 +52,7 @@ def test_drift_is_reported_and_then_repaired_as_each_service_says(member, api, p
         assert found["health"] == "drifted"
         assert [change["action"] for change in found["drift"]["changes"]] == ["create"]
         assert api.read(f"{path}/plan")["changes"] == found["drift"]["changes"]
-    assert "+ a" in api.get(f"{LAN}/graph").text
+    assert COLOURS["create"].fill in api.get(f"{LAN}/graph").text
     assert member.names("subnets") == []
 
     api.ok("DELETE", "/drift/pause", 204)

@@ -120,7 +120,8 @@ def test_losing_data_needs_consent_for_that_very_order(shop, name):
         found = shop.submit(*order)
         assert (found["phase"], carried(shop)) == ("active", {"disk"})
         assert "--allow-data-loss" in found["error"]
-    shop.done("retry", name, allow_data_loss=True)
+    with pytest.raises(ConflictError, match="nothing to retry"):
+        shop.submit("retry", name, allow_data_loss=True)
     assert carried(shop) == {"disk"}
     shop.done("update", name, {"disk": False}, allow_data_loss=True)
     assert carried(shop) == set()

@@ -54,13 +54,16 @@ class Claims:
         assert isinstance(source, Pool)
         with self._database.write() as connection:
             rows.lock_pool(connection, source.name)
+            key = _key(request, use, shared_only=True)
             if claim := existing(connection, source, request, use, had):
+                if key and claim.key is None:
+                    rows.update(connection, claim.id, key=key)
                 _use(connection, use, claim.id, basis(source, request))
                 return rows.decode(claim.value)
             taken = Occupancy(connection, source.name, request.scope).onward
             span = free_span(source, request, taken)
             value = source.value(span, request.scope)
-            columns = {"value": rows.encode(value), "key": _key(request, use, shared_only=True)}
+            columns = {"value": rows.encode(value), "key": key, "reserved": _reservation(request)}
             id = rows.insert(connection, source.name, request.scope, span, **columns)
             _use(connection, use, id, basis(source, request))
             return value
@@ -117,9 +120,7 @@ class Claims:
                 if claim:
                     id = claim.id
                 else:
-                    # What is being adopted is live, so it must outlast an adoption that fails.
-                    adopted = request.adopting and request.wanted is not None
-                    columns = {"key": key, "reserved": "being adopted" if adopted else None}
+                    columns = {"key": key, "reserved": _reservation(request)}
                     id = rows.insert(connection, source.name, request.scope, None, **columns)
                 _use(connection, use, id, basis(source, request))
                 if claim and claim.value and not claim.releasing:
@@ -190,6 +191,11 @@ def exclusively(database: Database, pool: str) -> Iterator[None]:
         yield
 
 
+def _reservation(request: Request) -> str | None:
+    """What is being adopted is live, so it must outlast an adoption that fails."""
+    return "being adopted" if request.adopting and request.wanted is not None else None
+
+
 def basis(source: Source, request: Request) -> str:
     return json.dumps([source.name, request.scope, request.length, request.key])
 
@@ -249,6 +255,8 @@ def _requested(
     claim = rows.find(connection, pool=source.name, scope=request.scope, value=rows.encode(value))
     if keyed or claim is None:
         return keyed
+    if request.key is not None and (claim.key or "").startswith(_SHARED):
+        raise AllocationError(f"{value} belongs to another key in pool '{source.name}'")
     holders = {user.instance for user in rows.users(connection, claim.id)}
     if holders == {use.instance} and not _used_beside(connection, claim, use):
         return claim

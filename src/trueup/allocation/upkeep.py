@@ -169,6 +169,22 @@ def shrunk(connection: sa.Connection, pool: Pool) -> Iterator[Problem]:
         )
 
 
+def reshaped(connection: sa.Connection, source: Source, scoped: bool | None) -> Iterator[Problem]:
+    """Claims that were made under other rules would be overlooked, and their values doubled."""
+    # The empty scope sorts first, so one claim from the right end tells.
+    query = sa.select(claims).filter_by(pool=source.name).limit(1)
+    claim = connection.execute(query.order_by(claims.c.scope if scoped else claims.c.scope.desc()))
+    if (found := claim.first()) is None:
+        return
+    advice = "Put that back, or give the new one another name."
+    if (found.first is None) != isinstance(source, External):
+        was = "an external allocator" if found.first is None else "a pool of trueup's own"
+        yield Problem(f"'{source.name}' has values in use from when it was {was}. {advice}")
+    elif scoped not in (None, bool(found.scope)):
+        was = "with" if found.scope else "without"
+        yield Problem(f"pool '{source.name}' has values that were taken {was} a scope. {advice}")
+
+
 def abandoned(
     connection: sa.Connection, defined: Collection[str], services: Collection[str]
 ) -> Iterator[Problem]:

@@ -11,9 +11,9 @@ from trueup.cli.options import Setting
 from trueup.cli.service_desk import actor, catalog_file, catalog_option, database_options, remark
 from trueup.model.errors import RefusedError
 from trueup.server import backup as backups
+from trueup.server import lease
 from trueup.services import pauses
 from trueup.store.database import Database, revisions
-from trueup.store.locks import BusyError
 
 _NEXT = "Nothing is changed until `trueup db check` has compared it with the clouds."
 
@@ -48,11 +48,10 @@ def move(database: Database, url: str) -> None:
 
     The old one is paused, so that a forgotten command cannot give out the same values again.
     """
-    try:
-        with database.lock("the server"), Database(url) as new:
-            _move(database, new)
-    except BusyError:
-        raise RefusedError("A server is running on this database. Stop it first.") from None
+    if lease.holders(database):
+        raise RefusedError("A server or a worker is running on this database. Stop it first.")
+    with Database(url) as new:
+        _move(database, new)
     if database.is_sqlite and (key := Path(f"{database.url.database}.key")).exists():
         remark(f"Its secrets need their key: set TRUEUP_KEY_FILE to a copy of {key}")
 

@@ -3,7 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from trueup.cli import options, service_text, terminal
 from trueup.cli.options import Command
 from trueup.cli.service_desk import actor, desk_options, remark
 from trueup.cli.service_edits import Edits
-from trueup.model.errors import Problem, ProblemsError, RefusedError
+from trueup.model.errors import Problem, ProblemsError, RefusedError, TrueupError
 from trueup.services.desk import Desk, every, migrate
 from trueup.services.inventory import Query
 from trueup.services.orders import Operation, Order
@@ -125,7 +125,11 @@ def delete(desk: Desk, order: Order, preview: bool, as_json: bool, yes: bool) ->
     """Delete an instance's objects, and release its values."""
     if not (preview or yes):
         found = desk.show(order.service, order.name, order.team)
-        for address in found["resources"]:
+        addresses = list(found["resources"])
+        if found["phase"] != "active":  # unfinished work may have made more
+            with suppress(TrueupError):
+                addresses = [c["address"] for c in _aside(lambda: desk.preview(order))["changes"]]
+        for address in addresses:
             remark(f"- {address}")
         terminal.confirm(f"Delete {service_text.label(found)}?", yes)
     _carry_out(desk, order, as_json, preview)

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from trueup.allocation import rows
-from trueup.model.errors import InputError
+from trueup.model.errors import InputError, RefusedError
 from trueup.services import attributes, references, state
 from trueup.services.definition import Service
 from trueup.services.drafting import draft
@@ -78,6 +78,9 @@ class Acceptance:
         revision = made.revision
         settled = instance.phase == "active" and not made.changes
         if settled and self._changes_nothing(instance, revision):
+            if instance.resources and not migrating:  # its objects may have drifted
+                again = _start(instance, "update", instance.active, self._mandate())
+                return self._record(again, revision=instance.active)
             return self._record(replace(instance, error=None)) if instance.error else instance
         if not instance.version:
             try:
@@ -100,11 +103,21 @@ class Acceptance:
         if instance.stage == "deleted":
             return instance
         references.check_unused(self._connection, instance)
+        if instance.goal != "delete" and not self._order.allow_data_loss:
+            self._check_not_half_adopted(instance)
         approved = instance.goal == "delete" or instance.stage == "rejected"
         if "delete" in self._service.__traits__.approve and not approved:
             return self._record(self._propose(instance, "delete", None))
         earlier = instance.mandate if instance.goal == "delete" else None
         return self._record(_start(instance, "delete", None, self._mandate(earlier)))
+
+    def _check_not_half_adopted(self, instance: State) -> None:
+        tried = () if instance.active else filter(None, instance.live)
+        if any(self._revisions.read(self._connection, instance, n).adopting for n in tried):
+            raise RefusedError(
+                f"Nothing was changed: {instance.label} may have adopted objects that were there "
+                "before it, and they would be deleted. Look at --preview, and pass --allow-data-loss."
+            )
 
     def _approve(self, instance: State) -> State:
         proposal = self._proposal(instance)
@@ -127,6 +140,10 @@ class Acceptance:
             advice = "It waits for approval." if instance.proposal else "Update or delete it."
             raise ConflictError(f"{instance.label} has nothing to retry. {advice}")
         if instance.stage == "active":
+            if instance.error and not instance.unreleased:
+                raise ConflictError(
+                    f"{instance.label} has nothing to retry: what failed was undone. Order it again."
+                )
             # The drive that follows tries again whatever could not be released.
             return self._record(replace(instance, error=None)) if instance.error else instance
         instance = replace(
@@ -164,9 +181,12 @@ class Acceptance:
     def _commit(self, instance: State) -> State:
         if not instance.active:
             raise ConflictError(f"{instance.label} has no active revision to commit")
-        if not instance.previous:
-            return instance
-        return self._record(replace(instance, previous=None), revision=instance.active)
+        # Why an update was rolled back is no news about this order.
+        error = None if instance.stage == "active" else instance.error
+        committed = replace(instance, previous=None, error=error)
+        return (
+            instance if committed == instance else self._record(committed, revision=instance.active)
+        )
 
     def _check_free(self, instance: State, replaceable: tuple[str, ...]) -> None:
         if instance.stage == "deleting":

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -48,7 +48,9 @@ def dump(value: Any) -> Any:
     return to_jsonable_python(value, fallback=str)
 
 
-def migrated(service: type[Service], data: Data, version: int) -> Data:
+def migrated(
+    service: type[Service], data: Data, version: int, hidden: Collection[str] = ()
+) -> Data:
     """The attributes of an earlier version of the class, as those of the present one."""
     traits, data = service.__traits__, copy.deepcopy(data)
     if version > traits.version:
@@ -56,7 +58,7 @@ def migrated(service: type[Service], data: Data, version: int) -> Data:
             f"it has version {version} of {traits.name}, and the catalog only {traits.version}"
         )
     for step in range(version, traits.version):
-        mask = Mask(secrets(service, data))
+        mask = Mask({*secrets(service, data), *hidden})
         try:
             data = dump(service.migrate(data, step))
         except Exception as error:

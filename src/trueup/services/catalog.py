@@ -35,7 +35,7 @@ class Catalog:
         sources = dict.fromkeys([*(thing for thing in things if isinstance(thing, Source)), *used])
         self.services: dict[str, type[Service]] = {s.__traits__.name: s for s in services}
         self.sources: dict[str, Source] = {source.name: source for source in sources}
-        self._allocations = allocations
+        self._allocations, self._ways = allocations, ways
         mistakes = [
             *_twins("services", (service.__traits__.name for service in services)),
             *_twins("pools or allocators", (source.name for source in sources)),
@@ -67,6 +67,16 @@ class Catalog:
         ways = (bool(a.scope or a.within) for a in self._allocations if a.source is pool)
         return next(ways, bool(pool.scopes) or None)
 
+    def is_nested_in_a_scope(self, pool: Pool) -> set[bool]:
+        """For each attribute that takes from it `within=` a prefix: whether that has a scope."""
+        found = set()
+        for way in self._ways:
+            rule = way[-1][1].allocation
+            if rule and rule.source is pool and rule.within:
+                outer = _attribute_read(way, rule.within).allocation
+                found.add(bool(outer and (outer.scope or outer.within)))
+        return found
+
     def service(self, name: str) -> type[Service]:
         if name not in self.services:
             raise _absent("service", name, self.services)
@@ -95,6 +105,15 @@ def _ways(model: type[BaseModel], way: Way = ()) -> Iterator[Way]:
         yield here
         if attribute.part and all(attribute.part is not owner for owner, _ in here):
             yield from _ways(attribute.part, here)
+
+
+def _attribute_read(way: Way, name: str) -> Attribute:
+    first, *rest = map(str, paths.parse(name))
+    read = next(attributes_of(o)[first] for o, _ in reversed(way) if first in attributes_of(o))
+    for step in rest:
+        assert read.part
+        read = attributes_of(read.part)[step]
+    return read
 
 
 def _title(way: Way) -> str:

@@ -2,18 +2,20 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from ipaddress import ip_network
 from typing import Protocol
 
 from trueup.allocation import AllocationError, External, upkeep
+from trueup.allocation.ip import nested_scope
 from trueup.allocation.openings import OpenError
 from trueup.allocation.pools import Pool
 from trueup.model.errors import InputError, TrueupError
 from trueup.services.clouds import StoppedError
 from trueup.services.inventory import Inventory, Query
 from trueup.services.lifecycle import Lifecycle
-from trueup.services.orders import Order
+from trueup.services.orders import Order, check_text
 from trueup.services.shape import Data
 from trueup.store.database import DatabaseError
 
@@ -73,6 +75,16 @@ def migrate(desk: Desk, query: Query, order: Order) -> Iterator[Data]:
         yield finding | {"verdict": "broken" if error else "migrated", "error": error}
 
 
+def _nested(pool: str, scope: str, nestings: set[bool]) -> str:
+    """Spelt as an allocation spells it. A reservation under any other spelling would be missed."""
+    prefix, _, outer = scope.partition("@")
+    with suppress(ValueError):
+        if bool(outer) in nestings:
+            return nested_scope(str(ip_network(prefix)), outer)
+    shape = "PREFIX@SCOPE, as its prefixes have scopes" if True in nestings else "PREFIX"
+    raise InputError(f"pool '{pool}' takes --scope {shape}")
+
+
 _STOPPING = (OpenError, StoppedError, DatabaseError)
 
 
@@ -105,6 +117,7 @@ class LocalDesk:
         return self._inventory.events(instance=self.show(service, name, team)["id"])
 
     def page(self, query: Query, cursor: str | None) -> Data:
+        check_text("the team", query.team or "")
         if query.service:
             self.lifecycle.catalog.service(query.service)
         return self._inventory.page(query, cursor)
@@ -162,10 +175,17 @@ class LocalDesk:
             raise InputError(f"pool '{pool}' is external, so reserve its values in its own system")
         if self.lifecycle.catalog.is_scoped(source) not in (None, bool(scope)):
             raise InputError(f"pool '{pool}' {'has no scopes' if scope else 'needs --scope'}")
+        check_text("the scope and the reason", scope + note)
+        if nestings := self.lifecycle.catalog.is_nested_in_a_scope(source):
+            scope = _nested(pool, scope, nestings)
         upkeep.reserve(self.lifecycle.database, source, values, scope, note)
 
     def unreserve(self, pool: str, values: Sequence[str], scope: str) -> None:
-        upkeep.unreserve(self.lifecycle.database, self.lifecycle.catalog.pool(pool), values, scope)
+        check_text("the scope", scope)
+        source = self.lifecycle.catalog.pool(pool)
+        if isinstance(source, Pool) and self.lifecycle.catalog.is_nested_in_a_scope(source):
+            scope = _nested(pool, scope, {True, False})
+        upkeep.unreserve(self.lifecycle.database, source, values, scope)
 
     def audit(self, pool: str | None) -> Data:
         catalog = self.lifecycle.catalog

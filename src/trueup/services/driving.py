@@ -19,7 +19,7 @@ from trueup.services.catalog import Catalog
 from trueup.services.clouds import Clouds, Deployed, StoppedError
 from trueup.services.definition import Service
 from trueup.services.filling import Filling
-from trueup.services.revisions import Revision, Revisions
+from trueup.services.revisions import Outputs, Revision, Revisions
 from trueup.services.state import TEARDOWN, WORKING, Mandate, State
 from trueup.stacks.run import Consent
 from trueup.store.database import DatabaseError
@@ -129,7 +129,7 @@ class Drive:
 
     def _deploy(self, revision: Revision) -> None:
         number = revision.number
-        deployed = self._apply(revision, number, adopting=revision.adopting)
+        deployed = self._apply(revision, number, revision.adopting and number != self._seen.active)
         self._verify(revision, deployed)
         if revision.adopting:
             self._claims.end_reservations(number)
@@ -141,7 +141,8 @@ class Drive:
             stage = now.stage
             if candidate and stage in ("allocating", "deploying"):
                 stage = "updating"
-            now = replace(now, stage=stage, candidate=candidate, active=number, previous=now.active)
+            previous = now.previous if number == now.active else now.active
+            now = replace(now, stage=stage, candidate=candidate, active=number, previous=previous)
             return _holding(now, deployed)
 
         self._record(promoted, "deployed", revision=number)
@@ -151,7 +152,9 @@ class Drive:
             return
         around = self._revisions.surroundings(self._seen, self._secrets)
         data = revision.current(self._service)
-        model = attributes.load(self._service, data, replace(around, outputs=deployed.outputs))
+        model = attributes.load(
+            self._service, data, replace(around, outputs=Outputs(deployed.outputs))
+        )
         try:
             verdict = model.verify()
         except (Exception, SystemExit) as error:
@@ -264,9 +267,10 @@ def _after_failure(now: State, message: str, refused: bool, holds: bool) -> Stat
     failed = replace(now, stage="failed", error=message, health=health)
     if now.goal == "restore":
         # A rollback that would lose data holds the candidate, as `on_failure="hold"` does.
-        goal = "deploy" if refused and now.candidate else now.goal
+        if refused and now.candidate:
+            failed = replace(failed, goal="deploy", mandate=_without_consent(now.mandate))
         error = "\n".join(filter(None, (now.error, f"The rollback did not go through: {message}")))
-        return replace(failed, goal=goal, error=error)
+        return replace(failed, error=error)
     if now.goal == "delete":
         if not refused or TEARDOWN in now.live:
             return failed

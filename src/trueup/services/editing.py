@@ -13,7 +13,7 @@ from trueup.services import paths
 from trueup.services.attributes import dump, load, scalars
 from trueup.services.definition import Service, Surroundings
 from trueup.services.orders import Order
-from trueup.services.shape import Data, Slot, allocated_slots, items, walk
+from trueup.services.shape import Data, Slot, allocated_slots, attributes_of, items, walk
 
 _ABSENT = object()
 
@@ -55,10 +55,25 @@ def fixed_changes(service: type[Service], deployed: Data, data: Data) -> Iterato
         before, after = paths.get(old, slot.path, _ABSENT), slot.value
         if slot.attribute.allocation:
             before, after = (paths.get(each, slot.path) for each in (deployed, data))
+            if before is not None:
+                yield from _moving(slot, old, new)
             before = _ABSENT if before is None or after is None else before
         if before is not _ABSENT and not _agree(before, after, bool(slot.attribute.part)):
             stays = "" if slot.secret or slot.attribute.part else f" It stays {json.dumps(before)}."
             yield Problem(f"it is fixed, so it cannot change.{stays}", None, slot.label)
+
+
+def _moving(slot: Slot, old: Data, new: Data) -> Iterator[Problem]:
+    """A change to what an allocation reads would give it another value."""
+    assert slot.attribute.allocation
+    for name in slot.attribute.allocation.reads:
+        steps, near = paths.parse(name), slot
+        while steps[0] not in attributes_of(near.owner) and near.outer:
+            near = near.outer
+        path = (*near.path[:-1], *steps)
+        if paths.get(old, path) != paths.get(new, path):
+            message = f"it cannot change, as {slot.label} depends on it and is fixed"
+            yield Problem(message, None, paths.spell(path))
 
 
 def _agree(before: Any, after: Any, of_parts: bool) -> bool:

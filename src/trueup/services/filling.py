@@ -158,8 +158,11 @@ class Filling:
         before = allocated_slots(self.service, context.active_data or {})
         kept = {s.label: s.value for s in before if _source(s) is allocator and s.value is not None}
         if active and kept.keys() == set(context.paths) and not allocator.stale(context):
-            self.claims.carry(active, self._revision.number, f"{allocator.name}:")
-            return kept
+            if allocator.name in self._revisions.get(self.instance, active).filled_by:
+                self.claims.carry(active, self._revision.number, f"{allocator.name}:")
+                return kept
+            # It has no claims under this name, so it must take these values as an adoption does.
+            context.given = kept
         values = allocator.allocate(context)
         if not isinstance(values, Mapping) or values.keys() != set(context.paths):
             raise AllocationError(f"allocate() must return a value for {', '.join(context.paths)}")

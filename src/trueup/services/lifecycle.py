@@ -3,6 +3,7 @@
 import copy
 import threading
 import uuid
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Self
@@ -13,7 +14,7 @@ from trueup.allocation import upkeep
 from trueup.allocation.openings import Openings
 from trueup.allocation.pools import Pool
 from trueup.model.description import Description
-from trueup.model.errors import InputError, ProblemsError, RefusedError, TrueupError
+from trueup.model.errors import InputError, Problem, ProblemsError, RefusedError, TrueupError
 from trueup.services import pauses, rendering, state
 from trueup.services.accepting import Acceptance, rollback_target, subject
 from trueup.services.catalog import Catalog
@@ -41,7 +42,7 @@ class Lifecycle:
         own = (pool for pool in catalog.pools.values() if isinstance(pool, Pool))
         self._shrunk = [pool for pool in own if not upkeep.fits(self.database, pool)]
         with self.database.read() as connection:
-            self._abandons = any(upkeep.abandoned(connection, catalog.sources, catalog.services))
+            self._misfits = any(self._misfit(connection))
 
     def __enter__(self) -> Self:
         return self
@@ -145,10 +146,17 @@ class Lifecycle:
     def check_pools(self, connection: sa.Connection) -> None:
         """Refuses a catalog whose pools have lost values that are in use."""
         problems = [problem for pool in self._shrunk for problem in upkeep.shrunk(connection, pool)]
-        if self._abandons:
-            problems += upkeep.abandoned(connection, self.catalog.sources, self.catalog.services)
+        if self._misfits:
+            problems += self._misfit(connection)
         if problems:
             raise RefusedError(*problems)
+
+    def _misfit(self, connection: sa.Connection) -> Iterator[Problem]:
+        catalog = self.catalog
+        yield from upkeep.abandoned(connection, catalog.sources, catalog.services)
+        for pool in catalog.pools.values():
+            scoped = catalog.is_scoped(pool) if isinstance(pool, Pool) else None
+            yield from upkeep.reshaped(connection, pool, scoped)
 
     def _same(self, instance: State, revision: Revision) -> bool:
         return self._previewer(instance).changes_nothing(revision)

@@ -49,8 +49,12 @@ class Order:
         check_name("a name", self.name)
         if self.team is not None:
             check_name("a team", self.team)
-        if not (self.actor + self.reason).replace("\n", "").replace("\t", "").isprintable():
-            raise InputError("the actor and the reason must be printable text")
+        check_text("the actor and the reason", self.actor + self.reason)
+
+
+def check_text(what: str, text: str) -> None:
+    if not text.replace("\n", "").replace("\t", "").isprintable():
+        raise InputError(f"{what} must be printable text")
 
 
 def check_name(what: str, name: str) -> None:

@@ -1,12 +1,14 @@
 """Revisions: attributes, and the stack that was rendered from them."""
 
 import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
 
+from trueup.model.change import HIDDEN
 from trueup.model.errors import RefusedError
 from trueup.services import attributes, state
 from trueup.services.definition import Instance, Service, Surroundings
@@ -34,10 +36,30 @@ class Revision:
     stack: dict[str, Any] | None = field(default=None, repr=False)
     has_secrets: bool = False
     """Whether its stack has any."""
+    secrets: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
+    """Those of its attributes when it was stored, which the class may no longer know of."""
 
     def current(self, service: type[Service]) -> Data:
         """Its attributes, for the class as it is now."""
-        return attributes.migrated(service, self.attributes, self.service_version)
+        return attributes.migrated(service, self.attributes, self.service_version, self.secrets)
+
+
+class Outputs(Mapping[str, Any]):
+    """For a catalog's code, which would otherwise go on to deploy a mask."""
+
+    def __init__(self, shown: Data) -> None:
+        self._shown = shown
+
+    def __getitem__(self, name: str) -> Any:
+        if any(HIDDEN in str(each) for each in attributes.scalars(self._shown[name])):
+            raise RefusedError(f"output '{name}' holds a secret. Read the attribute that has it.")
+        return self._shown[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._shown)
+
+    def __len__(self) -> int:
+        return len(self._shown)
 
 
 class Revisions:
@@ -54,13 +76,15 @@ class Revisions:
         if row.format != FORMAT:
             raise RefusedError(f"{instance.label} was last changed by a newer trueup")
         content = row.content or json.loads(self._vault.unseal(row.sealed))
-        return Revision(number, row.service_version, **content)
+        given, visible = (set(attributes.scalars(d)) for d in (content["attributes"], row.shown))
+        secrets = frozenset(map(str, given - visible))
+        return Revision(number, row.service_version, **content, secrets=secrets)
 
     def write(
         self, connection: sa.Connection, instance: State, revision: Revision, shown: Data
     ) -> None:
         """`shown` are its attributes with the secrets masked."""
-        content = dict(vars(revision))
+        content = {name: value for name, value in vars(revision).items() if name != "secrets"}
         key = {"instance": instance.id, "number": content.pop("number")}
         row = {"format": FORMAT, "service_version": content.pop("service_version"), "shown": shown}
         if revision.has_secrets or shown != revision.attributes:
@@ -87,7 +111,7 @@ class Revisions:
                 secrets.update(attributes.secrets(service, data))
                 return attributes.load(service, data, self.surroundings(other(), secrets))
 
-            return Instance(name, loaded, lambda: other().outputs)
+            return Instance(name, loaded, lambda: Outputs(other().outputs))
 
         return Surroundings(instance.id, instance.name, instance.team, refer, instance.outputs)
 

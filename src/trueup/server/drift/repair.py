@@ -84,7 +84,7 @@ def repair(lifecycle: Lifecycle, name: str, sweep_seconds: float, stop: threadin
         except (StoppedError, DatabaseError):
             raise
         except Exception as error:
-            note = f"The repair failed: {in_words(error)}".replace("\0", "")
+            note = reports.FAILED + in_words(error).replace("\0", "")
             news = News("drifted", "drifted", note)
         with database.write() as connection:
             if subject.tell(connection, news):

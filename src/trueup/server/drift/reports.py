@@ -11,6 +11,7 @@ from trueup.services.shape import Data
 from trueup.services.state import now
 from trueup.store.upkeep import drift
 
+FAILED = "The repair failed: "
 _LONGEST_BACKOFF_SECONDS = 3600
 
 
@@ -22,6 +23,13 @@ class Report:
     failures: int = 0
     """Repairs since it was last found in order. One that does not last counts too."""
     retry_at: str | None = None
+
+    def seen_again(self, changes: list[Data], note: str | None) -> Self:
+        """Why the last repair failed is still worth knowing."""
+        _, failed, why = (self.note or "").partition(FAILED)
+        return replace(
+            self, changes=changes, note="\n".join(filter(None, (note, failed + why))) or None
+        )
 
     def after_a_try(self, sweep_seconds: float) -> Self:
         pause = min(sweep_seconds * 2 ** min(self.failures, 20), _LONGEST_BACKOFF_SECONDS)

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Collection
-from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -71,10 +70,8 @@ def _record(database: Database, jobs: Jobs, finding: Finding) -> None:
             return
         report = reports.Report()
         if health != "ok":
-            before = reports.of(connection, subject.name)
-            # Why the last repair failed is still the news, while the same drift is there.
-            note = finding.note or (before.note if before.failures and before.changes else None)
-            report = replace(before, changes=[c.as_json() for c in finding.changes], note=note)
+            changes = [change.as_json() for change in finding.changes]
+            report = reports.of(connection, subject.name).seen_again(changes, finding.note)
         reports.store(connection, subject.name, report)
         due = reports.is_due(connection, subject.name)
     if due and finding.repairable and subject.wants_repair:

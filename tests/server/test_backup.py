@@ -1,0 +1,69 @@
+"""`trueup db`: backups, restores, and the move from SQLite to PostgreSQL."""
+
+import pytest
+
+from tests.harness.postgresql import query
+from tests.server.running import CATALOG
+
+
+class Database:
+    def __init__(self, work, url=None, name="db"):
+        self.url, self._work = url or f"sqlite:///{work.folder / name}", work
+        work.env["TRUEUP_KEY_FILE"] = str(work.folder / "key")
+
+    def run(self, command, *more, **options):
+        place = ("--catalog", str(CATALOG), "--db", self.url)
+        return self._work.run(*command.split(), *more, *place, **options)
+
+
+def test_a_backup_restores_whole_into_either_kind_and_waits_for_its_check(work, database_url):
+    old, new = Database(work, name="old"), Database(work, database_url)
+    old.run("service create note a --set password=hunter22")
+    old.run("token create ann --role admin")
+    old.run("db backup b.gz")
+    assert "File exists" in old.run("db backup b.gz", status=2).err
+    assert "not empty" in old.run("db restore b.gz", status=1).err
+
+    whole = (work.folder / "b.gz").read_bytes()
+    (work.folder / "cut.gz").write_bytes(whole[:-4])
+    assert "damaged" in new.run("db restore cut.gz", status=2).err
+    new.run("db restore b.gz")
+    for command in ("service history note a", "service show note a", "token list"):
+        assert new.run(command, "--json").json == old.run(command, "--json").json
+    assert "db check" in new.run("service create note b", status=1).err
+    new.run("db check")
+    assert new.run("service create note b --json").json["active"]["number"] == 5001
+    new.run("service update note a --set text=with-the-same-key")
+
+
+def test_a_move_to_postgresql_pauses_the_old_database(work, postgresql):
+    old, new = Database(work), Database(work, postgresql.new_database())
+    old.run("service create note a")
+    old.run("db move", new.url)
+    assert query(new.url, "SELECT name, phase FROM instances") == [("a", "active")]
+    old.run("service create note b", status=1)
+    new.run("db upgrade")
+    new.run("db check")
+    new.run("db backup b.gz")
+    assert "not empty" in new.run("db move", old.url, status=1).err
+    assert new.run("service create note b --json").json["active"]["number"] == 5001
+
+
+@pytest.mark.server
+def test_what_was_made_after_the_backup_keeps_its_values(member, work):
+    old, new = Database(work, name="old"), Database(work, name="new")
+    old.run("service create lan a")
+    old.run("db backup b.gz")
+    later = old.run("service create lan b --json").json
+    member.update("networks", member.one("networks", "a")["id"], name="renamed")
+    new.run("db restore b.gz")
+    refusal = new.run("db check", status=1).err
+    assert f"instance {later['id']} is not in the database" in refusal
+    assert "lan/a of team default is not as the database has it: update networks.lan" in refusal
+    new.run("service create lan c", status=1)
+
+    assert later["active"]["cidr"] in new.run("db check --accept").err
+    new.run("service create lan c")
+    assert len({subnet["cidr"] for subnet in member.list("subnets")}) == 3
+    new.run("service update lan a")  # with no edit, which mends drift
+    assert member.names("networks") == ["a", "b", "c"]
