@@ -128,6 +128,10 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Proble
         message = 'inside [...] or {...}, a value with ${...} must be quoted: write "${...}"'
     elif "nesting depth" in message:  # the parser reads ahead, and has a limit of its own
         message = f"nested more than {MAX_DEPTH} deep"
+    elif source.startswith("```"):
+        message = "this is Markdown's fence around the YAML. Delete the line."
+    elif "\xa0" in "".join(lines[max(line - 1, 0) : line + 1]):
+        message += ". This line or the one above has a non-breaking space."
     elif "\t" in source[: column + 1]:
         message = "YAML is indented with spaces, and this line has a tab"
     return Problem(message, Position(file, line + 1, column + 1))
