@@ -11,6 +11,7 @@ from trueup.openstack import Network, Port, Server, Subnet, Volume
 from trueup.services import Part, Secret, Service, allocated
 
 numbers = IntPool("numbers", 5000, 9999, pick="lowest")
+slots = IntPool("slots", 1, 9)
 prefixes = PrefixPool("prefixes", IPv4Network("10.128.0.0/12"), length=24)
 
 
@@ -34,6 +35,11 @@ class Note(Service):
 
 class Guarded(Note, approve={"create", "update", "delete"}):
     pass
+
+
+class Sited(Service):
+    site: str
+    slot: int = allocated(slots, scope="site")
 
 
 class Slow(Note):

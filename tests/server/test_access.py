@@ -53,6 +53,9 @@ def test_a_member_sees_nothing_of_another_team(cloudless):
         assert "navy" in text and "crimson" not in text, path
         assert blue.get(path, params={"team": "red"}).status_code == 403
     assert blue.read("/overview")["total"] == 1
+    red.create("sited", "s", site="crimson")
+    assert "crimson" in red.get("/pools/slots").text
+    assert "crimson" not in blue.get("/pools").text + blue.get("/pools/slots").text
     for ending in ("", "/history", "/resources", "/plan", "/graph", "/check"):
         blue.ok("GET", f"/services/note/crimson{ending}", 404)
     assert "crimson" not in blue.get("/services/note/crimsom").text

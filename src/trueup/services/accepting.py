@@ -116,7 +116,7 @@ class Acceptance:
         if any(self._revisions.read(self._connection, instance, n).adopting for n in tried):
             raise RefusedError(
                 f"Nothing was changed: {instance.label} may have adopted objects that were there "
-                "before it, and they would be deleted. Look at --preview, and pass --allow-data-loss."
+                "before it, which would be deleted. See --preview, and pass --allow-data-loss."
             )
 
     def _approve(self, instance: State) -> State:
@@ -142,7 +142,7 @@ class Acceptance:
         if instance.stage == "active":
             if instance.error and not instance.unreleased:
                 raise ConflictError(
-                    f"{instance.label} has nothing to retry: what failed was undone. Order it again."
+                    f"{instance.label} has nothing to retry: it was rolled back. Order it anew."
                 )
             # The drive that follows tries again whatever could not be released.
             return self._record(replace(instance, error=None)) if instance.error else instance

@@ -2,8 +2,10 @@
 
 from fastapi import APIRouter
 
+from trueup.allocation.pools import Pool
 from trueup.server.api.access import Admin, Here, Viewer, team_for
 from trueup.server.api.shapes import Reservation
+from trueup.server.node import Node
 from trueup.services.desk import LocalDesk
 from trueup.services.shape import Data
 
@@ -13,12 +15,24 @@ router = APIRouter(tags=["pools"])
 @router.get("/pools")
 def list_pools(caller: Viewer, node: Here) -> Data:
     found = LocalDesk(node.lifecycle).pools()
-    return found | {"problems": []} if caller.team else found  # they name any team's instances
+    if not caller.team:
+        return found
+    # The problems name any team's instances.
+    return {"items": [_for_a_team(node, each) for each in found["items"]], "problems": []}
 
 
 @router.get("/pools/{pool}")
 def show_pool(caller: Viewer, node: Here, pool: str, team: str | None = None) -> Data:
-    return LocalDesk(node.lifecycle).pool(pool, team_for(caller, team))
+    found = LocalDesk(node.lifecycle).pool(pool, team_for(caller, team))
+    return _for_a_team(node, found) if caller.team else found
+
+
+def _for_a_team(node: Node, found: Data) -> Data:
+    """A scope that the catalog does not list comes from an attribute, perhaps another team's."""
+    pool = node.lifecycle.catalog.pool(found["name"])
+    known = {claim["scope"] for claim in found.get("claims", ())}
+    known |= set(pool.scopes) if isinstance(pool, Pool) else set()
+    return found | {"scopes": [each for each in found["scopes"] if each["scope"] in known]}
 
 
 @router.post("/pools/{pool}/reserve", status_code=204)
