@@ -16,7 +16,7 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** Like `fill`, but what is there is reused, so focus, selection and scrolling outlive an update. */
+/** Like `fill`, but reuses what is there, so that focus, selection and scrolling outlive it. */
 export function patch(element, ...children) {
   const focused = document.activeElement;
   patchChildren(element, h("div", {}, children));

@@ -16,6 +16,10 @@ export function parse(path) {
   );
 }
 
+export function isWithin(path, outer) {
+  return path === outer || path.startsWith(`${outer}.`) || path.startsWith(`${outer}[`);
+}
+
 function named(path, name) {
   if (!new RegExp(`^${WORD}$`).test(name)) return `${path}[${JSON.stringify(name)}]`;
   return path ? `${path}.${name}` : name;
@@ -49,7 +53,7 @@ function flatten(schema, value, path = "") {
   return [...items].flatMap(([at, item]) => flatten(item.schema, item.value, at));
 }
 
-/** Each path of either, as `{ path, before, after, differs }`. Null, as for no revision, is empty. */
+/** Each path of either, as `{ path, before, after, differs }`. A side may be null. */
 export function sideBySide(schema, ...sides) {
   const [old, next] = sides.map((side) => new Map(flatten(schema, side)));
   return [...new Map([...old, ...next]).keys()].map((path) => {

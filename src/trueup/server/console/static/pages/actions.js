@@ -40,7 +40,7 @@ const ACTIONS = {
   },
   commit: {
     label: "Commit",
-    text: "The previous revision is given up, with the values that only it holds. After that it cannot be rolled back to.",
+    text: "The previous revision is given up for good, with the values that only it holds.",
     applies: ({ phase, previous }) => phase === "active" && previous,
   },
   pause: {
@@ -66,7 +66,7 @@ const ACTIONS = {
   },
 };
 
-/** A control for each of these actions that the user can take now. The first is `primary`, if asked. */
+/** A control for each of these that the user can do now. `primary` makes the first stand out. */
 export function controls(instance, names, { primary } = {}) {
   const offered = names.map((name) => control(instance, name)).filter(Boolean);
   if (primary) offered[0]?.classList.add("primary");

@@ -3,13 +3,18 @@
 import { h } from "../dom.js";
 import { planView } from "../plan.js";
 import { topology } from "../topology.js";
-import { badge, card, code, empty, facts, list, row } from "../widgets.js";
+import { WORKING, badge, card, code, empty, facts, list, row } from "../widgets.js";
 
-/** Asks again only for a new key, since a plan or a drawing reads the cloud. No key is not new. */
-export function remembering() {
+/**
+ * A loader for what reads the cloud, as a plan or a drawing does. It calls `ask` only when `look`
+ * shows something new, and not while work is under way, which it would hold up.
+ */
+export function whenSettled(look, ask) {
   let last = {};
-  return async (key, ask) => {
-    if (key && key !== last.key) last = { key, answer: await ask() };
+  return async () => {
+    const { id, version, phase, health, drift } = await look();
+    const key = JSON.stringify([id, version, phase, health, drift.changes]);
+    if (!WORKING.includes(phase) && key !== last.key) last = { key, answer: await ask() };
     return last.answer;
   };
 }

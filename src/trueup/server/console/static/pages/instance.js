@@ -8,7 +8,6 @@ import { to } from "../links.js";
 import { live } from "../live.js";
 import { differences } from "../plan.js";
 import {
-  WORKING,
   badge,
   card,
   code,
@@ -25,7 +24,7 @@ import {
 } from "../widgets.js";
 import { capital, spaced } from "../words.js";
 import { controls } from "./actions.js";
-import { driftCard, outputsCard, remembering, resourcesCard, topologyCard } from "./deployed.js";
+import { driftCard, outputsCard, resourcesCard, topologyCard, whenSettled } from "./deployed.js";
 import { trouble } from "./trouble.js";
 
 const RECENT = 8;
@@ -35,19 +34,11 @@ export async function instancePage({ params, signal }) {
   const entry = await get(path`/catalog/${params.service}`);
   const concerns = (event) => Object.keys(params).every((key) => event[key] === params[key]);
   const look = () => about(params, "GET");
-  const remembered = remembering();
-
-  async function loadDrawing() {
-    const { id, version, health, drift, phase } = await look();
-    // While it is being changed the last drawing stays, since a plan would only hold the work up.
-    const key = !WORKING.includes(phase) && JSON.stringify([id, version, health, drift.changes]);
-    return remembered(key, () => about(params, "GET", "/graph"));
-  }
-
+  const drawing = whenSettled(look, () => about(params, "GET", "/graph"));
   const part = (load, draw) => live({ signal, concerns, load, draw });
   return [
     part(look, (instance) => [title(instance), trouble(instance, entry)]),
-    part(loadDrawing, topologyCard),
+    part(drawing, topologyCard),
     part(
       () => Promise.all([look(), about(params, "GET", "/history")]),
       ([instance, history]) => details(instance, entry, history.items),

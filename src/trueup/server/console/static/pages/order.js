@@ -1,28 +1,14 @@
-// Ordering an instance, and editing one: fill in the form, review what it would do, and send it.
+// Ordering an instance, and editing one.
 
 import { about, get, path, request, seesEveryTeam } from "../api.js";
-import { fill, h } from "../dom.js";
-import { clearComplaints, complain, fieldsOf } from "../form/fields.js";
-import { compare } from "../form/paths.js";
+import { h } from "../dom.js";
+import { fieldsOf } from "../form/fields.js";
+import { compare, isWithin, sideBySide } from "../form/paths.js";
+import { reviewedForm } from "../form/review.js";
 import { resolve } from "../form/schema.js";
 import { to } from "../links.js";
-import { consent, differences, losses, planView } from "../plan.js";
-import {
-  button,
-  card,
-  code,
-  column,
-  empty,
-  halves,
-  heading,
-  labelled,
-  loading,
-  notice,
-  prose,
-  row,
-  table,
-  whileBusy,
-} from "../widgets.js";
+import { differences } from "../plan.js";
+import { heading, notice, prose } from "../widgets.js";
 
 const NAME = { type: "string", description: "Letters, digits, '-', '_' and '.'." };
 const TEAM = {
@@ -30,11 +16,6 @@ const TEAM = {
   default: "default",
   description: "Its members can see and change it.",
 };
-const ALLOCATIONS = [
-  { title: "Attribute", cell: ({ path }) => code(path) },
-  { title: "Value", cell: ({ value }) => code(value) },
-  { title: "Pool", cell: ({ pool }) => pool, wide: true },
-];
 
 export async function orderPage({ params: { service } }) {
   const entry = await get(path`/catalog/${service}`);
@@ -47,7 +28,7 @@ export async function orderPage({ params: { service } }) {
   );
   return [
     heading(`Order ${service}`, h("p", {}, prose(entry.description))),
-    orderForm({
+    reviewedForm({
       fields: [identity, attributes],
       verb: entry.approve.includes("create") ? "Ask for approval" : "Place order",
       back: to.catalog(),
@@ -64,7 +45,8 @@ export async function editPage({ params }) {
   ]);
   const schema = resolve(entry.schema);
   const setting = { deployed: Boolean(opened.active), suggest: suggester(() => opened.team) };
-  const attributes = fieldsOf(schema, await newest(opened), setting);
+  const base = await newest(opened);
+  const attributes = fieldsOf(schema, base, setting);
   const untouched = attributes.read();
   let { version } = opened;
 
@@ -76,6 +58,13 @@ export async function editPage({ params }) {
       set: Object.fromEntries(sets.map((edit) => [edit.path, edit.after])),
       remove: edits.filter((edit) => !sets.includes(edit)).map((edit) => edit.path),
     };
+  }
+
+  // From the preview and not from the form, since the preview masks secrets.
+  function explain(preview, { set, remove }) {
+    const edited = [...Object.keys(set), ...remove];
+    const isEdited = (line) => edited.some((outer) => isWithin(line.path, outer));
+    return differences(sideBySide(schema, base, preview.attributes).filter(isEdited));
   }
 
   async function catchUp() {
@@ -98,7 +87,7 @@ export async function editPage({ params }) {
 
   return [
     heading(`Edit ${opened.name}`, `${opened.service} · team ${opened.team}`),
-    orderForm({
+    reviewedForm({
       fields: [attributes],
       verb: entry.approve.includes(opened.active ? "update" : "create")
         ? "Ask for approval"
@@ -107,7 +96,7 @@ export async function editPage({ params }) {
       read,
       send: (body, options) => about(params, "PATCH", "", { body, version, ...options }),
       catchUp,
-      explain: () => differences(compare(schema, untouched, attributes.read())),
+      explain,
     }),
   ];
 }
@@ -130,120 +119,4 @@ function suggester(team) {
     });
     return items.map(({ name }) => name);
   };
-}
-
-function orderForm({ fields, verb, back, read, send, catchUp, explain }) {
-  const panel = h("div", { class: "column review", tabindex: -1 });
-  const reviewer = h("button", { class: "primary" }, "Review");
-  const form = h(
-    "form",
-    { class: "card column", onsubmit: review, oninput: forget },
-    fields.map((each) => each.element),
-    row(reviewer, h("a", { class: "button", href: back }, "Cancel")),
-  );
-  let edition = 0;
-
-  // A review holds only for what was in the form when it was made.
-  function forget() {
-    edition += 1;
-    fill(
-      panel,
-      card(
-        null,
-        empty(
-          "Nothing happens until you say so",
-          "Fill in the form and press Review, to see the values that you would get and the plan.",
-        ),
-      ),
-    );
-  }
-
-  function review(event) {
-    event.preventDefault();
-    whileBusy(reviewer, async () => {
-      const [body, reviewed] = [read(), edition];
-      clearComplaints(form);
-      fill(panel, card(null, loading("Working out the plan…")));
-      try {
-        const plan = await send(body, { query: { preview: true } });
-        if (reviewed === edition) show(offer(plan, body));
-      } catch (error) {
-        await refused(error);
-      }
-    });
-  }
-
-  function offer(plan, body) {
-    // One key for each review, so that a second click after a lost answer orders nothing twice.
-    const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
-    const reason = h("input", { autocomplete: "off" });
-    const trouble = column();
-    const submit = button(
-      verb,
-      () =>
-        whileBusy(submit, async () => {
-          try {
-            const query = { reason: reason.value, allow_loss_of: losses(plan) };
-            location.hash = to.instance(await send(body, { query, key }));
-          } catch (error) {
-            if (error.status && error.status < 500) await refused(error);
-            else
-              fill(
-                trouble,
-                h(
-                  "p",
-                  { class: "error", role: "alert" },
-                  error.message,
-                  " It is safe to try again.",
-                ),
-              );
-          }
-        }),
-      "primary",
-    );
-    return card(
-      "Review",
-      explain?.(),
-      plan.allocations.length > 0 && [
-        h("h3", {}, "Allocations"),
-        table("Allocations", ALLOCATIONS, plan.allocations),
-      ],
-      h("h3", {}, "Plan"),
-      planView(plan),
-      consent(plan, plan.name, submit),
-      labelled("Reason, for the history", reason),
-      trouble,
-      row(submit),
-    );
-  }
-
-  async function refused(error) {
-    if (error.status === 412)
-      return show(await catchUp().catch((other) => complaints([other.message])));
-    const isPlaced = ({ path, message }) =>
-      path && fields.some((each) => complain(each, path, message));
-    const others = error.problems?.length
-      ? error.problems
-          .filter((each) => !isPlaced(each))
-          .map(({ path, message }) => (path ? `${path}: ${message}` : message))
-      : [error.message];
-    show(complaints(others));
-    form.querySelector("[aria-invalid]:enabled")?.focus();
-  }
-
-  function complaints(messages) {
-    return notice(
-      "bad",
-      "It did not go through",
-      form.querySelector(".error:not(:empty)") && h("p", {}, "Correct what is marked in the form."),
-      messages.map((message) => h("pre", {}, message)),
-    );
-  }
-
-  function show(content) {
-    fill(panel, content).focus();
-  }
-
-  forget();
-  return halves(form, panel);
 }

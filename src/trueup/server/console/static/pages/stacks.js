@@ -6,7 +6,6 @@ import { to } from "../links.js";
 import { live, on } from "../live.js";
 import { planView } from "../plan.js";
 import {
-  WORKING,
   badge,
   card,
   code,
@@ -20,7 +19,7 @@ import {
   table,
   time,
 } from "../widgets.js";
-import { driftCard, outputsCard, remembering, resourcesCard, topologyCard } from "./deployed.js";
+import { driftCard, outputsCard, resourcesCard, topologyCard, whenSettled } from "./deployed.js";
 
 const COLUMNS = [
   { title: "Name", cell: ({ name }) => link(to.stack(name), name) },
@@ -53,17 +52,7 @@ export function stackPage({ params: { name }, signal }) {
   const route = path`/stacks/${name}`;
   const part = (load, draw) => live({ signal, concerns: on("stacks"), load, draw });
   const look = () => get(route);
-  const remembered = remembering();
-
-  async function loadPlan() {
-    const { version, phase, health, drift } = await look();
-    const key = !WORKING.includes(phase) && JSON.stringify([version, phase, health, drift.changes]);
-    return (
-      (await remembered(key, () => Promise.all([get(`${route}/graph`), get(`${route}/plan`)]))) ??
-      []
-    );
-  }
-
+  const settled = (tail) => whenSettled(look, () => get(route + tail));
   return [
     part(look, ({ phase, health, version, error }) => [
       heading(name, [
@@ -79,13 +68,8 @@ export function stackPage({ params: { name }, signal }) {
           h("p", {}, "Fix the cause, then hand the file to the server again."),
         ),
     ]),
-    part(loadPlan, ([drawing, plan]) => [
-      topologyCard(drawing),
-      card(
-        "Plan",
-        plan ? planView(plan) : empty("The stack is being changed", "Wait here for its next plan."),
-      ),
-    ]),
+    part(settled("/graph"), topologyCard),
+    part(settled("/plan"), (plan) => plan && card("Plan", planView(plan))),
     part(look, (stack) =>
       halves(column(outputsCard(stack), resourcesCard(stack)), driftCard(stack)),
     ),

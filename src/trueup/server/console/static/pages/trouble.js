@@ -96,9 +96,7 @@ function setback(instance) {
     "The last change did not go through",
     quote(instance.error),
     instance.phase === "active" && [
-      say(
-        "It runs as it did before. Edit it to try again, or retry to keep it as it is and clear this.",
-      ),
+      say("It runs as before. Edit it to try again, or retry to clear this and change nothing."),
       offer(instance, "edit", "retry"),
     ],
   );
