@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: help reference install demo lint quick test constraints
+.PHONY: help install demo lint quick test reference constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -46,55 +46,50 @@ test: lint ## Lint, and run every test but the long campaigns
 	$(PYTEST) --numprocesses 3 --dist loadgroup -m 'not campaign'
 	@echo "The sandbox is still up, for the next run. To stop it: $(BIN)/trueup sandbox down"
 
-.PHONY: chaos bench
+reference: install ## Generate docs/reference/ from the kinds of every installed provider
+	$(BIN)/python -m trueup.views.reference docs/reference
+
+constraints: ## Pin the versions that .venv has
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+# Campaigns: too long for `make test`.
+.PHONY: chaos kubevirt-campaign test-lifecycle test-netbox server-campaign upgrade-campaign
 
 chaos: install ## Run 200 rounds of random stacks under faults, and more killed runs
 	$(PYTEST) --numprocesses 3 tests/chaos tests/openstack/test_kills.py
+
+kubevirt-campaign: install ## Kill applies and destroys of a KubeVirt stack, with more seeds
+	$(PYTEST) -m campaign tests/kubevirt
+
+test-lifecycle: install ## Run the long campaigns over the lifecycle of services
+	$(PYTEST) -m campaign tests/services tests/allocation/test_processes.py
+
+test-netbox: install ## Test allocation against a real NetBox, which is installed on first use
+	$(PYTEST) -m campaign tests/allocation/test_netbox.py
+
+server-campaign: install ## Place 200 orders while workers are killed and PostgreSQL is restarted
+	$(PYTEST) -m campaign --capture no tests/server
+
+upgrade-campaign: install ## Kill a rollout after every step, and compare how it ends
+	$(PYTEST) -m campaign --capture no tests/upgrade
+
+# Benchmarks.
+.PHONY: bench bench-kubevirt bench-services bench-server bench-console
 
 bench: install ## Time trueup against OpenTofu, Ansible and a hand-written floor
 	$(BIN)/python -m bench.startup
 	$(BIN)/python -m bench.scale
 	$(BIN)/python -m bench.peers
 
-.PHONY: upgrade-campaign
-
-upgrade-campaign: install ## Kill a rollout after every step, and compare how it ends
-	$(PYTEST) -m campaign --capture no tests/upgrade
-
-.PHONY: test-netbox bench-services
-
-test-netbox: install ## Test allocation against a real NetBox, which is installed on first use
-	$(PYTEST) -m campaign tests/allocation/test_netbox.py
-
-.PHONY: test-lifecycle
-test-lifecycle: install ## Run the long campaigns over the lifecycle of services
-	$(PYTEST) -m campaign tests/services tests/allocation/test_processes.py
+bench-kubevirt: install ## Time a no-change plan of 200 VMs against Ansible's kubevirt_vm
+	$(BIN)/python -m bench.kubevirt
 
 bench-services: install ## Time claims in full pools, and updates among many instances
 	$(BIN)/python -m bench.claims
 	$(BIN)/python -m bench.updates
 
-.PHONY: server-campaign bench-server
-server-campaign: install ## Place 200 orders while workers are killed and PostgreSQL is restarted
-	$(PYTEST) -m campaign --capture no tests/server
-
 bench-server: install ## Time the API among many instances, and orders with 1, 2 and 4 workers
 	$(BIN)/python -m bench.server
 
-.PHONY: kubevirt-campaign
-kubevirt-campaign: install ## Kill applies and destroys of a KubeVirt stack, with more seeds
-	$(PYTEST) -m campaign tests/kubevirt
-
-.PHONY: bench-kubevirt
-bench-kubevirt: install ## Time a no-change plan of 200 VMs against Ansible's kubevirt_vm
-	$(BIN)/python -m bench.kubevirt
-
-.PHONY: bench-console
 bench-console: install ## Time the console's inventory with 10,000 instances against 100
 	$(BIN)/python -m bench.console
-
-reference: install ## Generate docs/reference/ from the kinds of every installed provider
-	$(BIN)/python -m trueup.views.reference docs/reference
-
-constraints: ## Pin the versions that .venv has
-	$(BIN)/pip freeze --exclude-editable > constraints.txt
