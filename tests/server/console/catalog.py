@@ -70,6 +70,9 @@ class Circuit(Service):
     def render(self, stack: Stack) -> None:
         stack.output("key_length", len(self.key))
 
+    def verify(self) -> bool:
+        return self.serial >= 0
+
 
 class Workspace(Service, approve={"create"}, on_failure="hold", on_drift="report"):
     """A network and a disk."""

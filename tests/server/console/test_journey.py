@@ -43,6 +43,7 @@ def test_an_instance_goes_from_order_to_delete_and_a_stack_shows_its_plan(visit,
     bob.section("Waiting for approval").get_by_role("link", name="acme").click()
     expect(bob.ask("Approve")).to_contain_text("3 to create")
     bob.confirm("Approve")
+    bob.page.close()
 
     ann.is_in("active")
     network = member.one("networks", "acme")
@@ -70,6 +71,11 @@ def test_an_instance_goes_from_order_to_delete_and_a_stack_shows_its_plan(visit,
     expect(ann.section("The cloud no longer matches")).to_contain_text("subnets.lan")
     expect(ann.section("Drift")).to_contain_text("+ subnets.lan")
     expect(ann.main.locator('svg [data-action="create"]').first).to_be_visible()
+    ann.ask("Deploy again")
+    ann.confirm("Deploy again")
+    expect(ann.section("Drift")).to_contain_text("No drift")
+    ann.is_in("active")
+    assert member.names("subnets") == ["acme"]
 
     dialog = ann.ask("Delete")
     name = dialog.get_by_label("Type acme to go on")

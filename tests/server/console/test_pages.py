@@ -181,6 +181,35 @@ def test_an_edit_changes_only_what_was_typed_and_never_shows_a_secret(visit, tea
     expect(tab.main).not_to_contain_text("correct horse")
 
 
+def test_an_edit_that_was_rolled_back_says_so_until_it_is_committed(visit, team):
+    route = team.order("circuit", "c3", owner="ops", key="hunter22")
+    team.rested("circuit", "c3")
+    tab = visit(f"{route}/edit", team.token())
+    tab.field("serial").fill("-1")
+    tab.send_form("Save")
+    notice = tab.section("The last change did not go through")
+    expect(notice).to_contain_text("verify() failed")
+    notice.get_by_role("button", name="Commit").click()
+    tab.confirm("Commit")
+    expect(notice).to_have_count(0)
+    after = team.rested("circuit", "c3")
+    assert (after["error"], after["active"]["serial"]) == (None, 0)
+
+
+def test_a_map_refuses_a_key_twice(visit, team):
+    tab = visit("/catalog/circuit", team.token())
+    for _ in range(2):
+        tab.button("Add to labels").click()
+        tab.page.keyboard.type("twin")
+    tab.button("Review").click()
+    expect(tab.field("key").last).to_be_focused()
+    expect(tab.field("key").last).to_have_js_property(
+        "validationMessage", "Another entry has this key."
+    )
+    tab.button("Remove").first.click()
+    expect(tab.main.locator("input:invalid")).to_have_count(0)
+
+
 def test_a_rejected_order_can_be_edited_and_asked_for_again(visit, team):
     route = team.order("desk", "again", label="window")
     approver = visit(route, team.token("approver"))

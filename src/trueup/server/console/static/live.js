@@ -100,7 +100,7 @@ export function live({ signal, concerns, load, draw }) {
   if (!signal.aborted) followers.add(follower);
   signal.addEventListener("abort", () => followers.delete(follower));
   refresh();
-  return Object.assign(column(trouble, content), { refresh });
+  return Object.assign(column(trouble, content), { className: "column live", refresh });
 }
 
 export function on(...topics) {

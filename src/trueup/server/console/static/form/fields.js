@@ -170,6 +170,12 @@ function repeated({ label }, values, make, most = Infinity) {
   return { items, element: column(holder, row(adder)) };
 }
 
+/** An item cannot be left out as an attribute can, so one that is empty goes as empty text. */
+function entered(item) {
+  const value = item.read();
+  return value === undefined ? "" : value;
+}
+
 function itemLabel(schema) {
   return { label: schema.properties ? schema.title : "value" };
 }
@@ -190,7 +196,7 @@ function listOf(schema, values, about, setting) {
       String(item.read()?.[key]) === value;
   return group(schema, about, {
     element,
-    read: () => (items.length || !schema.nullable ? items.map((item) => item.read() ?? "") : null),
+    read: () => (items.length || !schema.nullable ? items.map((item) => entered(item)) : null),
     child: (step) => (step.key ? items.findLast(has(step)) : items[step]),
   });
 }
@@ -202,7 +208,16 @@ function mapOf(schema, values, about, setting) {
     return { key, item, element: h("fieldset", {}, column(key.element, item.element)) };
   }
   const { items, element } = repeated(about, Object.entries(values ?? {}), make);
-  const entry = ({ key, item }) => [key.read() ?? "", item.read() ?? ""];
+  const entry = ({ key, item }) => [entered(key), entered(item)];
+  // JSON cannot carry a key twice, so this is the one mistake that the server would never see.
+  element.oninput = () => {
+    const keys = items.map(({ key }) => entered(key));
+    items.forEach(({ key }, index) => {
+      const isRepeated = keys.indexOf(keys[index]) < index;
+      const input = key.element.querySelector("input, textarea");
+      input.setCustomValidity(isRepeated ? "Another entry has this key." : "");
+    });
+  };
   return group(schema, about, {
     element,
     read: () => (items.length || !schema.nullable ? Object.fromEntries(items.map(entry)) : null),

@@ -7,8 +7,8 @@ import { refreshAll } from "../live.js";
 import { consent, losses, planView } from "../plan.js";
 import { button, column, failure, labelled, loading, notice, row, whileBusy } from "../widgets.js";
 
-const preview = (method, tail) => (instance) =>
-  about(instance, method, tail, { query: { preview: true } });
+const preview = (method, tail, body) => (instance) =>
+  about(instance, method, tail, { body, query: { preview: true } });
 const outlook = (instance) => about(instance, "GET", "/plan");
 
 const ACTIONS = {
@@ -29,7 +29,15 @@ const ACTIONS = {
     label: "Retry",
     text: "The work goes on from where it stopped.",
     plan: outlook,
-    applies: ({ error }) => error,
+    applies: ({ phase }) => phase === "failed",
+  },
+  redeploy: {
+    label: "Deploy again",
+    route: ["PATCH", ""],
+    body: {},
+    text: "The same attributes are deployed again, which puts the cloud right.",
+    plan: preview("PATCH", "", {}),
+    applies: ({ phase }) => phase === "active",
   },
   rollback: {
     label: "Roll back",
@@ -40,8 +48,8 @@ const ACTIONS = {
   },
   commit: {
     label: "Commit",
-    text: "The previous revision is given up for good, with the values that only it holds.",
-    applies: ({ phase, previous }) => phase === "active" && previous,
+    text: "It stays as it is: any error is cleared, and it can no longer be rolled back.",
+    applies: ({ phase, previous, error }) => phase === "active" && (previous || error),
   },
   pause: {
     label: "Pause repair",
@@ -99,7 +107,7 @@ async function ask(instance, name) {
     const query = { reason: reason.value, allow_loss_of: lost };
     try {
       // With the version, it applies to what the user looked at, or not at all.
-      await about(instance, method, tail, { query, version: instance.version });
+      await about(instance, method, tail, { query, body: action.body, version: instance.version });
       dialog.close();
       refreshAll();
     } catch (error) {

@@ -96,8 +96,8 @@ function setback(instance) {
     "The last change did not go through",
     quote(instance.error),
     instance.phase === "active" && [
-      say("It runs as before. Edit it to try again, or retry to clear this and change nothing."),
-      offer(instance, "edit", "retry"),
+      say("It is still running. Edit it to try again, or commit to keep it as it is."),
+      offer(instance, "edit", "commit"),
     ],
   );
 }
@@ -107,8 +107,7 @@ function drifted(instance, entry) {
   const repairs = entry.on_drift === "repair";
   let outlook = "trueup repairs by itself whatever it can without losing data.";
   if (paused) outlook = "Its repair is paused.";
-  if (!repairs)
-    outlook = "This service only reports drift. Put it right in the cloud, or deploy an edit.";
+  if (!repairs) outlook = "This service only reports drift. Deploy it again to put it right.";
   return notice(
     "warn",
     "The cloud no longer matches",
@@ -117,6 +116,6 @@ function drifted(instance, entry) {
       changes.length > 0 && `It differs in ${changes.map(({ address }) => address).join(", ")}. `,
       outlook,
     ),
-    repairs && offer(instance, "resume"),
+    repairs ? offer(instance, "resume", "redeploy") : offer(instance, "redeploy"),
   );
 }
