@@ -78,6 +78,14 @@ def test_nobody_approves_a_revision_that_they_edited(cloudless, team):
     assert cat.rested("/services/guarded/g")["active"]["text"] == "bob's"
 
 
+def test_a_rejection_does_not_free_its_editor_to_approve(cloudless, team):
+    ann, bob = (cloudless.client(name, "approver", team) for name in ("ann", "bob"))
+    ann.create("guarded", "g")
+    ann.ok("POST", "/services/guarded/g/reject", 202)
+    bob.ok("PATCH", "/services/guarded/g", 202, json={})
+    ann.ok("POST", "/services/guarded/g/approve", 409)
+
+
 def test_a_token_stops_working_when_it_expires(cloudless):
     token = cloudless.token("brief", "viewer", None, "--expires", "0.001s")
     cloudless.client().ok("GET", "/catalog", 401, headers={"Authorization": f"Bearer {token}"})

@@ -1,5 +1,8 @@
 """`trueup db`: backups, restores, and the move from SQLite to PostgreSQL."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from tests.harness.postgresql import query
@@ -27,7 +30,7 @@ def test_a_backup_restores_whole_into_either_kind_and_waits_for_its_check(work, 
     whole = (work.folder / "b.gz").read_bytes()
     (work.folder / "cut.gz").write_bytes(whole[:-4])
     assert "damaged" in new.run("db restore cut.gz", status=2).err
-    new.run("db restore b.gz")
+    assert "revoked since: ann" in new.run("db restore b.gz").err
     for command in ("service history note a", "service show note a", "token list"):
         assert new.run(command, "--json").json == old.run(command, "--json").json
     assert "db check" in new.run("service create note b", status=1).err
@@ -47,6 +50,19 @@ def test_a_move_to_postgresql_pauses_the_old_database(work, postgresql):
     new.run("db backup b.gz")
     assert "not empty" in new.run("db move", old.url, status=1).err
     assert new.run("service create note b --json").json["active"]["number"] == 5001
+
+
+def test_work_that_a_backup_caught_half_done_needs_acceptance_and_loses_its_consent(work):
+    old, new = Database(work, name="old"), Database(work, name="new")
+    old.run("service create note a --allow-data-loss")
+    with closing(sqlite3.connect(work.folder / "old")) as connection, connection:
+        connection.execute("UPDATE instances SET stage = 'updating'")
+    old.run("db move", new.url)
+    assert "was being worked on" in new.run("db check", status=1).err
+    new.run("db check --accept")
+    with closing(sqlite3.connect(work.folder / "new")) as connection:
+        query = "SELECT json_extract(mandate, '$.allow_data_loss') FROM instances"
+        assert connection.execute(query).fetchall() == [(0,)]
 
 
 @pytest.mark.server

@@ -79,6 +79,9 @@ def test_drift_is_reported_and_then_repaired_as_each_service_says(member, api, p
     api.sweep()
     assert api.read("/overview")["health"] == {"ok": 1, "drifted": 1}
 
+    mistaken = {"yaml": STACK.replace("network: edge", "network: absent")}
+    api.ok("PUT", "/stacks/edge", 422, json=mistaken)
+    assert api.read("/stacks/edge")["phase"] == "active"
     api.ok("DELETE", "/stacks/edge", 412, headers={"If-Match": '"7"'})
     api.ok("DELETE", "/stacks/edge", 202)
     until(lambda: not api.read("/stacks")["items"], "the stack to go")
@@ -88,7 +91,9 @@ def test_drift_is_reported_and_then_repaired_as_each_service_says(member, api, p
 def test_a_repair_hides_no_loss_backs_off_and_collects_what_came_late(member, api, proxy):
     path = "/services/store/s"
     api.create("store", "s")
-    member.delete("volumes", member.one("volumes", "s")["id"])
+    lost = member.one("volumes", "s")
+    volume_mark = {key: lost[key] for key in ("description", "metadata")}
+    member.delete("volumes", lost["id"])
     member.delete("subnets", member.one("subnets", "s")["id"])
     proxy.rule = lambda request: Reply(400) if request.matches("POST", "/subnets") else None
     api.sweep()
@@ -108,13 +113,15 @@ def test_a_repair_hides_no_loss_backs_off_and_collects_what_came_late(member, ap
     assert (found["health"], found["drift"]["note"][:24]) == ("drifted", "volumes.data: it is gone")
 
     marked = member.one("networks", "s")["description"]
-    api.ok("DELETE", path, 202)
+    api.ok("DELETE", path, 202, params={"allow_data_loss": True})
     assert api.rested(path)["phase"] == "deleted"
     member.create("networks", name="late", description=marked)
+    volume = member.create("volumes", name="restored", size=1, **volume_mark)
+    until(lambda: member.one("volumes", "restored")["status"] == "available", volume["id"])
     member.create("networks", name="s")
     api.sweep()
-    until(lambda: "collected" in actions(api, path), "the collection")
-    assert member.names("networks") == ["s"]
+    until(lambda: "not_collected" in actions(api, path), "the collection", 60)
+    assert (member.names("networks"), member.names("volumes")) == (["s"], ["restored"])
 
 
 @pytest.mark.parametrize("many", [12, pytest.param(50, marks=pytest.mark.campaign)])

@@ -12,6 +12,7 @@ from trueup.cli.service_desk import actor, catalog_file, catalog_option, databas
 from trueup.model.errors import RefusedError
 from trueup.server import backup as backups
 from trueup.server import lease
+from trueup.server.tokens import Tokens
 from trueup.services import pauses
 from trueup.store.database import Database, revisions
 
@@ -38,6 +39,8 @@ def restore(database: Database, file: Path) -> None:
     """Load a backup into a new database, of either kind."""
     count = backups.load(database, backups.read(file), actor(), file.name)
     terminal.say(f"Restored {count:,} rows. {_NEXT}")
+    if names := sorted({each["name"] for each in Tokens(database).all() if not each["revoked"]}):
+        remark(f"These tokens work, even if they were revoked since: {', '.join(names)}")
 
 
 @db.command()

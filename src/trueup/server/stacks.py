@@ -24,7 +24,7 @@ from trueup.services.orders import ConflictError, NotFoundError, StaleError, che
 from trueup.services.shape import Data
 from trueup.services.state import Mandate, now
 from trueup.stacks import stored
-from trueup.stacks.run import Consent
+from trueup.stacks.run import Consent, check_allowed
 from trueup.store.database import DatabaseError
 from trueup.store.upkeep import drift, kept_stacks
 
@@ -118,6 +118,14 @@ class KeptStacks:
             raise RefusedError(f"stack '{stack.name}' was last changed by a newer trueup")
         content = stack.content or json.loads(self._vault.unseal(stack.sealed or ""))
         return stored.restore(content, lambda where, text: text)
+
+    def check_ahead(self, description: Description, mandate: Mandate, destroying: bool) -> None:
+        """Refuse now what a worker would, so that an active stack goes on being kept true."""
+        with self._database.read() as connection:
+            stack = find(connection, description.name)
+        if stack and stack.phase == "active":
+            consent = Consent(mandate["allow_data_loss"], mandate["allow_loss_of"])
+            check_allowed(self._clouds.plan(description, destroying), consent)
 
     def put(
         self,

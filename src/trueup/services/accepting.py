@@ -88,6 +88,8 @@ class Acceptance:
                     state.insert(self._connection, instance)
             except sa.exc.IntegrityError:
                 raise _taken(instance) from None
+            # So that a version which was seen on a deleted namesake never matches this one.
+            instance = replace(instance, version=state.last_version(self._connection, instance))
         masked = attributes.masked(self._service, revision.attributes)
         self._revisions.write(self._connection, instance, revision, masked)
         references.add(self._connection, instance, revision.number, made.targets)
@@ -107,6 +109,7 @@ class Acceptance:
             self._check_not_half_adopted(instance)
         approved = instance.goal == "delete" or instance.stage == "rejected"
         if "delete" in self._service.__traits__.approve and not approved:
+            self._check_free(instance, ("create", "delete"))  # a rejection would drop both
             return self._record(self._propose(instance, "delete", None))
         earlier = instance.mandate if instance.goal == "delete" else None
         return self._record(_start(instance, "delete", None, self._mandate(earlier)))
@@ -202,6 +205,8 @@ class Acceptance:
 
     def _propose(self, instance: State, operation: str, revision: int | None) -> State:
         building_on = instance.proposal["editors"] if instance.proposal and revision else []
+        if instance.stage == "rejected":  # an edit then builds on what was rejected
+            building_on = state.editors(self._connection, instance)
         editors = list(dict.fromkeys([*building_on, self._order.actor]))
         proposal = Proposal(
             operation=operation, revision=revision, editors=editors, mandate=self._mandate()

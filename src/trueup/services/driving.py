@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import sqlalchemy as sa
+
 from trueup.allocation.claims import Claims
 from trueup.allocation.openings import OpenError, Openings
 from trueup.allocation.source import in_words
@@ -23,8 +25,10 @@ from trueup.services.revisions import Outputs, Revision, Revisions
 from trueup.services.state import TEARDOWN, WORKING, Mandate, State
 from trueup.stacks.run import Consent
 from trueup.store.database import DatabaseError
+from trueup.store.instances import events
 
-_LONGEST_ERROR = 10_000
+_LONGEST_ERROR, _RECENT_EVENTS = 10_000, 200
+_ENDINGS = ("finished", "reject")
 
 
 class _Superseded(Exception):
@@ -234,12 +238,30 @@ class Drive:
         refused = isinstance(error, RefusedError)
         holds = self._service.__traits__.on_failure == "hold"
 
+        if overtaken := self._overtaken_edits():
+            message += f"\nThe earlier edits of {', '.join(overtaken)} were part of it."
+
         def failed(now: State) -> State:
             if now.generation != seen.generation:
                 return now
             return _after_failure(now, message, refused, holds)
 
         self._record(failed, "refused" if refused else "failed", message, revision=seen.candidate)
+
+    def _overtaken_edits(self) -> list[str]:
+        """The paths that the candidate took over from orders which had no deploy of their own."""
+        seen = self._seen
+        if not (seen.goal == "deploy" and seen.active and seen.candidate):
+            return []
+        query = sa.select(events).filter_by(instance=seen.id).order_by(events.c.sequence.desc())
+        paths: set[str] = set()
+        with self._database.read() as connection:
+            for event in connection.execute(query.limit(_RECENT_EVENTS)).all():
+                if event.action in _ENDINGS:
+                    break
+                if event.action == "update" and seen.active < event.revision < seen.candidate:
+                    paths.update(change["path"] for change in event.changes)
+        return sorted(paths)
 
     def _record(
         self, change: Callable[[State], State], action: str, reason: str = "", **about: Any

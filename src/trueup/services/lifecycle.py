@@ -14,14 +14,14 @@ from trueup.allocation import upkeep
 from trueup.allocation.openings import Openings
 from trueup.allocation.pools import Pool
 from trueup.model.description import Description
-from trueup.model.errors import InputError, Problem, ProblemsError, RefusedError, TrueupError
+from trueup.model.errors import InputError, Problem, ProblemsError, TrueupError
 from trueup.services import pauses, rendering, state
 from trueup.services.accepting import Acceptance, rollback_target, subject
 from trueup.services.catalog import Catalog
 from trueup.services.clouds import Clouds
 from trueup.services.drafting import draft
 from trueup.services.driving import Drive
-from trueup.services.orders import Order
+from trueup.services.orders import MisfitError, Order
 from trueup.services.previewing import Previewer
 from trueup.services.revisions import Revision, Revisions, shown
 from trueup.services.shape import Data
@@ -149,7 +149,7 @@ class Lifecycle:
         if self._misfits:
             problems += self._misfit(connection)
         if problems:
-            raise RefusedError(*problems)
+            raise MisfitError(*problems)
 
     def _misfit(self, connection: sa.Connection) -> Iterator[Problem]:
         catalog = self.catalog

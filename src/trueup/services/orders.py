@@ -25,6 +25,10 @@ class StaleError(RefusedError):
     """The instance is no longer at the version that the order expects."""
 
 
+class MisfitError(RefusedError):
+    """The catalog's pools do not fit the values in use. It names instances of any team."""
+
+
 @dataclass(frozen=True)
 class Order:
     operation: Operation

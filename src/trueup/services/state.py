@@ -146,6 +146,18 @@ def exists(connection: sa.Connection, instance: State) -> bool:
     return bool(connection.scalar(sa.select(instances.c.id).filter_by(tombstone="", **names)))
 
 
+def last_version(connection: sa.Connection, instance: State) -> int:
+    """Of any that has had its name."""
+    names = {"service": instance.service, "name": instance.name, "team": instance.team}
+    return connection.scalar(sa.select(sa.func.max(instances.c.version)).filter_by(**names)) or 0
+
+
+def editors(connection: sa.Connection, instance: State) -> list[str]:
+    """Everyone who has ever edited it."""
+    query = sa.select(events.c.actor).filter_by(instance=instance.id).order_by(events.c.sequence)
+    return list(connection.scalars(query.where(events.c.action.in_(("create", "update")))))
+
+
 def insert(connection: sa.Connection, state: State) -> None:
     """Raises IntegrityError if the name is taken."""
     connection.execute(instances.insert(), _row(state))

@@ -19,7 +19,7 @@ from trueup.model.errors import (
     TrueupError,
 )
 from trueup.server.logs import log
-from trueup.services.orders import NotFoundError, StaleError
+from trueup.services.orders import MisfitError, NotFoundError, StaleError
 from trueup.services.pauses import RestoredError
 from trueup.services.vault import KeyFileError
 from trueup.store.database import DatabaseError
@@ -76,6 +76,8 @@ def problem(
 def install(app: FastAPI) -> None:
     @app.exception_handler(TrueupError)
     async def refused(request: Request, error: TrueupError) -> JSONResponse:
+        if isinstance(error, MisfitError) and request.state.caller.team:
+            return problem(409, "The catalog's pools do not fit the values in use. Tell an admin.")
         status = next(status for kind, status in _STATUSES if isinstance(error, kind))
         causes = error.problems if isinstance(error, ProblemsError) else ()
         return problem(status, str(error), causes, {"Retry-After": "5"} if status == 503 else None)

@@ -44,6 +44,7 @@ def upload_stack(caller: Admin, node: Here, name: str, body: Upload, terms: Term
     if terms.preview:
         return JSONResponse(plans.as_json(node.lifecycle.clouds.plan(description)))
     mandate, kept = terms.mandate(caller.name), KeptStacks(node.lifecycle)
+    kept.check_ahead(description, mandate, destroying=False)
     with node.database.write() as connection:
         stack = kept.put(connection, description, body.on_drift, mandate, terms.expected_version)
         node.jobs.order(connection, "apply", name)
@@ -64,6 +65,8 @@ def delete_stack(
     if terms.preview:
         plan = None if keep else node.lifecycle.clouds.plan(kept.description(stack), True)
         return JSONResponse(plans.as_json(plan))
+    if not keep:
+        kept.check_ahead(kept.description(stack), mandate, destroying=True)
     with node.database.write() as connection:
         stack = kept.delete(connection, stack.name, keep, mandate, terms.expected_version)
         node.jobs.order(connection, "apply", stack.name)

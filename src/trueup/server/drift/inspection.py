@@ -15,6 +15,7 @@ from trueup.server.drift.repair import Triage
 from trueup.server.drift.subjects import Subject
 from trueup.server.drift.survey import Survey
 from trueup.server.stacks import is_instance_id
+from trueup.services import pauses
 from trueup.services.clouds import StoppedError
 from trueup.services.lifecycle import Lifecycle
 from trueup.store.database import DatabaseError
@@ -36,11 +37,15 @@ class Inspection:
     """The objects of each instance, whether or not the database knows it."""
     errors: list[str]
     """Why some clouds could not be read."""
+    has_read: bool
+    """Whether any was."""
 
 
 def inspect(lifecycle: Lifecycle, stop: threading.Event) -> Inspection:
     """Writes nothing."""
     findings, outlined = [], []
+    with lifecycle.database.read() as connection:
+        restored = pauses.is_paused(connection, pauses.RESTORED)
     with ExitStack() as closing:
         survey = Survey(lifecycle.clouds, closing)
         for subject in subjects.every(lifecycle):
@@ -53,13 +58,15 @@ def inspect(lifecycle: Lifecycle, stop: threading.Event) -> Inspection:
             except Exception as error:
                 findings.append(Finding(subject, "unknown", note=in_words(error)))
         survey.include_former_homes()
+        if restored:
+            survey.include_default_cloud()
         survey.read()
     for subject, outline in outlined:
         if stop.is_set():
             raise StoppedError
         findings.append(_judge(subject, outline, survey))
     marked = {stack: lives for stack, lives in survey.marked().items() if is_instance_id(stack)}
-    return Inspection(findings, marked, survey.errors)
+    return Inspection(findings, marked, survey.errors, survey.has_read)
 
 
 def _judge(subject: Subject, outline: Outline, survey: Survey) -> Finding:

@@ -42,7 +42,7 @@ class Triage:
                 withheld[decision.subject] = "it is gone, and an empty one would hide that loss"
         for change in plan.changes:
             if change.data_loss:
-                withheld[change.address] = "repairing it would lose data"
+                withheld[change.address] = "to change or delete it would lose data"
         withheld |= dict.fromkeys(_following(plan, set(withheld)), "it waits for the others")
         return cls([c.address for c in plan.changes if c.address not in withheld], withheld)
 
@@ -109,29 +109,49 @@ def _mend(clouds: Clouds, subject: Subject, stop: threading.Event) -> tuple[News
 
 
 def collect(lifecycle: Lifecycle, id: str, sweep_seconds: float, stop: threading.Event) -> None:
-    """Delete what still bears a deleted instance's mark, with the consent that its delete had."""
+    """Delete what still bears a deleted instance's mark.
+
+    Never what holds data, whatever consent the delete had: a restored volume has its old mark.
+    """
     database = lifecycle.database
     with database.lock(subjects.lock_of(id)):
-        with database.read() as connection:
-            instance = state.by_id(connection, id)
-            due, report = reports.is_due(connection, id), reports.of(connection, id)
+        with database.write() as connection:
+            instance = state.by_id(connection, id, locking=True)
+            if instance.stage != "deleted":
+                return
+            if reports.of(connection, id).changes:  # of its drift, while it lived
+                reports.store(connection, id, Report())
+            if not reports.is_due(connection, id):
+                return
+            report = reports.of(connection, id)
             homes = connection.execute(sa.select(targets).filter_by(stack=id)).all()
-        if not (due and instance.stage == "deleted" and instance.mandate):
-            return
         nothing = Description(id, blocks={home.block: home.settings for home in homes})
-        consent = Consent(instance.mandate["allow_data_loss"], instance.mandate["allow_loss_of"])
         try:
-            with lifecycle.clouds.writing(Outline(nothing, installed()), stop) as run:
-                plan = run.plan(destroying=True)
-                lifecycle.clouds.carry_out(run, plan, consent, stop)
-            action, reason, report = "collected", summary(plan.changes), Report()
+            deleted, note = _sweep_up(lifecycle.clouds, nothing, stop)
         except (StoppedError, DatabaseError):
             raise
         except Exception as error:
-            action, reason = "collection_failed", in_words(error).replace("\0", "")
-            report = replace(report.after_a_try(sweep_seconds), note=reason)
+            deleted, note = "", in_words(error).replace("\0", "")
         with database.write() as connection:
             state.by_id(connection, id, locking=True)
-            reports.store(connection, id, report)
-            if reason:
-                state.announce(connection, instance, ACTOR, action, reason)
+            after = replace(report.after_a_try(sweep_seconds), note=note) if note else Report()
+            reports.store(connection, id, after)
+            if deleted:
+                state.announce(connection, instance, ACTOR, "collected", deleted)
+            if note and note != report.note:
+                state.announce(connection, instance, ACTOR, "not_collected", note)
+
+
+def _sweep_up(
+    clouds: Clouds, nothing: Description, stop: threading.Event
+) -> tuple[str, str | None]:
+    """What was deleted, and why the rest was not."""
+    with clouds.writing(Outline(nothing, installed()), stop) as run:
+        plan = run.plan(destroying=True)
+        triage = Triage.of(plan)
+        if not triage.safe:
+            return "", triage.note
+        if triage.withheld:
+            plan = run.plan(destroying=True, targets=triage.safe)
+        clouds.carry_out(run, plan, Consent(), stop)
+    return summary(plan.changes), triage.note

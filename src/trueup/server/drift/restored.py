@@ -14,10 +14,13 @@ from trueup.server import audit
 from trueup.server.drift.inspection import Finding, Inspection
 from trueup.server.drift.repair import summary
 from trueup.server.drift.subjects import ACTOR
+from trueup.server.stacks import KeptStacks
 from trueup.services import pauses
 from trueup.services.attributes import scalars
 from trueup.services.lifecycle import Lifecycle
+from trueup.services.state import WORKING, Mandate
 from trueup.store.instances import instances
+from trueup.store.upkeep import kept_stacks
 
 _NOTE = "in use in the cloud after a restore"
 
@@ -28,15 +31,18 @@ class Comparison:
     strangers: dict[str, list[Live]]
     """The objects of instances that the database does not know."""
     changed: list[Finding]
+    unfinished: list[str]
+    """Those whose work the backup caught half done. Later orders may have overtaken it."""
     unsettled: list[Live]
     """Every object that may carry a value for which the database has no claim."""
 
     @property
     def is_clean(self) -> bool:
-        return not (self.unseen or self.strangers or self.changed)
+        return not (self.unseen or self.strangers or self.changed or self.unfinished)
 
     def lines(self) -> Iterator[str]:
         yield from self.unseen
+        yield from (f"{label} was being worked on, and will be again" for label in self.unfinished)
         for id, lives in self.strangers.items():
             named = ", ".join(f"{live.kind} {live.name or live.id}" for live in lives)
             yield f"instance {id} is not in the database, but has {named}"
@@ -48,6 +54,9 @@ class Comparison:
 def compare(lifecycle: Lifecycle, inspection: Inspection) -> Comparison:
     with lifecycle.database.read() as connection:
         known = set(connection.scalars(sa.select(instances.c.id)))
+        working = connection.execute(sa.select(instances).where(instances.c.stage.in_(WORKING)))
+        unfinished = [f"{row.service}/{row.name} of team {row.team}" for row in working]
+    unfinished += (f"stack '{name}'" for name in KeptStacks(lifecycle).unfinished())
     findings, marked = inspection.findings, inspection.marked
     unseen = {each.note or "" for each in findings if each.health == "unknown"}
     in_order = {each.subject.name for each in findings if each.health == "ok"}
@@ -55,6 +64,7 @@ def compare(lifecycle: Lifecycle, inspection: Inspection) -> Comparison:
         sorted({*inspection.errors, *unseen}),
         {id: lives for id, lives in marked.items() if id not in known},
         [each for each in findings if each.health == "drifted"],
+        unfinished,
         [live for id, lives in marked.items() if id not in in_order for live in lives],
     )
 
@@ -65,9 +75,9 @@ def lift_if_clean(lifecycle: Lifecycle, inspection: Inspection) -> bool:
         if not pauses.is_paused(connection, pauses.RESTORED):
             return True
     comparison = compare(lifecycle, inspection)
-    if comparison.is_clean:
+    if clean := comparison.is_clean and inspection.has_read:
         lift(lifecycle, comparison, ACTOR)
-    return comparison.is_clean
+    return clean
 
 
 def lift(lifecycle: Lifecycle, comparison: Comparison, actor: str) -> list[str]:
@@ -78,6 +88,11 @@ def lift(lifecycle: Lifecycle, comparison: Comparison, actor: str) -> list[str]:
     with lifecycle.database.write() as connection:
         for finding in comparison.changed:
             pauses.pause(connection, finding.subject.name)
+        # Consent was given to what the clouds held then. They may hold more now.
+        unattended = Mandate(actor=actor, allow_data_loss=False, allow_loss_of=[])
+        at_risk = instances.c.stage.in_([*WORKING, "failed"])
+        connection.execute(instances.update().where(at_risk).values(mandate=unattended))
+        connection.execute(kept_stacks.update().values(mandate=unattended))
         pauses.resume(connection, pauses.RESTORED)
         audit.add(connection, actor, "db check", "the pause after the restore is lifted")
     return reserved

@@ -53,6 +53,10 @@ class Survey:
     def errors(self) -> list[str]:
         return sorted({each.error for each in self._by_settings.values() if each.error})
 
+    @property
+    def has_read(self) -> bool:
+        return any(each.snapshot for each in self._by_id.values())
+
     def include(self, outline: Outline) -> None:
         ledger = SqlLedger(self._clouds.database, outline.name)
         known = {target.block: target for target in ledger.targets()}
@@ -76,6 +80,12 @@ class Survey:
             places = found.all()
         for block, settings in places:
             self._project(block, json.loads(settings))
+
+    def include_default_cloud(self) -> None:
+        """If there is one. A database from before the first deploy knows of no other."""
+        known = dict(self._by_settings)
+        if self._project("openstack", {}).site is None:
+            self._by_settings = known
 
     def read(self) -> None:
         for project in self._by_id.values():
