@@ -85,7 +85,8 @@ class Estate:
         self._add("networks", "n1", mtu=1280, qos_policy=qos[0] if qos else False)
         for pool in self._some("subnet_pools", "pool", prefixes=["10.8.0.0/16"]):
             size = self._pick("size", 24, 25)
-            self._add("subnets", "s1", network="n1", subnet_pool=pool, prefixlen=size, dhcp=False)
+            pooled = {"subnet_pool": pool, "prefixlen": size, "dhcp": False}
+            self._add("subnets", "s1", network=self._add("networks", "pooled"), **pooled)
         parent, other = self._pick("parent", ("t0", "t1"), ("t1", "t0"))
         self._add("ports", parent, network="n0")
         vlan = self._pick("vlan", 7, 8)
