@@ -243,8 +243,11 @@ def test_a_page_catches_up_after_losing_the_stream(visit, team):
     expect(tab.page.locator("#connection")).to_have_text("live")
 
 
-def test_a_review_is_withdrawn_when_the_form_changes(visit, team):
+def test_a_review_needs_a_sound_name_and_is_withdrawn_when_the_form_changes(visit, team):
     tab = visit("/catalog/note", team.token())
+    tab.field("name").fill("two words")
+    tab.button("Review").click()
+    expect(tab.field("name")).to_have_accessible_description(re.compile("up to 63 letters"))
     tab.field("name").fill("first")
     tab.button("Review").click()
     expect(tab.button("Place order")).to_be_visible()

@@ -1,6 +1,6 @@
 // Ordering an instance, and editing one.
 
-import { about, get, path, request, seesEveryTeam } from "../api.js";
+import { ApiError, about, get, path, request, seesEveryTeam } from "../api.js";
 import { h } from "../dom.js";
 import { fieldsOf } from "../form/fields.js";
 import { compare, isWithin, sideBySide } from "../form/paths.js";
@@ -10,7 +10,7 @@ import { to } from "../links.js";
 import { differences } from "../plan.js";
 import { heading, notice, prose } from "../widgets.js";
 
-const NAME = { type: "string", description: "Letters, digits, '-', '_' and '.'." };
+const NAME = { type: "string", description: "It cannot change later." };
 const TEAM = {
   type: "string",
   default: "default",
@@ -33,9 +33,22 @@ export async function orderPage({ params: { service } }) {
       verb: entry.approve.includes("create") ? "Ask for approval" : "Place order",
       back: to.catalog(),
       read: () => ({ ...identity.read(), attributes: attributes.read() }),
-      send: (body, options) => request("POST", path`/services/${service}`, { body, ...options }),
+      send(body, options) {
+        checkNames(body);
+        return request("POST", path`/services/${service}`, { body, ...options });
+      },
     }),
   ];
+}
+
+// The API refuses these too, but without saying which field it means.
+function checkNames({ name = "", team = "default" }) {
+  const message =
+    "use up to 63 letters, digits, '-', '_' and '.', and start with a letter or digit";
+  const problems = Object.entries({ name, team })
+    .filter(([, text]) => !/^[A-Za-z0-9][\w.-]{0,62}$/.test(text))
+    .map(([path]) => ({ path, message }));
+  if (problems.length) throw new ApiError(422, { problems });
 }
 
 export async function editPage({ params }) {
