@@ -120,7 +120,7 @@ class Estate:
 
     def _storage(self):
         specs = {"chaos:speed": self._pick("speed", "fast", "slow")}
-        types = self._global("volume_types", extra_specs=specs)
+        types = self._global("volume_types", extra_specs={"chaos:fixed": "while in use"})
         fields = {"metadata": {"use": self._pick("use", "logs", "db")}}
         # Each type has a volume of its own, since one with snapshots cannot be retyped.
         key, typed = ("typed", {"type": types[0]}) if types else ("plain", {})

@@ -68,6 +68,13 @@ def foreign_objects(api):
     return api.create("floating_ips", floating_network_id=public)["floating_ip_address"]
 
 
+def needs_no_ledger(earlier, stack):
+    """Without it, what bears no mark is adopted only if it is whole, and is never deleted."""
+    whole = earlier.get("aggregates") == stack.get("aggregates")
+    only_added = all(earlier.get(kind) in (None, stack.get(kind)) for kind in UNMARKED)
+    return whole and only_added and not earlier.get("floating_ip_associations")
+
+
 def check(api, before, stack):
     after = Reading(api, foreign=before.ids())
     found, wanted = after.found(), described(stack)
@@ -90,8 +97,7 @@ def test_each_round_ends_with_just_the_described_objects(admin, work, proxy, see
         earlier, stack = stack, estate.stack()
         work.stack(**stack)
         disturbed_run(work, proxy, chance, "apply")
-        # Without the ledger, what cannot bear a mark is never deleted: see docs/safety.md.
-        if all(earlier.get(kind) in (None, stack.get(kind)) for kind in UNMARKED):
+        if needs_no_ledger(earlier, stack):
             if chance.random() < 0.5:
                 work.lose_database()
         elif chance.random() < 0.5:
