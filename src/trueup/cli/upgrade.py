@@ -113,7 +113,7 @@ def run(
             if options.only or not made.partial:
                 break
     if as_json:
-        terminal.say_json({"state": "done" if finished else "paused", "hosts": upgraded})
+        terminal.say_json({"state": "done" if finished else "paused", "hosts": sorted(upgraded)})
     elif made.work:
         outcome = "Done" if finished else "Paused"
         terminal.say(
