@@ -8,7 +8,7 @@ import click
 
 from trueup.cli import options, terminal
 from trueup.cli.options import Setting
-from trueup.cli.service_desk import actor, catalog_file, catalog_option, database_options, remark
+from trueup.cli.service_desk import actor, catalog_file, catalog_option, database_options
 from trueup.model.errors import RefusedError
 from trueup.server import backup as backups
 from trueup.server import lease
@@ -40,7 +40,7 @@ def restore(database: Database, file: Path) -> None:
     count = backups.load(database, backups.read(file), actor(), file.name)
     terminal.say(f"Restored {count:,} rows. {_NEXT}")
     if names := sorted({each["name"] for each in Tokens(database).all() if not each["revoked"]}):
-        remark(f"These tokens work, even if they were revoked since: {', '.join(names)}")
+        terminal.remark(f"These tokens work, even if they were revoked since: {', '.join(names)}")
 
 
 @db.command()
@@ -56,7 +56,7 @@ def move(database: Database, url: str) -> None:
     with Database(url) as new:
         _move(database, new)
     if database.is_sqlite and (key := Path(f"{database.url.database}.key")).exists():
-        remark(f"Its secrets need their key: set TRUEUP_KEY_FILE to a copy of {key}")
+        terminal.remark(f"Its secrets need their key: set TRUEUP_KEY_FILE to a copy of {key}")
 
 
 def _move(old: Database, new: Database) -> None:
@@ -95,14 +95,14 @@ def check(catalog: Path | None, setting: Setting, accept: bool) -> None:
         with Lifecycle(loaded, Clouds(database, setting.access())) as lifecycle:
             comparison = restored.compare(lifecycle, inspect(lifecycle, threading.Event()))
             for line in comparison.lines():
-                remark(line)
+                terminal.remark(line)
             if not (comparison.is_clean or accept or comparison.unseen):
                 raise RefusedError(
                     "The clouds have moved on since the backup. With --accept, the values on "
                     "these objects are reserved, and the repair of what changed stays paused."
                 )
             for value in restored.lift(lifecycle, comparison, actor()):
-                remark(f"reserved in {value}")
+                terminal.remark(f"reserved in {value}")
     terminal.say("Checked. Orders and repairs go on.")
 
 

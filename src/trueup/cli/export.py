@@ -10,7 +10,6 @@ from trueup.model.errors import InputError, RefusedError
 from trueup.model.provider import installed
 from trueup.stacks import export as exporting
 from trueup.views.docstrings import field_docs
-from trueup.views.plan import printable
 
 
 def _connection_options(command: Command) -> Command:
@@ -49,7 +48,7 @@ def export(
         raise InputError(f"--out: {out} exists, and is not overwritten")
     made = exporting.export(chosen, settings, setting.access(), stack)
     for omission in made.skipped:
-        terminal.say(printable(f"skipped {omission}"), err=True)
+        terminal.remark(f"skipped {omission}")
     if not made.resources:
         advice = (
             " To write out a stack's own objects, name it with --stack." if made.skipped else ""
@@ -63,7 +62,7 @@ def export(
     elif not out:
         click.echo(made.text.encode(), nl=False)
     count = f"{made.resources} resource{'s'[: made.resources != 1]}"
-    terminal.say(printable(f"Exported {count} as stack '{made.stack}'."), err=True)
+    terminal.remark(f"Exported {count} as stack '{made.stack}'.")
 
 
 def _write_new(file: Path, text: str) -> None:

@@ -15,7 +15,6 @@ from trueup.views.graph.dot import dot
 from trueup.views.graph.drawing import drawing
 from trueup.views.graph.mermaid import mermaid
 from trueup.views.graph.svg import svg
-from trueup.views.plan import printable
 
 FORMATS = {"svg": svg, "mermaid": mermaid, "dot": dot}
 _SUFFIXES = {".svg": "svg", ".mmd": "mermaid", ".mermaid": "mermaid", ".dot": "dot", ".gv": "dot"}
@@ -44,7 +43,7 @@ def graph(
         with opened(outline, file, setting, writing=False) as run:
             plan = run.plan()
     for refusal in plan.refusals:
-        terminal.say(printable(f"note: apply would refuse: {refusal}"), err=True)
+        terminal.remark(f"note: apply would refuse: {refusal}")
     content = FORMATS[format](drawing(plan, coloured=not offline)).encode()
     if out is None:
         click.echo(content, nl=False)

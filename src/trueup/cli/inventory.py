@@ -10,7 +10,6 @@ from trueup.cli.stack import opened, read
 from trueup.engine.outline import Outline
 from trueup.model.provider import installed
 from trueup.views.inventory import Inventory, Machine, machines
-from trueup.views.plan import printable
 
 
 @click.command()
@@ -29,7 +28,7 @@ def inventory(
             found += machines(run.settled())
     for machine in found:
         if "ansible_host" not in machine.variables:
-            terminal.say(printable(f"note: {machine.address} has no address"), err=True)
+            terminal.remark(f"note: {machine.address} has no address")
     made = Inventory(found)
     click.echo(
         made.as_list() if as_list else made.as_json() if as_json else made.as_yaml(), nl=False

@@ -12,7 +12,7 @@ import click
 
 from trueup.cli import options, service_text, terminal
 from trueup.cli.options import Command
-from trueup.cli.service_desk import actor, desk_options, remark
+from trueup.cli.service_desk import actor, desk_options
 from trueup.cli.service_edits import Edits
 from trueup.model.errors import Problem, ProblemsError, RefusedError, TrueupError
 from trueup.services.desk import Desk, every, migrate
@@ -130,7 +130,7 @@ def delete(desk: Desk, order: Order, preview: bool, as_json: bool, yes: bool) ->
             with suppress(TrueupError):
                 addresses = [c["address"] for c in _aside(lambda: desk.preview(order))["changes"]]
         for address in addresses:
-            remark(f"- {address}")
+            terminal.remark(f"- {address}")
         terminal.confirm(f"Delete {service_text.label(found)}?", yes)
     _carry_out(desk, order, as_json, preview)
 

@@ -121,12 +121,6 @@ def _local_desk(file: Path, setting: Setting) -> Iterator["Desk"]:
 
     catalog = Catalog.load(file)
     with setting.database(file) as database:
-        clouds = Clouds(database, setting.access(), progress, remark)
+        clouds = Clouds(database, setting.access(), progress, terminal.remark)
         with Lifecycle(catalog, clouds) as lifecycle:
             yield LocalDesk(lifecycle, terminal.interruptible)
-
-
-def remark(text: str) -> None:
-    from trueup.views.plan import printable
-
-    terminal.say(printable(text), err=True)

@@ -10,7 +10,7 @@ import click
 
 from trueup.cli import options, terminal
 from trueup.cli.options import Setting, Vars
-from trueup.cli.validate import outline_of, remark, show_notes
+from trueup.cli.validate import outline_of, show_notes
 from trueup.engine.outline import Outline
 from trueup.engine.plan import Plan, plan_offline
 from trueup.engine.standing import standing
@@ -184,7 +184,7 @@ def opened(
                     setting.access(),
                     writing=writing,
                     new_target=new_target,
-                    tell=remark,
+                    tell=terminal.remark,
                 )
             )
         except TrueupError:

@@ -12,6 +12,7 @@ from typing import Any, TextIO
 import click
 
 from trueup.model.errors import RefusedError
+from trueup.views.plan import printable
 
 
 def coloured(stream: TextIO) -> bool:
@@ -21,6 +22,11 @@ def coloured(stream: TextIO) -> bool:
 def say(text: str, err: bool = False) -> None:
     """Print a result, or with `err`, a remark. Colours are dropped where they are not wanted."""
     click.echo(text, err=err, color=coloured(sys.stderr if err else sys.stdout))
+
+
+def remark(text: str) -> None:
+    """A line on stderr, whose words may come from a cloud or from another user."""
+    say(printable(text), err=True)
 
 
 def say_json(value: Any) -> None:

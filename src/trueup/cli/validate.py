@@ -12,7 +12,6 @@ from trueup.files.load import load_stack
 from trueup.model.description import Description
 from trueup.model.errors import InputError, Problem
 from trueup.model.provider import installed
-from trueup.views import plan as plan_view
 
 
 @click.command()
@@ -44,8 +43,4 @@ def outline_of(description: Description) -> Outline:
 
 def show_notes(made: Plan) -> None:
     for note in made.notes:
-        remark(f"note: {note}")
-
-
-def remark(text: str) -> None:
-    terminal.say(plan_view.printable(text), err=True)
+        terminal.remark(f"note: {note}")
