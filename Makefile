@@ -55,8 +55,9 @@ constraints: ## Pin the versions that .venv has
 # Campaigns: too long for `make test`.
 .PHONY: chaos kubevirt-campaign test-lifecycle test-netbox server-campaign upgrade-campaign
 
-chaos: install ## Run 200 rounds of random stacks under faults, and more killed runs
-	$(PYTEST) --numprocesses 3 tests/chaos tests/openstack/test_kills.py
+chaos: install ## Run 250 rounds of random stacks under faults, more killed runs, and the fuzzers
+	$(PYTEST) --numprocesses 3 --dist loadgroup tests/chaos tests/kubevirt/test_chaos.py \
+		tests/openstack/test_kills.py
 
 kubevirt-campaign: install ## Kill applies and destroys of a KubeVirt stack, with more seeds
 	$(PYTEST) -m campaign tests/kubevirt

@@ -7,16 +7,11 @@ from tests.openstack.samples.ground import KEYS
 THEMES = ("routing", "switching", "compute", "storage", "identity", "borrowing")
 
 
-class Estate:
-    """A stack is a function of named choices. An edit forgets some, so that they are made anew.
+class Choices:
+    """A stack is a function of named choices. An edit forgets some, so that they are made anew."""
 
-    Global objects are named after `tenant`. Those called `theirs` belong to somebody else.
-    """
-
-    def __init__(self, chance, tenant, their_address):
-        self._chance, self._tenant, self._their_address = chance, tenant, their_address
-        self._themes = chance.sample(THEMES, 2)
-        self._choices = {}
+    def __init__(self, chance):
+        self._chance, self._choices = chance, {}
 
     def edit(self):
         for name in self._chance.sample(sorted(self._choices), min(len(self._choices), 6)):
@@ -24,9 +19,7 @@ class Estate:
 
     def stack(self):
         self._kinds = defaultdict(dict)
-        self._add("networks", "n0", mtu=self._pick("mtu", 1300, 1400))
-        for theme in self._themes:
-            getattr(self, f"_{theme}")()
+        self._describe()
         return dict(self._kinds)
 
     def _pick(self, name, *options):
@@ -45,6 +38,20 @@ class Estate:
     def _some(self, kind, key, /, **fields):
         """A list with the key, or without if this one is left out."""
         return [self._add(kind, key, **fields)] if self._maybe(f"{kind}.{key}") else []
+
+
+class Estate(Choices):
+    """Global objects are named after `tenant`. Those called `theirs` belong to somebody else."""
+
+    def __init__(self, chance, tenant, their_address):
+        super().__init__(chance)
+        self._tenant, self._their_address = tenant, their_address
+        self._themes = chance.sample(THEMES, 2)
+
+    def _describe(self):
+        self._add("networks", "n0", mtu=self._pick("mtu", 1300, 1400))
+        for theme in self._themes:
+            getattr(self, f"_{theme}")()
 
     def _global(self, kind, **fields):
         return self._some(kind, f"{self._tenant}-own", **fields)

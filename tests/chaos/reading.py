@@ -9,6 +9,16 @@ NAMELESS = (
     *("floating_ips", "floating_ip_associations", "router_interfaces", "security_group_rules"),
     *("subports", "aggregate_metadata", "quotas", "role_assignments", "rbac_policies"),
 )
+NAMESAKES = ("n0", "s0", "p0", "r0", "g", "i", "data", "vm0")
+"""Keys of the stacks that are also the names of foreign objects."""
+SEEDED = ("m1.tiny", "member", "Default")
+# What follows from the parts that a stack adds to a foreign object. `found` reads those.
+LENT = {
+    "routers": ("availability_zones",),  # Neutron schedules a router at its first interface
+    "security_groups": ("security_group_rules",),
+    "aggregates": ("metadata",),
+    "floating_ips": ("port_id", "port_details", "fixed_ip_address", "router_id", "status"),
+}
 
 
 def described(stack):
@@ -21,17 +31,44 @@ def described(stack):
 
 
 class Reading:
-    """`foreign` has the ids of the objects that were there before the stack."""
+    """`foreign` has the ids of the objects that were there before the stack: by default, all."""
 
-    def __init__(self, api, foreign=()):
-        self.api, self._foreign = api, foreign
+    def __init__(self, api, foreign=None):
+        self.api = api
         self.raw = {kind: api.list(kind) for kind in [*COLLECTIONS, *GLOBAL_COLLECTIONS]}
+        self._foreign = foreign = foreign or self.ids()
         everything = [raw for raws in self.raw.values() for raw in raws]
         everything += api.admin.list("networks") + api.admin.list("images")
         self._names = {raw.get("id"): raw.get("name") for raw in everything}
+        self._names |= {id: "a namesake" for id in foreign if self._names.get(id) in NAMESAKES}
 
     def ids(self):
-        return {raw.get("id") for raws in self.raw.values() for raw in raws}
+        return {raw.get("id") for raws in self.raw.values() for raw in raws} - {None}
+
+    def own_ids(self):
+        return {raw["id"] for kind in self.raw for raw in self._own(kind) if "id" in raw}
+
+    def strangers(self):
+        """Every object that is not the stack's, bar the global ones of other tests."""
+        names = (*SEEDED, self.api.name, f"{self.api.name}-theirs")
+        return {
+            (kind, raw["id"]): self._unlent(kind, raw)
+            for kind, raws in self.raw.items()
+            for raw in raws
+            if raw.get("id") in self._foreign and (kind in COLLECTIONS or raw["name"] in names)
+        }
+
+    def _unlent(self, kind, raw):
+        if kind == "security_groups":
+            raw = raw | {"security_group_rules": sorted(raw["security_group_rules"], key=str)}
+        if not (kind == "floating_ips" or raw.get("name", "").endswith("theirs")):
+            return raw
+        left_out = ("updated_at", "revision_number", *LENT[kind])
+        rules = raw.get("security_group_rules", ())
+        return {key: value for key, value in raw.items() if key not in left_out} | {
+            "rules": [rule for rule in rules if rule["direction"] == "egress"],
+            "owner": raw.get("metadata", {}).get("owner"),
+        }
 
     def found(self):
         found = {
@@ -154,6 +191,7 @@ class Reading:
             "aggregate_metadata": [
                 {"aggregate": aggregate["name"], "key": key, "value": value}
                 for key, value in aggregate["metadata"].items()
+                if key != "owner"
             ],
             "quotas": [quota for raw in self._own("projects") for quota in self._quota(raw)],
             "role_assignments": [g for raw in self._own("projects") for g in self._grants(raw)],

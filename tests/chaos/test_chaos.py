@@ -1,69 +1,38 @@
 """Random stacks and edits, applied through a proxy that misbehaves, by runs that get killed."""
 
-import itertools
 import random
-import signal
-import time
 
 import pytest
 
 from tests.chaos.estate import Estate
+from tests.chaos.faults import Faults
 from tests.chaos.reading import FILES, Reading, described
-from tests.harness.proxy import DROP, Reply
 from tests.harness.scenario import shows
+from tests.harness.tenant import until
 from trueup.openstack.provider import provider
 
 ROUNDS = 5
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.campaign) for seed in range(1, 40))]
 UNMARKED = [name for name, kind in provider.kinds.items() if not kind.marked]
-FAULT_RATE = 0.12
-
-
-def cut_short(request):
-    reply = request.forward()
-    return Reply(reply.status, reply.body[: len(reply.body) // 2], reply.headers)
-
-
-FAULTS = (
-    lambda request: DROP,
-    lambda request: request.forward() and DROP,
-    lambda request: request.forward() and Reply(500),
-    lambda request: time.sleep(1),
-    lambda request: Reply(429, headers={"Retry-After": "1"}),
-    lambda request: Reply(500),
-    lambda request: Reply(503),
-    cut_short,
-)
-
-
-def disturbed_run(work, proxy, chance, command):
-    """It may be killed, or give up. It may not crash."""
-    faults, writes = random.Random(chance.random()), itertools.count()
-    fatal, answered = chance.randrange(16), chance.random() < 0.7
-    process = work.spawn(command, work.file, "--yes", "--allow-data-loss")
-
-    def rule(request):
-        if request.writes and next(writes) == fatal:
-            if answered:
-                request.forward()
-            process.kill()
-            return DROP
-        return faults.choice(FAULTS)(request) if faults.random() < FAULT_RATE else None
-
-    proxy.rule = rule
-    _, errors = process.communicate()
-    proxy.drain()
-    proxy.rule = lambda request: None
-    assert process.returncode in (0, 1, -signal.SIGKILL), errors
-    assert "Traceback" not in errors and "internal error" not in errors, errors
 
 
 def foreign_objects(api):
     """Some bear the names that the stacks use. Returns the floating IP's address."""
-    api.create("networks", name="n0", mtu=1234)
-    api.create("routers", name="theirs")
-    api.create("security_groups", name="theirs")
-    api.create("aggregates", name=f"{api.name}-theirs")
+    network = api.create("networks", name="n0", mtu=1234)["id"]
+    inside = {"network_id": network, "cidr": "10.0.0.0/24", "ip_version": 4, "enable_dhcp": False}
+    api.create("subnets", name="s0", **inside)
+    api.create("ports", name="p0", network_id=network)
+    api.create("volumes", name="data", size=1)
+    api.create("images", name="i")
+    shape = {"flavorRef": api.one("flavors", "m1.tiny")["id"], "networks": "none"}
+    api.create("servers", name="vm0", imageRef=api.admin.one("images", "cirros")["id"], **shape)
+    for kind, namesake in (("routers", "r0"), ("security_groups", "g")):
+        api.create(kind, name=namesake)
+        api.create(kind, name="theirs")
+    aggregate = api.create("aggregates", name=f"{api.name}-theirs")["id"]
+    api.act("aggregates", aggregate, set_metadata={"metadata": {"owner": "them"}})
+    api.settled("vm0")
+    until(lambda: api.one("volumes", "data")["status"] == "available")
     public = api.admin.one("networks", "public")["id"]
     return api.create("floating_ips", floating_network_id=public)["floating_ip_address"]
 
@@ -76,41 +45,52 @@ def needs_no_ledger(earlier, stack):
 
 
 def check(api, before, stack):
+    """Returns the ids of the stack's objects."""
     after = Reading(api, foreign=before.ids())
     found, wanted = after.found(), described(stack)
     for kind in found.keys() | wanted.keys():
         assert shows(found.get(kind), wanted.get(kind)), (kind, wanted.get(kind), found.get(kind))
-    assert all(network in after.raw["networks"] for network in before.raw["networks"])
-    assert len(after.raw["floating_ips"]) == 1 + len(wanted.get("floating_ips", ()))
+    strangers = after.strangers()
+    for key, raw in before.strangers().items():
+        assert strangers.get(key) == raw
+    return after.own_ids()
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_each_round_ends_with_just_the_described_objects(admin, work, proxy, seed):
+def test_each_round_ends_with_just_the_described_objects(admin, work, proxy, seed, request):
     chance = random.Random(seed)
     estate, before = Estate(chance, admin.name, foreign_objects(admin)), Reading(admin)
+    faults = Faults(work, proxy, chance)
     work.env["TRUEUP_SETTLE"] = "2s"
     for name, text in FILES.items():
         work.write(name, text)
 
-    stack = {}
-    for _ in range(ROUNDS):
-        earlier, stack = stack, estate.stack()
-        work.stack(**stack)
-        disturbed_run(work, proxy, chance, "apply")
-        if needs_no_ledger(earlier, stack):
-            if chance.random() < 0.5:
-                work.lose_database()
-        elif chance.random() < 0.5:
+    with faults.reported(request, "OpenStack"):
+        stack = {}
+        for _ in range(ROUNDS):
+            earlier, stack = stack, estate.stack()
+            work.stack(**stack)
+            done, losing = faults.run("apply"), chance.random() < 0.4
+            if losing and needs_no_ledger(earlier, stack):
+                faults.lose_database()
+                done = losing = False
+            elif not done and chance.random() < 0.4:
+                estate.edit()
+                work.stack(**(stack := estate.stack()))
+            if not done:
+                work.apply("--allow-data-loss")
+            if losing:
+                faults.lose_database()
+                assert set(work.apply().values()) <= {"adopt"}
+            faults.known = check(admin, before, stack)
+            assert work.plan() == {}
+            faults.count("rounds")
             estate.edit()
-            work.stack(**(stack := estate.stack()))
-        work.apply("--allow-data-loss")
-        check(admin, before, stack)
-        assert work.plan() == {}
-        estate.edit()
 
-    disturbed_run(work, proxy, chance, "destroy")
-    work.destroy()
-    check(admin, before, {})
+        assert faults.plan_from_lists_with_gaps() == {}
+        if not faults.run("destroy"):
+            work.destroy()
+        check(admin, before, {})
 
 
 def test_the_stacks_cover_every_kind():

@@ -2,11 +2,13 @@
 
 import http.client
 import json
+import ssl
 import threading
-from contextlib import suppress
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 DROP = object()
 """A rule's answer that closes the connection without a word."""
@@ -32,6 +34,7 @@ class Request:
     target: str
     headers: dict
     body: bytes
+    tls: ssl.SSLContext | None = None
     answered: threading.Event = field(default_factory=threading.Event)
 
     @property
@@ -40,16 +43,30 @@ class Request:
 
     @property
     def writes(self):
-        return self.method != "GET" and not self.path.endswith("/auth/tokens")
+        rehearsal = "dryRun" in self.query
+        return self.method != "GET" and not (rehearsal or self.path.endswith("/auth/tokens"))
+
+    @property
+    def query(self):
+        return parse_qs(urlsplit(self.target).query, keep_blank_values=True)
+
+    def asking(self, **query):
+        """The same request, with these values in its query."""
+        return replace(self, target=f"{self.path}?{urlencode(self.query | query, doseq=True)}")
 
     def matches(self, method, ending):
         return self.method == method and self.path.endswith(ending)
 
     def forward(self):
         """The real service's answer."""
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=180)
+        connect = http.client.HTTPConnection
+        if self.tls:
+            connect = partial(http.client.HTTPSConnection, context=self.tls)
+        connection = connect("127.0.0.1", self.port, timeout=180)
+        # Answers are passed on whole, so a watch has to end soon.
+        target = self.asking(timeoutSeconds=1).target if "watch" in self.query else self.target
         try:
-            connection.request(self.method, self.target, self.body or None, self.headers)
+            connection.request(self.method, target, self.body or None, self.headers)
             answer = connection.getresponse()
             return Reply(answer.status, answer.read(), dict(answer.getheaders()))
         finally:
@@ -57,21 +74,24 @@ class Request:
 
 
 class Proxy:
-    """`rule(request)` gives a Reply, DROP, or None to let the request through."""
+    """`rule(request)` gives a Reply, DROP, or None to let the request through.
 
-    def __init__(self, ports):
+    With `tls`, it is addressed as if it were the one server in `ports`, and speaks TLS to that.
+    """
+
+    def __init__(self, ports, tls=None):
         self.requests = []
         self.rule = lambda request: None
         proxy = self
 
         class Handler(BaseHTTPRequestHandler):
             def serve(self):
-                url = urlsplit(self.path)
+                url = urlsplit(f"https://127.0.0.1:{min(ports)}{self.path}" if tls else self.path)
                 if url.hostname != "127.0.0.1" or url.port not in ports:
                     return self.answer(Reply(403, b"the proxy serves only the sandbox"))
                 target = url._replace(scheme="", netloc="").geturl()
-                headers = {k: v for k, v in self.headers.items() if k != "Transfer-Encoding"}
-                request = Request(self.command, url.port, target, headers, self.body())
+                headers = {k: v for k, v in self.headers.items() if not k.endswith("-Encoding")}
+                request = Request(self.command, url.port, target, headers, self.body(), tls)
                 proxy.requests.append(request)
                 try:
                     reply = proxy.rule(request) or request.forward()
@@ -114,6 +134,15 @@ class Proxy:
             return answer(request) if hit else earlier(request)
 
         self.rule = rule
+
+    @contextmanager
+    def ruled_by(self, rule):
+        earlier, self.rule = self.rule, rule
+        try:
+            yield
+            self.drain()
+        finally:
+            self.rule = earlier
 
     def drain(self):
         """Wait until the services have dealt with every request so far."""

@@ -1,0 +1,132 @@
+"""What goes wrong during a run: the proxy misbehaves, and the process is killed."""
+
+import itertools
+import json
+import random
+import signal
+import threading
+import time
+from collections import Counter
+from contextlib import contextmanager
+
+from tests.harness.proxy import DROP, Reply
+
+FAULT_RATE = 0.12
+LIST_FAULT_RATE = 0.15
+MEAN_WRITES_BEFORE_KILL = 7
+
+
+def cut_off(request):
+    reply = request.forward()
+    return Reply(reply.status, reply.body[: len(reply.body) // 2], reply.headers)
+
+
+FAULTS = {
+    "requests dropped": lambda request: DROP,
+    "answers dropped": lambda request: request.forward() and DROP,
+    "answers cut off": cut_off,
+    "delays": lambda request: time.sleep(1),
+    "429": lambda request: Reply(429, headers={"Retry-After": "1"}),
+    "500": lambda request: Reply(500),
+    "500 after it was done": lambda request: request.forward() and Reply(500),
+    "503": lambda request: Reply(503),
+}
+
+
+def listed(reply):
+    """The answer's JSON and the objects in it, if it is a list of them."""
+    try:
+        content = json.loads(reply.body)
+    except ValueError:
+        return None, []
+    if not isinstance(content, dict) or "id" in content:
+        return None, []
+    lists = (v for k, v in content.items() if isinstance(v, list) and not k.endswith("links"))
+    return content, next(lists, [])
+
+
+def identity(item):
+    return item.get("id") or item.get("metadata", {}).get("uid")
+
+
+class Faults:
+    """`known` has the ids that a list may leave out: nothing can tell that another is missing."""
+
+    def __init__(self, work, proxy, chance):
+        self._work, self._proxy, self._chance = work, proxy, chance
+        self._lock = threading.Lock()
+        self.known = set()
+        self.tally = Counter()
+
+    def count(self, what):
+        with self._lock:
+            self.tally[what] += 1
+
+    @contextmanager
+    def reported(self, request, cloud):
+        """The tally goes into the test's report, whether or not that passes."""
+        try:
+            yield
+        finally:
+            request.node.user_properties.append((f"chaos on {cloud}", dict(self.tally)))
+
+    def lose_database(self):
+        self._work.lose_database()
+        self.count("databases lost")
+
+    def run(self, command):
+        """Whether it came through. It may be killed, or give up. It may not crash."""
+        dice, writes = random.Random(self._chance.random()), itertools.count()
+        fatal = int(self._chance.expovariate(1 / MEAN_WRITES_BEFORE_KILL))
+        answered = self._chance.random() < 0.7
+        process = self._work.spawn(command, self._work.file, "--yes", "--allow-data-loss")
+
+        def rule(request):
+            if request.writes and next(writes) == fatal:
+                if answered:
+                    request.forward()
+                process.kill()
+                return DROP
+            if dice.random() < FAULT_RATE:
+                self.count(name := dice.choice([*FAULTS]))
+                return FAULTS[name](request)
+            return self._short(request, dice) if dice.random() < LIST_FAULT_RATE else None
+
+        with self._proxy.ruled_by(rule):
+            _, errors = process.communicate()
+        endings = {0: "runs that came through", 1: "runs that gave up", -signal.SIGKILL: "kills"}
+        print(command, endings.get(process.returncode), errors)
+        assert process.returncode in endings, errors
+        assert "Traceback" not in errors and "internal error" not in errors, errors
+        self.count(endings[process.returncode])
+        return process.returncode == 0
+
+    def plan_from_lists_with_gaps(self):
+        dice = random.Random(self._chance.random())
+        with self._proxy.ruled_by(lambda request: self._short(request, dice, self._gap)):
+            return self._work.plan()
+
+    def _short(self, request, dice, how=None):
+        if request.method != "GET":
+            return None
+        return (how or dice.choice([self._page, self._gap]))(request, request.forward(), dice)
+
+    def _page(self, request, reply, dice):
+        """As from a service with a low limit on its pages. It makes the link to the next itself."""
+        if (size := len(listed(reply)[1])) < 2:
+            return reply
+        page = request.asking(limit=(size + 1) // 2).forward()
+        if not 0 < len(listed(page)[1]) < size:
+            return reply
+        self.count("short pages")
+        return page
+
+    def _gap(self, request, reply, dice):
+        """As from a cell that is down, or a replica that lags: nothing tells of the gap."""
+        content, items = listed(reply)
+        if not (known := [item for item in items if identity(item) in self.known]):
+            return reply
+        for item in dice.sample(known, dice.randint(1, len(known))):
+            items.remove(item)
+        self.count("lists with gaps")
+        return Reply(reply.status, json.dumps(content).encode(), reply.headers)

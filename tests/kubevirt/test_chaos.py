@@ -1,0 +1,84 @@
+"""The KubeVirt half of the campaign in tests/chaos."""
+
+import json
+import random
+import ssl
+
+import pytest
+
+from tests.chaos.faults import Faults
+from tests.harness.proxy import Proxy
+from tests.harness.scenario import shows
+from tests.kubevirt.estate import Estate
+from tests.kubevirt.kube import ROOTS
+from trueup.kubevirt.provider import provider
+
+# The first is for CI. Each has its number of rounds.
+SEEDS = [(0, 2), *(pytest.param(seed, 5, marks=pytest.mark.campaign) for seed in range(1, 11))]
+
+
+@pytest.fixture
+def proxy(cluster, work):
+    proxy = Proxy({cluster.port}, ssl.create_default_context(cafile=cluster.ca))
+    config = json.loads(cluster.kubeconfig.read_text())
+    config["clusters"][0]["cluster"] = {"server": proxy.url}
+    work.env["KUBECONFIG"] = str(work.write("kubeconfig", config))
+    yield proxy
+    proxy.close()
+
+
+def reading(kube):
+    lists = {plural: kube.call("GET", kube.url(plural))["items"] for plural in ROOTS}
+    return {(p, item["metadata"]["name"]): item for p, items in lists.items() for item in items}
+
+
+def foreign_objects(kube, work):
+    """Another stack's, and some that bear the name of one of the stack's in another type."""
+    kube.create("secrets", "Secret", "settings", stringData={"a": "b"})
+    kube.create("configmaps", "ConfigMap", "key", data={"a": "b"})
+    kube.create("services", "Service", "vm0", spec={"ports": [{"port": 80}]})
+    work.stack("other", secrets={"theirs": {"data": {"a": "b"}}}, preferences={"theirs": {}})
+    work.apply()
+    return reading(kube)
+
+
+def check(kube, before, shown):
+    wanted = {(plural, name): raw for plural, each in shown.items() for name, raw in each.items()}
+    after = reading(kube)
+    assert after.keys() == before.keys() | wanted.keys()
+    assert {key: after[key] for key in before} == before
+    for key, raw in wanted.items():
+        assert shows(after[key], raw), (key, raw, after[key])
+
+
+@pytest.mark.parametrize(("seed", "rounds"), SEEDS)
+def test_each_round_ends_with_just_the_described_objects(kube, work, proxy, seed, rounds, request):
+    chance = random.Random(seed)
+    estate, before = Estate(chance), foreign_objects(kube, work)
+    faults = Faults(work, proxy, chance)
+    work.env["TRUEUP_SETTLE"] = "1s"
+
+    with faults.reported(request, "KubeVirt"):
+        for _ in range(rounds):
+            work.stack(**estate.stack())
+            done = faults.run("apply")
+            if chance.random() < 0.4:
+                faults.lose_database()
+            if not done:
+                if chance.random() < 0.4:
+                    estate.edit()
+                    work.stack(**estate.stack())
+                work.apply("--allow-data-loss")
+            check(kube, before, estate.shown)
+            assert work.plan() == {}
+            faults.count("rounds")
+            estate.edit()
+
+        if not faults.run("destroy"):
+            work.destroy()
+        check(kube, before, {})
+
+
+def test_the_stacks_cover_every_kind():
+    covered = {kind for seed in range(10) for kind in Estate(random.Random(seed)).stack()}
+    assert covered == {name for name, kind in provider.kinds.items() if not kind.inline_only}
