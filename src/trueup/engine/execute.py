@@ -15,6 +15,7 @@ from trueup.engine import records
 from trueup.engine.order import Edge, Step
 from trueup.engine.plan import Plan
 from trueup.engine.poller import Poller, Subject, Waiter
+from trueup.engine.ready import Ready
 from trueup.engine.site import Site
 from trueup.engine.writes import Work, Writer
 from trueup.model.errors import PermanentError, TemporaryError, TrueupError
@@ -97,7 +98,7 @@ class _Run:
                 self._followers[other].append(step)
         self._doomed: set[Step] = set()
         self._unblocked = deque(step for step in plan.steps if not step.after)
-        self._ready: dict[Hashable, list[Step]] = {}
+        self._ready = Ready(plan.steps)
         self._lanes: dict[Hashable, deque[Step]] = {}
         self._lane_of: dict[Step, Hashable] = {}
         self._resumable: deque[_Task] = deque()
@@ -167,7 +168,7 @@ class _Run:
             self._lanes[lane] = deque()
         batch = decision.kind.batch_key(fields) if creates else None
         key = step if batch is None else (decision.block, decision.kind.name, batch)
-        self._ready.setdefault(key, []).append(step)
+        self._ready.add(step, key)
 
     def _end(self, step: Step, succeeded: bool) -> None:
         del self._blockers[step]
@@ -204,12 +205,7 @@ class _Run:
             return self._resumable.popleft()
         if not self._ready or self._stop.is_set():
             return None
-        key, waiting = next(iter(self._ready.items()))
-        assert waiting[0].decision
-        size = waiting[0].decision.kind.batch_size
-        steps, waiting[:] = waiting[:size], waiting[size:]
-        if not waiting:
-            del self._ready[key]
+        steps = self._ready.take()
         for step in steps:
             self._tell(step, "started")
         return _Task(steps, self._writer.work(steps), max(map(_timeout, steps)))

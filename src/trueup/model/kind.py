@@ -134,6 +134,8 @@ class Kind(Generic[C]):
     """
     batch_size: ClassVar[int] = 20
     timeout: ClassVar[float] = 600
+    usual_seconds: ClassVar[float] = 1
+    """Roughly how long a write takes. It decides only which steps start first."""
 
     @property
     def name(self) -> str:

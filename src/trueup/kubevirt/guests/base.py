@@ -37,6 +37,7 @@ class GuestKind(ObjectKind):
     root: ClassVar[str]
     """The path of the guest's spec."""
     has_dependents = True
+    usual_seconds = 30
 
     def expand(self, entry: Entry) -> Iterable[Entry]:
         """Cloud-init's data becomes a Secret, since KubeVirt takes only 2 kB inline."""

@@ -100,6 +100,7 @@ class DataVolumes(ObjectKind):
     facts = {"status": ("ready",), "ready": ("ready",)}
     holds_data = True
     has_dependents = True
+    usual_seconds = 30
 
     def part(self, fields: Fields, defined: Raw, graph: Graph) -> Raw:
         return nested({"spec": storage_spec(fields, map_at(defined, "spec")) or None})

@@ -35,7 +35,7 @@ _USER_DATA_LIMIT = 65535
 class Servers(TokenScopedKind):
     resource, service, path, singular = Server, "compute", "/servers", "server"
     list_path, project_key, joins = "/servers/detail", "tenant_id", ("ports", "server_groups")
-    holds_data, loss = True, "LOSES ITS DISK"
+    holds_data, loss, usual_seconds = True, "LOSES ITS DISK", 30
     facts = {"addresses": ("ports.addresses",), "status": ("power",), "host": ("flavor",)}
 
     # Reading

@@ -32,7 +32,7 @@ class Images(OpenStackKind):
     """The mark is a tag, because a server's snapshot inherits its image's properties."""
 
     resource, service, path, singular = Image, "image", "/images", "image"
-    project_key, holds_data, timeout = "owner", True, 3600
+    project_key, holds_data, timeout, usual_seconds = "owner", True, 3600, 30
     facts = {"size": (), "status": ()}
 
     def read(self, raw: Raw) -> Live:

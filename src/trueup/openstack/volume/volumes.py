@@ -60,7 +60,7 @@ class VolumeSnapshot(Described):
 
 
 class _CinderKind(TokenScopedKind):
-    service, holds_data = "block-storage", True
+    service, holds_data, usual_seconds = "block-storage", True, 10
 
     def decode(self, raw: Raw) -> Fields:
         metadata = origins.without_notes(raw.get("metadata"))
