@@ -57,6 +57,7 @@ class Login:
         self._plugin: Any = self._session.auth
         self.address = str(getattr(self._plugin, "auth_url", self.name))
         self._rescoped: dict[str, AccessInfo] = {}
+        self._endpoints: dict[tuple[str, str | None], str] = {}
         self._lock = threading.Lock()
 
     def token(self, project: str | None = None) -> AccessInfo:
@@ -84,6 +85,13 @@ class Login:
                 self._rescoped.clear()
 
     def endpoint(self, service: str, token: AccessInfo) -> str:
+        """Remembered, since looking it up costs more than the rest of a request."""
+        key = service, token.project_id
+        if key not in self._endpoints:
+            self._endpoints[key] = self._look_up(service, token)
+        return self._endpoints[key]
+
+    def _look_up(self, service: str, token: AccessInfo) -> str:
         if override := self._region.get_endpoint(service):
             return override
         interface = self._region.get_interface(service) or "public"
