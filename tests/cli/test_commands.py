@@ -29,6 +29,19 @@ def test_each_command_has_help(work, command):
     assert f" {command} [OPTIONS]" in work.run(command, "--help").out
 
 
+@pytest.mark.parametrize("command", ["validate", "plan", "show", "graph", "inventory", "destroy"])
+def test_only_apply_takes_a_saved_plan(work, command):
+    work.write("saved", '{"trueup_plan": 1}')
+    assert "is a saved plan" in work.run(command, "saved", status=2).err
+
+
+def test_a_stack_can_come_through_a_pipe_and_be_named_after_a_projects_id(work):
+    name = "d3ca79de66bb483ebc0e00f9f0474ce4"
+    process = work.spawn("validate", "/dev/stdin", stdin=subprocess.PIPE)
+    out, err = process.communicate(f"stack: {name}\nopenstack: {{networks: {{a: {{}}}}}}")
+    assert f"stack '{name}' is valid" in out, err
+
+
 def test_a_plan_reads_at_a_glance_with_the_worst_news_last():
     image, flavor = FieldChange("image", "cirros", "debian"), FieldChange("flavor", "tiny", "small")
     changes = [

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from trueup.model.masking import printable
 from trueup.upgrade.configuration import FileChange
 from trueup.upgrade.hosts.shell import sh
-from trueup.upgrade.masking import MASK, mask, printable, secrets_in
+from trueup.upgrade.masking import MASK, mask, secrets_in
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 words = st.text(st.sampled_from("ab '\"\\$`;&|<>(){}*?~#\n\té"))

@@ -6,7 +6,8 @@ import click
 
 from trueup.cli import options, terminal
 from trueup.cli.options import Setting, Vars
-from trueup.cli.stack import opened, read
+from trueup.cli.stack import opened
+from trueup.cli.validate import read
 from trueup.engine.outline import Outline
 from trueup.engine.plan import plan_offline
 from trueup.model.errors import InputError

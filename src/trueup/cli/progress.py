@@ -12,8 +12,8 @@ from click import style
 from trueup.cli import terminal
 from trueup.engine.execute import Event
 from trueup.engine.order import Step
+from trueup.model.masking import printable
 from trueup.model.values import clock
-from trueup.views.plan import printable
 
 if TYPE_CHECKING:
     from rich.text import Text

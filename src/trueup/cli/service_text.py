@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from trueup.model.change import Change, FieldChange
+from trueup.model.masking import printable
 from trueup.services.orders import DEFAULT_TEAM
 from trueup.services.shape import Data
 from trueup.views import plan
-from trueup.views.plan import flow, printable
+from trueup.views.plan import flow
 
 
 def label(about: Data) -> str:

@@ -10,12 +10,11 @@ import click
 
 from trueup.cli import options, terminal
 from trueup.cli.options import Setting, Vars
-from trueup.cli.validate import outline_of, show_notes
+from trueup.cli.validate import outline_of, read, show_notes
 from trueup.engine.outline import Outline
 from trueup.engine.plan import Plan, plan_offline
 from trueup.engine.standing import standing
-from trueup.files.load import load_stack
-from trueup.model.description import Description
+from trueup.files.load import is_saved_plan
 from trueup.model.errors import InputError, Problem, RefusedError, TrueupError, did_you_mean
 from trueup.model.provider import installed
 from trueup.stacks import saved
@@ -53,7 +52,7 @@ def plan(
 ) -> None:
     """Show what apply would change. Writes nothing to the cloud."""
     description = read(file, given)
-    if out and out.exists() and out.stat().st_size and not saved.is_saved_plan(out):
+    if out and out.exists() and out.stat().st_size and not is_saved_plan(out):
         raise InputError(f"--out: {out} is not a saved plan, so it is not overwritten")
     with opened(outline_of(description), file, setting, False, new_target) as run:
         made = run.plan(targets=targets or None)
@@ -92,7 +91,7 @@ def apply(
 ) -> None:
     """Make the cloud match FILE: a stack, or a plan that was saved with --out."""
     consent = Consent(allow_data_loss, allow_loss_of)
-    if not saved.is_saved_plan(file):
+    if not is_saved_plan(file):
         with opened(outline_of(read(file, given)), file, setting, True, new_target) as run:
             _carry_out(run.plan(targets=targets or None), run, consent, "Apply?", yes, as_json)
         return
@@ -159,12 +158,6 @@ def show(file: Path, address: str | None, given: Vars, as_json: bool, setting: S
     else:
         terminal.say("\n".join(plan_view.overview(resources, found.notes)))
         _show_outputs(found.outputs)
-
-
-def read(file: Path, given: Vars) -> Description:
-    if saved.is_saved_plan(file):
-        raise InputError(f"{file} is a saved plan, which only `apply` takes")
-    return load_stack(file, given.values(), installed())
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from typing import Any, TextIO
 import click
 
 from trueup.model.errors import RefusedError
-from trueup.views.plan import printable
+from trueup.model.masking import printable
 
 
 def coloured(stream: TextIO) -> bool:

@@ -22,7 +22,7 @@ from trueup.model.provider import installed
 @click.option("--db", expose_value=False, hidden=True)
 def validate(file: Path, given: Vars, as_json: bool) -> None:
     """Check a stack file without asking any cloud."""
-    offline = plan_offline(outline_of(load_stack(file, given.values(), installed())))
+    offline = plan_offline(outline_of(read(file, given)))
     if offline.refusals:
         raise InputError(*offline.refusals)
     show_notes(offline)
@@ -31,6 +31,10 @@ def validate(file: Path, given: Vars, as_json: bool) -> None:
         terminal.say_json({"stack": name, "resources": count})
     else:
         terminal.say(f"{file}: stack '{name}' is valid, with {count} resource{'s'[: count != 1]}.")
+
+
+def read(file: Path, given: Vars) -> Description:
+    return load_stack(file, given.values(), installed())
 
 
 def outline_of(description: Description) -> Outline:

@@ -56,3 +56,8 @@ def unmarked(description: str | None) -> tuple[str, Mark | None]:
         keep="keep" in words,
     )
     return text[: match.start()] + text[match.end() :], mark
+
+
+def is_instance_id(stack: str) -> bool:
+    """The stack of a service's instance is named by a UUID, and no other stack is."""
+    return bool(re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", stack))

@@ -1,4 +1,4 @@
-"""Keeping secrets out of what is printed."""
+"""Keeping secrets and escape codes out of what is printed."""
 
 import base64
 from collections.abc import Iterable
@@ -27,3 +27,8 @@ class Mask:
 
     def finds(self, text: str) -> bool:
         return any(secret in text for secret in self._texts)
+
+
+def printable(text: str) -> str:
+    """Names come from clouds and hosts, where anyone could put a terminal's codes in them."""
+    return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)

@@ -1,7 +1,6 @@
 """Stacks that were handed to the server, to be kept true."""
 
 import json
-import re
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,6 +15,7 @@ from trueup.files.yaml_stack import parse_untrusted
 from trueup.model.description import Description
 from trueup.model.errors import InputError, Problem, RefusedError
 from trueup.model.fields import Download, LocalFile
+from trueup.model.mark import is_instance_id
 from trueup.model.provider import installed
 from trueup.services import pauses
 from trueup.services.clouds import Deployed, StoppedError
@@ -54,10 +54,6 @@ class KeptStack:
 
     def as_json(self) -> Data:
         return {name: getattr(self, name) for name in _SHOWN}
-
-
-def is_instance_id(name: str) -> bool:
-    return bool(re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", name))
 
 
 def read_upload(name: str, text: str, variables: Mapping[str, Any]) -> Description:

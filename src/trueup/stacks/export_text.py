@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from trueup.model.masking import printable
 from trueup.model.resource import Fields
 from trueup.model.scalars import Plain
 
@@ -22,7 +23,7 @@ def stack_text(content: Fields, source: str, skipped: Sequence[object]) -> str:
 
 
 def _comment(text: str) -> str:
-    return f"# {''.join(c if c.isprintable() else repr(c)[1:-1] for c in text)}\n"
+    return f"# {printable(text)}\n"
 
 
 class _Dumper(yaml.SafeDumper):

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -78,12 +77,6 @@ def _public(assignments: tuple[str, ...], stack: str, mask: Mask) -> Iterator[st
         )
 
     return (each for each in assignments if is_public([*variables.given([each]).values()]))
-
-
-def is_saved_plan(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as file:
-        return b'"trueup_plan"' in file.read(64).replace(b"\0", b"")
-    return False
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,6 @@ _URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)\S+@")
 _PARAMETER = re.compile(r"(?i)\b(\w*(?:password|passwd|secret|token)=)[^\s&;]+")
 
 
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
-
-
 def secrets_in(settings: Any, secret: bool = False) -> Iterator[str]:
     """The values under names that sound secret."""
     if isinstance(settings, dict):

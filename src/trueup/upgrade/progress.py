@@ -4,8 +4,8 @@ import contextlib
 import sys
 from collections.abc import Iterator
 
+from trueup.model.masking import printable
 from trueup.upgrade.events import Event, Listener
-from trueup.upgrade.masking import printable
 
 
 def _line(event: Event) -> str:

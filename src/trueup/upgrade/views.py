@@ -6,8 +6,8 @@ from typing import Any
 
 from click import style
 
+from trueup.model.masking import printable
 from trueup.upgrade import configuration
-from trueup.upgrade.masking import printable
 from trueup.upgrade.plan import Plan, Stage, Work
 from trueup.upgrade.status import Standing
 

@@ -1,7 +1,6 @@
 """A plan as text: one line a change, worst news last."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from click import style
 
 from trueup.model.change import Action, Change, FieldChange
+from trueup.model.masking import printable
 
 # In the order in which they are shown.
 LOOKS: dict[Action, tuple[str, str]] = {
@@ -89,11 +89,6 @@ def flow(value: Any) -> str:
     if isinstance(value, str):
         return printable(value) or '""'
     return "none" if value is None else json.dumps(value)
-
-
-def printable(text: str) -> str:
-    """Names come from the cloud, where anyone could put a terminal's escape codes in them."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
 def table(values: Mapping[str, Any]) -> Iterator[str]:

@@ -9,12 +9,12 @@ from trueup.engine.outline import Outline
 from trueup.model.change import Change
 from trueup.model.errors import InputError
 from trueup.model.graph import Live
+from trueup.model.mark import is_instance_id
 from trueup.model.provider import installed
 from trueup.server.drift import subjects
 from trueup.server.drift.repair import Triage
 from trueup.server.drift.subjects import Subject
 from trueup.server.drift.survey import Survey
-from trueup.server.stacks import is_instance_id
 from trueup.services import pauses
 from trueup.services.clouds import StoppedError
 from trueup.services.lifecycle import Lifecycle

@@ -7,6 +7,7 @@ from typing import Protocol
 import sqlalchemy as sa
 
 from trueup.model.description import Description
+from trueup.model.mark import is_instance_id
 from trueup.server import stacks
 from trueup.server.stacks import KeptStack, KeptStacks
 from trueup.services import state
@@ -125,13 +126,13 @@ class _Stack:
 
 def lock_of(name: str) -> str:
     """The one that a drive of the subject holds."""
-    return f"instance {name}" if stacks.is_instance_id(name) else f"kept stack {name}"
+    return f"instance {name}" if is_instance_id(name) else f"kept stack {name}"
 
 
 def named(lifecycle: Lifecycle, name: str) -> Subject | None:
     """None unless it is active."""
     with lifecycle.database.read() as connection:
-        if stacks.is_instance_id(name):
+        if is_instance_id(name):
             instance = state.by_id(connection, name)
             return _Instance(lifecycle, instance) if instance.stage == "active" else None
         stack = stacks.find(connection, name)

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from trueup.model.graph import Raw
+from trueup.model.masking import printable
 from trueup.openstack.api import Api
 from trueup.openstack.replies import NotFoundError
-from trueup.upgrade.masking import printable
 from trueup.upgrade.neutron.topology import Agent, Kind, Load, Topology
 
 _ON_AGENT = {"router": "l3-routers", "network": "dhcp-networks"}

@@ -10,6 +10,7 @@ from trueup.model import facts
 from trueup.model.change import Action
 from trueup.model.entry import address_of
 from trueup.model.graph import Graph, Node
+from trueup.model.masking import printable
 from trueup.model.portrait import Figure, Shape
 from trueup.views.plan import LOOKS
 
@@ -157,5 +158,4 @@ class _Sketch:
         return self._top(self._parents[box]) if box in self._parents else box
 
     def _text(self, value: object) -> str:
-        text = "" if facts.pending(str(value)) else self._plan.outline.mask(str(value))
-        return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+        return "" if facts.pending(str(value)) else printable(self._plan.outline.mask(str(value)))
