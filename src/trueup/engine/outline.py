@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import islice
 from typing import Any
 
 from trueup.engine import cycles
@@ -11,7 +12,7 @@ from trueup.engine.expansion import expand
 from trueup.model import facts
 from trueup.model.description import MAX_RESOURCES, Description
 from trueup.model.entry import Entry, check_word
-from trueup.model.errors import InputError, Problem, did_you_mean
+from trueup.model.errors import MAX_PROBLEMS, TOO_MANY_PROBLEMS, InputError, Problem, did_you_mean
 from trueup.model.fields import Sensitive
 from trueup.model.kind import Kind
 from trueup.model.ledger import Record
@@ -47,7 +48,10 @@ class Outline:
         self.mask = Mask([*whole.secrets, *self._sensitive_values()])
         if mistake := check_word("a stack's name", self.name.replace(".", "-")):
             self.problems.append(Problem(mistake, whole.origin(())))
-        self.problems += self._mistakes()
+        mistakes = list(islice(self._mistakes(), MAX_PROBLEMS + 1))
+        self.problems += mistakes
+        if len(mistakes) > MAX_PROBLEMS:
+            self.problems.append(Problem(TOO_MANY_PROBLEMS, whole.origin(())))
         self._sort()
 
     def kind(self, entry: Entry) -> Kind[Any]:

@@ -18,6 +18,7 @@ from trueup.model.scalars import Plain
 MAX_BYTES = 20 * 1024 * 1024
 MAX_DEPTH = 64
 MAX_NODES = 1_000_000
+MAX_TEXT = 5 * MAX_BYTES
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _TAG = "tag:yaml.org,2002:"
@@ -145,6 +146,7 @@ class _Open:
     anchor: str | None
     at: tuple[int, int]
     nodes_before: int
+    text_before: int
     height: int = 1
     key: tuple[Any, tuple[int, int]] | None = None
     merged: Any = None
@@ -155,8 +157,8 @@ class _Builder:
         self._file = file
         self._problems = problems
         self._open: list[_Open] = []
-        self._anchors: dict[str, tuple[Any, int, int]] = {}
-        self._nodes = 0
+        self._anchors: dict[str, tuple[Any, int, int, int]] = {}
+        self._nodes = self._text = 0
         self._root: Any = None
 
     def build(self, events: Iterator[Any]) -> Any:
@@ -165,8 +167,8 @@ class _Builder:
             if isinstance(event, yaml.ScalarEvent):
                 value = self._scalar(event, at)
                 if event.anchor:
-                    self._anchors[event.anchor] = (value, 1, 0)
-                self._add(value, at, nodes=1, height=0)
+                    self._anchors[event.anchor] = (value, 1, 0, len(event.value))
+                self._add(value, at, nodes=1, height=0, text=len(event.value))
             elif isinstance(event, yaml.CollectionStartEvent):
                 self._begin(event, at)
             elif isinstance(event, yaml.CollectionEndEvent):
@@ -174,8 +176,8 @@ class _Builder:
             elif isinstance(event, yaml.AliasEvent):
                 if event.anchor not in self._anchors:
                     raise self._error(f"this anchor is not defined above. {_QUOTE} `*`.", at)
-                value, nodes, height = self._anchors[event.anchor]
-                self._add(value, at, nodes, height)
+                value, nodes, height, text = self._anchors[event.anchor]
+                self._add(value, at, nodes, height, text)
         return self._root
 
     def _error(self, message: str, at: tuple[int, int]) -> InputError:
@@ -211,7 +213,7 @@ class _Builder:
             value = List()
             value.at = []
         value.file = self._file
-        self._open.append(_Open(value, event.anchor, at, self._nodes))
+        self._open.append(_Open(value, event.anchor, at, self._nodes, self._text))
 
     def _end(self) -> None:
         done = self._open.pop()
@@ -219,8 +221,13 @@ class _Builder:
             self._merge(done.value, *done.merged)
         if done.anchor:
             nodes = self._nodes - done.nodes_before + 1
-            self._anchors[done.anchor] = (done.value, nodes, done.height)
-        self._add(done.value, done.at, nodes=1, height=done.height)
+            self._anchors[done.anchor] = (
+                done.value,
+                nodes,
+                done.height,
+                self._text - done.text_before,
+            )
+        self._add(done.value, done.at, nodes=1, height=done.height, text=0)
 
     def _merge(self, into: Map, sources: Any, at: tuple[int, int]) -> None:
         for source in sources if isinstance(sources, List) else [sources]:
@@ -230,8 +237,11 @@ class _Builder:
             for key in [key for key in source if key not in into]:
                 into[key], into.at[key] = source[key], source.at[key]
 
-    def _add(self, value: Any, at: tuple[int, int], nodes: int, height: int) -> None:
+    def _add(self, value: Any, at: tuple[int, int], nodes: int, height: int, text: int) -> None:
         self._nodes += nodes
+        self._text += text
+        if self._text > MAX_TEXT:
+            raise self._error(f"more than {MAX_TEXT // 2**20} MB of text, counting aliases", at)
         if self._nodes > MAX_NODES:
             raise self._error(f"more than {MAX_NODES:,} nodes, counting aliases", at)
         if len(self._open) + height > MAX_DEPTH:

@@ -9,7 +9,15 @@ from typing import Any, Final, TypeGuard
 
 from trueup.files import document
 from trueup.model import facts
-from trueup.model.errors import InputError, Path, Position, Problem, did_you_mean
+from trueup.model.errors import (
+    MAX_PROBLEMS,
+    TOO_MANY_PROBLEMS,
+    InputError,
+    Path,
+    Position,
+    Problem,
+    did_you_mean,
+)
 from trueup.model.scalars import typed
 from trueup.model.stack import unset_var
 from trueup.model.validation import sketch
@@ -20,6 +28,7 @@ FAILED: Final = object()
 # What interpolation may add up to, so that a small file cannot fill the memory.
 _MAX_NODES = 20 * document.MAX_NODES
 _MAX_TEXT = 25 * document.MAX_BYTES
+_TOO_MUCH_TEXT = "interpolation makes too much text"
 _SYNTAX = re.compile(r"(\$\$\{|\$\{|\})")
 
 
@@ -49,7 +58,7 @@ class Scope:
         self._values: dict[str, Any] = {}
         self._evaluating: list[str] = []
         self._files: dict[FilePath, str] = {}
-        self._sizes: dict[int, tuple[Any, int, int]] = {}
+        self._sizes: dict[int, tuple[Any, int, int, int]] = {}
         self._nodes = self._text = 0
 
     def declare(self, defaults: document.Map) -> None:
@@ -79,7 +88,7 @@ class Scope:
         """
 
         def walk(item: Any, path: Path, key: bool = False) -> Any:
-            self._spend(1, 0, start)
+            self._spend(1, len(item) if isinstance(item, str) else 0, start)
             try:
                 if isinstance(item, str):
                     return self._expand(item, each, start) if "${" in item else item
@@ -89,6 +98,7 @@ class Scope:
                     return item
                 if files and path and names_a_file(item):
                     file = self._file(walk(item["file"], (*path, "file")), item.file)
+                    self._spend(0, len(self._files[file]), start)
                     return self._expand(self._files[file], each, start, as_text=True)
                 rendered = {}
                 for name, inner in item.items():
@@ -113,6 +123,7 @@ class Scope:
             self._report(error, start)
             return FAILED
         known = len(self.problems)
+        self._spend(0, len(self._files[file]), start)
         content = document.parse(self._files[file], str(file), self.problems)
         if content is None and len(self.problems) == known:
             self.problems.append(Problem(f"{file} is empty", start))
@@ -147,7 +158,7 @@ class Scope:
                 levels.append([])
             elif piece == "}" and len(levels) > 1:
                 name = self._join(levels.pop(), start)
-                levels[-1].append(self._value(name, each, start))
+                levels[-1].append(self._measured(self._value(name, each), name, start))
             else:
                 levels[-1].append("${" if piece == "$${" else piece)
         parts = levels[0] + [part for level in levels[1:] for part in ("${", *level)]
@@ -159,10 +170,11 @@ class Scope:
         texts = [
             p if isinstance(p, str) else json.dumps(typed(p), ensure_ascii=False) for p in parts
         ]
-        self._spend(0, sum(map(len, texts)), start)
+        if sum(map(len, texts)) > document.MAX_BYTES:
+            raise InputError(*self.problems, Problem(_TOO_MUCH_TEXT, start))
         return "".join(texts)
 
-    def _value(self, name: str, each: Mapping[str, Any] | None, start: Position) -> Any:
+    def _value(self, name: str, each: Mapping[str, Any] | None) -> Any:
         root, *words = name.split(".")
         if root == "env" and words:
             return self._env(".".join(words))
@@ -182,13 +194,15 @@ class Scope:
         if value is FAILED:
             raise _Unusable
         try:
-            value = facts.descend(value, words)
+            return facts.descend(value, words)
         except LookupError:
             raise _Unusable(f"${{{name}}} has no value.{_hint(value, words)}") from None
-        nodes, depth = self._size(value)
+
+    def _measured(self, value: Any, name: str, start: Position) -> Any:
+        nodes, depth, text = self._size(value)
         if depth > document.MAX_DEPTH:
             raise _Unusable(f"${{{name}}} is nested more than {document.MAX_DEPTH} deep")
-        self._spend(nodes, 0, start)
+        self._spend(nodes, text, start)
         return value
 
     def _env(self, name: str) -> str:
@@ -207,22 +221,31 @@ class Scope:
             value, defaults = self._given.get(name), self.declared[name]
             position = defaults.key_position(name)
             if value is None:
-                self._evaluating.append(name)
-                value = self.render(defaults[name], document.locate(defaults, (name,), position))
-                self._evaluating.pop()
+                value = self._default(name, document.locate(defaults, (name,), position))
             if value is None:
                 self.problems.append(Problem(unset_var(name), position))
             self._values[name] = FAILED if value is None or failed(value) else value
         return self._values[name]
 
-    def _size(self, value: Any) -> tuple[int, int]:
-        """The nodes and the depth of a value. Shared parts are measured once."""
+    def _default(self, name: str, start: Position) -> Any:
+        self._evaluating.append(name)
+        try:
+            return self.render(self.declared[name][name], start)
+        except RecursionError:  # each var is within the limit, but they stand inside each other
+            message = f"with the vars in it, this is nested more than {document.MAX_DEPTH} deep"
+            raise InputError(*self.problems, Problem(message, start)) from None
+        finally:
+            self._evaluating.pop()
+
+    def _size(self, value: Any) -> tuple[int, int, int]:
+        """The nodes, the depth and the text of a value. Shared parts are measured once."""
         if not isinstance(value, dict | list):
-            return 1, 0
+            return 1, 0, len(value) if isinstance(value, str) else 0
         if id(value) not in self._sizes:
-            sizes = [self._size(v) for v in (value.values() if isinstance(value, dict) else value)]
-            depth = 1 + max((depth for _, depth in sizes), default=0)
-            self._sizes[id(value)] = (value, 1 + sum(nodes for nodes, _ in sizes), depth)
+            items, keys = (value.values(), value) if isinstance(value, dict) else (value, ())
+            nodes, depths, texts = zip((1, 0, 0), *map(self._size, items), strict=True)
+            text = sum(texts) + sum(len(str(key)) for key in keys)
+            self._sizes[id(value)] = (value, sum(nodes), 1 + max(depths), text)
         return self._sizes[id(value)][1:]
 
     def _spend(self, nodes: int, text: int, start: Position) -> None:
@@ -231,7 +254,9 @@ class Scope:
         if self._nodes > _MAX_NODES or nodes > document.MAX_NODES:
             message = "interpolation makes too many nodes"
         elif self._text > _MAX_TEXT or text > document.MAX_BYTES:
-            message = "interpolation makes too much text"
+            message = _TOO_MUCH_TEXT
+        elif len(self.problems) > MAX_PROBLEMS:
+            message = TOO_MANY_PROBLEMS
         else:
             return
         raise InputError(*self.problems, Problem(message, start))

@@ -4,6 +4,7 @@ import glob
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from difflib import get_close_matches
+from os.path import isfile  # unlike Path.is_file, it never raises
 from pathlib import Path
 from typing import Any
 
@@ -125,7 +126,7 @@ class _Reader:
             elif isinstance(pattern, str) and "\0" not in pattern:
                 names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
                 files = [folder / name for name in sorted(names) or [pattern]]
-                if not (files := [file for file in files if file.is_file()]):
+                if not (files := [file for file in files if isfile(file)]):  # noqa: PTH113
                     self._report(f"include: no file matches '{pattern}'", position)
                 yield from files
             elif pattern is not FAILED:

@@ -1,5 +1,6 @@
 """Every failure that trueup reports in its own words."""
 
+from bisect import bisect
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -7,6 +8,12 @@ from typing import NamedTuple
 
 Path = tuple[str | int, ...]
 """The way to a value inside nested maps and lists."""
+
+MAX_PROBLEMS = 500
+"""One mistake can recur in each of 100,000 resources. The search for more ends here."""
+TOO_MANY_PROBLEMS = f"there are over {MAX_PROBLEMS} mistakes, so the rest was not checked"
+_LONGEST_HINTED = 200
+_MOST_COMPARED = 200
 
 
 class Position(NamedTuple):
@@ -77,5 +84,8 @@ class TemporaryError(TrueupError):
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing if no choice is close."""
-    close = get_close_matches(word, list(choices), n=1)
+    # The cost grows with the number of choices, and with the square of their length.
+    near = sorted(choices) if len(word) <= _LONGEST_HINTED else []
+    start = max(0, min(bisect(near, word) - _MOST_COMPARED // 2, len(near) - _MOST_COMPARED))
+    close = get_close_matches(word, near[start : start + _MOST_COMPARED], n=1)
     return f" Did you mean '{close[0]}'?" if close else ""

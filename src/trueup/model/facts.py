@@ -14,6 +14,7 @@ from trueup.model.scalars import Plain
 # spaces, so that it survives json.dumps and the like in a Python stack.
 _OPEN = f"(fact:{secrets.token_hex(6)}:"
 _TOKEN = re.compile(re.escape(_OPEN) + r"([^()]*)\)")
+_MOST_DOTS = 255
 
 UNKNOWN: Final = object()
 """What a look-up returns for a fact that is known only after apply."""
@@ -69,10 +70,10 @@ def descend(value: Any, words: list[str]) -> Any:
     """Follow a dotted path into maps and lists. Raises LookupError where it leads nowhere."""
     if not words:
         return value
-    if isinstance(value, list) and words[0].isdecimal():
+    if isinstance(value, list) and words[0].isdecimal() and len(words[0]) < 19:
         return descend(value[int(words[0])], words[1:])
     if isinstance(value, dict):
-        for length in range(1, len(words) + 1):  # a map's keys may hold dots
+        for length in range(1, min(len(words), _MOST_DOTS) + 1):  # a map's keys may hold dots
             if (key := ".".join(words[:length])) in value:
                 return descend(value[key], words[length:])
     raise LookupError(words[0])
