@@ -6,7 +6,7 @@ import ssl
 
 import pytest
 
-from tests.chaos.faults import Faults
+from tests.chaos.faults import Faults, cut_off
 from tests.harness.proxy import Proxy
 from tests.harness.scenario import shows
 from tests.kubevirt.estate import Estate
@@ -77,6 +77,13 @@ def test_each_round_ends_with_just_the_described_objects(kube, work, proxy, seed
         if not faults.run("destroy"):
             work.destroy()
         check(kube, before, {})
+
+
+def test_an_answer_that_is_cut_short_is_asked_for_again(kube, work, proxy):
+    work.stack(secrets={"key": {}})
+    proxy.once("GET", "/secrets", cut_off)
+    assert work.apply() == {"secrets.key": "create"}
+    assert kube.census() == {"secrets": ["key"]}
 
 
 def test_the_stacks_cover_every_kind():

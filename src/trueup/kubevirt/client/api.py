@@ -103,6 +103,9 @@ class Api:
         except HTTPError as error:
             raise self._broken(error) from None
         except ValueError:
+            if "json" in response.headers.get("Content-Type", ""):
+                message = f"the answer of {self.name} is cut short"
+                raise TemporaryError(message, unanswered=True) from None
             raise PermanentError(f"{self.login.url} does not answer as Kubernetes does") from None
         return content
 
