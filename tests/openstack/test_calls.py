@@ -39,10 +39,11 @@ def test_every_page_of_every_service_is_read(admin, work, proxy):
         volumes={key: {"size": 1} for key in two},
         servers={key: {"image": "cirros", "flavor": "m1.tiny"} for key in two},
         groups={key: {"name": f"{admin.name}-{key}"} for key in two},
+        volume_types={key: {"name": f"{admin.name}-{key}"} for key in two},
     )
     work.apply()
     work.lose_database()
-    paged = ("/networks", "/volumes/detail", "/servers/detail", "/groups")
+    paged = ("/networks", "/volumes/detail", "/servers/detail", "/groups", "/types")
 
     def one_to_a_page(request):
         if request.method == "GET" and request.path.endswith(paged):

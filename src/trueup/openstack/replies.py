@@ -75,7 +75,8 @@ def next_page(body: dict[str, Any], key: str) -> dict[str, list[str]] | None:
     """The next page's query. The rest of its URL is often wrong behind a proxy, and is not used."""
     links = body.get("links")
     url = body.get("next") or (links.get("next") if isinstance(links, dict) else None)
-    for link in body.get(f"{key}_links") or ():
+    # Cinder's list `volume_types` has `volume_type_links`.
+    for link in body.get(f"{key}_links") or body.get(f"{key[:-1]}_links") or ():
         if link.get("rel") == "next":
             url = link["href"]
     return parse_qs(urlsplit(url).query, keep_blank_values=True) if url else None

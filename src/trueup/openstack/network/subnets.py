@@ -91,7 +91,8 @@ class Subnets(NeutronKind):
     def found(self, lists: Mapping[str, Sequence[Raw]]) -> Iterable[Raw]:
         shared = {network["id"] for network in lists["networks"] if is_shared(network)}
         raws = (raw | {"shared": raw["network_id"] in shared} for raw in lists[self.name])
-        return (raw for raw in raws if raw["in_scope"] or raw["shared"])
+        # One that was asked for by its id has no such key.
+        return (raw for raw in raws if raw.get("in_scope", True) or raw["shared"])
 
     def decode(self, raw: Raw) -> Fields:
         fields = super().decode(raw)
