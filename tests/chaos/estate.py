@@ -129,7 +129,7 @@ class Estate(Choices):
         specs = {"chaos:speed": self._pick("speed", "fast", "slow")}
         types = self._global("volume_types", extra_specs={"chaos:fixed": "while in use"})
         fields = {"metadata": {"use": self._pick("use", "logs", "db")}}
-        # Each type has a volume of its own, since one with snapshots cannot be retyped.
+        # Without `type` a volume keeps the one that it has, which could then not be deleted.
         key, typed = ("typed", {"type": types[0]}) if types else ("plain", {})
         for volume in self._some("volumes", key, size=1, **fields, **typed):
             self._some("volume_snapshots", "snap", volume=volume)
