@@ -7,6 +7,7 @@ names and addresses, and each size is planned against the copies in a process of
 import json
 import multiprocessing
 import re
+import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -17,6 +18,7 @@ import yaml
 
 from bench.peers import estate
 from bench.sandbox import own_sandbox
+from trueup.cli import collect_less_often
 from trueup.engine.outline import Outline
 from trueup.engine.plan import make_plan
 from trueup.engine.site import read
@@ -70,6 +72,7 @@ def multiplied(before: Lists, after: Lists, tenants: int) -> Lists:
 
 def measure(file: Path, answers: Path, home: str) -> tuple[float, float, int]:
     """CPU seconds, peak megabytes, and the number of changes."""
+    collect_less_often()  # as every command does
     kinds, started = installed().of("openstack").kinds, time.process_time()
     outline = outline_of(file)
     lists = {name: [] for name in kinds} | json.loads(answers.read_text())
@@ -92,7 +95,8 @@ def main() -> None:
                 file.write_text(yaml.safe_dump(estate.trueup(tenants)))
                 lists = before if case == "first plan" else multiplied(before, after, tenants)
                 answers.write_text(json.dumps(lists))
-                seconds, peak, changes = fresh.submit(measure, file, answers, home).result()
+                runs = [fresh.submit(measure, file, answers, home).result() for _ in range(3)]
+                seconds, peak, changes = map(statistics.median, zip(*runs, strict=True))
                 assert bool(changes) == (case == "first plan")
                 size = tenants * estate.OBJECTS_PER_TENANT
                 print(f"{case:10} {size:6,} objects {seconds:6.2f} s {peak:5.0f} MB", flush=True)

@@ -25,6 +25,7 @@ RATIOS = [
     (("ansible", "apply"), ("trueup", "apply")),
     (("tofu", "no change"), ("trueup", "no change")),
     (("ansible", "no change"), ("trueup", "no change")),
+    (("trueup", "no change"), ("floor", "no change")),
     (("tofu", "destroy"), ("trueup", "destroy")),
     (("trueup", "one rule"), ("trueup", "no change")),
 ]
@@ -67,9 +68,8 @@ def run(tool: str, sandbox: Sandbox, tenants: int, latency: int) -> Iterator[tup
     control.reset(sandbox)
     sandbox.latency_file.write_text(str(latency))
     with tempfile.TemporaryDirectory() as folder:
-        for phase, command in TOOLS[tool](tenants, Path(folder)).items():
-            repeats = 3 if phase == "no change" and tool != "ansible" else 1
-            costs = [measure(command, Path(folder), sandbox.access_log) for _ in range(repeats)]
+        for phase, commands in TOOLS[tool](tenants, Path(folder)).items():
+            costs = [measure(command, Path(folder), sandbox.access_log) for command in commands]
             check_cloud(0 if phase == "destroy" else tenants)
             yield phase, Cost(*map(statistics.median, zip(*costs, strict=True)))
 

@@ -1,9 +1,10 @@
 """Each tool's installation, its input files, and its command for each phase."""
 
 import json
+import re
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ from trueup.sandbox.layout import cache_dir
 
 PARALLELISM = "10"
 
-Phases = dict[str, list[str]]
+Phases = dict[str, list[list[str]]]
+"""The commands of each phase, whose median counts."""
 
 
 def trueup(tenants: int, work: Path) -> Phases:
@@ -24,47 +26,49 @@ def trueup(tenants: int, work: Path) -> Phases:
     first["ingress"] = [{"protocol": "tcp", "port": 2222}, *first["ingress"][1:]]
     _write(work / "edited.yaml", stack)
     command = str(Path(sys.executable).with_name("trueup"))
+    apply, edit = ([command, "apply", file, "--yes"] for file in ("estate.yaml", "edited.yaml"))
     return {
-        "apply": [command, "apply", "estate.yaml", "--yes"],
-        "no change": [command, "plan", "estate.yaml", "--check"],
-        "one rule": [command, "apply", "edited.yaml", "--yes"],
-        "destroy": [command, "destroy", "estate.yaml", "--yes", "--allow-data-loss"],
+        "apply": [apply],
+        "no change": [[command, "plan", "estate.yaml", "--check"]] * 3,
+        "one rule": [edit, apply, edit],
+        "destroy": [[command, "destroy", "estate.yaml", "--yes", "--allow-data-loss"]],
     }
 
 
 def floor(tenants: int, work: Path) -> Phases:
     command = [sys.executable, "-m", "bench.peers.floor"]
     return {
-        "apply": [*command, "apply", str(tenants)],
-        "no change": [*command, "noop", str(tenants)],
+        "apply": [[*command, "apply", str(tenants)]],
+        "no change": [[*command, "noop", str(tenants)]] * 3,
     }
 
 
 def tofu(tenants: int, work: Path) -> Phases:
     prefix = cache_dir() / "bench-tofu"
     if not (prefix / "bin/tofu").exists():
-        packages = ["opentofu", "terraform-provider-openstack"]
-        _run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", *packages)
+        _create(prefix, "opentofu", "terraform-provider-openstack")
     (work / "main.tf.json").write_text(json.dumps(estate.tofu(tenants)))
     command, wide = str(prefix / "bin/tofu"), f"-parallelism={PARALLELISM}"
     _run(command, f"-chdir={work}", "init", f"-plugin-dir={prefix / 'plugins'}")
+    _show_versions([command, f"-chdir={work}", "version"], r"OpenTofu \S+|openstack v\S+")
     return {
-        "apply": [command, "apply", "-auto-approve", wide],
-        "no change": [command, "plan", "-detailed-exitcode", wide],
-        "destroy": [command, "destroy", "-auto-approve", wide],
+        "apply": [[command, "apply", "-auto-approve", wide]],
+        "no change": [[command, "plan", "-detailed-exitcode", wide]] * 3,
+        "destroy": [[command, "destroy", "-auto-approve", wide]],
     }
 
 
 def ansible(tenants: int, work: Path) -> Phases:
     programs = cache_dir() / "bench-ansible/bin"
     if not (programs / "ansible-playbook").exists():
-        _run(sys.executable, "-m", "venv", programs.parent)
+        _create(programs.parent, "python=3.13", "pip")  # the newest Ansible needs 3.12 or later
         _run(programs / "pip", "install", "ansible", "openstacksdk")
+    _show_versions([programs / "pip", "freeze"], r"(?m)^(?:ansible|openstacksdk)\S*")
     _write(work / "site.yml", estate.ansible(tenants))
     _write(work / "hosts.yml", estate.ansible_inventory(tenants))
     play = [str(programs / "ansible-playbook"), "-i", "hosts.yml", "site.yml", "-f", PARALLELISM]
     play += ["-e", f"ansible_python_interpreter={programs / 'python'}"]
-    return {"apply": play, "no change": play}
+    return {"apply": [play], "no change": [play]}
 
 
 TOOLS: dict[str, Callable[[int, Path], Phases]] = {
@@ -76,5 +80,13 @@ def _write(file: Path, content: Any) -> None:
     file.write_text(yaml.safe_dump(content))
 
 
+def _create(prefix: Path, *packages: str) -> None:
+    _run("micromamba", "create", "-y", "-p", prefix, "-c", "conda-forge", *packages)
+
+
 def _run(*command: str | Path) -> None:
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+def _show_versions(command: Sequence[str | Path], pattern: str) -> None:
+    print(f"({', '.join(re.findall(pattern, subprocess.check_output(command, text=True)))})")

@@ -31,6 +31,15 @@ COMMANDS = {
 }
 
 
+def collect_less_often() -> None:
+    """Imports and plans make many objects and little garbage.
+
+    At Python's own pace, looking for it takes a fifth of a plan's time, and more on the way out.
+    """
+    gc.set_threshold(200_000, 20)
+    atexit.register(gc.freeze)
+
+
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -49,10 +58,7 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         from trueup.model.errors import TrueupError
 
-        # Imports and plans make many objects and little garbage. At Python's own pace, looking
-        # for it takes a fifth of a plan's time, and once more on the way out.
-        gc.set_threshold(200_000, 20)
-        atexit.register(gc.freeze)
+        collect_less_often()
         try:
             return super().invoke(ctx)
         except TrueupError as error:
