@@ -9,9 +9,6 @@ from typing import Any
 from keystoneauth1 import exceptions as keystone_errors
 from keystoneauth1.access import AccessInfo
 from keystoneauth1.identity import v3
-from openstack.config import OpenStackConfig
-from openstack.config.cloud_region import CloudRegion
-from openstack.exceptions import SDKException
 from yaml import YAMLError
 
 from trueup.model.errors import (
@@ -23,6 +20,7 @@ from trueup.model.errors import (
 from trueup.model.provider import Access
 from trueup.model.resource import Fields
 from trueup.openstack import replies
+from trueup.openstack.sdk import CloudRegion, OpenStackConfig, SDKException
 
 CONNECTIONS = 32
 TIMEOUT_SECONDS = 120
