@@ -83,12 +83,18 @@ def snapshot_of(site: Site, demand: Demand, records: list[Record]) -> Snapshot:
     lists.update(zip(names, in_parallel(listed, names), strict=True))
     lives = [live for name in names for live in read(kinds[name], lists)]
     graph = Graph(lives, cloud.defaults)
+    beyond = {(live.kind, live.id) for live in lives if not cloud.reaches(live)}
 
     # A gap in a list proves nothing. Only a 404 does.
-    def get(record: Record) -> None:
-        if raw := kinds[record.kind].get(cloud, record.id or ""):
-            graph.put(kinds[record.kind].read(raw))
-
-    in_parallel(get, (r for r in records if r.id and not graph.get(r.kind, r.id)))
-    beyond = {(live.kind, live.id) for live in lives if not cloud.reaches(live)}
+    missing = [r for r in records if r.id and not graph.get(r.kind, r.id)]
+    answers = in_parallel(lambda r: kinds[r.kind].get(cloud, r.id or ""), missing)
+    if found := [(r.kind, raw) for r, raw in zip(missing, answers, strict=True) if raw]:
+        # Their parts, and the objects that they are joined to, were read without them.
+        for name, raw in found:
+            lists[name].append(raw)
+        lives = [live for name in names for live in read(kinds[name], lists)]
+        graph = Graph(lives, cloud.defaults)
+        for live in (kinds[name].read(raw) for name, raw in found):
+            if not graph.get(live.kind, live.id):
+                graph.put(live)
     return Snapshot(cloud.home, cloud.label, graph, {r.address: r for r in records}, beyond)
