@@ -1,5 +1,7 @@
 """`trueup db`: backups, restores, and the move from SQLite to PostgreSQL."""
 
+import gzip
+import json
 import sqlite3
 from contextlib import closing
 
@@ -7,6 +9,9 @@ import pytest
 
 from tests.harness.postgresql import query
 from tests.server.running import CATALOG
+from trueup.model.ledger import Record, Target
+from trueup.store import database
+from trueup.store.ledger import SqlLedger
 
 
 class Database:
@@ -37,6 +42,19 @@ def test_a_backup_restores_whole_into_either_kind_and_waits_for_its_check(work, 
     new.run("db check")
     assert new.run("service create note b --json").json["active"]["number"] == 5001
     new.run("service update note a --set text=with-the-same-key")
+
+
+def test_a_backup_of_the_first_release_restores(work):
+    """A migration breaks this until `restore` can load an earlier schema and then migrate it."""
+    header = {"trueup_backup": 1, "schema": "0004", "time": "2026-12-25T12:00:00.000+00:00"}
+    row = {"stack": "web", "block": "openstack", "target": "t", "address": "a.b", "kind": "a"}
+    lines = map(json.dumps, [header, ["stack_records", row | {"id": "1", "details": {}}]])
+    (work.folder / "b.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
+    new = Database(work)
+    new.run("db restore b.gz")
+    with database.Database(new.url) as restored:
+        records = SqlLedger(restored, "web").records(Target("openstack", "t", "", {}))
+    assert records == [Record("a.b", "a", "1")]
 
 
 def test_a_move_to_postgresql_pauses_the_old_database(work, postgresql):
