@@ -7,9 +7,9 @@ from contextlib import ExitStack
 import pytest
 
 from tests.upgrade.bed import cloud as clouds
-from tests.upgrade.bed import machine
 from tests.upgrade.bed.hosts import Bed
 from trueup.sandbox import control, ensure_up
+from trueup.sandbox.hosts import machine
 
 
 class Operator:

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from tests.upgrade.bed import machine
 from tests.upgrade.bed.cloud import eventually
-from tests.upgrade.bed.repository import VERSIONS
+from trueup.sandbox.hosts import machine
+from trueup.sandbox.hosts.repository import VERSIONS
 
 OLD, NEW = {VERSIONS["old"]}, {VERSIONS["new"]}
 AGENT = "neutron-openvswitch-agent"

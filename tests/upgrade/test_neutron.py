@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from tests.upgrade.bed.cloud import GATEWAYS, eventually
-from tests.upgrade.bed.repository import VERSIONS
 from trueup.model.provider import Access
 from trueup.openstack.api import Api
+from trueup.sandbox.hosts.repository import VERSIONS
 from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.moving import Mover
 from trueup.upgrade.neutron.topology import Move

@@ -9,6 +9,7 @@ import click
 from trueup.sandbox import Sandbox, control, layout, process
 from trueup.sandbox.cluster import control as cluster_control
 from trueup.sandbox.cluster.layout import PROGRAMS, Cluster
+from trueup.sandbox.hosts import control as hosts_control
 
 folder_option = click.option(
     "--dir",
@@ -34,13 +35,17 @@ def sandbox() -> None:
 @click.option(
     "--kubevirt", is_flag=True, help="Also start Kubernetes, with a stand-in for KubeVirt."
 )
-def up(folder: Path, port: int | None, kubevirt: bool) -> None:
+@click.option("--hosts", is_flag=True, help="Also boot hosts to upgrade. Needs root on Debian.")
+def up(folder: Path, port: int | None, kubevirt: bool, hosts: bool) -> None:
     """Install what is missing and start the services."""
     running = control.ensure_up(folder, port)
     click.echo(f"sandbox: up at {running.url('keystone')}, state in {running.dir}", err=True)
     if kubevirt or Cluster.find(running.cluster_dir):
         cluster = cluster_control.ensure_up(running.cluster_dir)
         click.echo(f"sandbox: Kubernetes is up at {cluster.url}", err=True)
+    if hosts:
+        hosts_control.ensure_up(running)
+        click.echo(f"sandbox: its hosts are up: ssh -F {running.ssh_config} gtw01", err=True)
 
 
 @sandbox.command()
@@ -64,6 +69,8 @@ def status(folder: Path) -> None:
         click.echo(f"kubernetes {cluster.url}")
         for name in PROGRAMS:
             click.echo(f"  {name:<31}  {_state(cluster.process(name))}")
+    if hosts_control.is_up(found):
+        click.echo(f"{'hosts':<10} {', '.join(hosts_control.NAMES)}  up")
     all_up = control.is_up(found) and (cluster is None or cluster_control.is_up(cluster))
     sys.exit(0 if all_up else 1)
 

@@ -1,6 +1,6 @@
 """`trueup upgrade`: rolling upgrades of the cloud's own hosts."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -71,7 +71,7 @@ def plan(file: Path, given: Vars, setting: Setting, as_json: bool, **scope: Any)
         from trueup.upgrade import views
 
         options = _options(fleet, **scope)
-        session.connect(fleet.hosts)
+        _connect(session, setting, fleet.hosts)
         made = session.plan(options)
     terminal.say_json(views.plan_json(made)) if as_json else terminal.say(views.plan_text(made))
 
@@ -100,7 +100,7 @@ def run(
         from trueup.upgrade import progress, rollout, views
 
         options = _options(fleet, **scope)
-        session.connect(fleet.hosts)
+        _connect(session, setting, fleet.hosts)
         session.lock(progress.plain)
         upgraded: list[str] = []
         while True:
@@ -129,7 +129,7 @@ def status(file: Path, given: Vars, setting: Setting, as_json: bool) -> None:
         from trueup.store.upgrades import History
         from trueup.upgrade import views
 
-        session.connect(fleet.hosts)
+        _connect(session, setting, fleet.hosts)
         found = views.status_json(
             fleet.name, *session.status(), History(database).latest(fleet.name, 5)
         )
@@ -150,7 +150,7 @@ def verify(file: Path, given: Vars, setting: Setting, as_json: bool) -> None:
 
     with _session(file, given, setting) as (fleet, session):
         own = [check for app in fleet.applications for check in app.spec.checks]
-        session.connect({check.host for check in (*fleet.checks, *own) if check.host})
+        _connect(session, setting, {check.host for check in (*fleet.checks, *own) if check.host})
         try:
             session.verify(note)
         finally:
@@ -163,12 +163,33 @@ def _session(file: Path, given: Vars, setting: Setting) -> Iterator[tuple["Fleet
     if not (find_spec("asyncssh") and find_spec("jinja2")):
         raise TrueupError("Upgrades need trueup's extra `upgrade`: pip install 'trueup[upgrade]'")
     from trueup.upgrade.fleet.load import load
+    from trueup.upgrade.fleet.schema import Ssh
 
-    fleet = load(file, given.values())
+    ssh = None
+    if setting.sandbox:
+        from trueup.sandbox import ensure_up
+
+        # Never the file's own: real hosts would be stopped while the sandbox was drained for them.
+        ssh = Ssh(config=str(ensure_up().ssh_config), sudo=True)
+    fleet = load(file, given.values(), ssh)
     from trueup.upgrade.session import Session
 
     with Session(fleet, setting.access()) as session:
         yield fleet, session
+
+
+def _connect(session: "Session", setting: Setting, names: Collection[str]) -> None:
+    if setting.sandbox and names:
+        from trueup.sandbox import ensure_up
+        from trueup.sandbox.hosts import control as hosts
+
+        if unknown := [name for name in names if name not in hosts.NAMES]:
+            raise InputError(
+                f"--sandbox reaches only its own hosts, {', '.join(hosts.NAMES)}, "
+                f"and '{unknown[0]}' is not one of them."
+            )
+        hosts.ensure_up(ensure_up())
+    session.connect(names)
 
 
 def _options(

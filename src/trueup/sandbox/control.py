@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from trueup.sandbox import config, install, layout, ports, process
+from trueup.sandbox.hosts import control as hosts
 from trueup.sandbox.layout import FIRST_PORT, SERVICES, Sandbox, SandboxError, explained
 from trueup.sandbox.progress import stage
 
@@ -58,6 +59,7 @@ def reset(sandbox: Sandbox) -> None:
     if not sandbox.snapshot.exists():
         raise SandboxError(f"the one in {sandbox.dir} has never been up")
     with explained(), _exclusive(sandbox):
+        hosts.down(sandbox)
         with _paused(sandbox):
             shutil.rmtree(sandbox.data, ignore_errors=True)
             shutil.copytree(sandbox.snapshot, sandbox.data)
@@ -115,6 +117,7 @@ def _start(sandbox: Sandbox) -> None:
 
 
 def _stop(sandbox: Sandbox) -> None:
+    hosts.down(sandbox)
     with process.gate(sandbox):
         process.kill(process.parent(sandbox, name) for name in SERVICES)
         process.kill(process.worker(sandbox, name) for name in SERVICES)

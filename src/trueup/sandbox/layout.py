@@ -120,6 +120,15 @@ class Sandbox:
         return self.dir / "kubevirt"
 
     @property
+    def hosts_dir(self) -> Path:
+        """The folder of the hosts that `upgrade --sandbox` works on, if it has any."""
+        return self.dir / "hosts"
+
+    @property
+    def ssh_config(self) -> Path:
+        return self.hosts_dir / "ssh_config"
+
+    @property
     def logs(self) -> Path:
         return self.dir / "logs"
 

@@ -67,7 +67,7 @@ def _work_json(stage: Stage, work: Work) -> dict[str, Any]:
 
 
 def plan_text(plan: Plan) -> str:
-    lines = [f"Fleet {plan.fleet}" + (f" in cloud {plan.cloud}" if plan.cloud else "")]
+    lines = [f"Fleet '{plan.fleet}'" + (f" in cloud '{plan.cloud}'" if plan.cloud else "")]
     number, notes = 0, []
     for application in plan_json(plan)["applications"]:
         for number, batch in enumerate(application["batches"], number + 1):  # noqa: B020
@@ -128,7 +128,7 @@ def status_text(status: dict[str, Any]) -> str:
         for run in status["runs"]
     ]
     errors = [f"{host['host']}: {host['error']}" for host in status["hosts"] if host["error"]]
-    parts = [f"Fleet {status['fleet']}: {now}", _table(hosts), *errors, _table(runs)]
+    parts = [f"Fleet '{status['fleet']}': {now}", _table(hosts), *errors, _table(runs)]
     return "\n\n".join(filter(None, parts))
 
 

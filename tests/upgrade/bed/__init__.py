@@ -1,1 +1,1 @@
-"""Debian hosts with real sshd, sudo, apt, dpkg and systemd, and dummy Neutron packages."""
+"""The sandbox's hosts and its Neutron, as the tests drive and watch them."""

@@ -14,6 +14,7 @@ import openstack
 
 from tests.upgrade.bed.hosts import Bed
 from trueup.sandbox import Sandbox
+from trueup.sandbox.hosts.tie import Tie
 from trueup.sandbox.layout import LOOPBACK
 
 GATEWAYS = ("gtw01", "gtw02", "gtw03")
@@ -134,33 +135,8 @@ class Cloud:
             self.place(name, GATEWAYS[i % len(GATEWAYS)])
 
 
-def stopped(bed: Bed, ending: str = "agent") -> set[str]:
-    """The hosts on which an agent, or a server, is down."""
-    last = {(e["host"], e["service"]): e["event"] for e in bed.events() if e["event"] in _CHANGES}
-    return {host for (host, name), now in last.items() if now != "start" and name.endswith(ending)}
-
-
-_CHANGES = ("start", "stop", "fail", "crash")
-
-
-@contextlib.contextmanager
-def tied(bed: Bed, cloud: Cloud) -> Iterator[None]:
-    """A host's agents are dead while any of their services is down, however briefly."""
-    seen = 0
-
-    def follow() -> None:
-        nonlocal seen
-        events = bed.events()
-        ends = [event for event in events[seen:] if event["event"] in _CHANGES[1:]]
-        for host in {event["host"] for event in ends if event["service"].endswith("agent")}:
-            (cloud.sandbox.dead_hosts / host).touch()
-            eventually(lambda host=host: not any(agent["alive"] for agent in cloud.agents(host)))
-        seen = len(events)
-        for host in bed.hosts.keys() - stopped(bed):
-            (cloud.sandbox.dead_hosts / host).unlink(missing_ok=True)
-
-    with repeating(follow, 0.05):
-        yield
+def tied(bed: Bed, cloud: Cloud) -> contextlib.AbstractContextManager[None]:
+    return repeating(Tie(bed, cloud.sandbox).follow, 0.05)
 
 
 @contextlib.contextmanager
@@ -169,7 +145,7 @@ def behind_the_servers(bed: Bed, sandbox: Sandbox) -> Iterator[Path]:
 
     def serving() -> bool:
         servers = {name for name in bed.hosts if name.startswith("ctl")}
-        return not servers or bool(servers - stopped(bed, "server"))
+        return not servers or bool(servers - bed.stopped("server"))
 
     class Relay(socketserver.BaseRequestHandler):
         def handle(self) -> None:
@@ -205,7 +181,7 @@ class Observer:
     def look(self) -> None:
         agents = self._cloud.agents()
         self.disabled |= {(a["host"], a["binary"]) for a in agents if not a["admin_state_up"]}
-        down = stopped(self._bed)
+        down = self._bed.stopped()
         for agent in agents:
             kind = {"L3 agent": "router", "DHCP agent": "network"}.get(agent["agent_type"])
             if kind and agent["host"] in GATEWAYS and not _works(agent, down):
@@ -216,7 +192,7 @@ class Observer:
             if load["name"].startswith("HA network"):  # Neutron's own, which serves no DHCP
                 continue
             # One answer has both the bindings and the agents' state, so they are of one moment.
-            down = stopped(self._bed)
+            down = self._bed.stopped()
             carriers = self._cloud.call("GET", f"/{kind}s/{load['id']}/{PATHS[kind][1]}")["agents"]
             if carriers and not any(_works(carrier, down) for carrier in carriers):
                 self.outages.add(f"{load['name']} on {agent['host']}")

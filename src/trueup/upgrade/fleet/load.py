@@ -20,14 +20,15 @@ from trueup.upgrade.fleet.values import check_host_name, expand
 _EXPRESSION = re.compile(r"(?<!\$)\$\{(?:var|env)\.(?:[^{}]|\{[^{}]*\})*\}")
 
 
-def load(file: FilePath, given: Mapping[str, Any]) -> Fleet:
+def load(file: FilePath, given: Mapping[str, Any], ssh: schema.Ssh | None = None) -> Fleet:
+    """`ssh` stands in for the file's own."""
     problems: list[Problem] = []
     written = document.load(file, problems)
     if not isinstance(written, document.Map):
         message = f"expected a map that starts with `fleet: NAME`, found {sketch(written)}"
         raise InputError(Problem(message, Position(str(file))))
     reader = _Reader(file, written, given, problems)
-    fleet = reader.read()
+    fleet = reader.read(ssh)
     if problems or fleet is None:
         raise InputError(*problems)
     return fleet
@@ -48,7 +49,7 @@ class _Reader:
         self._start = Position(str(file))
         self._scope = Scope(given, problems)
 
-    def read(self) -> Fleet | None:
+    def read(self, ssh: schema.Ssh | None) -> Fleet | None:
         rendered = self._render()
         spec = check(
             schema.FleetFile,
@@ -70,15 +71,18 @@ class _Reader:
         ]
         applications.sort(key=lambda application: application.profile.priority)
         self._check_checks(spec.checks, hosts, ())
-        ssh = spec.ssh
-        if ssh.config is not None:
-            config = self._beside(ssh.config)
-            if not config.exists():
-                self._report(f"ssh.config: there is no file {config}", ("ssh", "config"))
-            ssh = ssh.model_copy(update={"config": str(config)})
+        ssh = ssh or self._ssh(spec.ssh)
         return Fleet(
             spec.fleet, self._folder, spec.openstack, ssh, hosts, applications, spec.checks
         )
+
+    def _ssh(self, ssh: schema.Ssh) -> schema.Ssh:
+        if ssh.config is None:
+            return ssh
+        config = self._beside(ssh.config)
+        if not config.exists():
+            self._report(f"ssh.config: there is no file {config}", ("ssh", "config"))
+        return ssh.model_copy(update={"config": str(config)})
 
     def _render(self) -> dict[str, Any]:
         defaults = self._written.get("vars")

@@ -1,4 +1,4 @@
-"""What the test bed needs from the machine that it runs on."""
+"""What the sandbox's hosts need from the machine that they run on."""
 
 import fcntl
 import os
@@ -8,22 +8,18 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from trueup.sandbox.layout import cache_dir
+from trueup.sandbox.layout import SandboxError, cache_dir
 
 FILES = Path(__file__).resolve().with_name("files")
-CACHE = cache_dir() / "test-bed"
+CACHE = cache_dir() / "host-tools"
 TOOLS = CACHE / "tools"
 ENV = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"}
-
-
-class BedError(Exception):
-    """The test bed could not be set up."""
 
 
 def run(*argv: str | Path, cwd: Path | None = None) -> str:
     done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True, check=False)
     if done.returncode:
-        raise BedError(f"{' '.join(map(str, argv))} failed:\n{done.stdout}{done.stderr}")
+        raise SandboxError(f"{' '.join(map(str, argv))} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
 
 
@@ -38,11 +34,11 @@ def write(path: Path | str, text: str, mode: int = 0o644) -> None:
 def obstacle(init: str) -> str | None:
     """Why hosts cannot run here, if they cannot."""
     if os.geteuid():
-        return "the test bed needs root, for namespaces and mounts"
+        return "its hosts need root, for namespaces and mounts"
     if not shutil.which("apt-get"):
-        return "the test bed needs Debian"
+        return "its hosts need Debian"
     if subprocess.run(["unshare", "--mount", "--pid", "--fork", "true"]).returncode:
-        return "the test bed needs to make mount and process namespaces"
+        return "its hosts need to make mount and process namespaces"
     if init == "systemd" and not own_cgroup():
         return "systemd hosts need a writable cgroup v2 tree"
     return None

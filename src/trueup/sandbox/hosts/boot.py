@@ -1,4 +1,4 @@
-"""Process 1 of a host: `python -m tests.upgrade.bed.boot BED NAME PORT INIT`.
+"""Process 1 of a host: `python -m trueup.sandbox.hosts.boot BED NAME PORT INIT`.
 
 A host has its own mounts, processes, name and package database, and a root in memory where /usr
 and /etc overlay this machine's. It shares this machine's network.
@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from tests.upgrade.bed.machine import ENV, FILES, TOOLS, run, write
-from tests.upgrade.bed.repository import VERSIONS, packages_of
+from trueup.sandbox.hosts.machine import ENV, FILES, TOOLS, run, write
+from trueup.sandbox.hosts.repository import VERSIONS, packages_of
 from trueup.sandbox.layout import LOOPBACK
 
 # All that root keeps inside a host: no mounts, network changes, modules, devices or clock.
@@ -45,7 +45,8 @@ class Root:
 
     def boot(self) -> NoReturn:
         """Inside fresh namespaces: build the root file system, move into it, become its init."""
-        assert os.getpid() == 1
+        if os.getpid() != 1:
+            sys.exit("A host boots only as process 1 of namespaces of its own.")
         files = self.files()
         self.enter_root()
         socket.sethostname(self.name)

@@ -6,9 +6,10 @@ import shutil
 from email.utils import formatdate
 from pathlib import Path
 
-from tests.upgrade.bed.machine import FILES, run, write
+from trueup.sandbox.hosts.machine import FILES, run, write
 
-VERSIONS = {"old": "2:24.0.0-1", "new": "2:25.0.0-1", "broken": "2:25.0.1-1"}  # by apt suite
+# By apt suite. apt chooses `new` unless it is told otherwise, and no daemon of `broken` starts.
+VERSIONS = {"old": "2:24.0.0-1", "new": "2:25.0.0-1", "broken": "2:25.0.1-1", "fixed": "2:25.0.2-1"}
 CONFFILES = {
     "neutron-common": "neutron.conf",
     "neutron-server": "api-paste.ini",
@@ -79,6 +80,6 @@ def build_repository(repo: Path) -> None:
         write(
             repo / suite / "Release",
             f"Suite: {suite}\nDate: {formatdate(usegmt=True)}\n"
-            f"NotAutomatic: {'yes' if suite == 'broken' else 'no'}\n"
+            f"NotAutomatic: {'no' if suite in ('old', 'new') else 'yes'}\n"
             f"SHA256:\n {hashlib.sha256(index.encode()).hexdigest()} {len(index)} Packages\n",
         )
