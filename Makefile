@@ -53,7 +53,7 @@ constraints: ## Pin the versions that .venv has
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 # Campaigns: too long for `make test`.
-.PHONY: chaos kubevirt-campaign test-lifecycle test-netbox server-campaign upgrade-campaign
+.PHONY: chaos kubevirt-campaign test-lifecycle test-moving test-netbox server-campaign upgrade-campaign
 
 chaos: install ## Run 250 rounds of random stacks under faults, more killed runs, and the fuzzers
 	$(PYTEST) --numprocesses 3 --dist loadgroup tests/chaos tests/kubevirt/test_chaos.py \
@@ -64,6 +64,9 @@ kubevirt-campaign: install ## Kill applies and destroys of a KubeVirt stack, wit
 
 test-lifecycle: install ## Run the long campaigns over the lifecycle of services
 	$(PYTEST) -m campaign tests/services tests/allocation/test_processes.py
+
+test-moving: install ## Take over from OpenTofu and Ansible, which are installed on first use
+	$(PYTEST) -m campaign tests/manual
 
 test-netbox: install ## Test allocation against a real NetBox, which is installed on first use
 	$(PYTEST) -m campaign tests/allocation/test_netbox.py
