@@ -7,7 +7,7 @@ import ssl
 import pytest
 
 from tests.chaos.faults import Faults, cut_off
-from tests.harness.proxy import Proxy
+from tests.harness.proxy import Proxy, Reply
 from tests.harness.scenario import shows
 from tests.kubevirt.estate import Estate
 from tests.kubevirt.kube import ROOTS
@@ -79,11 +79,13 @@ def test_each_round_ends_with_just_the_described_objects(kube, work, proxy, seed
         check(kube, before, {})
 
 
-def test_an_answer_that_is_cut_short_is_asked_for_again(kube, work, proxy):
+def test_a_read_or_a_dry_run_that_fails_is_tried_again(kube, work, proxy):
     work.stack(secrets={"key": {}})
     proxy.once("GET", "/secrets", cut_off)
+    proxy.once("POST", "/secrets", lambda request: Reply(503))
     assert work.apply() == {"secrets.key": "create"}
     assert kube.census() == {"secrets": ["key"]}
+    assert (proxy.count("POST", "/secrets"), len(proxy.writes)) == (2, 1)
 
 
 def test_the_stacks_cover_every_kind():

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
@@ -17,7 +17,7 @@ from trueup.model.provider import Access
 from trueup.model.resource import Fields
 
 PAUSES = (0.1, 0.3, 1.0, 2.0, 4.0)
-"""Between the tries of a read."""
+"""Between the tries of a read or a dry run."""
 PAGE = 500
 TIMEOUT = Timeout(connect=10, read=120)
 
@@ -25,7 +25,7 @@ Query = Mapping[str, Any]
 
 
 class Api:
-    """Threads may share it. Only reads are repeated: the engine decides about writes."""
+    """Threads may share it. Reads and dry runs are repeated. The engine decides about writes."""
 
     def __init__(self, settings: Fields, access: Access) -> None:
         self.login = Login(settings, access)
@@ -37,12 +37,7 @@ class Api:
 
     def get(self, path: str, query: Query | None = None, accept: str = "application/json") -> Raw:
         headers = {"Accept": accept, "Accept-Encoding": "gzip"}
-        for pause in PAUSES:
-            try:
-                return self._content(self.open("GET", path, query, headers))
-            except TemporaryError as error:
-                time.sleep(min(error.delay or pause, 30))
-        return self._content(self.open("GET", path, query, headers))
+        return _patiently(lambda: self._content(self.open("GET", path, query, headers)))
 
     def list(self, path: str, query: Query | None = None) -> tuple[list[Raw], str]:
         """Every item, and the version to watch from."""
@@ -63,7 +58,11 @@ class Api:
         headers = {"Accept": "*/*", "Content-Type": f"application/{form}"}
         # Without escapes: an apply is read as YAML, which rejects JSON's surrogate pairs.
         content = json.dumps(body, ensure_ascii=False).encode(errors="backslashreplace")
-        return self._content(self.open(method, path, query, headers, content))
+
+        def once() -> Raw:
+            return self._content(self.open(method, path, query, headers, content))
+
+        return _patiently(once) if "dryRun" in (query or ()) else once()
 
     def open(
         self,
@@ -122,3 +121,12 @@ class Api:
         if isinstance(error, SSLError) and "CERTIFICATE" in str(error):
             return PermanentError(message)
         return TemporaryError(message, unanswered=not isinstance(error, ConnectTimeoutError))
+
+
+def _patiently(call: Callable[[], Raw]) -> Raw:
+    for pause in PAUSES:
+        try:
+            return call()
+        except TemporaryError as error:
+            time.sleep(min(error.delay or pause, 30))
+    return call()
