@@ -24,6 +24,13 @@ def test_the_readme_shows_the_plan_of_its_stack(admin, read_as_admin):
     assert admin.census() == {}
 
 
+def test_the_sandbox_is_reached_past_a_proxy(admin, read_as_admin, proxy):
+    reader = read_as_admin("docs/tutorials/stacks.md")
+    reader.follow("Write it")
+    status, said = reader.run(f"no_proxy= http_proxy={proxy.url} trueup plan notes.yaml --sandbox")
+    assert (status, proxy.requests) == (0, []), said
+
+
 def test_the_stack_is_built_resized_repaired_and_destroyed(admin, read_as_admin):
     def open_ports():
         rules = admin.one("security_groups", "https")["security_group_rules"]

@@ -48,6 +48,7 @@ class Login:
         self.timeout = float(self._region.config.get("api_timeout") or TIMEOUT_SECONDS)
         self._session.timeout = min(self.timeout, 30)
         self.http = self._session.session
+        self.http.trust_env = not access.sandbox  # a proxy could not reach loopback
         self.tls: dict[str, Any] = {"verify": self._session.verify, "cert": self._session.cert}
         for scheme in ("http://", "https://"):
             adapter: Any = type(self.http.get_adapter(scheme))
