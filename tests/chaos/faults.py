@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import re
 import signal
 import threading
 import time
@@ -123,6 +124,8 @@ class Faults:
 
     def _gap(self, request, reply, dice):
         """As from a cell that is down, or a replica that lags: nothing tells of the gap."""
+        if re.search(r"/groups/\w+/users$", request.path):
+            return reply  # these are memberships, which have no id for the ledger to know
         content, items = listed(reply)
         if not (known := [item for item in items if identity(item) in self.known]):
             return reply

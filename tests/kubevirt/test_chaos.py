@@ -10,7 +10,7 @@ from tests.chaos.faults import Faults, cut_off
 from tests.harness.proxy import Proxy, Reply
 from tests.harness.scenario import shows
 from tests.kubevirt.estate import Estate
-from tests.kubevirt.kube import ROOTS
+from tests.kubevirt.kube import ROOTS, eventually
 from trueup.kubevirt.provider import provider
 
 # The first is for CI. Each has its number of rounds.
@@ -44,6 +44,8 @@ def foreign_objects(kube, work):
 
 def check(kube, before, shown):
     wanted = {(plural, name): raw for plural, each in shown.items() for name, raw in each.items()}
+    # A stopped machine is done before the controller has made its volumes.
+    eventually(lambda: all(kube.get("datavolumes", name) for name in shown.get("datavolumes", ())))
     after = reading(kube)
     assert after.keys() == before.keys() | wanted.keys()
     assert {key: after[key] for key in before} == before
