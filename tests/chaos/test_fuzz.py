@@ -8,11 +8,13 @@ import pytest
 
 from tests.chaos.mutations import SYNTAX, VARS, WORDS, Mutator, stacks
 from tests.files.reading import outline_of
+from tests.harness.workspace import EXAMPLES
 from trueup.cli.service_edits import Edits
 from trueup.files import variables
 from trueup.files.interpolation import Scope
 from trueup.model.errors import InputError, Position
 from trueup.services import paths
+from trueup.upgrade.fleet.load import load as load_fleet
 
 # A seed, and how many inputs it makes. The first is for CI.
 RUNS = [(0, 300), *(pytest.param(seed, 5000, marks=pytest.mark.campaign) for seed in range(1, 5))]
@@ -121,3 +123,11 @@ def test_any_path_or_assignment_is_understood_or_refused(seed, count):
         with clear_ending(assignment, placed=False):
             variables.given([assignment])
     assert understood > count / 2
+
+
+def test_a_fleet_file_may_name_paths_that_no_system_allows(tmp_path):
+    text = (EXAMPLES / "fleet.yaml").read_text()
+    file = tmp_path / "fleet.yaml"
+    file.write_text(text.replace("templates: templates", f"templates: {'a' * 300}"))
+    with pytest.raises(InputError, match=r"(?s)there is no file.*there is no folder"):
+        load_fleet(file, {"ssh_config": "a" * 300})

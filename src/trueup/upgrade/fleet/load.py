@@ -80,7 +80,7 @@ class _Reader:
         if ssh.config is None:
             return ssh
         config = self._beside(ssh.config)
-        if not config.exists():
+        if not os.path.exists(config):  # noqa: PTH110 (never raises)
             self._report(f"ssh.config: there is no file {config}", ("ssh", "config"))
         return ssh.model_copy(update={"config": str(config)})
 
@@ -220,7 +220,7 @@ class _Reader:
             templates = self._beside(app.templates)
             if app.release is None:
                 self._report("templates need a `release`", (*at, "templates"))
-            elif not (templates / app.release).is_dir():
+            elif not os.path.isdir(templates / app.release):  # noqa: PTH112 (never raises)
                 self._report(f"there is no folder {templates / app.release}", (*at, "templates"))
         return Application(name, app, profile, members, templates)
 
