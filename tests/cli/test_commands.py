@@ -26,14 +26,14 @@ def test_a_command_imports_only_what_it_uses():
 
 def test_the_sdks_clients_load_only_for_a_program_that_uses_them():
     program = """
-import sys, trueup.openstack.cloud
+import sys
+from trueup.openstack.sdk import OpenStackConfig
+config = OpenStackConfig(load_yaml_config=False, load_envvars=False)
+config.get_one(auth_type="none").get_session()
 assert "openstack.compute" not in sys.modules
 import openstack
-from concurrent.futures import ThreadPoolExecutor
-(connect,) = set(ThreadPoolExecutor(4).map(lambda _: openstack.connect, range(4)))
-cloud = connect(load_yaml_config=False, load_envvars=False, auth_type="none")
-assert isinstance(cloud, openstack.connection.Connection)
-assert not hasattr(openstack, "no_such_name")
+cloud = openstack.connect(load_yaml_config=False, load_envvars=False, auth_type="none")
+assert isinstance(cloud, openstack.connection.Connection) and openstack.compute.v2.server.Server
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
