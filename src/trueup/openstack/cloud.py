@@ -1,5 +1,6 @@
 """A connection to one OpenStack cloud, and the projects in it that a stack may touch."""
 
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,8 @@ class Cloud:
     def __init__(self, settings: Fields, access: Access, kinds: Mapping[str, Kind[Any]]) -> None:
         self.api = api = Api(settings, access)
         self._kinds = kinds
+        self.neutron_lanes = threading.Semaphore(2)
+        """Ten lists at once slow a Neutron worker down, so they go two at a time."""
         token = api.token
         if not token.project_id:
             raise PermanentError(f"the login to cloud '{api.name}' names no project")

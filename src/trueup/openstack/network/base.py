@@ -60,19 +60,22 @@ class NeutronKind(OpenStackKind):
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
         if self.within:
             return ()
-        raws: list[Raw] = []
         try:
-            if not cloud.is_admin:
-                for project in cloud.scope:
-                    query = {} if self.looks_beyond(cloud) else {"project_id": project}
-                    raws += cloud.api.list(self.service, self.path, self.plural, query, project)
-            elif self.looks_beyond(cloud):
-                raws = cloud.api.list(self.service, self.path, self.plural)
-            else:
-                raws = list_where(cloud, self.path, self.plural, "project_id", cloud.scope)
+            with cloud.neutron_lanes:
+                raws = [*self._in_scope(cloud)]
         except NotFoundError:
             raise ForbiddenError(self._lacks(self.extension or self.name)) from None
         return [*{raw["id"]: raw for raw in raws if self.is_visible(cloud, raw)}.values()]
+
+    def _in_scope(self, cloud: "Cloud") -> Iterable[Raw]:
+        if not cloud.is_admin:
+            for project in cloud.scope:
+                query = {} if self.looks_beyond(cloud) else {"project_id": project}
+                yield from cloud.api.list(self.service, self.path, self.plural, query, project)
+        elif self.looks_beyond(cloud):
+            yield from cloud.api.list(self.service, self.path, self.plural)
+        else:
+            yield from list_where(cloud, self.path, self.plural, "project_id", cloud.scope)
 
     def is_visible(self, cloud: "Cloud", raw: Raw) -> bool:
         """An admin's list has the private objects of every project."""
