@@ -129,6 +129,12 @@ def test_the_upgrade_stops_at_a_broken_release_and_is_resumed(own_sandbox, read)
     status, said = reader.run("trueup upgrade run real.yaml --sandbox --yes")
     assert status == 2 and "'ctl07' is not one of them" in said
 
+    # Nor does a check of its own get the real cloud's login.
+    check = "checks: [{run: [sh, -c, 'echo $OS_CLOUD $OS_PASSWORD > seen']}]\n"
+    (reader.folder / "real.yaml").write_text(text + check)
+    status, said = reader.run("OS_CLOUD=a OS_PASSWORD=b trueup upgrade verify real.yaml --sandbox")
+    assert status == 0 and (reader.folder / "seen").read_text() == "lab\n", said
+
     port = asyncssh.SSHClientConnectionOptions(host="gtw01", config=[own_sandbox.ssh_config]).port
     assert ports.answers(port)
     reader.follow("Clean up")

@@ -28,6 +28,7 @@ class Session:
 
     def __init__(self, fleet: Fleet, access: Access) -> None:
         self._fleet = fleet
+        self._sandbox = access.sandbox
         self._neutron = Neutron(lambda: Api(dump(fleet.openstack), access))
         self._connections = Connections(fleet)
         self._loop = asyncio.new_event_loop()
@@ -78,7 +79,7 @@ class Session:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     def _verifier(self, listen: Listener) -> Verifier:
-        return Verifier(self._fleet, self._neutron, self._connections.hosts, listen)
+        return Verifier(self._fleet, self._neutron, self._connections.hosts, listen, self._sandbox)
 
     async def _close(self) -> None:
         others = asyncio.all_tasks() - {asyncio.current_task()}

@@ -8,6 +8,7 @@ import signal
 import subprocess
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from functools import partial
+from pathlib import Path
 
 from trueup.model.errors import Problem, RefusedError, TrueupError
 from trueup.openstack.replies import NotFoundError
@@ -30,12 +31,18 @@ MARK = "trueup:v1 upgrade test network"
 
 class Verifier:
     def __init__(
-        self, fleet: Fleet, neutron: Neutron, hosts: Mapping[str, Host], listen: Listener
+        self,
+        fleet: Fleet,
+        neutron: Neutron,
+        hosts: Mapping[str, Host],
+        listen: Listener,
+        sandbox: Path | None,
     ) -> None:
         self._fleet = fleet
         self._neutron = neutron
         self._hosts = hosts
         self._listen = listen
+        self._environment = _pointed_at(sandbox) if sandbox else dict(os.environ)
 
     async def cloud(self, hosts: Collection[str], write: bool = True) -> None:
         """The API, and the agents of these hosts."""
@@ -133,7 +140,7 @@ class Verifier:
             process = subprocess.Popen(
                 command,
                 cwd=self._fleet.folder,
-                env=os.environ | {"TRUEUP_HOSTS": hosts},
+                env=self._environment | {"TRUEUP_HOSTS": hosts},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -147,3 +154,9 @@ class Verifier:
             os.killpg(process.pid, signal.SIGKILL)
             raise TrueupError(f"it did not end within {timeout:.0f} s") from None
         return Result(process.returncode, output.decode(errors="replace"))
+
+
+def _pointed_at(sandbox: Path) -> dict[str, str]:
+    """So that a rehearsal's checks do not log in to the real cloud."""
+    others = {name: value for name, value in os.environ.items() if not name.startswith("OS_")}
+    return others | {"OS_CLIENT_CONFIG_FILE": str(sandbox / "clouds.yaml"), "OS_CLOUD": "lab"}

@@ -18,6 +18,8 @@ from trueup.sandbox.layout import LOOPBACK
 
 # All that root keeps inside a host: no mounts, network changes, modules, devices or clock.
 CAPABILITIES = "chown dac_override fowner fsetid kill setgid setuid setpcap sys_chroot audit_write"
+# From a range that Debian leaves unused. A local user who shared one could enter a host.
+UIDS = {"deploy": 65521, "_apt": 65522, "sshd": 65523}
 # The only units that a host has, besides those of its packages.
 UNITS = {
     "sysinit.target": "[Unit]\nDefaultDependencies=no\nWants=systemd-journald.service\n"
@@ -66,7 +68,7 @@ class Root:
             Path(folder).mkdir(exist_ok=True)
             Path(folder).chmod(0o1777)
         Path("/var/run").symlink_to("/run")
-        os.chown("/home/deploy", 1000, 1000)
+        os.chown("/home/deploy", UIDS["deploy"], UIDS["deploy"])
         keep = ",".join(["-all", *(f"+{name}" for name in CAPABILITIES.split())])
         command = ["setpriv", f"--bounding-set={keep}", "/usr/sbin/bed-boot", self.init]
         os.execvpe(command[0], [*command, *packages_of(self.name)], ENV)
@@ -92,6 +94,8 @@ class Root:
             (root / name).symlink_to(f"usr/{name}")
         mount(root / "proc", "-t", "proc", "proc")
         mount(root / "proc/sys", "-o", "bind,ro", root / "proc/sys")
+        if (trigger := root / "proc/sysrq-trigger").exists():
+            run("mount", "--no-mtab", "-o", "bind,ro", trigger, trigger)
         mount(root / "sys", "-t", "sysfs", "-o", "ro", "sysfs")
         if self.init == "systemd":
             mount(root / "sys/fs/cgroup", "-t", "cgroup2", "cgroup2")
@@ -149,9 +153,9 @@ class Root:
         """The files that make the bare root a host: path -> (text, mode)."""
         accounts = {
             "root": (0, "/root", "/bin/bash"),
-            "deploy": (1000, "/home/deploy", "/bin/bash"),
+            "deploy": (UIDS["deploy"], "/home/deploy", "/bin/bash"),
         }
-        accounts |= {name: (uid, "/", "/bin/false") for name, uid in (("_apt", 42), ("sshd", 100))}
+        accounts |= {name: (UIDS[name], "/", "/bin/false") for name in ("_apt", "sshd")}
         public = {
             "/etc/hostname": f"{self.name}\n",
             "/etc/hosts": f"{LOOPBACK} localhost {self.name}\n",
