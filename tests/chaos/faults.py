@@ -15,6 +15,7 @@ from tests.harness.proxy import DROP, Reply
 FAULT_RATE = 0.12
 LIST_FAULT_RATE = 0.15
 MEAN_WRITES_BEFORE_KILL = 7
+ENDINGS = ("delete", "replace")
 
 
 def cut_off(request):
@@ -70,6 +71,11 @@ class Faults:
             yield
         finally:
             request.node.user_properties.append((f"chaos on {cloud}", dict(self.tally)))
+
+    def announced(self):
+        """Where an undisturbed plan says that something will go. No fault may add to that."""
+        changes = self._work.changes().values()
+        return {c["address"] for c in changes if c["data_loss"] or c["action"] in ENDINGS}
 
     def lose_database(self):
         self._work.lose_database()

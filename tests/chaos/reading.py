@@ -45,8 +45,14 @@ class Reading:
     def ids(self):
         return {raw.get("id") for raws in self.raw.values() for raw in raws} - {None}
 
-    def own_ids(self):
-        return {raw["id"] for kind in self.raw for raw in self._own(kind) if "id" in raw}
+    def addresses(self):
+        """Of the stack's objects, by id. A floating IP has no name, and its key is `f`."""
+        return {
+            raw["id"]: f"{kind}.{raw.get('name', 'f')}"
+            for kind in self.raw
+            for raw in self._own(kind)
+            if "id" in raw
+        }
 
     def strangers(self):
         """Every object that is not the stack's, bar the global ones of other tests."""

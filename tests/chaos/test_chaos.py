@@ -45,7 +45,7 @@ def needs_no_ledger(earlier, stack):
 
 
 def check(api, before, stack):
-    """Returns the ids of the stack's objects."""
+    """Returns the addresses of the stack's objects, by id."""
     after = Reading(api, foreign=before.ids())
     found, wanted = after.found(), described(stack)
     for kind in found.keys() | wanted.keys():
@@ -53,7 +53,7 @@ def check(api, before, stack):
     strangers = after.strangers()
     for key, raw in before.strangers().items():
         assert strangers.get(key) == raw
-    return after.own_ids()
+    return after.addresses()
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -66,10 +66,11 @@ def test_each_round_ends_with_just_the_described_objects(admin, work, proxy, see
         work.write(name, text)
 
     with faults.reported(request, "OpenStack"):
-        stack = {}
+        stack, held = {}, {}
         for _ in range(ROUNDS):
             earlier, stack = stack, estate.stack()
             work.stack(**stack)
+            doomed = faults.announced()
             done, losing = faults.run("apply"), chance.random() < 0.4
             if losing and needs_no_ledger(earlier, stack):
                 faults.lose_database()
@@ -77,12 +78,15 @@ def test_each_round_ends_with_just_the_described_objects(admin, work, proxy, see
             elif not done and chance.random() < 0.4:
                 estate.edit()
                 work.stack(**(stack := estate.stack()))
+                doomed |= faults.announced()
             if not done:
                 work.apply("--allow-data-loss")
             if losing:
                 faults.lose_database()
                 assert set(work.apply().values()) <= {"adopt"}
-            faults.known = check(admin, before, stack)
+            had, held = held, check(admin, before, stack)
+            assert {had[id] for id in had.keys() - held.keys()} <= doomed
+            faults.known = set(held)
             assert work.plan() == {}
             faults.count("rounds")
             estate.edit()

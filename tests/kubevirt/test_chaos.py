@@ -43,6 +43,7 @@ def foreign_objects(kube, work):
 
 
 def check(kube, before, shown):
+    """Returns the uid of each of the stack's objects, bar the instances that a restart renews."""
     wanted = {(plural, name): raw for plural, each in shown.items() for name, raw in each.items()}
     # A stopped machine is done before the controller has made its volumes.
     eventually(lambda: all(kube.get("datavolumes", name) for name in shown.get("datavolumes", ())))
@@ -51,6 +52,8 @@ def check(kube, before, shown):
     assert {key: after[key] for key in before} == before
     for key, raw in wanted.items():
         assert shows(after[key], raw), (key, raw, after[key])
+    renewed = {("virtualmachineinstances", name) for name in shown.get("virtualmachines", ())}
+    return {key: after[key]["metadata"]["uid"] for key in wanted.keys() - renewed}
 
 
 @pytest.mark.parametrize(("seed", "rounds"), SEEDS)
@@ -61,8 +64,10 @@ def test_each_round_ends_with_just_the_described_objects(kube, work, proxy, seed
     work.env["TRUEUP_SETTLE"] = "1s"
 
     with faults.reported(request, "KubeVirt"):
+        held = {}
         for _ in range(rounds):
             work.stack(**estate.stack())
+            doomed = faults.announced()
             done = faults.run("apply")
             if chance.random() < 0.4:
                 faults.lose_database()
@@ -70,8 +75,12 @@ def test_each_round_ends_with_just_the_described_objects(kube, work, proxy, seed
                 if chance.random() < 0.4:
                     estate.edit()
                     work.stack(**estate.stack())
+                    doomed |= faults.announced()
                 work.apply("--allow-data-loss")
-            check(kube, before, estate.shown)
+            had, held = held, check(kube, before, estate.shown)
+            keys = tuple(address.partition(".")[2] for address in doomed)
+            remade = [key for key in had.keys() & held.keys() if had[key] != held[key]]
+            assert all(name.startswith(keys) for _, name in remade), (remade, doomed)
             assert work.plan() == {}
             faults.count("rounds")
             estate.edit()
