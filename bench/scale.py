@@ -21,17 +21,21 @@ from bench.sandbox import own_sandbox
 from trueup.cli import collect_less_often
 from trueup.engine.outline import Outline
 from trueup.engine.plan import make_plan
-from trueup.engine.site import read
+from trueup.engine.records import reconcile
+from trueup.engine.site import Site, read
 from trueup.engine.snapshot import Snapshot
 from trueup.files.load import load_stack
 from trueup.model.graph import Graph
+from trueup.model.ledger import Target
 from trueup.model.provider import Access, installed
 from trueup.sandbox import control
 from trueup.stacks.run import Consent, open_run
 from trueup.store.database import Database, default_url
+from trueup.store.ledger import SqlLedger
 
 TENANTS = (200, 2000)
 KINDS = "networks subnets routers security_groups ports servers floating_ips images flavors"
+TARGET = Target("openstack", "copies", "the copies", {})
 UUID = re.compile(r"[0-9a-f]{8}(?=-[0-9a-f]{4}-)")
 
 Lists = dict[str, list[Any]]
@@ -71,22 +75,27 @@ def multiplied(before: Lists, after: Lists, tenants: int) -> Lists:
 
 
 def measure(file: Path, answers: Path, home: str) -> tuple[float, float, int]:
-    """CPU seconds, peak megabytes, and the number of changes."""
+    """CPU seconds, peak megabytes, and the number of changes. The first call fills the ledger."""
     collect_less_often()  # as every command does
-    kinds, started = installed().of("openstack").kinds, time.process_time()
+    provider, started = installed().of("openstack"), time.process_time()
+    kinds, ledger = provider.kinds, SqlLedger(Database(f"sqlite:///{answers}.db"), "estate")
+    records = {record.address: record for record in ledger.records(TARGET)}
     outline = outline_of(file)
     lists = {name: [] for name in kinds} | json.loads(answers.read_text())
     lives = [live for kind in kinds.values() for live in read(kind, lists)]
-    snapshot = Snapshot(home, "the copies", Graph(lives, {"project": home}))
-    changes = make_plan(outline, {"openstack": snapshot}).changes
+    snapshot = Snapshot(home, "the copies", Graph(lives, {"project": home}), records)
+    plan = make_plan(outline, {"openstack": snapshot})
+    seconds = time.process_time() - started
     peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
-    return time.process_time() - started, peak, len(changes)
+    if not records:
+        reconcile(plan, {"openstack": Site(provider, None, TARGET)}, ledger)
+    return seconds, peak, len(plan.changes)
 
 
 def main() -> None:
     fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
     with tempfile.TemporaryDirectory() as folder, fresh:
-        file, answers = Path(folder, "estate.yaml"), Path(folder, "answers.json")
+        file = Path(folder, "estate.yaml")
         file.write_text(yaml.safe_dump(estate.trueup(1)))
         before, after, home = record(file)
         for case in ("first plan", "no change"):
@@ -94,9 +103,10 @@ def main() -> None:
             for tenants in TENANTS:
                 file.write_text(yaml.safe_dump(estate.trueup(tenants)))
                 lists = before if case == "first plan" else multiplied(before, after, tenants)
+                answers = Path(folder, f"{case} {tenants}.json")
                 answers.write_text(json.dumps(lists))
-                runs = [fresh.submit(measure, file, answers, home).result() for _ in range(3)]
-                seconds, peak, changes = map(statistics.median, zip(*runs, strict=True))
+                runs = [fresh.submit(measure, file, answers, home).result() for _ in range(4)]
+                seconds, peak, changes = map(statistics.median, zip(*runs[1:], strict=True))
                 assert bool(changes) == (case == "first plan")
                 size = tenants * estate.OBJECTS_PER_TENANT
                 print(f"{case:10} {size:6,} objects {seconds:6.2f} s {peak:5.0f} MB", flush=True)

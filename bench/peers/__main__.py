@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.peers import estate, floor
-from bench.peers.tools import TOOLS
+from bench.peers.tools import EDITED_PORT, TOOLS
 from bench.sandbox import own_sandbox
 from trueup.sandbox import Sandbox, control
 
@@ -53,7 +53,7 @@ def measure(command: list[str], work: Path, log: Path) -> Cost:
     return Cost(wall, cpu() - spent, calls)
 
 
-def check_cloud(expected: int) -> None:
+def check_cloud(expected: int, edited: bool) -> None:
     """A time counts only if the cloud really holds what was asked for."""
     cloud = floor.Cloud()
     servers = cloud.call("compute", "GET", "/servers/detail")["servers"]
@@ -62,6 +62,9 @@ def check_cloud(expected: int) -> None:
     found = len(servers), active, sum(bool(address["port_id"]) for address in addresses)
     if found != (expected,) * 3:
         sys.exit(f"expected {expected} servers, active servers and floating IPs; found {found}")
+    rules = cloud.call("network", "GET", f"/security-group-rules?port_range_min={EDITED_PORT}")
+    if len(rules["security_group_rules"]) != edited:
+        sys.exit(f"expected {edited:d} rules for port {EDITED_PORT}")
 
 
 def run(tool: str, sandbox: Sandbox, tenants: int, latency: int) -> Iterator[tuple[str, Cost]]:
@@ -70,7 +73,7 @@ def run(tool: str, sandbox: Sandbox, tenants: int, latency: int) -> Iterator[tup
     with tempfile.TemporaryDirectory() as folder:
         for phase, commands in TOOLS[tool](tenants, Path(folder)).items():
             costs = [measure(command, Path(folder), sandbox.access_log) for command in commands]
-            check_cloud(0 if phase == "destroy" else tenants)
+            check_cloud(0 if phase == "destroy" else tenants, phase == "one rule")
             yield phase, Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 

@@ -14,6 +14,9 @@ from bench.peers import estate
 from trueup.sandbox.layout import cache_dir
 
 PARALLELISM = "10"
+EDITED_PORT = 2222
+SHORT_RUNS = 7
+"""Of a phase that takes a second or two, where one pause of a server shows."""
 
 Phases = dict[str, list[list[str]]]
 """The commands of each phase, whose median counts."""
@@ -23,14 +26,14 @@ def trueup(tenants: int, work: Path) -> Phases:
     stack = estate.trueup(tenants)
     _write(work / "estate.yaml", stack)
     first = next(iter(stack["openstack"]["security_groups"].values()))
-    first["ingress"] = [{"protocol": "tcp", "port": 2222}, *first["ingress"][1:]]
+    first["ingress"] = [{"protocol": "tcp", "port": EDITED_PORT}, *first["ingress"][1:]]
     _write(work / "edited.yaml", stack)
     command = str(Path(sys.executable).with_name("trueup"))
     apply, edit = ([command, "apply", file, "--yes"] for file in ("estate.yaml", "edited.yaml"))
     return {
         "apply": [apply],
-        "no change": [[command, "plan", "estate.yaml", "--check"]] * 3,
-        "one rule": [edit, apply, edit],
+        "no change": [[command, "plan", "estate.yaml", "--check"]] * SHORT_RUNS,
+        "one rule": [edit, apply] * (SHORT_RUNS // 2) + [edit],
         "destroy": [[command, "destroy", "estate.yaml", "--yes", "--allow-data-loss"]],
     }
 
@@ -39,7 +42,7 @@ def floor(tenants: int, work: Path) -> Phases:
     command = [sys.executable, "-m", "bench.peers.floor"]
     return {
         "apply": [[*command, "apply", str(tenants)]],
-        "no change": [[*command, "noop", str(tenants)]] * 3,
+        "no change": [[*command, "noop", str(tenants)]] * SHORT_RUNS,
     }
 
 
