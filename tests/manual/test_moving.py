@@ -32,6 +32,9 @@ def test_every_object_is_taken_over_where_it_is(tool, member, read, tmp_path):
         reader.run(f"PATH=$PATH:{shlex.quote(str(Path(build[0]).parent))}")
         reader.follow("Terraform")
         assert reader.run("tofu destroy -auto-approve")[0] == 0
+        reader.skip_to("Going back")
+        reader.follow("Going back")
+        assert "openstack_compute_instance_v2.t000" in reader.run("tofu state list")[1]
     assert ids() == built
     assert "[trueup/1 stack=shop " in member.settled("t000")["description"]
 
