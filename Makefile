@@ -84,6 +84,7 @@ bench: install ## Time trueup against OpenTofu, Ansible and a hand-written floor
 	$(BIN)/python -m bench.startup
 	$(BIN)/python -m bench.scale
 	$(BIN)/python -m bench.peers
+	$(BIN)/python -m bench.phases
 
 bench-kubevirt: install ## Time a no-change plan of 200 VMs against Ansible's kubevirt_vm
 	$(BIN)/python -m bench.kubevirt

@@ -1,7 +1,9 @@
 """A sandbox that only benchmarks use, since they reset it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from trueup.sandbox import Sandbox, control, ensure_up
 from trueup.sandbox.layout import cache_dir
@@ -17,3 +19,14 @@ def own_sandbox() -> Iterator[Sandbox]:
         yield sandbox
     finally:
         control.down(sandbox)
+
+
+def point_at(sandbox: Sandbox) -> None:
+    """Child processes reach no other cloud or database, and can import the benchmarks."""
+    for name in [name for name in os.environ if name.startswith(("OS_", "TRUEUP_"))]:
+        del os.environ[name]
+    os.environ.update(
+        OS_CLOUD="lab",
+        OS_CLIENT_CONFIG_FILE=str(sandbox.clouds_yaml),
+        PYTHONPATH=str(Path(__file__).parents[1]),
+    )

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from bench.peers import estate, floor
 from bench.peers.tools import EDITED_PORT, TOOLS
-from bench.sandbox import own_sandbox
+from bench.sandbox import own_sandbox, point_at
 from trueup.sandbox import Sandbox, control
 
 # Each is the first tool's and phase's figure over the second's.
@@ -97,16 +97,9 @@ def main() -> None:
     parser.add_argument("--tenants", type=int, default=20)
     parser.add_argument("--latency-ms", type=int, nargs="+", default=[0, 50])
     options = parser.parse_args()
-    for name in [name for name in os.environ if name.startswith(("OS_", "TRUEUP_"))]:
-        del os.environ[name]
-    os.environ.update(
-        OS_CLOUD="lab",
-        PYTHONPATH=str(Path(__file__).parents[2]),
-        CHECKPOINT_DISABLE="1",
-        ANSIBLE_PIPELINING="1",
-    )
+    os.environ.update(CHECKPOINT_DISABLE="1", ANSIBLE_PIPELINING="1")
     with own_sandbox() as sandbox:
-        os.environ["OS_CLIENT_CONFIG_FILE"] = str(sandbox.clouds_yaml)
+        point_at(sandbox)
         for latency in options.latency_ms:
             compare(options.tools, sandbox, options.tenants, latency)
 

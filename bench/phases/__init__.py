@@ -1,0 +1,1 @@
+"""Where the time of a plan with no changes goes, for the estate of `bench.peers`."""
