@@ -9,6 +9,8 @@ NAMELESS = (
     *("floating_ips", "floating_ip_associations", "router_interfaces", "security_group_rules"),
     *("subports", "aggregate_metadata", "quotas", "role_assignments", "rbac_policies"),
 )
+KEYS = {"floating_ips": "f", "rbac_policies": "share"}
+"""Of the objects that have an id but no name."""
 NAMESAKES = ("n0", "s0", "p0", "r0", "g", "i", "data", "vm0")
 """Keys of the stacks that are also the names of foreign objects."""
 SEEDED = ("m1.tiny", "member", "Default")
@@ -46,9 +48,9 @@ class Reading:
         return {raw.get("id") for raws in self.raw.values() for raw in raws} - {None}
 
     def addresses(self):
-        """Of the stack's objects, by id. A floating IP has no name, and its key is `f`."""
+        """Of the stack's objects, by id."""
         return {
-            raw["id"]: f"{kind}.{raw.get('name', 'f')}"
+            raw["id"]: f"{kind}.{KEYS.get(kind, raw.get('name'))}"
             for kind in self.raw
             for raw in self._own(kind)
             if "id" in raw
