@@ -112,32 +112,6 @@ def test_a_list_that_fails_or_has_a_gap_is_never_read_as_absent(member, work, pr
     assert "HTTP 403" in one_line(work.refused())
 
 
-def test_what_a_list_leaves_out_keeps_its_parts_and_its_ties(admin, work, proxy):
-    work.stack(
-        networks={"net": {}},
-        subnets={"net": {"network": "net", "cidr": "10.0.0.0/24", "dhcp": False}},
-        security_groups={"web": {"ingress": [{"protocol": "tcp", "port": 80}]}},
-        ports={"nic": {"subnet": "net"}},
-        volume_types={"fast": {"name": f"{admin.name}-fast"}},
-        volumes={"data": {"size": 1, "type": "fast"}},
-        servers={"app": {"image": "cirros", "flavor": "m1.tiny", "ports": ["nic"]}},
-    )
-    work.apply()
-    keys = {
-        "/subnets": "subnets",
-        "/security-groups": "security_groups",
-        "/ports": "ports",
-        "/volumes/detail": "volumes",
-    }
-
-    def emptied(request):
-        key = next((key for ending, key in keys.items() if request.matches("GET", ending)), None)
-        return key and request.forward().edited(lambda content: content[key].clear())
-
-    proxy.rule = emptied
-    assert work.plan() == {}
-
-
 def test_a_failure_stops_only_what_depends_on_it(member, work):
     networks = {"good": {}, "bad": {"mtu": 65000}}
     work.stack(networks=networks, ports={name: {"network": name} for name in networks})

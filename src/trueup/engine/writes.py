@@ -235,8 +235,8 @@ class Writer:
 
     def _refresh(self, step: Step) -> Work:
         decision = _decision(step)
-        cloud = self._sites[decision.block].cloud
-        if raw := (yield from _patiently(lambda: decision.kind.get(cloud, decision.id))):
+        cloud, live = self._sites[decision.block].cloud, self.lives[decision.address]
+        if raw := (yield from _patiently(lambda: decision.kind.refresh(cloud, live))):
             self.lives[decision.address] = decision.kind.read(raw)
         return None
 
@@ -254,7 +254,7 @@ class Writer:
                 return (yield from attempt(live))
             except TemporaryError as error:
                 yield Pause(error.delay or pause, str(error))
-            raw = yield from _patiently(partial(kind.get, cloud, live.id))
+            raw = yield from _patiently(partial(kind.refresh, cloud, live))
             if raw is None and gone_is_done:
                 return None
             if raw is None:

@@ -271,6 +271,10 @@ class Kind(Generic[C]):
         """One object, as `found` would give it. None only if the cloud says that it is gone."""
         raise NotImplementedError
 
+    def refresh(self, cloud: C, live: Live) -> Raw | None:
+        """As `get`. Where that needs a list, what `live` knows of is also asked for by its id."""
+        return self.get(cloud, live.id)
+
     def search(self, cloud: C, write: Write, listed: Callable[[], Sequence[Live]]) -> Live | None:
         """What a create whose answer was lost has made, if anything."""
         if self.marked:

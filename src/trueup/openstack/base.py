@@ -145,9 +145,9 @@ class OpenStackKind(Kind["Cloud"]):
                 return owner | dict(reply if "id" in reply else reply[self.singular])
         return None
 
-    def reread(self, cloud: "Cloud", id: str) -> Raw:
-        if (raw := self.get(cloud, id)) is None:
-            raise TemporaryError(f"the {self.noun} {id} is not to be found")
+    def reread(self, cloud: "Cloud", live: Live) -> Raw:
+        if (raw := self.refresh(cloud, live)) is None:
+            raise TemporaryError(f"the {self.noun} {live.id} is not to be found")
         return raw
 
     def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:

@@ -73,7 +73,7 @@ class Update:
         return self._kind.call(self._cloud, method, self._live, *below, body=body)
 
     def _refresh(self) -> None:
-        self._live = self._kind.read(self._kind.reread(self._cloud, self._live.id))
+        self._live = self._kind.read(self._kind.reread(self._cloud, self._live))
 
     def _wait(self, pending: Callable[[Raw], str | None]) -> Waiting[None]:
         yield from self._kind.until(self._live.id, pending)

@@ -23,6 +23,7 @@ from trueup.openstack.compute.server import Server, written_out
 from trueup.openstack.compute.server_update import Update, at_rest, encoded, flavor_note
 from trueup.openstack.image.image import image_is_settled
 from trueup.openstack.network.addressing import addresses_of
+from trueup.openstack.network.ports import ports_of
 from trueup.openstack.network.router_parts import interfaces_of
 from trueup.openstack.tenancy import TokenScopedKind
 
@@ -139,10 +140,16 @@ class Servers(TokenScopedKind):
     # I/O
 
     def get(self, cloud: "Cloud", id: str) -> Raw | None:
-        if (raw := super().get(cloud, id)) is None:
+        return self._with_ports(cloud, id, ())
+
+    def refresh(self, cloud: "Cloud", live: Live) -> Raw | None:
+        return self._with_ports(cloud, live.id, live.fields.get("ports", ()))
+
+    def _with_ports(self, cloud: "Cloud", id: str, known: Iterable[str]) -> Raw | None:
+        if (raw := self.fetch(cloud, id)) is None:
             return None
-        project = cloud.acting_in(raw.get("tenant_id"))
-        ports = cloud.api.list("network", "/ports", "ports", {"device_id": id}, project)
+        expected = [*known, *(server_state.noted_ports(raw) or ())]
+        ports = ports_of(cloud, id, expected, cloud.acting_in(raw.get("tenant_id")))
         return server_state.joined(raw, ports)
 
     def poll(self, cloud: "Cloud", ids: Sequence[str]) -> Mapping[str, Raw | None]:

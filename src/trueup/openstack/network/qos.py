@@ -135,4 +135,4 @@ class QosPolicies(NeutronKind):
             calls[:0] = [("DELETE", (f"{type}_rules", old["id"]), None) for old in held.values()]
         for method, below, body in calls:
             self.call(cloud, method, live, *below, body=body)
-        return self.reread(cloud, live.id) if calls else live.raw
+        return self.reread(cloud, live) if calls else live.raw

@@ -12,7 +12,7 @@ from trueup.model.resource import Fields, Named
 from trueup.openstack.base import OpenStackResource, conflicts_pass, gone_is_fine
 from trueup.openstack.network.addressing import subnets_of
 from trueup.openstack.network.base import NeutronPart, contains, span
-from trueup.openstack.network.ports import INTERFACE_OWNERS, Port, is_premade
+from trueup.openstack.network.ports import INTERFACE_OWNERS, Port, is_premade, ports_of
 from trueup.openstack.network.routers import Router
 from trueup.openstack.network.subnets import Route, Subnet, ip_version
 
@@ -99,9 +99,14 @@ class RouterInterfaces(_RouterPart):
         return [("ports", live.fields["port"])] if live.fields["port"] else []
 
     def get(self, cloud: "Cloud", id: str) -> Raw | None:
-        query = {"device_id": id.partition("/")[0]}
+        return self._find(cloud, id, port=id.partition("/")[2])  # or a subnet, which is no port
+
+    def refresh(self, cloud: "Cloud", live: Live) -> Raw | None:
+        return self._find(cloud, live.id, live.raw["through"])
+
+    def _find(self, cloud: "Cloud", id: str, port: str) -> Raw | None:
         for project in cloud.tokens:
-            ports = cloud.api.list(self.service, "/ports", "ports", query, project)
+            ports = ports_of(cloud, id.partition("/")[0], [port], project)
             for part in self.found({"ports": ports}):
                 if part["id"] == id:
                     return part
@@ -112,7 +117,9 @@ class RouterInterfaces(_RouterPart):
         name = "subnet" if "subnet" in write.fields else "port"
         id = write.fields[name]
         reply = self.add(cloud, write, "add_router_interface", {f"{name}_id": id})
-        return [_interface(write.fields["router"], f"{name}_id", id, reply)]
+        return [
+            _interface(write.fields["router"], f"{name}_id", id, reply | {"id": reply["port_id"]})
+        ]
 
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
         body = {name: live.raw[name] for name in ("subnet_id", "port_id") if live.raw[name]}
@@ -174,6 +181,7 @@ def _routed(interface: Fields, graph: Graph) -> list[Node]:
 
 def _interface(router: str, name: str, id: str, port: Raw) -> Raw:
     known = {
+        "through": port["id"],
         "network_id": port.get("network_id"),
         "project_id": port.get("project_id") or port.get("tenant_id"),
     }

@@ -52,7 +52,7 @@ class VolumeTypes(OpenStackKind):
         for key in specs.keys() - kept.keys():
             with gone_is_fine():
                 self.call(cloud, "DELETE", live, "extra_specs", key)
-        return self.reread(cloud, live.id)
+        return self.reread(cloud, live)
 
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
         with conflicts_pass(400):  # its last volume may not be quite gone

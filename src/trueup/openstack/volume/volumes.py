@@ -99,7 +99,7 @@ class _CinderKind(TokenScopedKind):
         return (
             (yield from self._rest(cloud, live))
             if "status" in write.changed
-            else self.reread(cloud, live.id)
+            else self.reread(cloud, live)
         )
 
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
