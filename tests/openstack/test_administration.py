@@ -1,5 +1,7 @@
 """Tenants, quotas, and the parts of objects that others own."""
 
+import time
+
 import pytest
 
 from tests.harness.tenant import Client
@@ -45,6 +47,7 @@ def test_one_stack_onboards_a_tenant_and_never_shows_its_password(sandbox, admin
 
     work.env["ANNS_PASSWORD"] = PASSWORD + " staple"
     said += [work.run("apply", work.file, "--yes"), work.run("show", work.file, "--json")]
+    time.sleep(1)  # Keystone also revokes the tokens that it issues in the second of the change
     ann = Client(sandbox, ann.auth | {"password": PASSWORD + " staple"})
     kept = [file.read_bytes() for file in work.folder.rglob("*") if file.is_file()]
     assert not any(PASSWORD in result.out + result.err for result in said)

@@ -13,6 +13,7 @@ from trueup.sandbox import Sandbox, SandboxError, ensure_up, install
 from trueup.sandbox.cluster import crds, programs
 from trueup.sandbox.cluster.client import Client
 from trueup.sandbox.cluster.layout import Cluster
+from trueup.sandbox.layout import SERVICES
 
 
 def trueup(*arguments):
@@ -44,9 +45,13 @@ def test_the_services_see_trueup_but_nothing_installed_beside_it(sandbox):
 
 
 def test_up_leaves_a_running_sandbox_alone(sandbox):
-    before = trueup("status")
+    def services():
+        """Its Kubernetes, if it ever had one, may be up or down."""
+        return trueup("status").stdout.splitlines()[: len(SERVICES)]
+
+    before = services()
     assert ensure_up() == sandbox
-    assert (before.exit_code, before.stdout) == (0, trueup("status").stdout)
+    assert before == services() and all(" up (pid " in line for line in before)
 
 
 def test_up_refuses_another_port_for_an_existing_sandbox(sandbox):
