@@ -130,7 +130,8 @@ class Estate(Choices):
         types = self._global("volume_types", extra_specs={"chaos:fixed": "while in use"})
         fields = {"metadata": {"use": self._pick("use", "logs", "db")}}
         # Without `type` a volume keeps the one that it has, which could then not be deleted.
-        key, typed = ("typed", {"type": types[0]}) if types else ("plain", {})
+        typed = {"type": self._pick("type", *types, "__DEFAULT__")} if types else {}
+        key = "typed" if typed else "plain"
         for volume in self._some("volumes", key, size=1, **fields, **typed):
             self._some("volume_snapshots", "snap", volume=volume)
         hosts = self._pick("hosts", [], ["cmp01"], ["cmp01", "cmp02"])
