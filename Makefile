@@ -83,6 +83,7 @@ upgrade-campaign: install ## Kill a rollout after every step, and compare how it
 bench: install ## Time trueup against OpenTofu, Ansible and a hand-written floor
 	$(BIN)/python -m bench.startup
 	$(BIN)/python -m bench.scale
+	$(BIN)/python -m bench.upload
 	$(BIN)/python -m bench.peers
 	$(BIN)/python -m bench.phases
 
