@@ -7,7 +7,7 @@ from functools import partial
 from trueup.engine import lookup
 from trueup.engine.compare import compare, overlaid, replaces
 from trueup.engine.decision import Decision, Findings
-from trueup.engine.inheritance import inherited
+from trueup.engine.inheritance import inherit
 from trueup.engine.links import Usage
 from trueup.engine.outline import Outline
 from trueup.engine.ownership import Owned, Ownership
@@ -111,7 +111,7 @@ class Pass:
             if decision.live:
                 self._compare(decision, entry, decision.live, owned)
             else:
-                decision.action = "create"
+                self._create(decision, entry)
             if decision.makes:
                 certain = decision.kind.foresee(decision.fields, self.graphs[entry.block])
                 unsure = decision.following(set(), self.decisions)
@@ -228,7 +228,7 @@ class Pass:
         if not (owned or entry.inline):
             self._adopt(decision, entry, diff, remade)
         elif remade:
-            self._replace(decision, entry, owned)
+            self._replace(decision, entry, live, owned)
         elif diff.changed:
             decision.action = "update"
         if owned and not entry.inline and not remade:
@@ -263,11 +263,23 @@ class Pass:
         in_our_own = whose and (decision.block, *whose) in self.facing.ownership.address_of
         return not diff.changed and bool(not records or decision.address in records or in_our_own)
 
-    def _replace(self, decision: Decision, entry: Entry, owned: Owned | None) -> None:
+    def _create(self, decision: Decision, entry: Entry) -> None:
+        """It may be the second half of a replacement that an earlier run began."""
+        decision.action, snapshot = "create", self.facing.snapshots[entry.block]
+        records = snapshot.records
+        record = records.get(entry.address) or records.get(entry.former_address or "")
+
+        def stays(kind: str, id: str) -> bool:
+            return snapshot.get(kind, id) is not None and self._stays(entry.block, kind, id)
+
+        if record and record.inherited:
+            inherit(decision, record.inherited, stays)
+
+    def _replace(self, decision: Decision, entry: Entry, live: Live, owned: Owned | None) -> None:
         decision.action, decision.downtime = "replace", True
         decision.fields = self._fields(entry, None) or decision.fields
-        decision.inherited = inherited(decision, partial(self._stays, entry.block))
-        decision.fields = overlaid(decision.kind, decision.inherited, decision.fields)
+        held = decision.kind.inherit(live, decision.fields)
+        inherit(decision, held, partial(self._stays, entry.block))
         if _is_protected(entry, owned):
             cause = ", ".join(decision.changed) or "this change"
             message = (

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
+from trueup.engine.compare import overlaid
 from trueup.engine.decision import Decision
 from trueup.model.resource import Fields
 
 
-def inherited(decision: Decision, stays: Callable[[str, str], bool]) -> Fields:
-    """Without what the file sets, the keys that it has dropped, and objects that do not stay."""
-    assert decision.live
+def inherit(decision: Decision, held: Fields, stays: Callable[[str, str], bool]) -> None:
+    """Take over what was `held`, but for what the file sets or has dropped, and what goes."""
     kept: Fields = {}
-    for name, value in decision.kind.inherit(decision.live, decision.fields).items():
+    for name, value in held.items():
         field, wanted = decision.kind.fields[name], decision.fields.get(name)
         if field.is_map and not isinstance(wanted, str):
             _, changed = decision.changed.get(name, (None, None))
@@ -20,4 +20,4 @@ def inherited(decision: Decision, stays: Callable[[str, str], bool]) -> Fields:
             kept[name] = [id for id, kind, _ in field.referred(value) if stays(kind, id)]
         elif wanted is None:
             kept[name] = value
-    return kept
+    decision.inherited, decision.fields = kept, overlaid(decision.kind, kept, decision.fields)

@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 
 from trueup.engine.outline import Outline
 from trueup.engine.site import Site, in_parallel, read, settle_seconds
-from trueup.engine.snapshot import Snapshot
+from trueup.engine.snapshot import Key, Snapshot
 from trueup.model.errors import ForbiddenError
-from trueup.model.graph import Graph, Raw
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.kind import Lists
 from trueup.model.ledger import Ledger, Record
 from trueup.model.provider import Demand
 
@@ -70,31 +71,43 @@ def snapshot_of(site: Site, demand: Demand, records: list[Record]) -> Snapshot:
     wanted |= {joined for name in used for joined in kinds[name].joins}
     wanted |= {name for name, kind in kinds.items() if kind.within in wanted}
 
-    def listed(name: str) -> list[Raw]:
+    def listed(name: str) -> list[Raw] | None:
         try:
             return list(kinds[name].list(cloud))
         except ForbiddenError:
             if name in used:
                 raise
-            return []
+            return None
 
     names = [name for name in kinds if name in wanted]
-    lists: dict[str, list[Raw]] = {name: [] for name in kinds}
-    lists.update(zip(names, in_parallel(listed, names), strict=True))
-    lives = [live for name in names for live in read(kinds[name], lists)]
-    graph = Graph(lives, cloud.defaults)
-    beyond = {(live.kind, live.id) for live in lives if not cloud.reaches(live)}
-
-    # A gap in a list proves nothing. Only a 404 does.
-    missing = [r for r in records if r.id and not graph.get(r.kind, r.id)]
-    answers = in_parallel(lambda r: kinds[r.kind].get(cloud, r.id or ""), missing)
-    if found := [(r.kind, raw) for r, raw in zip(missing, answers, strict=True) if raw]:
-        # Their parts, and the objects that they are joined to, were read without them.
-        for name, raw in found:
-            lists[name].append(raw)
-        lives = [live for name in names for live in read(kinds[name], lists)]
-        graph = Graph(lives, cloud.defaults)
-        for live in (kinds[name].read(raw) for name, raw in found):
-            if not graph.get(live.kind, live.id):
-                graph.put(live)
+    answers = zip(names, in_parallel(listed, names), strict=True)
+    lists = {name: raws for name, raws in answers if raws is not None}
+    graph, unlisted = _without_gaps(site, lists, records)
+    lives = (live for name in lists for live in graph.all(name) if isinstance(live, Live))
+    beyond = {(live.kind, live.id) for live in lives if not cloud.reaches(live)} - unlisted
     return Snapshot(cloud.home, cloud.label, graph, {r.address: r for r in records}, beyond)
+
+
+def _without_gaps(site: Site, lists: Lists, records: list[Record]) -> tuple[Graph, set[Key]]:
+    """A gap in a list proves nothing. Only a 404 does. Also returns what had to be asked for."""
+    kinds, cloud = site.provider.kinds, site.cloud
+    raws = {name: [*lists.get(name, ())] for name in kinds}
+    recorded = {(record.kind, record.id) for record in records if record.id}
+    asked: set[Key] = set()
+    answered: list[Live] = []
+    while True:
+        lives = [live for name in lists for live in read(kinds[name], raws)]
+        graph = Graph([*answered, *lives], cloud.defaults)
+        # What the cloud would delete along with an object must not go unseen either.
+        owned = (live for live in lives if live.mark or (live.kind, live.id) in recorded)
+        consumed = {k for live in owned for k in kinds[live.kind].consumes(live) if k[0] in lists}
+        missing = [key for key in (recorded | consumed) - asked if not graph.get(*key)]
+        asked.update(missing)
+        answers = in_parallel(lambda key: kinds[key[0]].get(cloud, key[1]), missing)
+        if not any(answers):
+            return graph, asked
+        # Their parts, and the objects that they are joined to, were read without them.
+        for (name, _), raw in zip(missing, answers, strict=True):
+            if raw:
+                raws[name].append(raw)
+                answered.append(kinds[name].read(raw))

@@ -74,7 +74,7 @@ class Outline:
                     if not facts.pending(reference):
                         names[target].update([reference] if isinstance(reference, str) else [])
         places = frozenset(record.place for record in records if record.place)
-        ids = frozenset(record.id for record in records if record.id)
+        ids = {record.id: record.kind for record in records if record.id}
         return Demand(
             self.name, frozenset({*kinds, *names}), dict(names), places, dict(described), ids
         )

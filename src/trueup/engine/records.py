@@ -45,6 +45,7 @@ def record_of(
             for name, value in maps.items()
         },
         lists=decision.lists,
+        inherited={} if live else inherited,
         inline=decision.inline is not None,
     )
 
@@ -68,6 +69,12 @@ def in_doubt(decision: Decision, fields: Fields, live: Live) -> Record:
         keys={name: sorted({*keys, *old.keys.get(name, ())}) for name, keys in new.keys.items()},
         detached=old.detached,
     )
+
+
+def between(*decisions: Decision) -> list[Record]:
+    """The records of replacements while there is neither the old object nor the new one."""
+    heirs = (d for d in decisions if any(value not in ([], {}) for value in d.inherited.values()))
+    return [Record(d.address, d.kind.name, inherited=d.inherited) for d in heirs]
 
 
 def reconcile(plan: Plan, sites: Mapping[str, Site], ledger: Ledger) -> None:
@@ -96,6 +103,7 @@ def reconcile(plan: Plan, sites: Mapping[str, Site], ledger: Ledger) -> None:
             for d in state.decisions.values()
             if d.block == block and d.action == "adopt" and not d.kind.marked
         )
+        put += between(*(d for d in state.decisions.values() if d.block == block and not d.live))
         renamed = {d.record.address for d in idle if d.record} - state.decisions.keys()
         drop = (snapshot.records.keys() - held) | renamed
         if put or drop:

@@ -100,10 +100,16 @@ class Writer:
         try:
             yield from self._send(kind, site, [*writes.values()], intended, made)
         except PermanentError:
-            self._ledger.write(site.target, drop=intended.keys() - made.keys())
+            unmade = [
+                _decision(step) for step, write in writes.items() if write.address not in made
+            ]
+            self._ledger.write(site.target, records.between(*unmade), (d.address for d in unmade))
             if len(steps) == 1:
                 raise
-        known = [replace(intended[a], id=live.id, place=live.place) for a, live in made.items()]
+        known = [
+            replace(intended[address], id=live.id, place=live.place, inherited={})
+            for address, live in made.items()
+        ]
         self._ledger.write(site.target, (record for record in known if not record.inline), made)
         # What a rejected batch left unmade is tried singly, so that only the culprit fails.
         return {
@@ -126,11 +132,17 @@ class Writer:
         def missing() -> list[Write]:
             return [write for write in writes if write.address not in made]
 
-        def search() -> list[Write]:
+        def look() -> None:
             listed = cache(lambda: site.listed(kind))
             for write in missing():
                 if live := kind.search(site.cloud, write, listed):
                     made[write.address] = live
+
+        def search() -> Waiting[list[Write]]:
+            try:
+                yield from _patiently(look)
+            except PermanentError as error:  # no rejection of the create, so its intent must stay
+                raise TemporaryError(f"cannot tell whether it was made: {error}") from None
             return missing()
 
         for tries, pause in enumerate([*PAUSES, None]):
@@ -145,11 +157,11 @@ class Writer:
                     raise
                 deadline = time.monotonic() + (settle_seconds() if error.unanswered else 0)
                 yield Pause(error.delay or pause, str(error))
-                while (yield from _patiently(search)) and time.monotonic() < deadline:
+                while (yield from search()) and time.monotonic() < deadline:
                     yield Pause(1, "no answer yet; looking for what the request made")
             except PermanentError:
                 # An earlier try may have landed, and an equal part is the same part.
-                if not (tries or kind.owner) or (yield from _patiently(search)):
+                if not (tries or kind.owner) or (yield from search()):
                     raise
 
     def _finish(self, step: Step, write: Write, live: Live) -> Work:
@@ -212,7 +224,7 @@ class Writer:
             decision.address, kind.name, inline=bool(decision.inline)
         )
         record = replace(record, id=live.id, place=live.place, intent=None)
-        self._record(decision, _intent(record, "delete"))
+        self._record(decision, _intent(replace(record, inherited=decision.inherited), "delete"))
 
         def delete(fresh: Live) -> Waiting[None]:
             own = {
@@ -227,7 +239,7 @@ class Writer:
         except PermanentError:
             self._record(decision, *([] if record.inline else [record]), drop=True)
             raise
-        self._record(decision, drop=True)
+        self._record(decision, *records.between(decision), drop=True)
         self._graphs[decision.block].remove(live.kind, live.id)
         if self.lives.get(decision.address) is live:
             del self.lives[decision.address]

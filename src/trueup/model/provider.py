@@ -42,8 +42,8 @@ class Demand:
     """Where the ledger has objects."""
     described: Mapping[str, Sequence[Fields]] = field(default_factory=dict)
     """By kind, the fields of each entry, with their facts not filled in."""
-    recorded: frozenset[str] = frozenset()
-    """The ids in the ledger."""
+    recorded: Mapping[str, str] = field(default_factory=dict)
+    """The ids in the ledger, each with its kind."""
 
 
 class Cloud(Protocol):

@@ -44,6 +44,9 @@ class Cloud:
         self.demand = demand
         self._surveyed = []
         self._surveyed = projects = self.take_projects()
+        recorded = {id for id, kind in demand.recorded.items() if kind == "projects"}
+        unlisted = (recorded | demand.places) - {self.home, *(p["id"] for p in projects)}
+        projects += filter(None, map(self._project, sorted(unlisted)))
         others = (p for p in projects if p["id"] in demand.places or self.concerns("projects", p))
         self.scope = list(dict.fromkeys([self.home, *(project["id"] for project in others)]))
 
@@ -54,6 +57,14 @@ class Cloud:
             return projects or self.api.list("identity", "/projects", "projects", PAGE)
         except ForbiddenError:
             return self.api.list("identity", "/auth/projects", "projects")
+
+    def _project(self, id: str) -> Raw | None:
+        """None if it is gone, or if the user has no role in it."""
+        try:
+            reply = self.api.find("identity", f"/projects/{id}", project=self.acting_in(id))
+        except ForbiddenError:
+            return None
+        return reply["project"] if reply else None
 
     def concerns(self, kind: str, raw: Raw) -> bool:
         """Whether the stack mentions the object or owns it: worth a call of its own."""

@@ -105,7 +105,9 @@ def _review_attachments(diff: Diff) -> None:
 def ports_to_detach(server: Live, wanted: list[str]) -> list[str]:
     """A new NIC always comes last, so those that stay must be the start of the wanted order."""
     held: list[str] = server.fields["ports"]
-    if server_state.noted_ports(server.raw) is None:  # adopted, so its order is not known
+    noted, found = server_state.noted_ports(server.raw), server_state.found_ports(server.raw)
+    # An adopted server's order is not known. The note of one is written before new ports come.
+    if noted is None or (noted == wanted and not set(found).isdisjoint(wanted)):
         return [port for port in held if port not in wanted]
     rest, staying = iter(held), set()
     for port in wanted:

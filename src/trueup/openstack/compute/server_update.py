@@ -106,6 +106,8 @@ class Update:
         fields, write = self._write.fields, self._write
         notes = origins.note(write, "keypair", "keypairs")
         notes |= origins.note(write, "image", "images") if "image" in fields else {}
+        if self._is_rebuilt(notes):
+            return
         body: Raw = {"imageRef": fields.get("image") or self._live.fields["image"]}
         if "keypair" in self._wanted:
             body["key_name"] = fields["keypair"]
@@ -113,6 +115,17 @@ class Update:
             body["user_data"] = encoded(fields["user_data"]) or None
             notes[USER_DATA] = Digest.of(fields["user_data"])
         yield from self._act("rebuild", body | {"metadata": self._live.raw["metadata"] | notes})
+
+    def _is_rebuilt(self, notes: Raw) -> bool:
+        """By an earlier try. A second rebuild would wipe what the guest has written since."""
+        raw, has = self._live.raw, self._live.fields
+        if raw["status"] == "ERROR" or not notes.items() <= raw["metadata"].items():
+            return False
+        return all(
+            has[name].matches(value) if isinstance(has[name], Digest) else has[name] == value
+            for name, value in self._wanted.items()
+            if name in server_diff.REBUILT
+        )
 
     def _confirm_resize(self) -> Waiting[None]:
         if self._live.raw["status"] == "VERIFY_RESIZE":

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from trueup.model.diff import Diff
 from trueup.model.digest import Digest
 from trueup.model.entry import Entry
-from trueup.model.errors import PermanentError, TrueupError
+from trueup.model.errors import PermanentError
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.kind import Hold, Intended, Lists, Mistakes, Need, Until, Waiting, Write
 from trueup.model.mark import unmarked
@@ -23,8 +23,9 @@ from trueup.openstack.compute.server import Server, written_out
 from trueup.openstack.compute.server_update import Update, at_rest, encoded, flavor_note
 from trueup.openstack.image.image import image_is_settled
 from trueup.openstack.network.addressing import addresses_of
-from trueup.openstack.network.ports import ports_of
+from trueup.openstack.network.ports import Ports
 from trueup.openstack.network.router_parts import interfaces_of
+from trueup.openstack.replies import RejectedError
 from trueup.openstack.tenancy import TokenScopedKind
 
 if TYPE_CHECKING:
@@ -148,8 +149,11 @@ class Servers(TokenScopedKind):
     def _with_ports(self, cloud: "Cloud", id: str, known: Iterable[str]) -> Raw | None:
         if (raw := self.fetch(cloud, id)) is None:
             return None
-        expected = [*known, *(server_state.noted_ports(raw) or ())]
-        ports = ports_of(cloud, id, expected, cloud.acting_in(raw.get("tenant_id")))
+        project = cloud.acting_in(raw.get("tenant_id"))
+        ports = cloud.api.list("network", "/ports", "ports", {"device_id": id}, project)
+        expected = {*known, *(server_state.noted_ports(raw) or ())}
+        unlisted = (Ports().fetch(cloud, each) for each in expected - {p["id"] for p in ports})
+        ports += (port for port in unlisted if port and port["device_id"] == id)
         return server_state.joined(raw, ports)
 
     def poll(self, cloud: "Cloud", ids: Sequence[str]) -> Mapping[str, Raw | None]:
@@ -215,8 +219,8 @@ class Servers(TokenScopedKind):
         return Update(self, cloud, write, live).run()
 
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
-        with self._sparing_adopted_ports(cloud, live):
-            yield from super().delete(cloud, live)
+        with conflicts_pass(), self._sparing_adopted_ports(cloud, live), gone_is_fine():
+            self.call(cloud, "DELETE", live)
         raw = yield Until(self.name, live.id, _deletion)
         if raw:  # kept for a while by the cloud, and still holding its ports and volumes
             with gone_is_fine():
@@ -245,7 +249,7 @@ class Servers(TokenScopedKind):
         try:
             bind(adopted, to_server=False)
             yield
-        except TrueupError:
+        except RejectedError:  # after any other error, the delete may yet land
             bind(adopted, to_server=True)
             raise
 

@@ -3,7 +3,6 @@
 import ipaddress
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
 
 from pydantic import BeforeValidator
 
@@ -195,18 +194,6 @@ class Ports(NeutronKind):
                     change.address,
                     f"it cannot be deleted: {user}, which is not this stack's, uses it",
                 )
-
-
-def ports_of(
-    cloud: "Cloud", device: str, expected: Iterable[str], project: str | None
-) -> list[Raw]:
-    """A server's or a router's. One that is `expected` and not listed is asked for by its id."""
-    ports = cloud.api.list("network", "/ports", "ports", {"device_id": device}, project)
-    for id in sorted(set(expected) - {port["id"] for port in ports}):
-        reply = cloud.api.find("network", f"/ports/{quote(id, safe='')}", project=project)
-        if reply and reply["port"]["device_id"] == device:
-            ports.append(reply["port"])
-    return ports
 
 
 def is_premade(raw: Raw) -> bool:

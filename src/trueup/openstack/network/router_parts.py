@@ -12,7 +12,7 @@ from trueup.model.resource import Fields, Named
 from trueup.openstack.base import OpenStackResource, conflicts_pass, gone_is_fine
 from trueup.openstack.network.addressing import subnets_of
 from trueup.openstack.network.base import NeutronPart, contains, span
-from trueup.openstack.network.ports import INTERFACE_OWNERS, Port, is_premade, ports_of
+from trueup.openstack.network.ports import INTERFACE_OWNERS, Port, Ports, is_premade
 from trueup.openstack.network.routers import Router
 from trueup.openstack.network.subnets import Route, Subnet, ip_version
 
@@ -99,18 +99,10 @@ class RouterInterfaces(_RouterPart):
         return [("ports", live.fields["port"])] if live.fields["port"] else []
 
     def get(self, cloud: "Cloud", id: str) -> Raw | None:
-        return self._find(cloud, id, port=id.partition("/")[2])  # or a subnet, which is no port
-
-    def refresh(self, cloud: "Cloud", live: Live) -> Raw | None:
-        return self._find(cloud, live.id, live.raw["through"])
-
-    def _find(self, cloud: "Cloud", id: str, port: str) -> Raw | None:
-        for project in cloud.tokens:
-            ports = ports_of(cloud, id.partition("/")[0], [port], project)
-            for part in self.found({"ports": ports}):
-                if part["id"] == id:
-                    return part
-        return None
+        port = Ports().fetch(cloud, id.partition("/")[0])
+        return (
+            next((part for part in self.parts_of(port) if part["id"] == id), None) if port else None
+        )
 
     def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
         (write,) = writes
@@ -181,12 +173,11 @@ def _routed(interface: Fields, graph: Graph) -> list[Node]:
 
 def _interface(router: str, name: str, id: str, port: Raw) -> Raw:
     known = {
-        "through": port["id"],
         "network_id": port.get("network_id"),
         "project_id": port.get("project_id") or port.get("tenant_id"),
     }
     return {
-        "id": f"{router}/{id}",
+        "id": f"{port['id']}/{id}",
         "router_id": router,
         "subnet_id": None,
         "port_id": None,

@@ -157,7 +157,7 @@ def _together(demands: Sequence[Demand]) -> Demand:
         dict(names),
         _union(demand.places for demand in demands),
         dict(described),
-        _union(demand.recorded for demand in demands),
+        {id: kind for demand in demands for id, kind in demand.recorded.items()},
     )
 
 

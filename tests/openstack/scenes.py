@@ -1,0 +1,33 @@
+"""Servers with things that trueup did not give them."""
+
+from tests.harness.tenant import until
+
+NET = {
+    "networks": {"net": {}},
+    "subnets": {"net": {"network": "net", "cidr": "10.0.0.0/24", "dhcp": False}},
+}
+SERVER = {"image": "cirros", "flavor": "m1.tiny"}
+
+
+def adopt_a_server(api, work):
+    """The stack gets `vm`, and the port `nic` that Nova made for it. Returns the stack's ports."""
+    work.stack(**NET)
+    work.apply()
+    image, flavor = api.admin.one("images", "cirros"), api.one("flavors", "m1.tiny")
+    boot = {"imageRef": image["id"], "networks": [{"uuid": api.one("networks", "net")["id"]}]}
+    id = api.create("servers", name="vm", flavorRef=flavor["id"], **boot)["id"]
+    api.settled("vm")
+    (port,) = api.list("ports", device_id=id)
+    ports = {"nic": {"network": "net", "adopt": port["id"]}}
+    work.stack(**NET, ports=ports, servers={"vm": SERVER | {"adopt": True, "ports": ["nic"]}})
+    work.apply()
+    return ports
+
+
+def attach_a_volume(api, server, **options):
+    """It is called `theirs`."""
+    volume = api.create("volumes", name="theirs", size=1)["id"]
+    until(lambda: api.one("volumes", "theirs")["status"] == "available")
+    path = f"/servers/{api.one('servers', server)['id']}/os-volume_attachments"
+    api.call("compute", "POST", path, {"volumeAttachment": {"volumeId": volume, **options}})
+    until(lambda: api.one("volumes", "theirs")["status"] == "in-use")

@@ -1,0 +1,133 @@
+"""Changes that take several requests, and are broken off between two of them."""
+
+import signal
+
+from tests.harness.proxy import DROP, Reply
+from tests.harness.tenant import until
+from tests.openstack.scenes import NET, SERVER, adopt_a_server, attach_a_volume
+
+
+def kill_at(work, proxy, method, ending, arrives=False):
+    work.env["TRUEUP_SETTLE"] = "1s"
+    process = work.spawn("apply", work.file, "--yes", "--allow-data-loss")
+
+    def kill(request):
+        if arrives:
+            request.forward()
+        process.kill()
+        return DROP
+
+    proxy.once(method, ending, kill)
+    _, errors = process.communicate()
+    assert process.returncode == -signal.SIGKILL, errors
+    proxy.drain()
+
+
+def test_an_adopted_port_stays_plugged_in_while_another_comes_before_it(member, work, proxy):
+    ports = adopt_a_server(member, work) | {"new": {"network": "net"}}
+    work.stack(**NET, ports=ports, servers={"vm": SERVER | {"ports": ["new", "nic"]}})
+    kill_at(work, proxy, "POST", "/os-interface")
+    proxy.once("POST", "/os-interface", lambda request: Reply(503))
+    work.apply()
+    plugged = member.list("ports", device_id=member.one("servers", "vm")["id"])
+    assert {port["id"] for port in plugged} == {
+        ports["nic"]["adopt"],
+        member.one("ports", "new")["id"],
+    }
+    assert work.plan() == {}
+
+
+def test_a_delete_that_lands_after_every_try_timed_out_spares_an_adopted_port(member, work, proxy):
+    work.stack(**NET, ports=adopt_a_server(member, work))
+    id, held = member.one("servers", "vm")["id"], []
+
+    def late(request):
+        if request.matches("DELETE", id):
+            held.append(request)
+            return Reply(504)
+        if request.matches("GET", id) and held:
+            held.pop().forward()
+            until(lambda: not member.names("servers"))
+        return None
+
+    proxy.rule = late
+    work.apply("--allow-data-loss")
+    assert (member.names("servers"), member.names("ports")) == ([], ["nic"])
+
+
+def test_a_replacement_remembers_the_old_servers_volume_until_it_is_made(member, work, proxy):
+    work.stack(servers={"vm": SERVER})
+    work.apply()
+    attach_a_volume(member, "vm")
+    work.stack(servers={"vm": SERVER | {"user_data": "#cloud-config"}})
+    kill_at(work, proxy, "DELETE", member.one("servers", "vm")["id"], arrives=True)
+    until(lambda: not member.names("servers"))
+    kill_at(work, proxy, "POST", "/servers")
+    proxy.once("POST", "/servers", lambda request: Reply(400, b"not today"))
+    assert "not today" in work.refused()
+    work.apply()
+    (attachment,) = member.one("volumes", "theirs")["attachments"]
+    assert attachment["server_id"] == member.one("servers", "vm")["id"]
+
+    member.delete("servers", attachment["server_id"])
+    work.apply()
+    assert member.one("volumes", "theirs")["attachments"] == []
+
+
+def test_a_flavor_keeps_what_the_file_leaves_out_across_a_kill(admin, work, proxy):
+    flavor = {"name": admin.name, "vcpus": 1, "ram": 64, "disk": 1}
+    work.stack(flavors={"own": flavor})
+    work.apply()
+    specs = {"extra_specs": {"theirs": "yes"}}
+    admin.call(
+        "compute",
+        "POST",
+        f"/flavors/{admin.one('flavors', admin.name)['id']}/os-extra_specs",
+        specs,
+    )
+    work.stack(flavors={"own": flavor | {"ram": 128}})
+    kill_at(work, proxy, "POST", "/flavors")
+    work.apply()
+    assert admin.one("flavors", admin.name).items() >= (specs | {"ram": 128}).items()
+    assert work.plan() == {}
+
+
+def test_a_rebuild_is_not_repeated_when_a_later_request_fails(member, work, proxy):
+    work.stack(servers={"vm": SERVER | {"rebuild": True}})
+    work.apply()
+    edit = {"rebuild": True, "user_data": "#cloud-config", "metadata": {"a": "b"}}
+    work.stack(servers={"vm": SERVER | edit})
+    proxy.once("POST", "/metadata", lambda request: Reply(503))
+    work.apply("--allow-data-loss")
+    path = f"/servers/{member.one('servers', 'vm')['id']}/os-instance-actions"
+    assert [entry["action"] for entry in member.call("compute", "GET", path)] == [
+        "rebuild",
+        "create",
+    ]
+
+
+def test_a_create_stays_in_doubt_when_the_search_for_it_fails(member, work, proxy):
+    work.stack(networks={"net": {}})
+    work.apply()
+    work.stack(networks={"net": {}}, server_groups={"near": {"policy": "soft-affinity"}})
+
+    def unanswered(request):
+        request.forward()
+        proxy.once("GET", "/os-server-groups", lambda request: Reply(403, b"closed"))
+        return DROP
+
+    proxy.once("POST", "/os-server-groups", unanswered)
+    assert "cannot tell whether it was made" in work.refused()
+    work.destroy()
+    assert member.census() == {}
+
+
+def test_an_image_that_was_offered_and_not_yet_accepted_is_accepted(admin, work, proxy):
+    other = admin.create("projects", name=f"{admin.name}-other", domain_id="default")["id"]
+    work.write("disk.raw", "disk")
+    work.stack(images={"disk": {"file": "disk.raw", "members": [other]}})
+    kill_at(work, proxy, "POST", "/members", arrives=True)
+    assert work.apply() == {"images.disk": "update"}
+    path = f"/images/{admin.one('images', 'disk')['id']}/members/{other}"
+    assert admin.call("image", "GET", path)["status"] == "accepted"
+    assert work.plan() == {}
