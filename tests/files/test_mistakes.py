@@ -132,6 +132,13 @@ def test_a_stack_with_no_resources_is_not_taken_for_a_wish_to_delete_everything(
     assert "the stack has no resources" in work.refused(status=2)
 
 
+def test_a_query_cannot_hold_a_fact(work):
+    server = {"image": {"os_distro": "${networks.n.id}"}, "flavor": "m1.tiny"}
+    work.stack(networks={"n": {}}, servers={"vm": server})
+    (line,) = mistakes(work)
+    assert "image: a query cannot hold a fact" in line
+
+
 def test_a_var_that_is_not_declared_is_an_error(work):
     work.example("web.yaml")
     message = work.run("validate", work.file, "--var", "flavour=big", status=2).err

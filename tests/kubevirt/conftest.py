@@ -1,7 +1,11 @@
 """One cluster for all these tests, which therefore share a worker, and a namespace for each."""
 
+import json
+import ssl
+
 import pytest
 
+from tests.harness.proxy import Proxy
 from tests.kubevirt.kube import Kube, KubeWorkspace
 from trueup.kubevirt.kinds import progress
 from trueup.sandbox.cluster import control, programs
@@ -29,6 +33,16 @@ def work(request, tmp_path):
     given = {n: request.getfixturevalue(n) for n in ("kube", "member") if n in request.fixturenames}
     clouds = {"member": given["member"].cloud} if "member" in given else {}
     return KubeWorkspace(tmp_path, given.get("kube"), **clouds)
+
+
+@pytest.fixture
+def proxy(cluster, work):
+    proxy = Proxy({cluster.port}, ssl.create_default_context(cafile=cluster.ca))
+    config = json.loads(cluster.kubeconfig.read_text())
+    config["clusters"][0]["cluster"] = {"server": proxy.url}
+    work.env["KUBECONFIG"] = str(work.write("kubeconfig", config))
+    yield proxy
+    proxy.close()
 
 
 @pytest.fixture

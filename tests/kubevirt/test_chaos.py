@@ -1,13 +1,11 @@
 """The KubeVirt half of the campaign in tests/chaos."""
 
-import json
 import random
-import ssl
 
 import pytest
 
 from tests.chaos.faults import Faults, cut_off
-from tests.harness.proxy import Proxy, Reply
+from tests.harness.proxy import Reply
 from tests.harness.scenario import shows
 from tests.kubevirt.estate import Estate
 from tests.kubevirt.kube import ROOTS, eventually
@@ -15,16 +13,6 @@ from trueup.kubevirt.provider import provider
 
 # The first is for CI. Each has its number of rounds.
 SEEDS = [(0, 2), *(pytest.param(seed, 5, marks=pytest.mark.campaign) for seed in range(1, 11))]
-
-
-@pytest.fixture
-def proxy(cluster, work):
-    proxy = Proxy({cluster.port}, ssl.create_default_context(cafile=cluster.ca))
-    config = json.loads(cluster.kubeconfig.read_text())
-    config["clusters"][0]["cluster"] = {"server": proxy.url}
-    work.env["KUBECONFIG"] = str(work.write("kubeconfig", config))
-    yield proxy
-    proxy.close()
 
 
 def reading(kube):

@@ -1,26 +1,9 @@
 """Changes that take several requests, and are broken off between two of them."""
 
-import signal
-
+from tests.harness.killing import kill_at
 from tests.harness.proxy import DROP, Reply
 from tests.harness.tenant import until
 from tests.openstack.scenes import NET, SERVER, adopt_a_server, attach_a_volume
-
-
-def kill_at(work, proxy, method, ending, arrives=False):
-    work.env["TRUEUP_SETTLE"] = "1s"
-    process = work.spawn("apply", work.file, "--yes", "--allow-data-loss")
-
-    def kill(request):
-        if arrives:
-            request.forward()
-        process.kill()
-        return DROP
-
-    proxy.once(method, ending, kill)
-    _, errors = process.communicate()
-    assert process.returncode == -signal.SIGKILL, errors
-    proxy.drain()
 
 
 def test_an_adopted_port_stays_plugged_in_while_another_comes_before_it(member, work, proxy):
@@ -55,6 +38,56 @@ def test_a_delete_that_lands_after_every_try_timed_out_spares_an_adopted_port(me
     assert (member.names("servers"), member.names("ports")) == ([], ["nic"])
 
 
+def test_an_adopted_port_outlasts_a_delete_that_is_killed_and_taken_back(member, work, proxy):
+    ports, id = adopt_a_server(member, work), member.one("servers", "vm")["id"]
+    work.stack(**NET, ports=ports)
+    kill_at(work, proxy, "DELETE", id)
+    work.stack(**NET, ports=ports, servers={"vm": SERVER | {"ports": ["nic"]}})
+    work.apply()
+    assert member.one("ports", "nic")["device_id"] == id
+
+    # A replacement that takes it over unasked, and is killed at the same point.
+    work.stack(**NET, ports=ports, servers={"vm": SERVER | {"config_drive": True}})
+    kill_at(work, proxy, "DELETE", id)
+    work.apply("--allow-data-loss")
+    port = member.one("ports", "nic")
+    assert port["id"] == ports["nic"]["adopt"]
+    assert port["device_id"] == member.one("servers", "vm")["id"] != id
+
+
+def test_a_replacement_that_cannot_boot_passes_the_old_servers_port_on(admin, work):
+    work.stack(
+        **NET, ports={"nic": {"network": "net"}}, servers={"vm": SERVER | {"ports": ["nic"]}}
+    )
+    work.apply()
+    rest = NET | {"ports": {"nic": {"network": "net"}}}
+    huge = {"huge": {"name": admin.name, "vcpus": 1, "ram": 64, "disk": 2**30}}
+    server = SERVER | {"config_drive": True}
+    work.stack(**rest, flavors=huge, servers={"vm": server | {"flavor": "huge"}})
+    assert "No valid host" in work.refused("--allow-data-loss")
+    work.stack(**rest, servers={"vm": server})
+    work.apply("--allow-data-loss")
+    assert admin.one("ports", "nic")["device_id"] == admin.one("servers", "vm")["id"]
+
+
+def test_ignored_fields_count_until_their_create_is_finished(member, work, proxy):
+    rules = {"egress": [], "ingress": [{"protocol": "tcp", "port": 22}]}
+    groups = {"g": rules | {"ignore": [*rules]}}
+    work.stack(security_groups=groups)
+    kill_at(work, proxy, "POST", "/security-groups", arrives=True)
+    kill_at(work, proxy, "POST", "/security-group-rules")
+    work.write("disk.raw", "disk")
+    work.stack(security_groups=groups, images={"disk": {"file": "disk.raw", "ignore": ["file"]}})
+    kill_at(work, proxy, "PUT", "/file")
+    work.apply()
+    (rule,) = member.one("security_groups", "g")["security_group_rules"]
+    assert (rule["port_range_min"], member.one("images", "disk")["status"]) == (22, "active")
+
+    member.call("network", "DELETE", f"/security-group-rules/{rule['id']}")
+    work.write("disk.raw", "another")
+    assert work.plan() == {}
+
+
 def test_a_replacement_remembers_the_old_servers_volume_until_it_is_made(member, work, proxy):
     work.stack(servers={"vm": SERVER})
     work.apply()
@@ -65,6 +98,9 @@ def test_a_replacement_remembers_the_old_servers_volume_until_it_is_made(member,
     kill_at(work, proxy, "POST", "/servers")
     proxy.once("POST", "/servers", lambda request: Reply(400, b"not today"))
     assert "not today" in work.refused()
+    proxy.once(
+        "GET", "/volumes/detail", lambda r: r.forward().edited(lambda c: c["volumes"].clear())
+    )
     work.apply()
     (attachment,) = member.one("volumes", "theirs")["attachments"]
     assert attachment["server_id"] == member.one("servers", "vm")["id"]
@@ -87,6 +123,7 @@ def test_a_flavor_keeps_what_the_file_leaves_out_across_a_kill(admin, work, prox
     )
     work.stack(flavors={"own": flavor | {"ram": 128}})
     kill_at(work, proxy, "POST", "/flavors")
+    kill_at(work, proxy, "POST", "/os-extra_specs")
     work.apply()
     assert admin.one("flavors", admin.name).items() >= (specs | {"ram": 128}).items()
     assert work.plan() == {}

@@ -27,6 +27,7 @@ _WORDS = {
     "adopt": ("adopting", "adopted"),
     "forget": ("forgetting", "forgot"),
     "refresh": ("reading", "read"),
+    "conclude": ("recording", "recorded"),
 }
 
 

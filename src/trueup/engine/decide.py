@@ -7,7 +7,7 @@ from functools import partial
 from trueup.engine import lookup
 from trueup.engine.compare import compare, overlaid, replaces
 from trueup.engine.decision import Decision, Findings
-from trueup.engine.inheritance import inherit
+from trueup.engine.inheritance import inherit, remembered
 from trueup.engine.links import Usage
 from trueup.engine.outline import Outline
 from trueup.engine.ownership import Owned, Ownership
@@ -94,6 +94,10 @@ class Pass:
     def _manage(self, decision: Decision, entry: Entry) -> None:
         owned = self._owned(entry)
         decision.live, decision.record = (owned.live, owned.record) if owned else (None, None)
+        if decision.record and decision.record.unfinished:
+            options = entry.options.model_copy(update={"ignore": ()})
+            entry = decision.entry = replace(entry, options=options)
+            decision.unfinished = True
         fields = self._fields(entry, decision.live)
         if fields is not None and not owned:
             decision.live = self._taken_over(decision, entry, fields)
@@ -108,11 +112,14 @@ class Pass:
             decision.fields, decision.resolved = fields, True
             remarks = decision.kind.remarks(fields, self.graphs[entry.block])
             self.findings.notes += (entry.problem(text, *path) for path, text in remarks)
+            if decision.unfinished or not decision.live:
+                self._inherit(decision, entry, {})
             if decision.live:
                 self._compare(decision, entry, decision.live, owned)
             else:
-                self._create(decision, entry)
+                decision.action = "create"
             if decision.makes:
+                decision.unfinished |= bool(entry.options.ignore or decision.inherited)
                 certain = decision.kind.foresee(decision.fields, self.graphs[entry.block])
                 unsure = decision.following(set(), self.decisions)
                 decision.foreseen = {n: value for n, value in certain.items() if n not in unsure}
@@ -263,23 +270,17 @@ class Pass:
         in_our_own = whose and (decision.block, *whose) in self.facing.ownership.address_of
         return not diff.changed and bool(not records or decision.address in records or in_our_own)
 
-    def _create(self, decision: Decision, entry: Entry) -> None:
-        """It may be the second half of a replacement that an earlier run began."""
-        decision.action, snapshot = "create", self.facing.snapshots[entry.block]
-        records = snapshot.records
-        record = records.get(entry.address) or records.get(entry.former_address or "")
-
-        def stays(kind: str, id: str) -> bool:
-            return snapshot.get(kind, id) is not None and self._stays(entry.block, kind, id)
-
-        if record and record.inherited:
-            inherit(decision, record.inherited, stays)
+    def _inherit(self, decision: Decision, entry: Entry, held: Fields) -> None:
+        snapshot = self.facing.snapshots[entry.block]
+        record = decision.record or snapshot.records.get(entry.address)
+        record = record or snapshot.records.get(entry.former_address or "")
+        held = remembered(decision.kind, record, snapshot, held)
+        inherit(decision, held, partial(self._stays, entry.block))
 
     def _replace(self, decision: Decision, entry: Entry, live: Live, owned: Owned | None) -> None:
         decision.action, decision.downtime = "replace", True
         decision.fields = self._fields(entry, None) or decision.fields
-        held = decision.kind.inherit(live, decision.fields)
-        inherit(decision, held, partial(self._stays, entry.block))
+        self._inherit(decision, entry, decision.kind.inherit(live, decision.fields))
         if _is_protected(entry, owned):
             cause = ", ".join(decision.changed) or "this change"
             message = (

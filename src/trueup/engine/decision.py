@@ -41,6 +41,8 @@ class Decision:
     """The facts that are known although it is yet to be made."""
     inherited: Fields = field(default_factory=dict)
     """What is in `fields` only because the object that it replaces has it."""
+    unfinished: bool = False
+    """This run or an earlier one creates it with inherited or ignored fields."""
     reasons: list[str] = field(default_factory=list)
     data_loss: bool = False
     downtime: bool = False

@@ -44,6 +44,9 @@ def _without_shorthand(entry: Entry, providers: Providers, problems: list[Proble
 def _linked(entry: Entry, kind: Kind[Any], whole: Description) -> Entry:
     def link(reference: Any, target: str, path: Path) -> Any:
         if not isinstance(reference, str):
+            if facts.pending(reference):
+                message = f"{path[0]}: a query cannot hold a fact, since the plan must answer it"
+                whole.problems.append(entry.problem(message, *path))
             return reference
         if not facts.pending(reference):
             address = address_of(entry.block, target, reference)

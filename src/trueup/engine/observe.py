@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 
+from trueup.engine.inheritance import bequeathed
 from trueup.engine.outline import Outline
 from trueup.engine.site import Site, in_parallel, read, settle_seconds
 from trueup.engine.snapshot import Key, Snapshot
@@ -93,6 +94,7 @@ def _without_gaps(site: Site, lists: Lists, records: list[Record]) -> tuple[Grap
     kinds, cloud = site.provider.kinds, site.cloud
     raws = {name: [*lists.get(name, ())] for name in kinds}
     recorded = {(record.kind, record.id) for record in records if record.id}
+    bequests = {key for record in records for key in bequeathed(kinds, record)}
     asked: set[Key] = set()
     answered: list[Live] = []
     while True:
@@ -100,8 +102,9 @@ def _without_gaps(site: Site, lists: Lists, records: list[Record]) -> tuple[Grap
         graph = Graph([*answered, *lives], cloud.defaults)
         # What the cloud would delete along with an object must not go unseen either.
         owned = (live for live in lives if live.mark or (live.kind, live.id) in recorded)
-        consumed = {k for live in owned for k in kinds[live.kind].consumes(live) if k[0] in lists}
-        missing = [key for key in (recorded | consumed) - asked if not graph.get(*key)]
+        consumed = {key for live in owned for key in kinds[live.kind].consumes(live)}
+        known = recorded | {(name, id) for name, id in consumed | bequests if name in lists}
+        missing = [key for key in known - asked if not graph.get(*key)]
         asked.update(missing)
         answers = in_parallel(lambda key: kinds[key[0]].get(cloud, key[1]), missing)
         if not any(answers):

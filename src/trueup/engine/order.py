@@ -28,8 +28,9 @@ class Edge(Enum):
 
 @dataclass(eq=False)
 class Step:
-    verb: Verb | Literal["refresh", "join"]
-    """`refresh` reads facts again, and `join` only gathers other steps."""
+    verb: Verb | Literal["refresh", "conclude", "join"]
+    """`refresh` reads facts again, `conclude` records that a new object is whole with its parts,
+    and `join` only gathers other steps."""
     decision: Decision | None = None
     after: dict["Step", Edge] = field(default_factory=dict)
     fields: frozenset[str] = frozenset()
@@ -38,7 +39,7 @@ class Step:
 
     @property
     def writes(self) -> bool:
-        return self.verb not in ("refresh", "join")
+        return self.verb not in ("refresh", "conclude", "join")
 
     def follow(self, other: "Step | None", edge: Edge) -> None:
         if other and other is not self:
@@ -120,6 +121,7 @@ class _Steps:
         self._order_unknown_parts()
         self._order_batches()
         self._order_for_room()
+        self._add_conclusions()
 
     def _step(self, step: Step) -> Step:
         self.steps.append(step)
@@ -224,3 +226,13 @@ class _Steps:
         for decision, step in self.up.items():
             if decision.action == "create":
                 step.follow(gates.get((decision.block, decision.kind.name)), Edge.ROOM)
+
+    def _add_conclusions(self) -> None:
+        unfinished = (d for d in self._state.decisions.values() if d.unfinished and d.resolved)
+        ends = {
+            d.address: Step("conclude", d) for d in unfinished if not (d.live and d.live.blocked)
+        }
+        for decision, step in (*self.up.items(), *self.down.items()) if ends else ():
+            if decision.subject in ends:
+                ends[decision.subject].follow(step, Edge.LINK)
+        self.steps += ends.values()

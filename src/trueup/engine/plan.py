@@ -51,7 +51,8 @@ def make_plan(
     if problems:
         raise InputError(*(_masked(outline, problem) for problem in problems))
     chosen = [*state.decisions.values(), *state.leaving]
-    steps = order(state, found, forced) if any(decision.action for decision in chosen) else []
+    busy = any(decision.action or decision.unfinished for decision in chosen)
+    steps = order(state, found, forced) if busy else []
     refusals = state.findings.refusals
     if targets is not None:
         subjects, steps = _narrow(state, steps, targets)

@@ -45,7 +45,8 @@ def record_of(
             for name, value in maps.items()
         },
         lists=decision.lists,
-        inherited={} if live else inherited,
+        unfinished=decision.unfinished,
+        inherited=inherited,
         inline=decision.inline is not None,
     )
 
@@ -73,8 +74,7 @@ def in_doubt(decision: Decision, fields: Fields, live: Live) -> Record:
 
 def between(*decisions: Decision) -> list[Record]:
     """The records of replacements while there is neither the old object nor the new one."""
-    heirs = (d for d in decisions if any(value not in ([], {}) for value in d.inherited.values()))
-    return [Record(d.address, d.kind.name, inherited=d.inherited) for d in heirs]
+    return [Record(d.address, d.kind.name, inherited=d.inherited) for d in decisions if d.inherited]
 
 
 def reconcile(plan: Plan, sites: Mapping[str, Site], ledger: Ledger) -> None:

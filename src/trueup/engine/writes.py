@@ -65,7 +65,8 @@ class Writer:
         step = steps[0]
         if step.verb == "create":
             return self._create(steps)
-        return {"delete": self._delete, "refresh": self._refresh}.get(step.verb, self._update)(step)
+        others = {"delete": self._delete, "refresh": self._refresh, "conclude": self._conclude}
+        return others.get(step.verb, self._update)(step)
 
     def _write(self, step: Step) -> Write:
         decision = _decision(step)
@@ -106,10 +107,7 @@ class Writer:
             self._ledger.write(site.target, records.between(*unmade), (d.address for d in unmade))
             if len(steps) == 1:
                 raise
-        known = [
-            replace(intended[address], id=live.id, place=live.place, inherited={})
-            for address, live in made.items()
-        ]
+        known = [replace(intended[a], id=live.id, place=live.place) for a, live in made.items()]
         self._ledger.write(site.target, (record for record in known if not record.inline), made)
         # What a rejected batch left unmade is tried singly, so that only the culprit fails.
         return {
@@ -250,6 +248,15 @@ class Writer:
         cloud, live = self._sites[decision.block].cloud, self.lives[decision.address]
         if raw := (yield from _patiently(lambda: decision.kind.refresh(cloud, live))):
             self.lives[decision.address] = decision.kind.read(raw)
+        return None
+
+    def _conclude(self, step: Step) -> Work:
+        yield from ()
+        decision = _decision(step)
+        fields, live = self.fields(decision), self.lives[decision.address]
+        written = fields if decision.makes else decision.changed
+        record = records.record_of(decision, fields, live, written)
+        self._record(decision, replace(record, unfinished=False, inherited={}))
         return None
 
     def _retrying(

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from trueup.kubevirt.client.errors import ConflictError, RejectedError
+from trueup.kubevirt.guests import storage
 from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.objects import marks, ownership
 from trueup.kubevirt.objects.paths import at, items_at, leaves, put
@@ -122,8 +123,11 @@ def _stranger_within(cluster: "Cluster", raw: Raw, deleted: set[str]) -> str | N
 def _still_used(cluster: "Cluster", changes: Sequence[_Change], after: Graph) -> Refusals:
     """What holds no data may be replaced under its users, who know it only by its name."""
     going: dict[Identity, str] = {}
-    for kind, (address, live, _, _, deletes, _) in changes:
-        if live and deletes and not marks.is_deleting(live.raw):
+    for kind, (address, live, fields, changed, deletes, _) in changes:
+        if live and fields and not deletes and storage.DROPS in changed:
+            names = storage.dropped(live.raw, kind.compare(fields, live.raw, after).result)
+            going |= {Identity(DATA_VOLUME.key, live.place, name): address for name in names}
+        elif live and deletes and not marks.is_deleting(live.raw):
             own = Identity.of(live.raw)
             if kind.has_data(live) or own.find(after) is None:
                 going |= dict.fromkeys([own, *_own_volumes(live.raw)], address)

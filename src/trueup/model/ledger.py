@@ -31,8 +31,10 @@ class Record:
     """The lists of parts that the stack manages whole."""
     detached: list[str] = field(default_factory=list)
     """Fields that were emptied to let something go, and must be filled again."""
+    unfinished: bool = False
+    """Its create has begun, and what only a create sets may not all be there yet."""
     inherited: Fields = field(default_factory=dict)
-    """What a replacement is to take over from the old object, until the new one is made."""
+    """What a replacement is to take over from the old object, until the new one is finished."""
     intent: Verb | None = None
     """A write whose outcome is not known yet, begun at `since` (Unix time)."""
     since: float = 0.0

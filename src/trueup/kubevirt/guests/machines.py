@@ -187,9 +187,12 @@ class VirtualMachines(GuestKind):
             diff.replace = True
             diff.reasons.append(f"the data volume {', '.join(remade)} cannot be changed")
             return
+        for name in storage.left_over(raw, after):
+            advice = "Apply once without the new disk, which deletes it."
+            diff.refuse("disks", f"the data volume '{name}' of a former disk differs. {advice}")
         if dropped := storage.dropped(raw, after):
             diff.data_loss = True
-            diff.changed.setdefault("data_volumes", (dropped, []))
+            diff.changed.setdefault(storage.DROPS, (dropped, []))
             diff.reasons.append(f"DELETES THE DATA VOLUME {', '.join(dropped)}")
         instance, strategy = instance_of(raw), strategy_of(after)
         if strategy == "Halted":
@@ -199,6 +202,9 @@ class VirtualMachines(GuestKind):
             return
         if status.is_active(instance):
             self._judge_restart(diff, comparison)
+            if stale := _stale_labels(raw, after, diff.wanted):
+                held = map_at(instance, "metadata.labels")
+                diff.changed.setdefault("labels", ({key: held.get(key) for key in stale}, stale))
         settled = status.is_ready(instance) or is_true(instance, "Paused")
         awaited = strategy == "Always" and diff.wanted.get("wait") is not False
         if awaited and not settled and diff.changed.keys().isdisjoint(_BOOTS):
@@ -249,14 +255,24 @@ class VirtualMachines(GuestKind):
     def revise(self, cloud: "Cluster", write: Write, raw: Raw) -> Waiting[Raw]:
         old = raw
         after = self.compare(write.fields, raw, write.graph).result
-        self._relabel_instance(cloud, raw, after)
+        instance = instance_of(raw)
+        if instance and (stale := _stale_labels(raw, after, write.fields)):
+            instance = cloud.amend(instance, {"metadata": {"labels": stale}})
+        if storage.DROPS in write.changed:
+            for volume in _dropped_volumes(cloud, old, after):
+                if not at(volume, storage.MADE_HERE):  # an adopted one, which a retry must find
+                    put(note := Raw(), storage.MADE_HERE, "1")
+                    cloud.amend(volume, note)
         if at(raw, "spec.running") is not None and (strategy := at(after, _STRATEGY)):
             # The two may never stand together, and an apply cannot remove another's field.
             swapped = cloud.amend(raw, {"spec": {"running": None, "runStrategy": strategy}})
             raw = _joined(swapped, instance_of(raw))
-        raw = _joined(self.applied(cloud, write, raw), instance_of(old))
-        if "data_volumes" in write.changed:
-            yield from self._delete_volumes(cloud, old, raw)
+        raw = _joined(self.applied(cloud, write, raw), instance)
+        if storage.DROPS in write.changed and (dropped := _dropped_volumes(cloud, old, raw)):
+            # Or the controller might make one again from the spec that it saw last.
+            yield from self.until(raw, power.noticed)
+            for volume in dropped:
+                cloud.delete(volume["metadata"]["uid"])
         restarts, strategy = RESTART in write.changed, strategy_of(raw)
         waits = write.fields.get("wait") is not False
         if strategy == "Halted":
@@ -270,24 +286,22 @@ class VirtualMachines(GuestKind):
             raw = yield from self.until(raw, power.started())
         return raw
 
-    @staticmethod
-    def _relabel_instance(cloud: "Cluster", raw: Raw, after: Raw) -> None:
-        """KubeVirt gives an instance the template's labels only when it makes it."""
-        old, new, instance = map_at(raw, _LABELS), map_at(after, _LABELS), instance_of(raw)
-        changed = {key: new.get(key) for key in old | new if old.get(key) != new.get(key)}
-        if changed and instance and status.is_active(instance):
-            cloud.amend(instance, {"metadata": {"labels": changed}})
 
-    def _delete_volumes(self, cloud: "Cluster", old: Raw, raw: Raw) -> Waiting[None]:
-        listed = cloud.list(types.DATA_VOLUME, [raw["metadata"]["namespace"]])
-        own = [each for each in listed if at(controller_of(each), "uid") == raw["metadata"]["uid"]]
-        dropped = storage.dropped(old | {JOINED: {"volumes": own}}, raw)
-        if dropped:
-            # Or the controller might make one again from the spec that it saw last.
-            yield from self.until(raw, power.noticed)
-        for volume in own:
-            if volume["metadata"]["name"] in dropped:
-                cloud.delete(volume["metadata"]["uid"])
+def _stale_labels(raw: Raw, after: Raw, fields: Fields) -> Raw:
+    """KubeVirt gives an instance the template's labels only when it makes it."""
+    old, new, instance = map_at(raw, _LABELS), map_at(after, _LABELS), instance_of(raw)
+    changing = (key for key in old | new if old.get(key) != new.get(key))
+    ours = {*changing, *(new.keys() & map_at(fields, "labels").keys())}
+    held = map_at(instance, "metadata.labels")
+    stale = {key: new.get(key) for key in sorted(ours) if held.get(key) != new.get(key)}
+    return stale if status.is_active(instance) else {}
+
+
+def _dropped_volumes(cloud: "Cluster", old: Raw, after: Raw) -> list[Raw]:
+    listed = cloud.list(types.DATA_VOLUME, [old["metadata"]["namespace"]])
+    own = [each for each in listed if at(controller_of(each), "uid") == old["metadata"]["uid"]]
+    dropped = storage.dropped(old | {JOINED: {"volumes": own}}, after)
+    return [each for each in own if each["metadata"]["name"] in dropped]
 
 
 def _joined(machine: Raw, instance: Raw | None) -> Raw:

@@ -13,6 +13,8 @@ from trueup.model.graph import Raw
 TEMPLATES = "spec.dataVolumeTemplates"
 MADE_HERE = ("metadata", "annotations", "trueup/disk")
 """Lets a later run find a volume whose disk has left the machine."""
+DROPS = "data_volumes"
+"""Stands among the changed fields when the plan deletes some of a machine's volumes."""
 _PERSISTENT = ("domain.devices.tpm.persistent", "domain.firmware.bootloader.efi.persistent")
 
 
@@ -52,6 +54,16 @@ def remade(raw: Raw, body: Raw) -> list[str]:
         name
         for name in held
         if name in wanted and not covers((), held[name].get("spec"), wanted[name].get("spec"))
+    ]
+
+
+def left_over(raw: Raw, after: Raw) -> list[str]:
+    """The volumes of former disks that a new, different template would take as they are."""
+    new = {name: each for name, each in templates(after).items() if name not in templates(raw)}
+    return [
+        name
+        for name, volume in by_name(volumes_of(raw)).items()
+        if name in new and not covers((), volume.get("spec"), new[name].get("spec"))
     ]
 
 

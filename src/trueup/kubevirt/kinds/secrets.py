@@ -55,6 +55,14 @@ class Secrets(ObjectKind):
         """Without `data` it is unmanaged: an export leaves it out, and must not wipe it."""
         return super().ignored(fields) + ([] if "data" in fields else [("data",)])
 
+    def diff(self, diff: Diff, graph: Graph) -> None:
+        super().diff(diff, graph)
+        given = diff.wanted.get("data", {})
+        lost = sorted(key for key in map_at(diff.live.raw, "data") if key not in given)
+        if lost and diff.replace and diff.data_loss is None:
+            diff.data_loss = True
+            diff.reasons.append(f"the new one lacks {', '.join(lost)}")
+
     def judge(self, diff: Diff, comparison: Comparison) -> None:
         """A plan shows no value of `data`, so a removal would look like any other change."""
         if gone := map_at(diff.live.raw, "data").keys() - map_at(comparison.result, "data").keys():

@@ -33,9 +33,14 @@ def noted_ports(raw: Raw) -> list[str] | None:
     return words and [word.removeprefix(_FOUND) for word in words]
 
 
+def plugged_ports(raw: Raw) -> list[str]:
+    """Those that trueup has plugged in, or was about to."""
+    return [word for word in _port_words(raw) or () if not word.startswith(_FOUND)]
+
+
 def found_ports(raw: Raw) -> list[str]:
     """Those that trueup did not plug in. Nova may have made them, and then deletes them too."""
-    plugged = _port_words(raw) or ()
+    plugged = plugged_ports(raw)
     return [port["id"] for port in raw.get("ports", ()) if port["id"] not in plugged]
 
 

@@ -11,7 +11,7 @@ from trueup.model.graph import Live, Raw
 from trueup.model.kind import Until, Waiting, Write
 from trueup.openstack import origins
 from trueup.openstack.base import OpenStackKind, conflicts_pass, gone_is_fine
-from trueup.openstack.compute import flavors, server_diff, server_state
+from trueup.openstack.compute import adopted_ports, flavors, server_diff, server_state
 from trueup.openstack.compute.server_state import FLAVOR, USER_DATA
 
 if TYPE_CHECKING:
@@ -152,6 +152,11 @@ class Update:
     def _set_ports(self) -> Waiting[None]:
         if (wanted := self._wanted.get("ports")) is None:
             return
+        ports = filter(None, (self._write.graph.get("ports", id) for id in wanted))
+        if loosened := adopted_ports.loosened(self._live, ports):
+            adopted_ports.bind(self._cloud, self._live, loosened)
+            self._live.fields["ports"] += loosened
+            self._refresh()
         held, leaving = self._live.fields["ports"], server_diff.ports_to_detach(self._live, wanted)
         for port in leaving:
             with gone_is_fine():

@@ -3,8 +3,7 @@
 import json
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from trueup.model.diff import Diff
@@ -13,19 +12,23 @@ from trueup.model.entry import Entry
 from trueup.model.errors import PermanentError
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.kind import Hold, Intended, Lists, Mistakes, Need, Until, Waiting, Write
-from trueup.model.mark import unmarked
 from trueup.model.resource import Fields
 from trueup.openstack import origins
 from trueup.openstack.base import conflicts_pass, gone_is_fine
 from trueup.openstack.capacity import Charge
-from trueup.openstack.compute import flavors, server_diff, server_preflight, server_state
+from trueup.openstack.compute import (
+    adopted_ports,
+    flavors,
+    server_diff,
+    server_preflight,
+    server_state,
+)
 from trueup.openstack.compute.server import Server, written_out
 from trueup.openstack.compute.server_update import Update, at_rest, encoded, flavor_note
 from trueup.openstack.image.image import image_is_settled
 from trueup.openstack.network.addressing import addresses_of
 from trueup.openstack.network.ports import Ports
 from trueup.openstack.network.router_parts import interfaces_of
-from trueup.openstack.replies import RejectedError
 from trueup.openstack.tenancy import TokenScopedKind
 
 if TYPE_CHECKING:
@@ -106,7 +109,11 @@ class Servers(TokenScopedKind):
         """The ports and volumes that outlive it."""
         found = server_state.found_ports(live.raw)
         taken = {wanted.get("boot_volume"), *(id for _, id in self.consumes(live))}
-        ports = (p for p in live.raw.get("ports", ()) if p["id"] not in found or _is_marked(p))
+        ports = (
+            p
+            for p in live.raw.get("ports", ())
+            if p["id"] not in found or adopted_ports.is_marked(p)
+        )
         return {
             "ports": [port["id"] for port in ports],
             "volumes": [id for id in live.fields["volumes"] if id not in taken],
@@ -219,7 +226,7 @@ class Servers(TokenScopedKind):
         return Update(self, cloud, write, live).run()
 
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
-        with conflicts_pass(), self._sparing_adopted_ports(cloud, live), gone_is_fine():
+        with conflicts_pass(), adopted_ports.spared(cloud, live), gone_is_fine():
             self.call(cloud, "DELETE", live)
         raw = yield Until(self.name, live.id, _deletion)
         if raw:  # kept for a while by the cloud, and still holding its ports and volumes
@@ -228,34 +235,6 @@ class Servers(TokenScopedKind):
             yield Until(
                 self.name, live.id, lambda raw: (raw and server_state.condition(raw)) or None
             )
-
-    @contextmanager
-    def _sparing_adopted_ports(self, cloud: "Cloud", live: Live) -> Iterator[None]:
-        """Nova deletes the ports that it once made for a server, if they still name it."""
-
-        def bind(ports: list[Raw], to_server: bool) -> None:
-            for port in ports:
-                body = {
-                    key: port[key] if to_server else "" for key in ("device_id", "device_owner")
-                }
-                url, project = f"/ports/{port['id']}", cloud.acting_in(live.place)
-                with gone_is_fine():
-                    cloud.api.call("network", "PUT", url, {"port": body}, project=project)
-
-        found = server_state.found_ports(live.raw)
-        adopted = [
-            port for port in live.raw.get("ports", ()) if port["id"] in found and _is_marked(port)
-        ]
-        try:
-            bind(adopted, to_server=False)
-            yield
-        except RejectedError:  # after any other error, the delete may yet land
-            bind(adopted, to_server=True)
-            raise
-
-
-def _is_marked(port: Raw) -> bool:
-    return unmarked(port.get("description"))[1] is not None
 
 
 def _boot_name(name: str) -> str:
