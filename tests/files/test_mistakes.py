@@ -80,7 +80,7 @@ def test_mistakes_come_before_the_clouds_own_trouble(work):
         ("stack: s\nopenstack:\n\tnetworks: {}", "3:1: YAML is indented with spaces"),
         ("stack: s\nx-a: [${var.x}]", "2:8: inside [...] or {...}, a value with ${...} must be"),
         ("```yaml\nstack: s\n```", "1:1: this is Markdown's fence"),
-        ("stack:\xa0s\nvars: {}", "has a non-breaking space"),
+        ("stack:\xa0s\n\nvars: {}", "Line 1 has a non-breaking space"),
         ("stack: 2c5b95a5-1900-4537-b8f2-0c6805f68a17", "1:8: a UUID names the stack of a"),
         ("stack: s\n---\nstack: t", "3:1: a second document starts here"),
         ("stack: s\nx-a: !!python/name:os.system ''", "2:6: this tag is not supported"),

@@ -124,6 +124,7 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Proble
     line, column = (mark.line, mark.column) if mark else (0, 0)
     lines = text.split("\n")
     source = lines[line] if line < len(lines) else ""
+    written = [number for number, each in enumerate(lines[: line + 1]) if each.strip()]
     message = " ".join(filter(None, (error.problem, error.context)))
     if "${" in source[: column + 2] and "flow" in message:
         message = 'inside [...] or {...}, a value with ${...} must be quoted: write "${...}"'
@@ -131,8 +132,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Proble
         message = f"nested more than {MAX_DEPTH} deep"
     elif source.startswith("```"):
         message = "this is Markdown's fence around the YAML. Delete the line."
-    elif "\xa0" in "".join(lines[max(line - 1, 0) : line + 1]):
-        message += ". This line or the one above has a non-breaking space."
+    elif unbroken := [number for number in written[-2:] if "\xa0" in lines[number]]:
+        message += f". Line {unbroken[0] + 1} has a non-breaking space."
     elif "\t" in source[: column + 1]:
         message = "YAML is indented with spaces, and this line has a tab"
     return Problem(message, Position(file, line + 1, column + 1))
