@@ -70,6 +70,18 @@ def test_a_replacement_that_cannot_boot_passes_the_old_servers_port_on(admin, wo
     assert admin.one("ports", "nic")["device_id"] == admin.one("servers", "vm")["id"]
 
 
+def test_finishing_a_replacement_takes_nothing_that_others_have_attached_since(member, work, proxy):
+    volumes = {"volumes": {"data": {"size": 1}}}
+    work.stack(**volumes, servers={"vm": SERVER | {"volumes": ["data"]}})
+    work.apply()
+    work.stack(**volumes, servers={"vm": SERVER | {"config_drive": True}})
+    kill_at(work, proxy, "POST", "/servers", arrives=True)
+    member.settled("vm")
+    attach_a_volume(member, "vm")
+    assert work.apply() == {}
+    assert [volume["status"] for volume in member.list("volumes")] == ["in-use"] * 2
+
+
 def test_ignored_fields_count_until_their_create_is_finished(member, work, proxy):
     rules = {"egress": [], "ingress": [{"protocol": "tcp", "port": 22}]}
     groups = {"g": rules | {"ignore": [*rules]}}
@@ -159,12 +171,12 @@ def test_a_create_stays_in_doubt_when_the_search_for_it_fails(member, work, prox
     assert member.census() == {}
 
 
-def test_an_image_that_was_offered_and_not_yet_accepted_is_accepted(admin, work, proxy):
+def test_a_second_try_accepts_the_image_that_the_first_one_offered(admin, work, proxy):
     other = admin.create("projects", name=f"{admin.name}-other", domain_id="default")["id"]
     work.write("disk.raw", "disk")
     work.stack(images={"disk": {"file": "disk.raw", "members": [other]}})
-    kill_at(work, proxy, "POST", "/members", arrives=True)
-    assert work.apply() == {"images.disk": "update"}
+    proxy.once("POST", "/members", lambda request: request.forward() and Reply(500))
+    work.apply()
     path = f"/images/{admin.one('images', 'disk')['id']}/members/{other}"
     assert admin.call("image", "GET", path)["status"] == "accepted"
     assert work.plan() == {}

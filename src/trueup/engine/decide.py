@@ -112,12 +112,11 @@ class Pass:
             decision.fields, decision.resolved = fields, True
             remarks = decision.kind.remarks(fields, self.graphs[entry.block])
             self.findings.notes += (entry.problem(text, *path) for path, text in remarks)
-            if decision.unfinished or not decision.live:
-                self._inherit(decision, entry, {})
             if decision.live:
                 self._compare(decision, entry, decision.live, owned)
             else:
                 decision.action = "create"
+                self._inherit(decision, entry, {})
             if decision.makes:
                 decision.unfinished |= bool(entry.options.ignore or decision.inherited)
                 certain = decision.kind.foresee(decision.fields, self.graphs[entry.block])
@@ -219,6 +218,10 @@ class Pass:
             self.findings.notes.append(entry.problem(f"left as it is: {live.blocked}"))
             decision.mark = owned.mark if owned else decision.mark
             return
+        if decision.record and decision.unfinished:
+            # What others have given it since must stay too.
+            has = {n: live.fields[n] for n in decision.record.inherited if live.fields.get(n)}
+            self._inherit(decision, entry, has)
         forced = self._forced.get(entry.address, set())
         forced = forced | set(decision.record.detached if decision.record else ())
         diff = compare(kind, decision.fields, live, decision.record, graph, forced - {GONE})

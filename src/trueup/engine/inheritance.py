@@ -14,13 +14,11 @@ from trueup.model.resource import Fields
 def inherit(decision: Decision, held: Fields, stays: Callable[[str, str], bool]) -> None:
     """Take over what was `held`, but for what the file sets or has dropped, and what goes."""
     kept: Fields = {}
+    set_before = decision.record.keys if decision.record else {}
     for name, value in held.items():
         field, wanted = decision.kind.fields[name], decision.fields.get(name)
         if field.is_map and not isinstance(wanted, str):
-            own = {
-                *(wanted or ()),
-                *(decision.record.keys.get(name, ()) if decision.record else ()),
-            }
+            own = () if wanted is None else {*wanted, *set_before.get(name, ())}
             kept[name] = {key: item for key, item in value.items() if key not in own}
         elif wanted is None and field.is_list and field.references:
             kept[name] = [id for id, kind, _ in field.referred(value) if stays(kind, id)]

@@ -20,14 +20,14 @@ if TYPE_CHECKING:
     from trueup.openstack.cloud import Cloud
 
 _SHA256, _URL = "trueup_sha256", "trueup_url"
-_TO_ACCEPT = "trueup_to_accept"
+_PENDING = "trueup_pending"
 """Joined to an image as `members` is, and never sent."""
 _UNFINISHED = ("queued", "saving", "killed")
 _NOT_PROPERTIES = frozenset(
     "checksum container_format created_at description direct_url disk_format file id locations "
     "members min_disk min_ram name os_hash_algo os_hash_value os_hidden owner protected schema "
     f"self size status stores tags updated_at virtual_size visibility {_SHA256} {_URL} "
-    f"{_TO_ACCEPT}".split()
+    f"{_PENDING}".split()
 )
 
 
@@ -118,8 +118,6 @@ class Images(OpenStackKind):
             diff.notes.clear()  # somebody else uploaded it, so Glance's own sum must do
             if file_digest(diff.wanted["file"], "sha512") not in (None, live.raw["os_hash_value"]):
                 diff.changed["sha256"] = (None, diff.wanted.get("sha256"))
-        if {*live.raw.get(_TO_ACCEPT, ())} & {*(diff.wanted.get("members") or ())}:
-            diff.changed["members"] = (sorted(_accepted(live)), diff.wanted["members"])
         if live.raw["status"] in _UNFINISHED and diff.wanted.keys() & {"file", "url"}:
             diff.changed["status"] = (live.raw["status"], "active")
             diff.replace, diff.data_loss = True, False
@@ -202,7 +200,9 @@ class Images(OpenStackKind):
     def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
         yield from ()
         raw = self._patch(cloud, live, self.body(write, live))
-        return self._set_members(cloud, write, self.read(raw))
+        return (
+            self._set_members(cloud, write, self.read(raw)) if "members" in write.changed else raw
+        )
 
     def _patch(self, cloud: "Cloud", live: Live, values: Raw) -> Raw:
         patch = [
@@ -224,26 +224,21 @@ class Images(OpenStackKind):
             return raw | {"members": []}
         url, project = self.url(raw["id"], "members"), cloud.acting_in(raw["owner"])
         members = cloud.api.list(self.service, url, "members", None, project)
-        # Only an admin can accept in a project's name.
-        pending = [m["member_id"] for m in members if cloud.is_admin and m["status"] == "pending"]
-        return raw | {"members": [member["member_id"] for member in members], _TO_ACCEPT: pending}
+        pending = [member["member_id"] for member in members if member["status"] == "pending"]
+        return raw | {"members": [member["member_id"] for member in members], _PENDING: pending}
 
     def _set_members(self, cloud: "Cloud", write: Write, live: Live) -> Raw:
         had = set(live.raw["members"])
         wanted = set(write.fields.get("members", had))
-        to_accept = {*write.fields.get("members", ())} - _accepted(live) if cloud.is_admin else ()
+        answered = had - set(live.raw.get(_PENDING, ()))
         for project in wanted - had:
             self.call(cloud, "POST", live, "members", body={"member": project})
-        for project in to_accept:
+        for project in wanted - answered if cloud.is_admin else ():  # else it is for them to accept
             self.call(cloud, "PUT", live, "members", project, body={"status": "accepted"})
         for project in had - wanted:
             with gone_is_fine():
                 self.call(cloud, "DELETE", live, "members", project)
-        return self._with_members(cloud, live.raw) if had != wanted or to_accept else live.raw
-
-
-def _accepted(live: Live) -> set[str]:
-    return {*live.raw.get("members", ())} - {*live.raw.get(_TO_ACCEPT, ())}
+        return self._with_members(cloud, live.raw) if had != wanted else live.raw
 
 
 def _activation(raw: Raw) -> str | None:
