@@ -55,7 +55,7 @@ constraints: ## Pin the versions that .venv has
 # Campaigns: too long for `make test`.
 .PHONY: chaos kubevirt-campaign test-lifecycle test-moving test-netbox server-campaign upgrade-campaign
 
-chaos: install ## Run 250 rounds of random stacks under faults, more killed runs, and the fuzzers
+chaos: install ## Run over 250 rounds of random stacks under faults, more killed runs, and the fuzzers
 	$(PYTEST) --numprocesses 3 --dist loadgroup tests/chaos tests/kubevirt/test_chaos.py \
 		tests/openstack/test_kills.py
 
