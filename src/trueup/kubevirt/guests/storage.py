@@ -59,7 +59,8 @@ def remade(raw: Raw, body: Raw) -> list[str]:
 
 def left_over(raw: Raw, after: Raw) -> list[str]:
     """The volumes of former disks that a new, different template would take as they are."""
-    new = {name: each for name, each in templates(after).items() if name not in templates(raw)}
+    held = templates(raw)
+    new = {name: each for name, each in templates(after).items() if name not in held}
     return [
         name
         for name, volume in by_name(volumes_of(raw)).items()

@@ -46,10 +46,8 @@ def bind(cloud: "Cloud", server: Live, ports: Iterable[str]) -> None:
 
 
 def _set_device(cloud: "Cloud", server: Live, ports: Iterable[str], id: str, owner: str) -> None:
-    body, project = (
-        {"port": {"device_id": id, "device_owner": owner}},
-        cloud.acting_in(server.place),
-    )
+    body = {"port": {"device_id": id, "device_owner": owner}}
+    project = cloud.acting_in(server.place)
     for port in ports:
         with gone_is_fine():
             cloud.api.call("network", "PUT", f"/ports/{port}", body, project=project)

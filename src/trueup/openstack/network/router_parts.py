@@ -98,11 +98,9 @@ class RouterInterfaces(_RouterPart):
     def consumes(self, live: Live) -> Iterable[tuple[str, str]]:
         return [("ports", live.fields["port"])] if live.fields["port"] else []
 
-    def get(self, cloud: "Cloud", id: str) -> Raw | None:
-        port = Ports().fetch(cloud, id.partition("/")[0])
-        return (
-            next((part for part in self.parts_of(port) if part["id"] == id), None) if port else None
-        )
+    def fetch(self, cloud: "Cloud", id: str) -> Raw | None:
+        """It is written through its router, but read from its port."""
+        return Ports().fetch(cloud, id)
 
     def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
         (write,) = writes
