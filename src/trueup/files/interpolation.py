@@ -70,10 +70,10 @@ class Scope:
             else:
                 self.declared[name] = defaults
 
-    def check_vars(self) -> None:
-        """Report the vars that have no value, whether or not they are used."""
-        for name in self.declared:
-            self._var(name)
+    def check_vars(self) -> dict[str, Any]:
+        """The vars that have a value. The others are reported, whether or not they are used."""
+        values = {name: self._var(name) for name in self.declared}
+        return {name: value for name, value in values.items() if value is not FAILED}
 
     def render(
         self,

@@ -71,7 +71,8 @@ class _Reader:
             raise InputError(Problem(message, Position(file)))
         self._gather(content)
         blocks = [(top, key) for top in self._documents.values() for key in self._blocks(top)]
-        self._scope.check_vars()
+        for name, value in self._scope.check_vars().items():
+            self._stack.note_var(name, typed(value))
         self._problems += variables.undeclared(self._given, self._scope.declared, file)
         self._read_name(content)
         for top, block in blocks:

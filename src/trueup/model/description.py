@@ -1,8 +1,10 @@
 """What a stack asks for, whichever language it was written in."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from trueup.model import facts
 from trueup.model.entry import Entry, Origin, check_word, nowhere
 from trueup.model.errors import Problem
 from trueup.model.resource import Fields
@@ -29,7 +31,14 @@ class Description:
     """Addresses whose `when` is false."""
     secrets: set[str] = field(default_factory=set)
     """Text to mask, wherever it turns up."""
+    vars: dict[str, Any] = field(default_factory=dict, repr=False)
+    """The value of each var, given or default. Any may be a secret, so none is ever stored."""
     problems: list[Problem] = field(default_factory=list)
+
+    def note_var(self, name: str, value: Any) -> None:
+        """Keep the value fit for JSON, and in the same form in every process."""
+        text = json.dumps(value, default=_as_json, skipkeys=True)
+        self.vars[name] = facts.fill(json.loads(text), lambda dotted: f"${{{dotted}}}")
 
     def put(self, entry: Entry) -> None:
         if mistake := check_word("a key", entry.key):
@@ -38,3 +47,7 @@ class Description:
             self.problems.append(entry.problem(f"already defined at {other.origin(())}"))
         else:
             self.entries[entry.address] = entry
+
+
+def _as_json(value: object) -> Any:
+    return sorted(value, key=str) if isinstance(value, set | frozenset) else str(value)

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from trueup.model import facts
 from trueup.model.description import Description, Output
-from trueup.model.entry import Entry, Member, Options
+from trueup.model.entry import Entry, Member, Options, Origin
 from trueup.model.errors import Path, Position, Problem
 from trueup.model.resource import Connection, R, Ref, Resource, dump
 from trueup.model.scalars import typed
@@ -96,11 +96,16 @@ class Stack:
     def var(self, name: str, default: T) -> T: ...
     def var(self, name: str, default: Any = None) -> Any:
         """The value from `--var`, read as the default's type. Without a default it is required."""
+        value = self._read_var(name, default, _caller())
+        self._description.note_var(name, value)
+        return value
+
+    def _read_var(self, name: str, default: Any, origin: Origin) -> Any:
         given = given_vars.get() or GivenVars({})
         given.declared.add(name)
         value = given.values.get(name)
         if value is None and default is None:
-            raise MissingVar(Problem(unset_var(name), _caller()(())))
+            raise MissingVar(Problem(unset_var(name), origin(())))
         if value is None or default is None:
             return default if value is None else typed(value)
         try:
@@ -108,7 +113,7 @@ class Stack:
             return TypeAdapter(type(default)).validate_python(value if scalar else typed(value))
         except ValidationError as error:
             message = f"--var {name}: {describe(error.errors()[0], hide=True)}"
-            self._description.problems.append(Problem(message, _caller()(())))
+            self._description.problems.append(Problem(message, origin(())))
             return default
 
     def fact(self, name: str) -> str:
