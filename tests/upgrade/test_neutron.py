@@ -14,7 +14,7 @@ from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.moving import Mover
 from trueup.upgrade.neutron.topology import Move
 from trueup.upgrade.verify import MARK
-from trueup.upgrade.waiting import Waiter
+from trueup.upgrade.waiting import ApiWaiter
 
 pytestmark = pytest.mark.xdist_group("upgrade")  # one worker, so one more sandbox and not three
 
@@ -295,7 +295,7 @@ def test_a_router_that_is_deleted_meanwhile_is_not_waited_for(cloud):
     neutron = Neutron(lambda: Api({}, Access(cloud.sandbox.dir)))
     move = Move("router", id, "short-lived", "agent", "gtw01", None, "gtw02", True, True)
     waited_for = []
-    asyncio.run(Mover(neutron, Waiter(60, waited_for.append)).fail_over(move))
+    asyncio.run(Mover(neutron, ApiWaiter(60, waited_for.append)).fail_over(move))
     assert not waited_for
 
 

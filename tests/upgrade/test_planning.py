@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from trueup.model.errors import RefusedError
 from trueup.upgrade.fleet.load import load
-from trueup.upgrade.hosts.host import Host
-from trueup.upgrade.hosts.packages import Change
+from trueup.upgrade.hosts.host import ConnectedHost
+from trueup.upgrade.hosts.packages import PackageChange
 from trueup.upgrade.neutron.topology import Agent, Load, Topology
-from trueup.upgrade.plan import Options, Planner
-from trueup.upgrade.survey import Finding, Survey
+from trueup.upgrade.plan import UpgradeOptions, UpgradePlanner
+from trueup.upgrade.survey import ApplicationSurvey, HostFinding
 
 HOSTS = [f"g{i}" for i in range(6)]
 
@@ -39,12 +39,12 @@ def planned(folder, cloud, zones, **application):
     fleet = {"fleet": "f", "hosts": hosts, "applications": {"neutron": application}}
     (folder / "f.json").write_text(json.dumps(fleet))
     (neutron,) = load(folder / "f.json", {}).applications
-    host, changes = Host(None, "debian", "", None, None), {"p": Change("1", "2")}
+    host, changes = ConnectedHost(None, "debian", "", None, None), {"p": PackageChange("1", "2")}
     findings = {
-        name: Finding(member, host, neutron.contents(member, "debian"), None, changes=changes)
+        name: HostFinding(member, host, neutron.contents(member, "debian"), None, changes=changes)
         for name, member in neutron.members.items()
     }
-    planner = Planner(Survey(neutron, {}, findings, []), cloud, Options())
+    planner = UpgradePlanner(ApplicationSurvey(neutron, {}, findings, []), cloud, UpgradeOptions())
     return planner.plan().batches, planner.problems
 
 

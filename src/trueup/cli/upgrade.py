@@ -23,11 +23,11 @@ from trueup.upgrade.steps import DISRUPTIVE, STEPS
 
 if TYPE_CHECKING:
     from trueup.store.upgrades import History
-    from trueup.upgrade.events import Event
+    from trueup.upgrade.events import UpgradeEvent
     from trueup.upgrade.fleet.model import Fleet
-    from trueup.upgrade.plan import Options, Plan
+    from trueup.upgrade.plan import UpgradeOptions, UpgradePlan
     from trueup.upgrade.rollout import Pause
-    from trueup.upgrade.session import Session
+    from trueup.upgrade.session import UpgradeSession
 
 
 def fleet_options(command: Command) -> Command:
@@ -142,7 +142,7 @@ def verify(file: Path, given: Vars, setting: Setting, as_json: bool) -> None:
     """Check the API and the agents, and run the fleet file's own checks."""
     checks = []
 
-    def note(event: "Event") -> None:
+    def note(event: "UpgradeEvent") -> None:
         if event.state != "started":
             checks.append({"name": event.detail, "ok": event.state == "done"})
             if not as_json:
@@ -159,7 +159,9 @@ def verify(file: Path, given: Vars, setting: Setting, as_json: bool) -> None:
 
 
 @contextmanager
-def _session(file: Path, given: Vars, setting: Setting) -> Iterator[tuple["Fleet", "Session"]]:
+def _session(
+    file: Path, given: Vars, setting: Setting
+) -> Iterator[tuple["Fleet", "UpgradeSession"]]:
     if not (find_spec("asyncssh") and find_spec("jinja2")):
         raise TrueupError("Upgrades need trueup's extra `upgrade`: pip install 'trueup[upgrade]'")
     from trueup.upgrade.fleet.load import load
@@ -172,13 +174,13 @@ def _session(file: Path, given: Vars, setting: Setting) -> Iterator[tuple["Fleet
         # Never the file's own: real hosts would be stopped while the sandbox was drained for them.
         ssh = Ssh(config=str(ensure_up().ssh_config), sudo=True)
     fleet = load(file, given.values(), ssh)
-    from trueup.upgrade.session import Session
+    from trueup.upgrade.session import UpgradeSession
 
-    with Session(fleet, setting.access()) as session:
+    with UpgradeSession(fleet, setting.access()) as session:
         yield fleet, session
 
 
-def _connect(session: "Session", setting: Setting, names: Collection[str]) -> None:
+def _connect(session: "UpgradeSession", setting: Setting, names: Collection[str]) -> None:
     if setting.sandbox and names:
         from trueup.sandbox import ensure_up
         from trueup.sandbox.hosts import control as hosts
@@ -194,17 +196,21 @@ def _connect(session: "Session", setting: Setting, names: Collection[str]) -> No
 
 def _options(
     fleet: "Fleet", limit: tuple[str, ...], only: tuple[str, ...], allow_dropped_settings: bool
-) -> "Options":
-    from trueup.upgrade.plan import Options
+) -> "UpgradeOptions":
+    from trueup.upgrade.plan import UpgradeOptions
 
     if not limit and (step := next((step for step in only if step in DISRUPTIVE), None)):
         raise InputError(f"--only {step} takes hosts out of service. Name them with --limit.")
     hosts = frozenset(fleet.select(limit, "--limit")) if limit else None
-    return Options(hosts, only, allow_dropped_settings)
+    return UpgradeOptions(hosts, only, allow_dropped_settings)
 
 
 def _carry_out(
-    session: "Session", made: "Plan", pause: "Pause", history: "History", upgraded: list[str]
+    session: "UpgradeSession",
+    made: "UpgradePlan",
+    pause: "Pause",
+    history: "History",
+    upgraded: list[str],
 ) -> bool:
     """Run a plan, shown and recorded. The first Ctrl-C lets the batch finish."""
     from trueup.upgrade import progress, views
@@ -216,7 +222,7 @@ def _carry_out(
         recorded = history.record(made.fleet, operator(), views.plan_json(made))
         with terminal.interruptible() as interrupted, recorded as record:
 
-            def listen(event: "Event") -> None:
+            def listen(event: "UpgradeEvent") -> None:
                 show(event)
                 record.add(*event)
                 if event.host and event.host not in upgraded:

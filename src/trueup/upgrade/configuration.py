@@ -15,7 +15,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from trueup.files.document import read_text
 from trueup.model.errors import Position, Problem, RefusedError
-from trueup.upgrade.fleet.model import Application, Member
+from trueup.upgrade.fleet.model import Application, ApplicationHost
 from trueup.upgrade.fleet.profile import System
 from trueup.upgrade.masking import mask, secrets_in
 
@@ -60,11 +60,11 @@ def path_of(application: Application, file: str) -> str:
     return str(PurePosixPath(application.profile.config_dir, file))
 
 
-def settings_of(application: Application, member: Member) -> dict[str, Any]:
+def settings_of(application: Application, member: ApplicationHost) -> dict[str, Any]:
     return _merged(application.spec.settings, member.spec.settings)
 
 
-def secrets_of(application: Application, member: Member) -> set[str]:
+def secrets_of(application: Application, member: ApplicationHost) -> set[str]:
     return set(secrets_in(settings_of(application, member)))
 
 
@@ -73,7 +73,7 @@ def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     return base | own | {key: _merged(base[key], own[key]) for key in both}
 
 
-def render(application: Application, member: Member, system: System) -> dict[str, str]:
+def render(application: Application, member: ApplicationHost, system: System) -> dict[str, str]:
     """The text of each file that has a template, by its path on the host."""
     if application.templates is None:
         return {}

@@ -10,7 +10,7 @@ from typing import TypeVar
 from trueup.model.errors import Problem, ProblemsError, RefusedError, TrueupError
 from trueup.upgrade.fleet.model import Fleet
 from trueup.upgrade.hosts import journal
-from trueup.upgrade.hosts.host import Host
+from trueup.upgrade.hosts.host import ConnectedHost
 from trueup.upgrade.hosts.shell import Shell
 
 AT_ONCE = 32
@@ -56,15 +56,15 @@ class Connections:
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
         self._shells: list[Shell] = []
-        self.hosts: dict[str, Host] = {}
+        self.hosts: dict[str, ConnectedHost] = {}
         self.failures: list[Problem] = []
 
     async def open(self, names: Iterable[str]) -> None:
         self.hosts, self.failures = await on_each(names, self._open, LOGINS_AT_ONCE)
 
-    async def _open(self, name: str) -> Host:
+    async def _open(self, name: str) -> ConnectedHost:
         self._shells.append(shell := await Shell.connect(name, self._fleet.ssh))
-        return await Host.detect(shell)
+        return await ConnectedHost.detect(shell)
 
     async def lock(self) -> None:
         """One host first, so that of two runs that start together, one gets them all."""

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-State = Literal["started", "busy", "note", "done", "failed"]
+StepState = Literal["started", "busy", "note", "done", "failed"]
 """`busy` is of the moment, whereas a `note` stays on the screen."""
 
 
-class Event(NamedTuple):
+class UpgradeEvent(NamedTuple):
     application: str
     host: str
     """Empty for what concerns the whole fleet."""
     step: str
-    state: State
+    state: StepState
     detail: str = ""
 
 
-Listener = Callable[[Event], None]
+Listener = Callable[[UpgradeEvent], None]

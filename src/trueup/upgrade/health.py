@@ -9,14 +9,14 @@ from trueup.upgrade.hosts.services import Services
 from trueup.upgrade.hosts.shell import CommandFailed
 from trueup.upgrade.neutron.agents import Agents
 from trueup.upgrade.neutron.client import Neutron
-from trueup.upgrade.waiting import Waiter
+from trueup.upgrade.waiting import ApiWaiter
 
 
 @dataclass(frozen=True)
 class Health:
     application: Application
     services: Services
-    waiter: Waiter
+    waiter: ApiWaiter
     agents: Agents | None
     """If the host has any that must report in."""
     api: Neutron | None

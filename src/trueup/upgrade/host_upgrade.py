@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 from trueup.model.errors import TrueupError
 from trueup.upgrade import configuration
-from trueup.upgrade.events import Event, Listener, State
+from trueup.upgrade.events import Listener, StepState, UpgradeEvent
 from trueup.upgrade.fleet.model import Application
 from trueup.upgrade.fleet.values import title_of
 from trueup.upgrade.health import Health
 from trueup.upgrade.hosts import files, journal
-from trueup.upgrade.hosts.journal import Journal
-from trueup.upgrade.hosts.packages import Change
+from trueup.upgrade.hosts.journal import HostJournal
+from trueup.upgrade.hosts.packages import PackageChange
 from trueup.upgrade.hosts.shell import Unreachable, sh, within
 from trueup.upgrade.masking import mask
 from trueup.upgrade.neutron.agents import Agents
@@ -21,7 +21,7 @@ from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.plan import Work
 from trueup.upgrade.steps import OUT_OF_SERVICE, STEPS
 from trueup.upgrade.survey import request_of
-from trueup.upgrade.waiting import Waiter
+from trueup.upgrade.waiting import ApiWaiter
 
 
 class HostFailed(TrueupError):
@@ -29,7 +29,7 @@ class HostFailed(TrueupError):
 
 
 @dataclass
-class Context:
+class RolloutContext:
     """What the hosts of one application share during a run."""
 
     application: Application
@@ -43,16 +43,16 @@ class Context:
 
 
 class HostUpgrade:
-    def __init__(self, context: Context, work: Work) -> None:
+    def __init__(self, context: RolloutContext, work: Work) -> None:
         self._context = context
         self._application = application = context.application
         self._work = work
         self._finding = finding = work.finding
         self._host = finding.host
         self._step = "journal"
-        self._journal = finding.journal or Journal(application=application.name)
+        self._journal = finding.journal or HostJournal(application=application.name)
         self._opened = False
-        self._waiter = Waiter(application.timeout, lambda text: self._say("busy", text))
+        self._waiter = ApiWaiter(application.timeout, lambda text: self._say("busy", text))
         self._agents = Agents(context.neutron, self._journal, self._save, self._waiter)
         self._services = [*finding.contents.services, *finding.contents.retired]
         server = application.server_contents(finding.member, self._host.system)
@@ -90,9 +90,9 @@ class HostUpgrade:
         await self._save()
         self._say("done")
 
-    def _say(self, state: State, detail: str = "") -> None:
+    def _say(self, state: StepState, detail: str = "") -> None:
         self._context.listen(
-            Event(self._application.name, self._work.name, self._step, state, detail)
+            UpgradeEvent(self._application.name, self._work.name, self._step, state, detail)
         )
 
     def _masked(self, text: str) -> str:
@@ -121,16 +121,18 @@ class HostUpgrade:
         await self._save()
         self._opened = True
 
-    async def _all_changes(self) -> dict[str, Change]:
+    async def _all_changes(self) -> dict[str, PackageChange]:
         """From before the first attempt to after this one."""
         earlier, planned = self._journal.changes, self._finding.changes
         if not (earlier or planned):
             return {}
         # Read anew, since an application before this one may share packages with it.
-        installed = (await self._host.packages.inventory()).installed
+        installed = (await self._host.packages.state()).installed
         before = installed | {name: change.before for name, change in earlier.items()}
         after = installed | {name: change.after for name, change in planned.items()}
-        return {n: Change(before.get(n), new) for n, new in after.items() if before.get(n) != new}
+        return {
+            n: PackageChange(before.get(n), new) for n, new in after.items() if before.get(n) != new
+        }
 
     async def _mark(self, flag: str) -> None:
         setattr(self._journal, flag, True)
@@ -150,11 +152,11 @@ class HostUpgrade:
 
     async def _drain(self) -> None:
         async with self._context.placing:
-            await self._agents.drain(self._work.guidance)
+            await self._agents.drain(self._work.hints)
 
     async def _disable(self) -> None:
         async with self._context.placing:
-            await self._agents.disable(self._work.guidance)
+            await self._agents.disable(self._work.hints)
 
     async def _stop(self) -> None:
         await self._mark("stopped")
@@ -229,7 +231,7 @@ class HostUpgrade:
             await self._host.shell.change(f"`{title_of(command)}`", script)
 
     async def _expect(self, versions: Iterable[tuple[str, str]]) -> None:
-        installed = (await self._host.packages.inventory()).installed
+        installed = (await self._host.packages.state()).installed
         for name, version in versions:
             if installed.get(name) != version:
                 raise TrueupError(f"{name} is at {installed.get(name)}, not {version}")

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from trueup.model.errors import Problem, RefusedError
 from trueup.model.values import batch_size
 from trueup.upgrade.connections import about
-from trueup.upgrade.fleet.model import Application, Member
-from trueup.upgrade.neutron.agents import Guidance
+from trueup.upgrade.fleet.model import Application, ApplicationHost
+from trueup.upgrade.neutron.agents import MoveHints
 from trueup.upgrade.neutron.topology import Move, Topology
 from trueup.upgrade.steps import OUT_OF_SERVICE, STEPS
-from trueup.upgrade.survey import Finding, Survey, request_of
+from trueup.upgrade.survey import ApplicationSurvey, HostFinding, request_of
 
 
 @dataclass(frozen=True)
-class Options:
+class UpgradeOptions:
     limit: frozenset[str] | None = None
     only: tuple[str, ...] = ()
     allow_dropped_settings: bool = False
@@ -24,14 +24,14 @@ class Options:
 class Work:
     """What is to be done on one host."""
 
-    finding: Finding
+    finding: HostFinding
     agent_host: str | None = None
     agents: list[str] = field(default_factory=list)
     """The ids of those that have to come back."""
     migrates: bool = False
     steps: list[str] = field(default_factory=list)
     moves: list[Move] = field(default_factory=list)
-    guidance: Guidance = field(default_factory=Guidance)
+    hints: MoveHints = field(default_factory=MoveHints)
 
     @property
     def name(self) -> str:
@@ -58,10 +58,10 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Plan:
+class UpgradePlan:
     fleet: str
     cloud: str | None
-    options: Options
+    options: UpgradeOptions
     stages: list[Stage]
     partial: bool = False
     """The API is down because a host is midway. The rest can be planned once that is back."""
@@ -71,15 +71,17 @@ class Plan:
         return [work for stage in self.stages for batch in stage.batches for work in batch.hosts]
 
 
-def agent_host_of(member: Member, topology: Topology) -> str:
+def agent_host_of(member: ApplicationHost, topology: Topology) -> str:
     own = member.spec.agent_host
     return topology.agent_host(own or member.name, exact=own is not None)
 
 
-class Planner:
+class UpgradePlanner:
     """Plans one application. Without a topology, it goes by the journals."""
 
-    def __init__(self, survey: Survey, topology: Topology | None, options: Options) -> None:
+    def __init__(
+        self, survey: ApplicationSurvey, topology: Topology | None, options: UpgradeOptions
+    ) -> None:
         self._survey = survey
         self._application = survey.application
         self._topology = topology if survey.application.profile.api else None
@@ -236,7 +238,7 @@ class Planner:
             yield Batch(role, hosts[0].finding.member.spec.zone, canary and bool(waiting), hosts)
             canary = False
 
-    def _has_proved(self, member: Member) -> bool:
+    def _has_proved(self, member: ApplicationHost) -> bool:
         """Whether it has been through this upgrade, and so was its role's canary."""
         if work := self._stage.hosts.get(member.name):
             return not work.steps
@@ -274,7 +276,7 @@ class Planner:
                     work.moves = topology.evacuate(work.agent_host, avoid, upgraded, begun)
                 except RefusedError as error:
                     self.problems += about(work.name, error)
-            work.guidance = Guidance(avoid, upgraded, {move.id: move.target for move in work.moves})
+            work.hints = MoveHints(avoid, upgraded, {move.id: move.target for move in work.moves})
         for journal in journals:
             topology.revive(journal.agents, journal.disabled)
         if any("return" in work.steps for work in batch):

@@ -5,16 +5,16 @@ import sys
 from collections.abc import Iterator
 
 from trueup.model.masking import printable
-from trueup.upgrade.events import Event, Listener
+from trueup.upgrade.events import Listener, UpgradeEvent
 
 
-def _line(event: Event) -> str:
+def _line(event: UpgradeEvent) -> str:
     state = "" if event.state in ("busy", "note") else f" {event.state}"
     detail = event.detail.partition("\n")[0].removesuffix(":")
     return printable(": ".join(filter(None, (event.host, event.step + state, detail))))
 
 
-def plain(event: Event) -> None:
+def plain(event: UpgradeEvent) -> None:
     if event.state != "started" or event.host:
         print(_line(event), file=sys.stderr, flush=True)
 
@@ -32,7 +32,7 @@ def shown() -> Iterator[Listener]:
     columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     rows: dict[str, TaskID] = {}
 
-    def live(event: Event) -> None:
+    def live(event: UpgradeEvent) -> None:
         if event.state in ("started", "busy"):
             text = _line(event._replace(state="busy"))
             if event.host not in rows:

@@ -6,16 +6,16 @@ from collections.abc import Callable
 from trueup.model.errors import InputError, TrueupError
 from trueup.upgrade.events import Listener
 from trueup.upgrade.fleet.model import Fleet
-from trueup.upgrade.host_upgrade import Context, HostFailed, HostUpgrade
+from trueup.upgrade.host_upgrade import HostFailed, HostUpgrade, RolloutContext
 from trueup.upgrade.neutron.client import Neutron
-from trueup.upgrade.plan import Batch, Plan, Stage
+from trueup.upgrade.plan import Batch, Stage, UpgradePlan
 from trueup.upgrade.verify import Verifier
 
 Pause = Callable[[Batch], bool]
 """Asked after each batch but the last."""
 
 
-def pause_after(word: str | None, fleet: Fleet, plan: Plan) -> Pause:
+def pause_after(word: str | None, fleet: Fleet, plan: UpgradePlan) -> Pause:
     """After so many batches, after a canary, or once these hosts, roles or zones are through."""
     batches = [batch for stage in plan.stages for batch in stage.batches]
     if word is None:
@@ -33,7 +33,7 @@ def pause_after(word: str | None, fleet: Fleet, plan: Plan) -> Pause:
 
 
 async def roll_out(
-    plan: Plan, neutron: Neutron, verifier: Verifier, listen: Listener, pause: Pause
+    plan: UpgradePlan, neutron: Neutron, verifier: Verifier, listen: Listener, pause: Pause
 ) -> bool:
     """Whether it came to the end. Raises HostFailed, or RefusedError if a check fails."""
     applications = [stage.application for stage in plan.stages]
@@ -58,13 +58,15 @@ async def roll_out(
     return True
 
 
-def _context(stage: Stage, neutron: Neutron, listen: Listener, single_steps: bool) -> Context:
-    context = Context(stage.application, neutron, listen, single_steps)
+def _context(
+    stage: Stage, neutron: Neutron, listen: Listener, single_steps: bool
+) -> RolloutContext:
+    context = RolloutContext(stage.application, neutron, listen, single_steps)
     context.upgrades = {name: HostUpgrade(context, work) for name, work in stage.hosts.items()}
     return context
 
 
-async def _run(batch: Batch, context: Context) -> None:
+async def _run(batch: Batch, context: RolloutContext) -> None:
     """A host that is under way is finished, whatever happens to the others."""
     runs = (context.upgrades[work.name].run() for work in batch.hosts)
     failures = [error for error in await asyncio.gather(*runs, return_exceptions=True) if error]

@@ -10,20 +10,20 @@ from trueup.model.provider import Access
 from trueup.model.resource import dump
 from trueup.openstack.api import Api
 from trueup.upgrade.connections import Connections, on_each
-from trueup.upgrade.events import Event, Listener
+from trueup.upgrade.events import Listener, UpgradeEvent
 from trueup.upgrade.fleet.model import Fleet
 from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.topology import Topology
-from trueup.upgrade.plan import Batch, Options, Plan, Planner, Stage
+from trueup.upgrade.plan import Batch, Stage, UpgradeOptions, UpgradePlan, UpgradePlanner
 from trueup.upgrade.rollout import Pause, roll_out
-from trueup.upgrade.status import Standing, standings
-from trueup.upgrade.survey import Survey, survey
+from trueup.upgrade.status import HostStatus, host_statuses
+from trueup.upgrade.survey import ApplicationSurvey, survey
 from trueup.upgrade.verify import Verifier
 
 T = TypeVar("T")
 
 
-class Session:
+class UpgradeSession:
     """Its event loop has a thread of its own, which keeps the locks while the caller asks."""
 
     def __init__(self, fleet: Fleet, access: Access) -> None:
@@ -51,11 +51,11 @@ class Session:
     def lock(self, listen: Listener) -> None:
         self._wait(self._lock(listen))
 
-    def plan(self, options: Options) -> Plan:
+    def plan(self, options: UpgradeOptions) -> UpgradePlan:
         """Raises RefusedError with every reason not to begin."""
         return self._wait(self._plan(options))
 
-    def run(self, plan: Plan, listen: Listener, pause: Pause) -> bool:
+    def run(self, plan: UpgradePlan, listen: Listener, pause: Pause) -> bool:
         """Whether it came to the end."""
         return self._wait(roll_out(plan, self._neutron, self._verifier(listen), listen, pause))
 
@@ -64,15 +64,17 @@ class Session:
         self._wait(verifier.cloud(self._fleet.hosts))
         self._wait(verifier.own_checks(self._fleet.applications))
 
-    def status(self) -> tuple[str | None, list[Standing]]:
+    def status(self) -> tuple[str | None, list[HostStatus]]:
         """Who runs an upgrade now, and where each host stands."""
         hosts = self._connections.hosts
         holders, _ = self._wait(on_each(hosts, lambda name: hosts[name].shell.holder()))
         holder = next(filter(None, holders.values()), None)
         return holder, [
-            standing
+            host_status
             for application in self._fleet.applications
-            for standing in self._wait(standings(application, self._connections, bool(holder)))
+            for host_status in self._wait(
+                host_statuses(application, self._connections, bool(holder))
+            )
         ]
 
     def _wait(self, work: Coroutine[Any, Any, T]) -> T:
@@ -92,24 +94,26 @@ class Session:
         async def outwait(name: str) -> None:
             shell = self._connections.hosts[name].shell
             if await shell.is_busy():
-                listen(Event("", name, "resume", "busy", "waiting for the last run's command"))
+                listen(
+                    UpgradeEvent("", name, "resume", "busy", "waiting for the last run's command")
+                )
                 await shell.detached("true")
 
         await self._connections.lock()
         await on_each(self._connections.hosts, outwait)
 
-    async def _plan(self, options: Options) -> Plan:
+    async def _plan(self, options: UpgradeOptions) -> UpgradePlan:
         fleet, hosts = self._fleet, self._connections.hosts
         selected = fleet.hosts.keys() if options.limit is None else options.limit
         surveys = [await survey(app, hosts, selected) for app in fleet.applications]
         try:
             cloud, topology = await self._read_cloud()
         except TemporaryError as error:
-            if not (stage := _first_aid(self._stages(surveys, None, options))):
+            if not (stage := _stopped_server(self._stages(surveys, None, options))):
                 raise
             stage.notes.append(f"{error}. The rest is planned once this host is back.")
-            return Plan(fleet.name, None, options, [stage], partial=True)
-        return Plan(fleet.name, cloud, options, self._stages(surveys, topology, options))
+            return UpgradePlan(fleet.name, None, options, [stage], partial=True)
+        return UpgradePlan(fleet.name, cloud, options, self._stages(surveys, topology, options))
 
     async def _read_cloud(self) -> tuple[str | None, Topology | None]:
         if not any(application.profile.api for application in self._fleet.applications):
@@ -118,9 +122,9 @@ class Session:
         return (await self._neutron.identity())[0], topology
 
     def _stages(
-        self, surveys: list[Survey], topology: Topology | None, options: Options
+        self, surveys: list[ApplicationSurvey], topology: Topology | None, options: UpgradeOptions
     ) -> list[Stage]:
-        planners = [Planner(one, topology, options) for one in surveys]
+        planners = [UpgradePlanner(one, topology, options) for one in surveys]
         stages = [planner.plan() for planner in planners]
         problems = [
             problem
@@ -133,7 +137,7 @@ class Session:
         return stages
 
 
-def _first_aid(stages: list[Stage]) -> Stage | None:
+def _stopped_server(stages: list[Stage]) -> Stage | None:
     """The first host that an earlier run stopped, and that the API may be waiting for."""
     for stage in stages:
         for batch in stage.batches:

@@ -11,27 +11,27 @@ from trueup.model.errors import Problem, RefusedError, TrueupError
 from trueup.upgrade import configuration
 from trueup.upgrade.configuration import FileChange
 from trueup.upgrade.connections import about, on_each
-from trueup.upgrade.fleet.model import Application, Member
+from trueup.upgrade.fleet.model import Application, ApplicationHost
 from trueup.upgrade.fleet.profile import Contents
 from trueup.upgrade.hosts import files, journal
-from trueup.upgrade.hosts.host import Host
-from trueup.upgrade.hosts.journal import Journal
-from trueup.upgrade.hosts.packages import Change, Inventory, Request
+from trueup.upgrade.hosts.host import ConnectedHost
+from trueup.upgrade.hosts.journal import HostJournal
+from trueup.upgrade.hosts.packages import PackageChange, PackageRequest, PackageState
 from trueup.upgrade.hosts.shell import CommandFailed
 
 
 @dataclass
-class Finding:
+class HostFinding:
     """One application on one host."""
 
-    member: Member
-    host: Host
+    member: ApplicationHost
+    host: ConnectedHost
     contents: Contents
-    journal: Journal | None
+    journal: HostJournal | None
     """Only if an upgrade is under way there."""
     installed: dict[str, str] = field(default_factory=dict)
     """Of the profile's packages."""
-    changes: dict[str, Change] = field(default_factory=dict)
+    changes: dict[str, PackageChange] = field(default_factory=dict)
     files: list[FileChange] = field(default_factory=list)
     rendered: dict[str, str] = field(default_factory=dict, repr=False)
     notes: list[str] = field(default_factory=list)
@@ -56,11 +56,11 @@ class Finding:
 
 
 @dataclass
-class Survey:
+class ApplicationSurvey:
     application: Application
-    journals: dict[str, Journal]
+    journals: dict[str, HostJournal]
     """The last of every host that has one, selected or not."""
-    findings: dict[str, Finding]
+    findings: dict[str, HostFinding]
     """Of the selected hosts."""
     problems: list[Problem]
 
@@ -70,24 +70,24 @@ def request_of(application: Application) -> str:
 
 
 async def journals_of(
-    application: Application, hosts: Mapping[str, Host]
-) -> tuple[dict[str, Journal], list[Problem]]:
+    application: Application, hosts: Mapping[str, ConnectedHost]
+) -> tuple[dict[str, HostJournal], list[Problem]]:
     names = [name for name in application.members if name in hosts]
     found, problems = await on_each(names, lambda n: journal.read(hosts[n].shell, application.name))
     return {name: one for name, one in found.items() if one}, problems
 
 
 async def survey(
-    application: Application, hosts: Mapping[str, Host], selected: Collection[str]
-) -> Survey:
+    application: Application, hosts: Mapping[str, ConnectedHost], selected: Collection[str]
+) -> ApplicationSurvey:
     journals, problems = await journals_of(application, hosts)
     names = [name for name in application.members if name in hosts and name in selected]
     findings, failures = await on_each(
         names, lambda name: _examine(application, name, hosts[name], journals.get(name))
     )
-    await _settle(application, findings, journals)
+    await _keep_first_versions(application, findings, journals)
     refusals = [problem for finding in findings.values() for problem in finding.refusals]
-    return Survey(
+    return ApplicationSurvey(
         application,
         journals,
         findings,
@@ -96,11 +96,11 @@ async def survey(
 
 
 async def _examine(
-    application: Application, name: str, host: Host, last: Journal | None
-) -> Finding:
+    application: Application, name: str, host: ConnectedHost, last: HostJournal | None
+) -> HostFinding:
     member = application.members[name]
     contents = application.contents(member, host.system)
-    finding = Finding(member, host, contents, last if last and last.is_open else None)
+    finding = HostFinding(member, host, contents, last if last and last.is_open else None)
     for role in member.roles:
         if application.role_contents(member, role, host.system) == Contents():
             finding.refuse(f"the profile has nothing for its role here. Give `roles.{role}`.")
@@ -114,38 +114,40 @@ async def _examine(
     return finding
 
 
-async def _examine_packages(application: Application, finding: Finding) -> None:
+async def _examine_packages(application: Application, finding: HostFinding) -> None:
     spec, under_way = application.spec.packages, finding.journal
     if not finding.contents.packages:
         return
-    inventory = await finding.host.packages.inventory()
+    package_state = await finding.host.packages.state()
     names = [*finding.contents.packages, *application.profile.companions]
-    finding.installed = {n: inventory.installed[n] for n in names if n in inventory.installed}
+    finding.installed = {
+        n: package_state.installed[n] for n in names if n in package_state.installed
+    }
     if under_way and under_way.request == request_of(application):
         # An installation that was cut short is finished by repeating it.
-        cut_short = under_way.touched and inventory.broken
+        cut_short = under_way.touched and package_state.broken
         if cut_short or (under_way.state == "upgrading" and under_way.changes):
             finding.changes = dict(under_way.changes)
             return
-    if inventory.broken:
-        raise RefusedError(f"its package database is broken: {inventory.broken}")
-    absent = [name for name in finding.contents.packages if name not in inventory.installed]
+    if package_state.broken:
+        raise RefusedError(f"its package database is broken: {package_state.broken}")
+    absent = [name for name in finding.contents.packages if name not in package_state.installed]
     if absent and not spec.install:
         raise RefusedError(
             f"not installed: {', '.join(absent)}. Correct its roles or the role's `packages`, "
             "or set `packages: {install: true}`."
         )
-    _refuse_held(finding.installed, inventory)
+    _refuse_held(finding.installed, package_state)
     # A host that is stuck on a bad version may step down from it to a good one.
     stuck = under_way is not None and under_way.touched and not under_way.contracted
     try:
         await _resolve(
-            finding, Request([*finding.installed, *absent], spec.suite, spec.version, stuck)
+            finding, PackageRequest([*finding.installed, *absent], spec.suite, spec.version, stuck)
         )
     except CommandFailed as error:
-        holds = f"held: {', '.join(sorted(inventory.held))}, and " if inventory.held else ""
+        holds = f"held: {', '.join(sorted(package_state.held))}, and " if package_state.held else ""
         raise RefusedError(f"{holds}{error}") from None
-    _refuse_held(finding.changes, inventory)
+    _refuse_held(finding.changes, package_state)
     free, place = await finding.host.least_room()
     if finding.changes and free < spec.min_free_mb:
         raise RefusedError(
@@ -153,19 +155,19 @@ async def _examine_packages(application: Application, finding: Finding) -> None:
         )
 
 
-def _refuse_held(names: Collection[str], inventory: Inventory) -> None:
-    if held := sorted(inventory.held.intersection(names)):
+def _refuse_held(names: Collection[str], package_state: PackageState) -> None:
+    if held := sorted(package_state.held.intersection(names)):
         raise RefusedError(f"held: {', '.join(held)}. trueup does not override a hold.")
 
 
-async def _resolve(finding: Finding, request: Request) -> None:
+async def _resolve(finding: HostFinding, request: PackageRequest) -> None:
     resolution = await finding.host.packages.resolve(request)
     finding.changes = resolution.changes
     if gone := ", ".join(resolution.irreversible):
         finding.notes.append(f"cannot be rolled back: no repository has the present {gone}")
 
 
-async def _examine_files(application: Application, finding: Finding) -> None:
+async def _examine_files(application: Application, finding: HostFinding) -> None:
     finding.rendered = configuration.render(application, finding.member, finding.host.system)
     for path, text in finding.rendered.items():
         before = await files.read(finding.host.shell, path)
@@ -173,7 +175,7 @@ async def _examine_files(application: Application, finding: Finding) -> None:
             finding.files.append(FileChange(path, before, text))
 
 
-async def _examine_services(application: Application, finding: Finding) -> None:
+async def _examine_services(application: Application, finding: HostFinding) -> None:
     """A misnamed service would go on running the old code."""
     if not finding.is_behind:
         return
@@ -186,8 +188,10 @@ async def _examine_services(application: Application, finding: Finding) -> None:
         finding.refuse(f"no such service: {absent}. Correct the role's `services`.")
 
 
-async def _settle(
-    application: Application, findings: Mapping[str, Finding], journals: Mapping[str, Journal]
+async def _keep_first_versions(
+    application: Application,
+    findings: Mapping[str, HostFinding],
+    journals: Mapping[str, HostJournal],
 ) -> None:
     """If the suite has moved on during a rollout, the rest get what the first hosts got."""
     given: dict[str, dict[str, str]] = defaultdict(dict)
@@ -208,7 +212,9 @@ async def _settle(
             pins = {p: instead.get(v, v) for p, v in finding.versions.items()}
             attempt = dataclasses.replace(finding, notes=[])
             try:
-                await _resolve(attempt, Request(list(pins), application.spec.packages.suite, pins))
+                await _resolve(
+                    attempt, PackageRequest(list(pins), application.spec.packages.suite, pins)
+                )
             except CommandFailed:
                 return  # no longer offered, so all hosts move on together
             finding.changes = attempt.changes
@@ -218,7 +224,7 @@ async def _settle(
         await on_each(findings, hold_back)
 
 
-def _disagreements(findings: Mapping[str, Finding]) -> Iterator[Problem]:
+def _disagreements(findings: Mapping[str, HostFinding]) -> Iterator[Problem]:
     hosts: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for name, finding in findings.items():
         for package in finding.installed if not finding.refusals else ():

@@ -14,11 +14,11 @@ from trueup.model.errors import Problem, RefusedError, TrueupError
 from trueup.openstack.replies import NotFoundError
 from trueup.upgrade import configuration
 from trueup.upgrade.connections import about
-from trueup.upgrade.events import Event, Listener
+from trueup.upgrade.events import Listener, UpgradeEvent
 from trueup.upgrade.fleet.model import Application, Fleet
 from trueup.upgrade.fleet.schema import Check
 from trueup.upgrade.fleet.values import title_of
-from trueup.upgrade.hosts.host import Host
+from trueup.upgrade.hosts.host import ConnectedHost
 from trueup.upgrade.hosts.shell import Result, Unreachable, sh, within
 from trueup.upgrade.masking import mask
 from trueup.upgrade.neutron.client import Neutron
@@ -34,7 +34,7 @@ class Verifier:
         self,
         fleet: Fleet,
         neutron: Neutron,
-        hosts: Mapping[str, Host],
+        hosts: Mapping[str, ConnectedHost],
         listen: Listener,
         sandbox: Path | None,
     ) -> None:
@@ -64,13 +64,13 @@ class Verifier:
             await self._check(name, partial(self._run, check, " ".join(hosts)))
 
     async def _check(self, name: str, check: Callable[[], Awaitable[None]]) -> None:
-        self._listen(Event("", "", "verify", "started", name))
+        self._listen(UpgradeEvent("", "", "verify", "started", name))
         try:
             await check()
         except TrueupError as error:
-            self._listen(Event("", "", "verify", "failed", name))
+            self._listen(UpgradeEvent("", "", "verify", "failed", name))
             raise RefusedError(f"verify failed: {name}: {self._masked(str(error))}") from None
-        self._listen(Event("", "", "verify", "done", name))
+        self._listen(UpgradeEvent("", "", "verify", "done", name))
 
     def _masked(self, text: str) -> str:
         members = ((app, m) for app in self._fleet.applications for m in app.members.values())

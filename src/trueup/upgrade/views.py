@@ -1,4 +1,4 @@
-"""Plans and standings, as JSON and as text."""
+"""Plans and the hosts' status, as JSON and as text."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -8,13 +8,13 @@ from click import style
 
 from trueup.model.masking import printable
 from trueup.upgrade import configuration
-from trueup.upgrade.plan import Plan, Stage, Work
-from trueup.upgrade.status import Standing
+from trueup.upgrade.plan import Stage, UpgradePlan, Work
+from trueup.upgrade.status import HostStatus
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def plan_json(plan: Plan) -> dict[str, Any]:
+def plan_json(plan: UpgradePlan) -> dict[str, Any]:
     return {
         "fleet": plan.fleet,
         "cloud": plan.cloud,
@@ -66,7 +66,7 @@ def _work_json(stage: Stage, work: Work) -> dict[str, Any]:
     }
 
 
-def plan_text(plan: Plan) -> str:
+def plan_text(plan: UpgradePlan) -> str:
     lines = [f"Fleet '{plan.fleet}'" + (f" in cloud '{plan.cloud}'" if plan.cloud else "")]
     number, notes = 0, []
     for application in plan_json(plan)["applications"]:
@@ -106,9 +106,9 @@ def _count(number: int, noun: str, plural: str = "s") -> str:
 
 
 def status_json(
-    fleet: str, holder: str | None, standings: list[Standing], runs: list[dict[str, Any]]
+    fleet: str, holder: str | None, host_statuses: list[HostStatus], runs: list[dict[str, Any]]
 ) -> dict[str, Any]:
-    hosts = [dataclasses.asdict(standing) for standing in standings]
+    hosts = [dataclasses.asdict(host_status) for host_status in host_statuses]
     return {"fleet": fleet, "running": holder, "hosts": hosts, "runs": runs}
 
 

@@ -10,7 +10,7 @@ from trueup.model.values import clock
 
 
 @dataclass(frozen=True)
-class Waiter:
+class ApiWaiter:
     timeout: float
     say: Callable[[str], None]
 

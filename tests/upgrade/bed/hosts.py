@@ -6,7 +6,7 @@ from pathlib import Path
 from trueup.sandbox.hosts import bed, machine
 
 
-class Host(bed.Host):
+class SandboxHost(bed.SandboxHost):
     def path(self, path: str) -> Path:
         return Path(f"/proc/{self._init()}/root{path}")
 
@@ -37,4 +37,4 @@ class Host(bed.Host):
 
 
 class Bed(bed.Bed):
-    host_class = Host
+    host_class = SandboxHost

@@ -32,7 +32,7 @@ def _keygen(path: Path) -> str:
     return public
 
 
-class Host:
+class SandboxHost:
     def __init__(self, bed: "Bed", name: str, port: int) -> None:
         self.bed, self.name, self.port = bed, name, port
         self.dir = bed.dir / "hosts" / name
@@ -100,11 +100,11 @@ class Host:
 class Bed:
     """Host names start with ctl, gtw or cmp, which decides their packages."""
 
-    host_class = Host
+    host_class = SandboxHost
 
     def __init__(self, folder: Path) -> None:
         self.dir = folder
-        self.hosts: dict[str, Host] = {}
+        self.hosts: dict[str, SandboxHost] = {}
         self.ssh_config = folder / "ssh_config"
         self.event_log = folder / "shared/events.jsonl"
         self._ports = contextlib.ExitStack()
@@ -112,7 +112,7 @@ class Bed:
         build_repository(folder / "repo")
         _keygen(folder / "id_ed25519")
 
-    def __getitem__(self, name: str) -> Host:
+    def __getitem__(self, name: str) -> SandboxHost:
         return self.hosts[name]
 
     def boot(self, *names: str, init: str = "sysvinit") -> None:

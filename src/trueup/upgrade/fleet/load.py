@@ -13,7 +13,7 @@ from trueup.files.interpolation import FAILED, Scope, names_a_file
 from trueup.model.errors import InputError, Path, Position, Problem, did_you_mean
 from trueup.model.validation import sketch
 from trueup.upgrade.fleet import schema
-from trueup.upgrade.fleet.model import Application, Fleet, Member
+from trueup.upgrade.fleet.model import Application, ApplicationHost, Fleet
 from trueup.upgrade.fleet.profile import Profile, built_in
 from trueup.upgrade.fleet.values import check_host_name, expand
 
@@ -133,7 +133,7 @@ class _Reader:
                         path,
                     )
 
-    def _profile(self, name: str, app: schema.Application) -> Profile:
+    def _profile(self, name: str, app: schema.ApplicationSpec) -> Profile:
         at = ("applications", name)
         base = built_in().get(name, Profile())
         if not (base.parts or app.roles or app.parts):
@@ -170,10 +170,10 @@ class _Reader:
 
     def _hosts(
         self, spec: schema.FleetFile, profiles: dict[str, Profile]
-    ) -> dict[str, schema.Host]:
+    ) -> dict[str, schema.HostSpec]:
         roles = {f"{name}.{role}" for name, profile in profiles.items() for role in profile.order}
         features = {feature for profile in profiles.values() for feature in profile.features}
-        hosts: dict[str, schema.Host] = {}
+        hosts: dict[str, schema.HostSpec] = {}
         for pattern, host in spec.hosts.items():
             at = ("hosts", pattern)
             for i, role in enumerate(host.roles):
@@ -193,7 +193,11 @@ class _Reader:
         return hosts
 
     def _application(
-        self, name: str, app: schema.Application, profile: Profile, hosts: dict[str, schema.Host]
+        self,
+        name: str,
+        app: schema.ApplicationSpec,
+        profile: Profile,
+        hosts: dict[str, schema.HostSpec],
     ) -> Application:
         at = ("applications", name)
         server = profile.database.role
@@ -201,7 +205,7 @@ class _Reader:
         for host_name, host in hosts.items():
             if roles := [role for role in profile.order if f"{name}.{role}" in host.roles]:
                 roles.sort(key=lambda role: role != server)
-                members[host_name] = Member(host_name, tuple(roles), host)
+                members[host_name] = ApplicationHost(host_name, tuple(roles), host)
         used = {role for member in members.values() for role in member.roles}
         usual = built_in()[name].order if name in built_in() else list(app.roles)
         for role in app.roles.keys() - used:

@@ -16,21 +16,21 @@ _NEWEST = "9999"
 
 
 @dataclass(frozen=True)
-class Member:
+class ApplicationHost:
     """A host, as one application sees it."""
 
     name: str
     roles: tuple[str, ...]
     """The first is the one in whose turn it is upgraded."""
-    spec: schema.Host
+    spec: schema.HostSpec
 
 
 @dataclass(frozen=True)
 class Application:
     name: str
-    spec: schema.Application
+    spec: schema.ApplicationSpec
     profile: Profile
-    members: dict[str, Member]
+    members: dict[str, ApplicationHost]
     templates: Path | None
 
     @property
@@ -41,33 +41,33 @@ class Application:
     def timeout(self) -> float:
         return float(self.spec.timeout)
 
-    def is_server(self, member: Member) -> bool:
+    def is_server(self, member: ApplicationHost) -> bool:
         return self.profile.database.role in member.roles
 
-    def features(self, member: Member) -> list[str]:
+    def features(self, member: ApplicationHost) -> list[str]:
         return sorted({*self.spec.features, *member.spec.features})
 
-    def role_contents(self, member: Member, role: str, system: System) -> Contents:
+    def role_contents(self, member: ApplicationHost, role: str, system: System) -> Contents:
         release = self.spec.release or _NEWEST
         situation = Situation(role, self.backend, self.features(member), system, release)
-        own = self.spec.roles.get(role, schema.Role())
+        own = self.spec.roles.get(role, schema.RoleSpec())
         overrides = {k: getattr(own, k) for k in own.model_fields_set & set(Contents.model_fields)}
         return self.profile.contents(situation).model_copy(update=overrides)
 
-    def contents(self, member: Member, system: System) -> Contents:
+    def contents(self, member: ApplicationHost, system: System) -> Contents:
         return combine(self.role_contents(member, role, system) for role in member.roles)
 
-    def server_contents(self, member: Member, system: System) -> Contents:
+    def server_contents(self, member: ApplicationHost, system: System) -> Contents:
         """The share of `contents` that uses the database."""
         roles = [role for role in member.roles if role == self.profile.database.role]
         return combine(self.role_contents(member, role, system) for role in roles)
 
-    def binaries(self, member: Member, system: System) -> set[str]:
+    def binaries(self, member: ApplicationHost, system: System) -> set[str]:
         """Of the agents that the host should have."""
         agents = self.profile.agents if self.profile.api else {}
         return {agents[name] for name in self.contents(member, system).services if name in agents}
 
-    def hooks(self, member: Member) -> list[schema.Hooks]:
+    def hooks(self, member: ApplicationHost) -> list[schema.Hooks]:
         return [self.spec, *(self.spec.roles[r] for r in member.roles if r in self.spec.roles)]
 
 
@@ -77,7 +77,7 @@ class Fleet:
     folder: Path
     openstack: OpenStack
     ssh: schema.Ssh
-    hosts: dict[str, schema.Host]
+    hosts: dict[str, schema.HostSpec]
     applications: list[Application]
     """By priority."""
     checks: list[schema.Check]

@@ -34,7 +34,7 @@ class Situation:
     release: str
 
 
-class Part(Contents):
+class ProfilePart(Contents):
     """What is added where every condition that is given holds."""
 
     roles: list[Word]
@@ -57,7 +57,7 @@ class Part(Contents):
         )
 
 
-class Database(Model):
+class Migrations(Model):
     """How the schema is migrated. Hosts with `role` are the application's servers."""
 
     role: Word | None = None
@@ -81,12 +81,12 @@ class Profile(Model):
     order: list[Word] = []
     backends: dict[Word, list[Word] | None] = {}
     """Each with its own order of roles, if it has one. The first is the default."""
-    database: Database = Database()
+    database: Migrations = Migrations()
     companions: list[Package] = []
     """Upgraded with the others wherever they are installed."""
     agents: dict[Service, str] = {}
     """For a service that reports to the API, the `binary` that it reports."""
-    parts: list[Part] = []
+    parts: list[ProfilePart] = []
     names: dict[System, Names] = {}
     """What a system calls the things that it names differently."""
 

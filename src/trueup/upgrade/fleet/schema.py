@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, PlainValidator
 from trueup.model.resource import Model
 from trueup.model.values import Batch, Duration
 from trueup.openstack.settings import OpenStack
-from trueup.upgrade.fleet.profile import Contents, Database, Part
+from trueup.upgrade.fleet.profile import Contents, Migrations, ProfilePart
 from trueup.upgrade.fleet.values import (
     Command,
     FileName,
@@ -53,7 +53,7 @@ class Ssh(Model):
     sudo: bool = False
 
 
-class Host(Model):
+class HostSpec(Model):
     roles: Annotated[list[str], OneOrMore, Field(min_length=1)]
     features: Annotated[list[Word], OneOrMore] = []
     settings: Settings = {}
@@ -72,7 +72,7 @@ class Hooks(Model):
     after_host: Annotated[list[Command], OneOrMore] = []
 
 
-class Role(Contents, Hooks):
+class RoleSpec(Contents, Hooks):
     """Each list of contents that is given replaces the profile's."""
 
 
@@ -88,7 +88,7 @@ class Packages(Model):
 Checks = Annotated[list[Annotated[Check, BeforeValidator(_check)]], OneOrMore]
 
 
-class Application(Hooks):
+class ApplicationSpec(Hooks):
     release: Release | None = None
     backend: Word | None = None
     features: Annotated[list[Word], OneOrMore] = []
@@ -102,20 +102,22 @@ class Application(Hooks):
     settings: Settings = {}
     drop_settings: Annotated[list[str], OneOrMore] = []
     checks: Checks = []
-    roles: Annotated[dict[Word, Role], BeforeValidator(_blocks)] = {}
+    roles: Annotated[dict[Word, RoleSpec], BeforeValidator(_blocks)] = {}
     # These override the profile's keys, and `parts` adds to its parts.
     priority: int | None = None
     config_dir: FileName | None = None
     order: list[Word] | None = None
-    database: Database = Database()
+    database: Migrations = Migrations()
     agents: dict[str, str] = {}
-    parts: list[Part] = []
+    parts: list[ProfilePart] = []
 
 
 class FleetFile(Model):
     fleet: Annotated[str, Field(min_length=1, max_length=100)]
     openstack: OpenStack = OpenStack()
     ssh: Ssh = Ssh()
-    hosts: Annotated[dict[str, Host], Field(min_length=1)]
-    applications: Annotated[dict[Word, Application], BeforeValidator(_blocks), Field(min_length=1)]
+    hosts: Annotated[dict[str, HostSpec], Field(min_length=1)]
+    applications: Annotated[
+        dict[Word, ApplicationSpec], BeforeValidator(_blocks), Field(min_length=1)
+    ]
     checks: Checks = []

@@ -4,7 +4,13 @@ import re
 from collections.abc import Collection
 
 from trueup.upgrade.hosts import files
-from trueup.upgrade.hosts.packages import Change, Changes, Inventory, Request, Resolution
+from trueup.upgrade.hosts.packages import (
+    PackageChange,
+    PackageChanges,
+    PackageRequest,
+    PackageState,
+    Resolution,
+)
 from trueup.upgrade.hosts.shell import CommandFailed, Shell, sh
 
 _ENVIRONMENT = """\
@@ -59,7 +65,7 @@ class Apt:
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
 
-    async def inventory(self) -> Inventory:
+    async def state(self) -> PackageState:
         listing = await self._shell.read(
             "dpkg-query",
             "dpkg-query -Wf '${db:Status-Abbrev}|${binary:Package}|${Version}\\n'\n"
@@ -70,13 +76,13 @@ class Apt:
         broken = [f"{n} is not fully installed" for n, row in present.items() if row[0][1:] != "i "]
         if any(state == "interrupted" for state, _, _ in rows):
             broken.append("dpkg was interrupted")
-        return Inventory(
+        return PackageState(
             installed={_plain(name): row[2] for name, row in present.items()},
             held={_plain(name) for name, row in present.items() if row[0][0] == "h"},
             broken=", ".join(broken) + ". Run `dpkg --configure -a` there." if broken else "",
         )
 
-    async def resolve(self, request: Request) -> Resolution:
+    async def resolve(self, request: PackageRequest) -> Resolution:
         names = [f"{p}={v}" if (v := request.version_of(p)) else p for p in request.packages]
         options = [*_from(request.suite), *(["--allow-downgrades"] if request.may_go_down else [])]
         result = await self._shell.run(
@@ -89,7 +95,7 @@ class Apt:
             raise CommandFailed("this would be a downgrade. Correct `packages.version` or `suite`.")
         output = result.checked("apt-get")
         changes = {
-            _plain(name): Change(before or None, after)
+            _plain(name): PackageChange(before or None, after)
             for name, before, after in re.findall(
                 r"^Inst (\S+) (?:\[(\S+)\] )?\((\S+)", output, re.M
             )
@@ -98,14 +104,14 @@ class Apt:
         gone = [p for p, (old, _) in changes.items() if old and (p, old) not in offered]
         return Resolution(changes, gone)
 
-    async def download(self, changes: Changes, suite: str | None) -> None:
+    async def download(self, changes: PackageChanges, suite: str | None) -> None:
         script = _UPDATE + _install(changes, suite, "--download-only")
         await self._shell.change("apt-get", _ENVIRONMENT + script)
 
-    async def install(self, changes: Changes, suite: str | None) -> None:
+    async def install(self, changes: PackageChanges, suite: str | None) -> None:
         await self._change(changes, _install(changes, suite))
 
-    async def revert(self, changes: Changes) -> None:
+    async def revert(self, changes: PackageChanges) -> None:
         pins = [f"{name}={before}" for name, (before, _) in changes.items() if before]
         # A package that the upgrade brought in may need the new versions, so it goes too.
         pins += [f"{name}-" for name, (before, _) in changes.items() if not before]
@@ -129,11 +135,11 @@ def _from(suite: str | None) -> list[str]:
     return ["--target-release", suite] if suite else []
 
 
-def _adds(changes: Changes) -> bool:
+def _adds(changes: PackageChanges) -> bool:
     return any(change.before is None for change in changes.values())
 
 
-def _install(changes: Changes, suite: str | None, *options: str) -> str:
+def _install(changes: PackageChanges, suite: str | None, *options: str) -> str:
     """The versions are exact, and the plan has judged their direction."""
     pins = [f"{name}={change.after}" for name, change in changes.items()]
     only = [] if _adds(changes) else ["--only-upgrade"]

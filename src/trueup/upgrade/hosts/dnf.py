@@ -5,7 +5,13 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 from trueup.upgrade.hosts import files
-from trueup.upgrade.hosts.packages import Change, Changes, Inventory, Request, Resolution
+from trueup.upgrade.hosts.packages import (
+    PackageChange,
+    PackageChanges,
+    PackageRequest,
+    PackageState,
+    Resolution,
+)
 from trueup.upgrade.hosts.shell import CommandFailed, Shell, sh
 
 _DNF = "dnf --setopt=install_weak_deps=False --setopt=keepcache=True --color=never"
@@ -21,7 +27,7 @@ class Dnf:
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
 
-    async def inventory(self) -> Inventory:
+    async def state(self) -> PackageState:
         listing = await self._shell.read("rpm", "rpm -qa --qf '%{NAME} %{EVR}\\n'")
         installed = dict(line.removesuffix("\n").split(" ", 1) for line in listing.splitlines())
         holds = await self._shell.read(
@@ -33,14 +39,14 @@ class Dnf:
         check = await self._shell.run(
             f"{_DNF} -q --disablerepo='*' check --dependencies --duplicates"
         )
-        return Inventory(
+        return PackageState(
             installed={name: version.removeprefix("0:") for name, version in installed.items()},
             held={name for name in installed if any(fnmatchcase(name, glob) for glob in globs)},
             broken=(check.output + check.errors).strip() if check.status else "",
         )
 
-    async def resolve(self, request: Request) -> Resolution:
-        installed = (await self.inventory()).installed
+    async def resolve(self, request: PackageRequest) -> Resolution:
+        installed = (await self.state()).installed
         names = [f"{p}-{v}" if (v := request.version_of(p)) else p for p in request.packages]
         scratch = """scratch=$(mktemp -d); trap 'rm -rf "$scratch"' EXIT\n"""
         dnf = sh(f'{_DNF} --setopt=cachedir="$scratch" {{}}', _from(request.suite))
@@ -55,29 +61,33 @@ class Dnf:
             raise CommandFailed("dnf cannot upgrade these packages", output)
         _, *sections = _SECTION.split(table)
         allowed = ["Upgrading", "Installing", *(["Downgrading"] if request.may_go_down else [])]
-        changes: dict[str, Change] = {}
+        changes: dict[str, PackageChange] = {}
         for action, rows in zip(sections[::2], sections[1::2], strict=True):
             if action not in allowed:
                 raise CommandFailed("dnf would do more than upgrade", f"{action}:{rows}")
-            changes |= {n: Change(installed.get(n), version) for n, version in _ROW.findall(rows)}
+            changes |= {
+                n: PackageChange(installed.get(n), version) for n, version in _ROW.findall(rows)
+            }
         available = set(offered.replace("=0:", "=").split())
         gone = [p for p, (old, _) in changes.items() if old and f"{p}={old}" not in available]
         return Resolution(changes, gone)
 
-    async def download(self, changes: Changes, suite: str | None) -> None:
+    async def download(self, changes: PackageChanges, suite: str | None) -> None:
         await self._install(changes, *_from(suite), "--refresh", "--downloadonly")
 
-    async def install(self, changes: Changes, suite: str | None) -> None:
+    async def install(self, changes: PackageChanges, suite: str | None) -> None:
         await self._install(changes, *_from(suite))
 
-    async def revert(self, changes: Changes) -> None:
+    async def revert(self, changes: PackageChanges) -> None:
         # Given an exact version, `install` goes down as well as up.
-        await self._install({p: Change(new, old) for p, (old, new) in changes.items() if old})
+        await self._install(
+            {p: PackageChange(new, old) for p, (old, new) in changes.items() if old}
+        )
 
     async def unmerged(self, paths: Collection[str]) -> list[str]:
         return await files.existing(self._shell, [f"{path}.rpmnew" for path in paths])
 
-    async def _install(self, changes: Changes, *options: str) -> None:
+    async def _install(self, changes: PackageChanges, *options: str) -> None:
         pins = [f"{name}-{change.after}" for name, change in changes.items()]
         await self._shell.change("dnf", sh(f"{_DNF} -y {{}} install {{}}", options, pins))
 

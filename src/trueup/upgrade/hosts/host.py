@@ -19,7 +19,7 @@ echo "uid=$(id -u)"
 
 
 @dataclass(frozen=True)
-class Host:
+class ConnectedHost:
     shell: Shell
     system: System
     platform: str

@@ -10,12 +10,12 @@ from pydantic import BaseModel, Field, ValidationError
 
 from trueup.model.errors import RefusedError
 from trueup.upgrade.hosts import files
-from trueup.upgrade.hosts.packages import Change
+from trueup.upgrade.hosts.packages import PackageChange
 from trueup.upgrade.hosts.shell import STATE, Shell, sh
 from trueup.upgrade.neutron.topology import Move
 
 
-class Journal(BaseModel):
+class HostJournal(BaseModel):
     format: Literal[1] = 1
     application: str
     state: Literal["upgrading", "failed", "rolled_back", "done"] = "upgrading"
@@ -28,7 +28,7 @@ class Journal(BaseModel):
     goal: str = ""
     """A digest of the versions, the services and the files. `done` counts only towards this."""
     done: list[str] = []
-    changes: dict[str, Change] = {}
+    changes: dict[str, PackageChange] = {}
     versions: dict[str, str] = {}
     """Of each of the profile's packages, once the upgrade is over."""
 
@@ -70,10 +70,10 @@ def _path(application: str) -> str:
     return f"{STATE}/{application}/journal.json"
 
 
-async def read(shell: Shell, application: str) -> Journal | None:
+async def read(shell: Shell, application: str) -> HostJournal | None:
     text = await files.read(shell, _path(application))
     try:
-        return None if text is None else Journal.model_validate_json(text)
+        return None if text is None else HostJournal.model_validate_json(text)
     except ValidationError:
         message = f"{_path(application)} is damaged, or from a newer version of trueup"
         raise RefusedError(message) from None
@@ -84,5 +84,5 @@ async def prepare(shell: Shell) -> None:
     await shell.read(f"making {STATE}", sh("install -d -m 700 {}", STATE))
 
 
-async def write(shell: Shell, journal: Journal) -> None:
+async def write(shell: Shell, journal: HostJournal) -> None:
     await files.write(shell, _path(journal.application), journal.model_dump_json(indent=1) + "\n")

@@ -6,16 +6,16 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple, Protocol
 
 
-class Change(NamedTuple):
+class PackageChange(NamedTuple):
     before: str | None
     after: str
 
 
-Changes = Mapping[str, Change]
+PackageChanges = Mapping[str, PackageChange]
 
 
 @dataclass(frozen=True)
-class Request:
+class PackageRequest:
     packages: Collection[str]
     suite: str | None
     versions: Mapping[str, str]
@@ -27,7 +27,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Inventory:
+class PackageState:
     installed: dict[str, str]
     held: set[str]
     broken: str
@@ -36,7 +36,7 @@ class Inventory:
 
 @dataclass(frozen=True)
 class Resolution:
-    changes: dict[str, Change]
+    changes: dict[str, PackageChange]
     """Of the requested packages, and of whatever they pull along."""
     irreversible: list[str]
     """The packages whose present version no repository offers."""
@@ -46,17 +46,17 @@ class PackageManager(Protocol):
     blocks_restarts: bool
     """Whether packages can be installed under running services without restarting them."""
 
-    async def inventory(self) -> Inventory: ...
+    async def state(self) -> PackageState: ...
 
-    async def resolve(self, request: Request) -> Resolution:
+    async def resolve(self, request: PackageRequest) -> Resolution:
         """What an upgrade would do, by today's repositories. Changes nothing."""
 
-    async def download(self, changes: Changes, suite: str | None) -> None: ...
+    async def download(self, changes: PackageChanges, suite: str | None) -> None: ...
 
-    async def install(self, changes: Changes, suite: str | None) -> None:
+    async def install(self, changes: PackageChanges, suite: str | None) -> None:
         """Also finishes an installation that was cut short."""
 
-    async def revert(self, changes: Changes) -> None: ...
+    async def revert(self, changes: PackageChanges) -> None: ...
 
     async def unmerged(self, paths: Collection[str]) -> list[str]:
         """New versions of these files that were put beside the edited ones."""

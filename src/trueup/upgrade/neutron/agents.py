@@ -5,18 +5,18 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from trueup.model.errors import TrueupError
-from trueup.upgrade.hosts.journal import Journal
+from trueup.upgrade.hosts.journal import HostJournal
 from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.moving import Mover
 from trueup.upgrade.neutron.topology import Agent, Move
-from trueup.upgrade.waiting import Waiter
+from trueup.upgrade.waiting import ApiWaiter
 
 MOVES_AT_ONCE = 4
 ROUNDS = 5
 
 
 @dataclass(frozen=True)
-class Guidance:
+class MoveHints:
     """What the plan knows about where a host's loads should go."""
 
     avoid: Collection[str] = ()
@@ -30,9 +30,9 @@ class Agents:
     def __init__(
         self,
         neutron: Neutron,
-        journal: Journal,
+        journal: HostJournal,
         save: Callable[[], Awaitable[None]],
-        waiter: Waiter,
+        waiter: ApiWaiter,
     ) -> None:
         self._neutron = neutron
         self._journal = journal
@@ -47,7 +47,7 @@ class Agents:
     async def _own(self) -> list[Agent]:
         return list((await self._neutron.agents(host=self._host)).values())
 
-    async def drain(self, guidance: Guidance) -> None:
+    async def drain(self, hints: MoveHints) -> None:
         """Until the host is empty: Neutron may put something there, or back, at any time."""
         known = self._journal.moves
         for _ in range(ROUNDS):
@@ -56,8 +56,8 @@ class Agents:
                 return
             topology = await self._neutron.topology()
             topology.undo(unfinished.values())
-            targets = {**guidance.targets, **{id: m.target for id, m in unfinished.items()}}
-            moves = topology.evacuate(self._host, guidance.avoid, guidance.upgraded, targets)
+            targets = {**hints.targets, **{id: m.target for id, m in unfinished.items()}}
+            moves = topology.evacuate(self._host, hints.avoid, hints.upgraded, targets)
             for move in moves:
                 earlier = unfinished.get(move.id)
                 move.ports = earlier.ports if earlier else await self._mover.active_ports(move)
@@ -70,15 +70,15 @@ class Agents:
                 return
         raise TrueupError(f"Neutron keeps putting routers or networks back on {self._host}")
 
-    async def disable(self, guidance: Guidance) -> None:
+    async def disable(self, hints: MoveHints) -> None:
         """Disabling tears down whatever an agent carries, so it comes between two drains."""
-        await self.drain(guidance)
+        await self.drain(hints)
         ours = [agent.id for agent in await self._own() if agent.enabled and agent.can_be_disabled]
         self._journal.disabled = sorted({*self._journal.disabled, *ours})
         await self._save()
         for agent in ours:
             await self._neutron.set_enabled(agent, False)
-        await self.drain(guidance)
+        await self.drain(hints)
         left = [m for m in self._journal.moves.values() if m.source in self._journal.disabled]
         await _for_each(self._mover.fail_over, [move for move in left if move.target is None])
 
@@ -107,7 +107,7 @@ class Agents:
             if agent.id in self._journal.disabled and not agent.enabled:
                 await self._neutron.set_enabled(agent.id, True)
         await _for_each(self._mover.rescue, [m for m in self._journal.moves.values() if not m.done])
-        await self._waiter.until(self._unsettled)
+        await self._waiter.until(self._not_set_up)
         self._journal.disabled = []
 
     async def take_back(self) -> None:
@@ -115,7 +115,7 @@ class Agents:
         moves = [move for move in self._journal.moves.values() if move.source in enabled]
         await _for_each(self._mover.reverse, moves)
 
-    async def _unsettled(self) -> str | None:
+    async def _not_set_up(self) -> str | None:
         """L3 and DHCP agents report in before they have set up what they carry."""
         if not await self._neutron.carries_anything(self._host):
             return None

@@ -10,11 +10,11 @@ from trueup.model.graph import Raw
 from trueup.model.masking import printable
 from trueup.openstack.api import Api
 from trueup.openstack.replies import NotFoundError
-from trueup.upgrade.neutron.topology import Agent, Kind, Load, Topology
+from trueup.upgrade.neutron.topology import Agent, Load, LoadKind, Topology
 
 _ON_AGENT = {"router": "l3-routers", "network": "dhcp-networks"}
 _AGENTS_OF = {"router": "l3-agents", "network": "dhcp-agents"}
-_CARRIES: dict[str, Kind] = {"L3 agent": "router", "DHCP agent": "network"}
+_CARRIES: dict[str, LoadKind] = {"L3 agent": "router", "DHCP agent": "network"}
 # The ports that are bound to wherever their router or DHCP server runs.
 _CENTRAL_PORTS = {
     "router": [
@@ -59,13 +59,13 @@ class Neutron:
     async def set_enabled(self, agent: str, enabled: bool) -> None:
         await self.call("PUT", f"/agents/{agent}", {"agent": {"admin_state_up": enabled}})
 
-    async def add(self, kind: Kind, id: str, agent: str) -> None:
+    async def add(self, kind: LoadKind, id: str, agent: str) -> None:
         await self.call("POST", f"/agents/{agent}/{_ON_AGENT[kind]}", {f"{kind}_id": id})
 
-    async def remove(self, kind: Kind, id: str, agent: str) -> None:
+    async def remove(self, kind: LoadKind, id: str, agent: str) -> None:
         await self.call("DELETE", f"/agents/{agent}/{_ON_AGENT[kind]}/{id}")
 
-    async def carriers(self, kind: Kind, id: str) -> dict[str, Raw]:
+    async def carriers(self, kind: LoadKind, id: str) -> dict[str, Raw]:
         """The agents that a router or network is bound to, with their `ha_state`."""
         try:
             found = await self.items(f"/{kind}s/{id}/{_AGENTS_OF[kind]}", "agents")
@@ -73,13 +73,13 @@ class Neutron:
             return {}
         return {raw["id"]: raw for raw in found}
 
-    async def exists(self, kind: Kind, id: str) -> bool:
+    async def exists(self, kind: LoadKind, id: str) -> bool:
         try:
             return bool(await self.call("GET", f"/{kind}s/{id}"))
         except NotFoundError:
             return False
 
-    async def ports(self, kind: Kind, id: str) -> list[Raw]:
+    async def ports(self, kind: LoadKind, id: str) -> list[Raw]:
         owner = {"device_id" if kind == "router" else "network_id": id}
         return await self.items("/ports", "ports", device_owner=_CENTRAL_PORTS[kind], **owner)
 
@@ -146,7 +146,7 @@ def _agent(raw: Raw) -> Agent:
     )
 
 
-def _load(kind: Kind, raw: Raw, needed: bool, physical_networks: set[str]) -> Load:
+def _load(kind: LoadKind, raw: Raw, needed: bool, physical_networks: set[str]) -> Load:
     return Load(
         kind=kind,
         id=raw["id"],

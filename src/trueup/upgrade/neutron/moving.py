@@ -7,11 +7,11 @@ from trueup.model.errors import TemporaryError, TrueupError
 from trueup.openstack.replies import RejectedError
 from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.topology import Move
-from trueup.upgrade.waiting import Waiter
+from trueup.upgrade.waiting import ApiWaiter
 
 
 class Mover:
-    def __init__(self, neutron: Neutron, waiter: Waiter) -> None:
+    def __init__(self, neutron: Neutron, waiter: ApiWaiter) -> None:
         self._neutron = neutron
         self._waiter = waiter
 

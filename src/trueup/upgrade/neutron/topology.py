@@ -6,7 +6,7 @@ from typing import Literal
 
 from trueup.model.errors import RefusedError, did_you_mean
 
-Kind = Literal["router", "network"]
+LoadKind = Literal["router", "network"]
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Agent:
     id: str
     host: str
     binary: str
-    carries: Kind | None = None
+    carries: LoadKind | None = None
     """What can be moved to and from it. Never anything for L2, OVN or a compute's DVR agent."""
     alive: bool = True
     enabled: bool = True
@@ -38,7 +38,7 @@ class Agent:
 class Load:
     """A router, or a network's DHCP service."""
 
-    kind: Kind
+    kind: LoadKind
     id: str
     name: str
     active: bool = True
@@ -56,7 +56,7 @@ class Load:
 
 @dataclass
 class Move:
-    kind: Kind
+    kind: LoadKind
     id: str
     name: str
     source: str
