@@ -18,7 +18,7 @@ from typing import Any
 from trueup.sandbox.cluster import control
 from trueup.sandbox.cluster.client import Client
 from trueup.sandbox.cluster.layout import Cluster
-from trueup.sandbox.layout import cache_dir
+from trueup.sandbox.local.layout import cache_dir
 
 MACHINES, TURNS = 200, 5
 ANSIBLE = cache_dir() / "bench-ansible-kubevirt"

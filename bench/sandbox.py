@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from trueup.sandbox import Sandbox, control, ensure_up
-from trueup.sandbox.layout import cache_dir
+from trueup.sandbox.local.layout import cache_dir
 
 PORT = 15900
 """Clear of the ports that the default sandbox keeps while it is down."""

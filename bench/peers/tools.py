@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from bench.peers import estate
-from trueup.sandbox.layout import cache_dir
+from trueup.sandbox.local.layout import cache_dir
 
 PARALLELISM = "10"
 EDITED_PORT = 2222

@@ -13,8 +13,8 @@ import requests
 
 from tests.harness.postgresql import PostgreSQL, free_port
 from tests.harness.tenant import until
-from trueup.sandbox.layout import cache_dir
-from trueup.sandbox.process import locked
+from trueup.sandbox.local.layout import cache_dir
+from trueup.sandbox.local.process import locked
 
 VERSION = "4.7.3"
 MAKE_TOKEN = """

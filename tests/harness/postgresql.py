@@ -15,8 +15,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from trueup.sandbox.layout import cache_dir
-from trueup.sandbox.process import locked
+from trueup.sandbox.local.layout import cache_dir
+from trueup.sandbox.local.process import locked
 
 
 def free_port():

@@ -9,9 +9,10 @@ import pytest
 
 from tests.harness.tenant import Client, until
 from tests.manual.reader import ROOT, blocks
-from trueup.sandbox import control, ensure_up, ports
+from trueup.sandbox import control, ensure_up
 from trueup.sandbox.hosts import machine
 from trueup.sandbox.hosts.repository import VERSIONS
+from trueup.sandbox.local import ports
 
 
 def test_the_readme_shows_the_plan_of_its_stack(admin, read_as_admin):

@@ -13,7 +13,7 @@ from trueup.sandbox import Sandbox, SandboxError, ensure_up, install
 from trueup.sandbox.cluster import crds, programs
 from trueup.sandbox.cluster.client import Client
 from trueup.sandbox.cluster.layout import Cluster
-from trueup.sandbox.layout import SERVICES
+from trueup.sandbox.local.layout import SERVICES
 
 
 def trueup(*arguments):

@@ -13,8 +13,8 @@ from trueup.sandbox.hosts.repository import VERSIONS
 from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.moving import Mover
 from trueup.upgrade.neutron.topology import Move
+from trueup.upgrade.neutron.waiting import ApiWaiter
 from trueup.upgrade.verify import MARK
-from trueup.upgrade.waiting import ApiWaiter
 
 pytestmark = pytest.mark.xdist_group("upgrade")  # one worker, so one more sandbox and not three
 

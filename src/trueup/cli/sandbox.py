@@ -6,10 +6,11 @@ from pathlib import Path
 
 import click
 
-from trueup.sandbox import Sandbox, control, layout, process
+from trueup.sandbox import Sandbox, control
 from trueup.sandbox.cluster import control as cluster_control
 from trueup.sandbox.cluster.layout import PROGRAMS, Cluster
 from trueup.sandbox.hosts import control as hosts_control
+from trueup.sandbox.local import layout, process
 
 folder_option = click.option(
     "--dir",

@@ -5,7 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
-from trueup.sandbox.layout import LOOPBACK, REGION, Sandbox
+from trueup.sandbox.local.layout import LOOPBACK, REGION, Sandbox
 
 Section = dict[str, object]
 Config = dict[str, Section]

@@ -9,10 +9,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from trueup.sandbox import config, install, layout, ports, process
+from trueup.sandbox import config, install
 from trueup.sandbox.hosts import control as hosts
-from trueup.sandbox.layout import FIRST_PORT, SERVICES, Sandbox, SandboxError, explained
-from trueup.sandbox.progress import stage
+from trueup.sandbox.local import layout, ports, process
+from trueup.sandbox.local.layout import FIRST_PORT, SERVICES, Sandbox, SandboxError, explained
+from trueup.sandbox.local.progress import stage
 
 START_TIMEOUT_S = 600
 LAST_PORT = 65536 - len(SERVICES)

@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
 from trueup.model.errors import Problem, ProblemsError, RefusedError, TrueupError
+from trueup.upgrade import journal
 from trueup.upgrade.fleet.model import Fleet
-from trueup.upgrade.hosts import journal
 from trueup.upgrade.hosts.host import ConnectedHost
 from trueup.upgrade.hosts.shell import Shell
 

@@ -9,7 +9,7 @@ from trueup.upgrade.hosts.services import Services
 from trueup.upgrade.hosts.shell import CommandFailed
 from trueup.upgrade.neutron.agents import Agents
 from trueup.upgrade.neutron.client import Neutron
-from trueup.upgrade.waiting import ApiWaiter
+from trueup.upgrade.neutron.waiting import ApiWaiter
 
 
 @dataclass(frozen=True)

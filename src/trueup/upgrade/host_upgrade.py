@@ -6,22 +6,22 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from trueup.model.errors import TrueupError
-from trueup.upgrade import configuration
+from trueup.upgrade import configuration, journal
 from trueup.upgrade.events import Listener, StepState, UpgradeEvent
 from trueup.upgrade.fleet.model import Application
 from trueup.upgrade.fleet.values import title_of
 from trueup.upgrade.health import Health
-from trueup.upgrade.hosts import files, journal
-from trueup.upgrade.hosts.journal import HostJournal
+from trueup.upgrade.hosts import files
 from trueup.upgrade.hosts.packages import PackageChange
 from trueup.upgrade.hosts.shell import Unreachable, sh, within
+from trueup.upgrade.journal import HostJournal
 from trueup.upgrade.masking import mask
 from trueup.upgrade.neutron.agents import Agents
 from trueup.upgrade.neutron.client import Neutron
+from trueup.upgrade.neutron.waiting import ApiWaiter
 from trueup.upgrade.plan import Work
 from trueup.upgrade.steps import OUT_OF_SERVICE, STEPS
 from trueup.upgrade.survey import request_of
-from trueup.upgrade.waiting import ApiWaiter
 
 
 class HostFailed(TrueupError):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from trueup.upgrade.connections import Connections, on_each
 from trueup.upgrade.fleet.model import Application
 from trueup.upgrade.hosts.host import ConnectedHost
-from trueup.upgrade.hosts.journal import HostJournal
+from trueup.upgrade.journal import HostJournal
 from trueup.upgrade.survey import journals_of, request_of
 
 

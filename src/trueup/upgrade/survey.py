@@ -8,16 +8,16 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from trueup.model.errors import Problem, RefusedError, TrueupError
-from trueup.upgrade import configuration
+from trueup.upgrade import configuration, journal
 from trueup.upgrade.configuration import FileChange
 from trueup.upgrade.connections import about, on_each
 from trueup.upgrade.fleet.model import Application, ApplicationHost
 from trueup.upgrade.fleet.profile import Contents
-from trueup.upgrade.hosts import files, journal
+from trueup.upgrade.hosts import files
 from trueup.upgrade.hosts.host import ConnectedHost
-from trueup.upgrade.hosts.journal import HostJournal
 from trueup.upgrade.hosts.packages import PackageChange, PackageRequest, PackageState
 from trueup.upgrade.hosts.shell import CommandFailed
+from trueup.upgrade.journal import HostJournal
 
 
 @dataclass

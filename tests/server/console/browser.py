@@ -9,8 +9,8 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-from trueup.sandbox.layout import cache_dir
-from trueup.sandbox.process import locked
+from trueup.sandbox.local.layout import cache_dir
+from trueup.sandbox.local.process import locked
 
 PATIENCE = 120_000
 """In milliseconds. It is only ever used up by a failure, so a loaded machine can have plenty."""

@@ -15,7 +15,7 @@ import openstack
 from tests.upgrade.bed.hosts import Bed
 from trueup.sandbox import Sandbox
 from trueup.sandbox.hosts.tie import Tie
-from trueup.sandbox.layout import LOOPBACK
+from trueup.sandbox.local.layout import LOOPBACK
 
 GATEWAYS = ("gtw01", "gtw02", "gtw03")
 PATHS = {"router": ("l3-routers", "l3-agents"), "network": ("dhcp-networks", "dhcp-agents")}

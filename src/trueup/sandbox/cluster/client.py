@@ -9,7 +9,7 @@ from http.client import HTTPException, HTTPResponse, HTTPSConnection
 from typing import Any
 
 from trueup.sandbox.cluster.layout import Cluster
-from trueup.sandbox.layout import LOOPBACK
+from trueup.sandbox.local.layout import LOOPBACK
 
 Json = dict[str, Any]
 

@@ -8,13 +8,13 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from trueup.sandbox import ports, process
 from trueup.sandbox.cluster import crds, credentials, programs
 from trueup.sandbox.cluster.client import ApiError, Client, Json
 from trueup.sandbox.cluster.layout import FIRST_PORT, LISTENERS, PROGRAMS, Cluster
 from trueup.sandbox.cluster.standin import virt_api
-from trueup.sandbox.layout import SandboxError, cache_dir, explained
-from trueup.sandbox.progress import stage
+from trueup.sandbox.local import ports, process
+from trueup.sandbox.local.layout import SandboxError, cache_dir, explained
+from trueup.sandbox.local.progress import stage
 
 START_TIMEOUT_S = 300
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from trueup.sandbox.cluster.client import Json
-from trueup.sandbox.layout import SandboxError
+from trueup.sandbox.local.layout import SandboxError
 
 VARIABLE = "TRUEUP_KUBEVIRT_CRDS"
 

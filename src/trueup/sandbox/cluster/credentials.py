@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Mapping
 
 from trueup.sandbox.cluster.layout import Cluster
-from trueup.sandbox.layout import LOOPBACK, SandboxError
+from trueup.sandbox.local.layout import LOOPBACK, SandboxError
 
 USERS = {"admin": "system:masters", "nobody": "guests"}
 """Each with its group."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from trueup.sandbox.layout import LOOPBACK, restored, store
-from trueup.sandbox.process import PidFile
+from trueup.sandbox.local.layout import LOOPBACK, restored, store
+from trueup.sandbox.local.process import PidFile
 
 FIRST_PORT = 16443
 

@@ -6,11 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from trueup.sandbox import process
 from trueup.sandbox.cluster.credentials import USERS
 from trueup.sandbox.cluster.layout import Cluster
-from trueup.sandbox.layout import LOOPBACK, SandboxError, cache_dir
-from trueup.sandbox.progress import stage
+from trueup.sandbox.local import process
+from trueup.sandbox.local.layout import LOOPBACK, SandboxError, cache_dir
+from trueup.sandbox.local.progress import stage
 
 VERSION = "1.34"
 BINARIES = ("etcd", "kube-apiserver", "kube-controller-manager")

@@ -8,7 +8,7 @@ from pathlib import Path
 from trueup.sandbox.hosts import control
 from trueup.sandbox.hosts.bed import Bed
 from trueup.sandbox.hosts.tie import Tie
-from trueup.sandbox.layout import Sandbox
+from trueup.sandbox.local.layout import Sandbox
 
 os.umask(0o022)
 sandbox = Sandbox.load(Path(sys.argv[1]))

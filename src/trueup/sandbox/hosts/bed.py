@@ -16,7 +16,7 @@ from typing import Any
 from trueup.sandbox.hosts import machine
 from trueup.sandbox.hosts.machine import write
 from trueup.sandbox.hosts.repository import build_repository, packages_of
-from trueup.sandbox.layout import LOOPBACK, SandboxError
+from trueup.sandbox.local.layout import LOOPBACK, SandboxError
 
 with warnings.catch_warnings(action="ignore"):  # about old key types
     import asyncssh

@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from trueup.sandbox.hosts.machine import ENV, FILES, TOOLS, run, write
 from trueup.sandbox.hosts.repository import VERSIONS, packages_of
-from trueup.sandbox.layout import LOOPBACK
+from trueup.sandbox.local.layout import LOOPBACK
 
 # All that root keeps inside a host: no mounts, network changes, modules, devices or clock.
 CAPABILITIES = "chown dac_override fowner fsetid kill setgid setuid setpcap sys_chroot audit_write"

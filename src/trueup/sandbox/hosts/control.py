@@ -6,10 +6,16 @@ import sys
 import time
 from importlib.util import find_spec
 
-from trueup.sandbox import process
 from trueup.sandbox.hosts import machine
-from trueup.sandbox.layout import COMPUTE_HOSTS, GATEWAY_HOSTS, Sandbox, SandboxError, explained
-from trueup.sandbox.progress import stage
+from trueup.sandbox.local import process
+from trueup.sandbox.local.layout import (
+    COMPUTE_HOSTS,
+    GATEWAY_HOSTS,
+    Sandbox,
+    SandboxError,
+    explained,
+)
+from trueup.sandbox.local.progress import stage
 
 NAMES = ("ctl01", *GATEWAY_HOSTS, *COMPUTE_HOSTS)
 

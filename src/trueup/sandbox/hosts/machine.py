@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from trueup.sandbox.layout import SandboxError, cache_dir
+from trueup.sandbox.local.layout import SandboxError, cache_dir
 
 FILES = Path(__file__).resolve().with_name("files")
 CACHE = cache_dir() / "host-tools"

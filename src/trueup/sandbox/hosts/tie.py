@@ -5,7 +5,7 @@ import time
 from openstack.config import OpenStackConfig
 
 from trueup.sandbox.hosts.bed import ENDS, Bed
-from trueup.sandbox.layout import Sandbox, SandboxError
+from trueup.sandbox.local.layout import Sandbox, SandboxError
 
 NOTICE_TIMEOUT_S = 120
 

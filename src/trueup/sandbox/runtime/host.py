@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Protocol, cast
 from wsgiref.types import WSGIApplication
 
-from trueup.sandbox import process
-from trueup.sandbox.layout import Sandbox
+from trueup.sandbox.local import process
+from trueup.sandbox.local.layout import Sandbox
 from trueup.sandbox.runtime import loopback, sqlite, web
 
 MODULES = {

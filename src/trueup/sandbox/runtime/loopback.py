@@ -5,7 +5,7 @@ from typing import Any
 
 from oslo_utils import netutils
 
-from trueup.sandbox.layout import LOOPBACK, SERVICES, Sandbox
+from trueup.sandbox.local.layout import LOOPBACK, SERVICES, Sandbox
 
 
 def confine(sandbox: Sandbox) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from openstack.config import OpenStackConfig
 from openstack.connection import Connection
 
-from trueup.sandbox.layout import Sandbox
+from trueup.sandbox.local.layout import Sandbox
 
 NETWORK_QUOTAS = (
     "floatingip network port rbac_policy router security_group security_group_rule subnet "

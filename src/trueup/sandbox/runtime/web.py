@@ -9,7 +9,7 @@ import requests.sessions
 import requests.utils
 from cheroot import wsgi
 
-from trueup.sandbox.layout import LOOPBACK, Sandbox
+from trueup.sandbox.local.layout import LOOPBACK, Sandbox
 
 THREADS = 64
 

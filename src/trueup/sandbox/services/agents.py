@@ -20,7 +20,7 @@ from neutron_lib.db import api as db_api
 from neutron_lib.plugins import directory
 from oslo_utils import timeutils
 
-from trueup.sandbox.layout import COMPUTE_HOSTS, GATEWAY_HOSTS, LOOPBACK, Sandbox
+from trueup.sandbox.local.layout import COMPUTE_HOSTS, GATEWAY_HOSTS, LOOPBACK, Sandbox
 
 LOG = logging.getLogger(__name__)
 HEARTBEAT_S = 25

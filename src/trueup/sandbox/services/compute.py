@@ -19,7 +19,7 @@ from nova.db import migration
 from nova.objects import host_mapping
 from nova.virt import fake
 
-from trueup.sandbox.layout import COMPUTE_HOSTS, LOOPBACK, Sandbox
+from trueup.sandbox.local.layout import COMPUTE_HOSTS, LOOPBACK, Sandbox
 
 
 def _node_uuid(host: str) -> str:

@@ -11,7 +11,7 @@ from keystone.common.rbac_enforcer.enforcer import RBACEnforcer
 from keystone.common.sql import upgrades
 from keystone.server import wsgi
 
-from trueup.sandbox.layout import REGION, Sandbox
+from trueup.sandbox.local.layout import REGION, Sandbox
 
 CATALOG = {
     "keystone": ("identity", "/v3"),

@@ -6,7 +6,7 @@ from glance.common import wsgi_app
 from glance.db.sqlalchemy import api, models, models_metadef
 from oslo_config import cfg
 
-from trueup.sandbox.layout import Sandbox
+from trueup.sandbox.local.layout import Sandbox
 
 
 def initialise(sandbox: Sandbox) -> None:

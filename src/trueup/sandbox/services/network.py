@@ -8,7 +8,7 @@ from neutron.db.migration.models import head
 from neutron.server import api
 from sqlalchemy import create_engine
 
-from trueup.sandbox.layout import Sandbox
+from trueup.sandbox.local.layout import Sandbox
 from trueup.sandbox.services import agents
 
 

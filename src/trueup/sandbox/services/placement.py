@@ -6,7 +6,7 @@ from oslo_config import cfg
 from placement import conf, db_api, wsgi
 from placement.db.sqlalchemy import migration
 
-from trueup.sandbox.layout import Sandbox
+from trueup.sandbox.local.layout import Sandbox
 
 
 def initialise(sandbox: Sandbox) -> None:

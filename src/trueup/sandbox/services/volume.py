@@ -14,7 +14,7 @@ from cinder.tests.fake_driver import FakeLoggingVolumeDriver
 from cinder.wsgi import wsgi
 from oslo_config import cfg
 
-from trueup.sandbox.layout import Sandbox
+from trueup.sandbox.local.layout import Sandbox
 
 
 class SandboxDriver(FakeLoggingVolumeDriver):

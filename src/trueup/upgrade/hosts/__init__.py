@@ -1,1 +1,1 @@
-"""What is done on one host, over SSH: packages, services, files and the journal."""
+"""What is done on one host, over SSH: packages, services and files."""

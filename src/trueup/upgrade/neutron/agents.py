@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from trueup.model.errors import TrueupError
-from trueup.upgrade.hosts.journal import HostJournal
 from trueup.upgrade.neutron.client import Neutron
+from trueup.upgrade.neutron.journal import NetworkJournal
 from trueup.upgrade.neutron.moving import Mover
 from trueup.upgrade.neutron.topology import Agent, Move
-from trueup.upgrade.waiting import ApiWaiter
+from trueup.upgrade.neutron.waiting import ApiWaiter
 
 MOVES_AT_ONCE = 4
 ROUNDS = 5
@@ -30,7 +30,7 @@ class Agents:
     def __init__(
         self,
         neutron: Neutron,
-        journal: HostJournal,
+        journal: NetworkJournal,
         save: Callable[[], Awaitable[None]],
         waiter: ApiWaiter,
     ) -> None:

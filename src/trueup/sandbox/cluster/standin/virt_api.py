@@ -22,7 +22,7 @@ from trueup.sandbox.cluster.standin.objects import (
     url,
     url_of,
 )
-from trueup.sandbox.layout import LOOPBACK
+from trueup.sandbox.local.layout import LOOPBACK
 
 GROUP = "subresources.kubevirt.io"
 SUBRESOURCES = f"/apis/{GROUP}/v1"

@@ -6,16 +6,16 @@ It is what a run resumes from, so a colleague on another machine needs nothing e
 from datetime import UTC, datetime
 from typing import Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from trueup.model.errors import RefusedError
 from trueup.upgrade.hosts import files
 from trueup.upgrade.hosts.packages import PackageChange
 from trueup.upgrade.hosts.shell import STATE, Shell, sh
-from trueup.upgrade.neutron.topology import Move
+from trueup.upgrade.neutron.journal import NetworkJournal
 
 
-class HostJournal(BaseModel):
+class HostJournal(NetworkJournal):
     format: Literal[1] = 1
     application: str
     state: Literal["upgrading", "failed", "rolled_back", "done"] = "upgrading"
@@ -40,15 +40,6 @@ class HostJournal(BaseModel):
     """Whether a service may have been stopped."""
     running: list[str] = []
     """The services that ran beforehand."""
-    agent_host: str | None = None
-    agents: list[str] = []
-    """The agents that have to come back."""
-    restarts: dict[str, str] = {}
-    """Each agent's `started_at` from before its restart."""
-    disabled: list[str] = []
-    """The agents that this upgrade disabled."""
-    moves: dict[str, Move] = {}
-    """By the id of the router or network."""
     migrates: bool = False
     """Whether the database is migrated from this host."""
     contracted: bool = False

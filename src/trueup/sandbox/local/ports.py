@@ -2,7 +2,7 @@
 
 import socket
 
-from trueup.sandbox.layout import LOOPBACK, SandboxError
+from trueup.sandbox.local.layout import LOOPBACK, SandboxError
 
 
 def first_free(start: int, count: int) -> int:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from trueup.sandbox.layout import Sandbox
+from trueup.sandbox.local.layout import Sandbox
 
 
 def _identity(pid: int) -> str | None:
