@@ -63,10 +63,26 @@ class HostUpgrade:
 
     async def run(self) -> None:
         """Raises HostFailed."""
+        actions = {
+            "download": self._download,
+            "before_host": self._before_host,
+            "drain": self._drain,
+            "disable": self._disable,
+            "stop": self._stop,
+            "packages": self._packages,
+            "configuration": self._configuration,
+            "expand": self._expand,
+            "contract": self._contract,
+            "start": self._start,
+            "healthy": self._healthy,
+            "enable": self._enable,
+            "return": self._return,
+            "after_host": self._after_host,
+        }
         try:
             await self._open()
             for step in self._work.steps:
-                await self._take(step, getattr(self, f"_{step}"))
+                await self._take(step, actions[step])
             if not self._context.single_steps:
                 self._journal.state = "done"
                 await self._save()
@@ -134,10 +150,6 @@ class HostUpgrade:
             n: PackageChange(before.get(n), new) for n, new in after.items() if before.get(n) != new
         }
 
-    async def _mark(self, flag: str) -> None:
-        setattr(self._journal, flag, True)
-        await self._save()
-
     # The steps. Each can be repeated from any point.
 
     async def _download(self) -> None:
@@ -146,7 +158,8 @@ class HostUpgrade:
         )
 
     async def _before_host(self) -> None:
-        await self._mark("prepared")
+        self._journal.prepared = True
+        await self._save()
         for hooks in self._application.hooks(self._finding.member):
             await self._commands(hooks.before_host)
 
@@ -159,11 +172,13 @@ class HostUpgrade:
             await self._agents.disable(self._work.hints)
 
     async def _stop(self) -> None:
-        await self._mark("stopped")
+        self._journal.stopped = True
+        await self._save()
         await self._host.services.stop(self._services, self._application.timeout)
 
     async def _packages(self) -> None:
-        await self._mark("touched")
+        self._journal.touched = True
+        await self._save()
         changes = self._finding.changes
         await self._host.packages.install(changes, self._application.spec.packages.suite)
         await self._expect({name: change.after for name, change in changes.items()}.items())
@@ -171,7 +186,8 @@ class HostUpgrade:
             self._say("note", f"kept the edited file; the package's is {path}")
 
     async def _configuration(self) -> None:
-        await self._mark("touched")
+        self._journal.touched = True
+        await self._save()
         for path, text in self._finding.rendered.items():
             if await files.read(self._host.shell, path) != text:
                 await files.write(self._host.shell, path, text)
@@ -201,7 +217,8 @@ class HostUpgrade:
                     await server._unhalt()
             raise
         for server in servers:
-            await server._mark("contracted")
+            server._journal.contracted = True
+            await server._save()
         if others := [name for name in names if name != self._work.name]:
             self._say("note", f"stopped until their own turn: {', '.join(others)}")
         await self._migrate(self._application.profile.database.contract)
@@ -252,7 +269,8 @@ class HostUpgrade:
     async def _halt(self) -> None:
         """Stop only what uses the database. The host's agents go on until its own turn."""
         await self._open()
-        await self._mark("stopped")
+        self._journal.stopped = True
+        await self._save()
         await self._host.services.stop(self._server_services, self._application.timeout)
 
     async def _unhalt(self) -> None:

@@ -227,7 +227,9 @@ async def _keep_first_versions(
 def _disagreements(findings: Mapping[str, HostFinding]) -> Iterator[Problem]:
     hosts: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for name, finding in findings.items():
-        for package in finding.installed if not finding.refusals else ():
+        if finding.refusals:
+            continue
+        for package in finding.installed:
             hosts[finding.host.platform, package].setdefault(finding.versions[package], name)
     for (_, package), by_version in hosts.items():
         if len(by_version) > 1:

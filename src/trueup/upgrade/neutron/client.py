@@ -119,8 +119,9 @@ class Neutron:
         for port in ports:
             if network := loads.get(port["network_id"]):
                 reaches[port["device_id"]] |= network.physical_networks
-        for raw in await self.items("/routers", "routers") if with_routers else ():
-            loads[raw["id"]] = _load("router", raw, True, reaches[raw["id"]])
+        if with_routers:
+            for raw in await self.items("/routers", "routers"):
+                loads[raw["id"]] = _load("router", raw, True, reaches[raw["id"]])
         return loads
 
 
