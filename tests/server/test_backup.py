@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -10,6 +11,7 @@ import pytest
 from tests.harness.postgresql import query
 from tests.server.running import CATALOG
 from trueup.model.ledger import Record, Target
+from trueup.server.tokens import Tokens
 from trueup.store import database
 from trueup.store.ledger import SqlLedger
 
@@ -35,8 +37,8 @@ def test_a_backup_restores_whole_into_either_kind_and_waits_for_its_check(work, 
     whole = (work.folder / "b.gz").read_bytes()
     (work.folder / "cut.gz").write_bytes(whole[:-4])
     assert "damaged" in new.run("db restore cut.gz", status=2).err
-    assert "revoked since: ann" in new.run("db restore b.gz").err
-    for command in ("service history note a", "service show note a", "token list"):
+    new.run("db restore b.gz")
+    for command in ("service history note a", "service show note a"):
         assert new.run(command, "--json").json == old.run(command, "--json").json
     assert "db check" in new.run("service create note b", status=1).err
     new.run("db check")
@@ -44,17 +46,68 @@ def test_a_backup_restores_whole_into_either_kind_and_waits_for_its_check(work, 
     new.run("service update note a --set text=with-the-same-key")
 
 
-def test_a_backup_of_the_first_release_restores(work):
-    """A migration breaks this until `restore` can load an earlier schema and then migrate it."""
-    header = {"trueup_backup": 1, "schema": "0004", "time": "2026-12-25T12:00:00.000+00:00"}
-    row = {"stack": "web", "block": "openstack", "target": "t", "address": "a.b", "kind": "a"}
-    lines = map(json.dumps, [header, ["stack_records", row | {"id": "1", "details": {}}]])
+def write_backup(work, schema, *rows):
+    header = {"trueup_backup": 1, "schema": schema, "time": "2026-12-25T12:00:00.000+00:00"}
+    lines = map(json.dumps, [header, *rows])
     (work.folder / "b.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
-    new = Database(work)
+
+
+RECORD = {"stack": "web", "block": "openstack", "target": "t", "address": "a.b", "kind": "a"}
+RECORD |= {"id": "1", "details": {}}
+
+
+def records(url, stack):
+    with database.Database(url) as restored:
+        return SqlLedger(restored, stack).records(Target("openstack", "t", "", {}))
+
+
+@pytest.mark.parametrize("schema", ["0001", "0004"])
+def test_a_backup_of_an_earlier_schema_restores(work, database_url, schema):
+    write_backup(work, schema, ["stack_records", RECORD])
+    Database(work, database_url).run("db restore b.gz")
+    assert records(database_url, "web") == [Record("a.b", "a", "1")]
+
+
+def test_a_later_releases_migration_converts_the_rows_of_a_backup(work, monkeypatch):
+    today = database.revisions()[-1]
+    Database(work, name="old").run("service create note a")
+    Database(work, name="old").run("db backup b.gz")
+    migration = f"""
+        from alembic import op
+        revision, down_revision = "9000", "{today}"
+        def upgrade():
+            op.execute("UPDATE instances SET name = 'converted' WHERE proposal IS NULL")
+    """
+    later = shutil.copytree(database.MIGRATIONS, work.folder / "migrations")
+    work.write("migrations/versions/9000_later.py", migration)
+    monkeypatch.setattr(database, "MIGRATIONS", later)
+    new = Database(work, name="new")
     new.run("db restore b.gz")
-    with database.Database(new.url) as restored:
-        records = SqlLedger(restored, "web").records(Target("openstack", "t", "", {}))
-    assert records == [Record("a.b", "a", "1")]
+    assert new.run("service show note converted --json").json["active"]["number"] == 5000
+
+
+def test_a_backup_of_a_later_release_or_with_rows_that_do_not_fit_is_not_loaded(work):
+    new = Database(work)
+    write_backup(work, "9999", ["stack_records", RECORD])
+    assert "schema 9999, from a newer trueup" in new.run("db restore b.gz", status=1).err
+    for second in (["stack_records", RECORD], ["no_such_table", {}]):
+        write_backup(work, "0004", ["stack_records", RECORD], second)
+        assert "damaged" in new.run("db restore b.gz", status=2).err
+    assert records(new.url, "web") == []
+
+
+def test_a_restore_ends_every_token_and_session_and_a_move_keeps_them(work):
+    old, restored, moved = (Database(work, name=name) for name in ("old", "restored", "moved"))
+    with database.Database(old.url) as opened:
+        token = Tokens(opened).create("ann", "admin", None, 3600, "test")
+        session = Tokens(opened).open_session(Tokens(opened).bearer(token))
+    old.run("db backup b.gz")
+    assert "Every token and session has ended" in restored.run("db restore b.gz").err
+    old.run("db move", moved.url)
+    with database.Database(restored.url) as opened:
+        assert (Tokens(opened).bearer(token), Tokens(opened).in_session(session)) == (None, None)
+    with database.Database(moved.url) as opened:
+        assert Tokens(opened).bearer(token).name == Tokens(opened).in_session(session).name == "ann"
 
 
 def test_a_move_to_postgresql_pauses_the_old_database(work, postgresql):

@@ -36,11 +36,11 @@ def backup(database: Database, file: Path) -> None:
 @options.file_argument
 @database_options
 def restore(database: Database, file: Path) -> None:
-    """Load a backup into a new database, of either kind."""
-    count = backups.load(database, backups.read(file), actor(), file.name)
+    """Load a backup of this or an earlier release into a new database, of either kind."""
+    count = backups.restore(database, file, actor())
     terminal.say(f"Restored {count:,} rows. {_NEXT}")
-    if names := sorted({each["name"] for each in Tokens(database).all() if not each["revoked"]}):
-        terminal.remark(f"These tokens work, even if they were revoked since: {', '.join(names)}")
+    if Tokens(database).all():
+        terminal.remark("Every token and session has ended. Make new ones: trueup token create")
 
 
 @db.command()
@@ -64,7 +64,7 @@ def _move(old: Database, new: Database) -> None:
         was_paused = pauses.is_paused(connection, pauses.RESTORED)
         pauses.pause(connection, pauses.RESTORED)
     try:
-        count = backups.load(new, backups.rows(old), actor(), "another database")
+        count = backups.copy(old, new, actor())
     except BaseException:
         if not was_paused:
             with old.write() as connection:

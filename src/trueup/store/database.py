@@ -39,11 +39,12 @@ def default_url(file: Path) -> str:
 class Database:
     """An open database with the current schema. Threads may share it."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, schema: str | None = None) -> None:
+        """With `schema`, the migrations stop at that earlier one, so that its backups fit."""
         self.url = _parse(url)
         with self.reporting_errors():
             self.engine = _sqlite(self.url) if self.is_sqlite else _postgresql(self.url)
-            self._migrate()
+            self._migrate(schema or revisions()[-1])
 
     @property
     def is_sqlite(self) -> bool:
@@ -92,12 +93,11 @@ class Database:
         finally:
             held.__exit__(None, None, None)
 
-    def _migrate(self) -> None:
-        known = revisions()
+    def _migrate(self, schema: str) -> None:
         current = self._revision()
-        if current == known[-1]:
+        if current == schema:
             return
-        if current and current not in known:
+        if current and current not in revisions():
             raise DatabaseError(f"the database has schema {current}, from a newer trueup")
         # Late: Alembic takes longer to import than a small plan takes to make.
         from alembic import command
@@ -107,7 +107,7 @@ class Database:
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         with self.lock("migration", wait=True), self.write() as connection:
             config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            command.upgrade(config, schema)
 
     def _revision(self) -> str | None:
         with self.read() as connection:
