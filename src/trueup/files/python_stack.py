@@ -1,29 +1,41 @@
 """Stack files in Python."""
 
+import io
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TextIO
 
 from pydantic import ValidationError
 
 from trueup.files import document, variables
+from trueup.model import altered_facts
 from trueup.model.description import Description
 from trueup.model.errors import InputError, Position, Problem, TrueupError
 from trueup.model.resource import Model
 from trueup.model.stack import GivenVars, MissingVar, Stack, described, given_vars
 from trueup.model.validation import explain
 
+_LIBRARIES = {"site-packages", "dist-packages"}
+
 
 def load(file: Path, given: Mapping[str, Any]) -> Description:
     """The file's `stack`, or the one Stack that it defines under another name."""
+    return altered_facts.checked(
+        partial(_describe, file, given, sys.stderr), partial(_describe, file, given, io.StringIO())
+    )
+
+
+def _describe(file: Path, given: Mapping[str, Any], printed: TextIO) -> Description:
     asked = GivenVars(dict(given))
     reset = given_vars.set(asked)
     try:
-        names = vars(run(file))
+        with _forgetting_own_modules():
+            names = vars(run(file, printed))
     finally:
         given_vars.reset(reset)
     stacks = {id(value): value for value in names.values() if isinstance(value, Stack)}
@@ -35,7 +47,7 @@ def load(file: Path, given: Mapping[str, Any]) -> Description:
     return description
 
 
-def run(file: Path) -> ModuleType:
+def run(file: Path, printed: TextIO | None = None) -> ModuleType:
     """Run a user's Python file, with its folder on the path. What it raises is an InputError."""
     try:
         source = document.read_text(file)
@@ -45,7 +57,7 @@ def run(file: Path) -> ModuleType:
     module.__file__ = str(file)
     sys.modules[module.__name__] = module
     try:
-        with _on_path(file.parent.resolve()), redirect_stdout(sys.stderr):
+        with _on_path(file.parent.resolve()), redirect_stdout(printed or sys.stderr):
             exec(compile(source, str(file), "exec"), vars(module))
     except MissingVar as error:
         raise InputError(*error.args) from None
@@ -85,6 +97,26 @@ def _model_named(name: str, base: type[Model] = Model) -> type[Model] | None:
     if base.__name__ == name:
         return base
     return next(filter(None, (_model_named(name, sub) for sub in base.__subclasses__())), None)
+
+
+@contextmanager
+def _forgetting_own_modules() -> Iterator[None]:
+    """The user's modules may add to the stack as they are imported, so each run imports them."""
+    known = {*sys.modules, *sys.stdlib_module_names}
+    try:
+        yield
+    finally:
+        own = {name for name in sys.modules.keys() - known if "." not in name and _is_own(name)}
+        for name in list(sys.modules):
+            if name.partition(".")[0] in own:
+                del sys.modules[name]
+
+
+def _is_own(name: str) -> bool:
+    """Whether a top-level module or package lies outside the installed libraries."""
+    module = sys.modules[name]
+    places = getattr(module, "__path__", None) or [getattr(module, "__file__", None)]
+    return all(place and not _LIBRARIES & {*Path(place).parts} for place in places)
 
 
 @contextmanager

@@ -1,9 +1,13 @@
 """Facts: values of one resource that another uses, carried as tokens in text until known."""
 
+import base64
 import json
 import re
 import secrets
 from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, Final
 from urllib.parse import quote, unquote
 
@@ -12,9 +16,13 @@ from trueup.model.scalars import Plain
 
 # The nonce keeps text that users supply from passing for a fact. A token is plain ASCII without
 # spaces, so that it survives json.dumps and the like in a Python stack.
-_OPEN = f"(fact:{secrets.token_hex(6)}:"
+_NONCE = secrets.token_hex(6)
+_OPEN = f"(fact:{_NONCE}:"
 _TOKEN = re.compile(re.escape(_OPEN) + r"([^()]*)\)")
 _MOST_DOTS = 255
+# Both cases, and what ids and addresses are split at, so that changing any of those shows.
+_BEFORE, _AFTER = "Qz.zq/qz-zq_", "_qx-xq/qx.xQ"
+_PADDED = re.compile(re.escape(_BEFORE) + f"({_TOKEN.pattern})" + re.escape(_AFTER))
 
 UNKNOWN: Final = object()
 """What a look-up returns for a fact that is known only after apply."""
@@ -23,6 +31,47 @@ UNKNOWN: Final = object()
 def token(dotted: str) -> str:
     """The stand-in for a fact such as `ports.parent.mac_address`."""
     return f"{_OPEN}{quote(dotted, safe='')})"
+
+
+@dataclass
+class Handed:
+    """The tokens that a user's code asks for. `altered_facts` says what padding is for."""
+
+    padded: bool
+    any: bool = False
+
+
+_handed: ContextVar[Handed | None] = ContextVar("handed", default=None)
+
+
+@contextmanager
+def handing_out(padded: bool) -> Iterator[Handed]:
+    handed = Handed(padded)
+    reset = _handed.set(handed)
+    try:
+        yield handed
+    finally:
+        _handed.reset(reset)
+
+
+def hand_out(dotted: str) -> str:
+    """The token for a user's code."""
+    handed = _handed.get() or Handed(padded=False)
+    handed.any = True
+    return f"{_BEFORE}{token(dotted)}{_AFTER}" if handed.padded else token(dotted)
+
+
+def unpadded(text: str) -> str:
+    return _PADDED.sub(r"\1", text)
+
+
+def has_remains(text: str) -> bool:
+    """Whether part of a token stands outside the whole ones: as it is, in hex or in base64."""
+    nonce = _NONCE.encode()
+    # Base64 takes three bytes at a time, so a text has three forms, by where it starts.
+    forms = [_NONCE, nonce.hex(), *(base64.b64encode(nonce[i : i + 9]).decode() for i in range(3))]
+    rest = _TOKEN.sub("", text).lower()
+    return any(form.lower() in rest for form in forms)
 
 
 def id_token(address: str) -> str:

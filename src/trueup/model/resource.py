@@ -62,7 +62,7 @@ class Ref(Generic[R_co]):
 
     def fact(self, name: str) -> str:
         """Text that stands for one of its facts, such as `id` or `addresses.0`."""
-        return facts.token(f"{self.address}.{name}")
+        return facts.hand_out(f"{self.address}.{name}")
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Reference:
         if self.clearable and (dump(value) is False or value == []):
             return False
         if isinstance(value, Ref):
-            return value.fact("id")
+            return facts.id_token(value.address)
         if isinstance(value, str) and value:
             return str(value)
         if self.query and isinstance(value, Mapping | self.query):

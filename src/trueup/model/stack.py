@@ -10,6 +10,7 @@ from typing import Any, TypeVar, overload
 from pydantic import TypeAdapter, ValidationError
 
 from trueup.model import facts
+from trueup.model.batches import Batches
 from trueup.model.description import Description, Output
 from trueup.model.entry import Entry, Member, Options, Origin
 from trueup.model.errors import Path, Position, Problem
@@ -36,6 +37,8 @@ class Stack:
 
     def __init__(self, name: str) -> None:
         self._description = Description(name, _caller())
+        self._batches = Batches()
+        self._batch_sizes: dict[str, int | str] = {}
 
     @property
     def name(self) -> str:
@@ -56,8 +59,13 @@ class Stack:
         ignore: Sequence[str] = (),
         timeout: str | float | None = None,
         batch: int | str | None = None,
+        batch_group: str | None = None,
     ) -> Ref[R]:
-        """Add a resource. Those that one line of code adds share their `batch`."""
+        """Add a resource.
+
+        Those that one line adds during one call of a function share their `batch`, as do those
+        that name the same `batch_group`.
+        """
         origin = _caller()
         block = _block(resource.provider_name, cloud)
         entry = Entry(block, resource.kind, key, dump(resource), Options(), origin)
@@ -75,16 +83,28 @@ class Stack:
                 timeout=timeout,
                 batch=batch,
             )
-            member = Member(f"{resource.kind} at {origin(())}", key) if batch else None
-            entry = replace(entry, options=options, member=member)
+            entry = replace(entry, options=options)
         except ValidationError as error:
             self._description.problems += (
                 entry.problem(message) for _, message in explain(error, Options)
             )
+        if batch_group is not None:
+            entry = self._in_batch_group(entry, batch_group)
+        elif entry.options.batch:
+            self._batches.note(entry, sys._getframe(1))
         if cloud is None:
             self._description.blocks.setdefault(block, {})
         self._description.put(entry)
         return Ref(entry.address)
+
+    def _in_batch_group(self, entry: Entry, group: str) -> Entry:
+        size = entry.options.batch
+        if size is None:
+            self._description.problems.append(entry.problem("batch_group: needs a `batch`"))
+        elif size != (first := self._batch_sizes.setdefault(group, size)):
+            message = f"batch: the others in batch_group '{group}' have {first}. Give them all one."
+            self._description.problems.append(entry.problem(message))
+        return replace(entry, member=Member(f"batch_group {group}", entry.address))
 
     def connect(self, connection: Connection, name: str | None = None) -> None:
         """Set a cloud's settings. Resources go to a named one with `cloud=name`."""
@@ -118,7 +138,7 @@ class Stack:
 
     def fact(self, name: str) -> str:
         """Text that stands for a fact, such as `floating_ips.web.address`."""
-        return facts.token(name)
+        return facts.hand_out(name)
 
     def output(self, name: str, value: Any) -> None:
         self._description.outputs[name] = Output(dump(value), _caller())
@@ -131,6 +151,10 @@ class Stack:
 
 def described(stack: Stack) -> Description:
     """What was added to the stack, for the engine."""
+    entries = stack._description.entries
+    for address, member in stack._batches.members().items():
+        if address in entries:
+            entries[address] = replace(entries[address], member=member)
     return stack._description
 
 

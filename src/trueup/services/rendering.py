@@ -4,11 +4,13 @@ import json
 import sys
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from trueup.engine.outline import Outline
 from trueup.files.python_stack import problems_of
+from trueup.model import altered_facts
 from trueup.model.description import Description
 from trueup.model.errors import InputError, TrueupError
 from trueup.model.provider import installed
@@ -21,14 +23,8 @@ from trueup.stacks import stored
 
 def render(service: Service, secrets: set[str]) -> Description:
     """Raises InputError with every mistake that needs no cloud to find."""
-    stack = Stack(service.id)
-    try:
-        service.render(stack)
-    except TrueupError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise InputError(*problems_of(error, _file_of(service))) from error
-    description = described(stack)
+    describe = partial(_describe, service)
+    description = altered_facts.checked(describe, describe)
     description.secrets |= secrets
     secrets |= description.secrets
     for name, output in description.outputs.items():
@@ -36,6 +32,17 @@ def render(service: Service, secrets: set[str]) -> Description:
     if problems := Outline(description, installed()).problems:
         raise InputError(*problems)
     return description
+
+
+def _describe(service: Service) -> Description:
+    stack = Stack(service.id)
+    try:
+        service.render(stack)
+    except TrueupError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(*problems_of(error, _file_of(service))) from error
+    return described(stack)
 
 
 def with_stack(revision: Revision, service: Service, description: Description) -> Revision:
