@@ -2,6 +2,7 @@
 
 import pytest
 
+from trueup.engine import expansion
 from trueup.openstack.provider import provider
 
 WRONG = """\
@@ -97,6 +98,12 @@ def test_a_mistake_names_its_cause_and_its_place(work, text, expected):
     assert line.startswith("stack.yaml:") and expected in line
 
 
+def aliased_rules():
+    rules = ", ".join(f"{{protocol: tcp, port: {port}}}" for port in range(1, 1001))
+    groups = "{'g${each.key}': {for_each: 50000, ingress: *rules}}"
+    return f"x-rules: &rules [{rules}]\nopenstack: {{security_groups: {groups}}}"
+
+
 def laughs():
     levels = (f"x-{n}: &a{n} [{f'*a{n - 1}, ' * 10}]" for n in range(1, 9))
     return "\n".join(["x-0: &a0 ha", *levels])
@@ -112,13 +119,30 @@ def laughs():
             lambda: "openstack: {networks: {'n${each.key}': {for_each: 100001}}}",
             "100,000 resources",
         ),
+        (aliased_rules, "3:65: the stack has more than 100,000 rules"),
     ],
-    ids=["size", "depth", "aliases", "resources"],
+    ids=["size", "depth", "aliases", "resources", "aliased rules"],
 )
 def test_a_file_beyond_a_limit_is_refused(work, make, expected):
     (work.folder / "stack.yaml").write_text(f"stack: s\n{make()}")
     (line,) = mistakes(work)
     assert expected in line
+
+
+@pytest.mark.parametrize(
+    ("resource", "expected"),
+    [
+        ("SecurityGroup(ingress=[Rule(protocol='tcp', port=n) for n in range(1, 9)])", "rules"),
+        ("Server(flavor='f', image='i', networks=[f'n{n}' for n in range(9)])", "resources"),
+    ],
+)
+def test_shorthand_and_parts_count_towards_the_limits(work, monkeypatch, resource, expected):
+    monkeypatch.setattr(expansion, "MAX_RESOURCES", 10)
+    monkeypatch.setattr(expansion, "MAX_PARTS", 10)
+    head = "from trueup import Stack\nfrom trueup.openstack import *\nstack = Stack('s')\n"
+    work.write("s.py", f"{head}for key in 'abc': stack.add(key, {resource})")
+    (line,) = mistakes(work, "s.py")
+    assert line.startswith("s.py:4:19: ") and ".b: the stack has more" in line and expected in line
 
 
 def test_a_file_that_is_missing_or_not_unicode_is_named(work):
@@ -160,7 +184,8 @@ def test_a_secret_is_not_repeated_in_its_own_error(work):
     lines = mistakes(work)
     assert len(lines) == 2 and "hunter2" not in str(lines)
     for password in ("*hunter2", "!hunter2"):
-        message = work.run("validate", work.file, "--var", f"password={password}", status=2).err
+        work.write("vars.yaml", f"password: {password}")
+        message = work.run("validate", work.file, "--var-file", "vars.yaml", status=2).err
         assert "Quote text that starts with" in message and "hunter2" not in message
 
 

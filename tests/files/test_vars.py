@@ -40,3 +40,18 @@ def test_a_description_has_each_vars_value_and_a_stored_one_has_none(work, name)
     kept = stored.store(description, installed(), lambda text: False, lambda where, text: text)
     assert "hunter22" not in json.dumps(kept)
     assert stored.restore(kept, lambda where, text: text).vars == {}
+
+
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize(
+    "text", ["abc #def", "a: b", "*a", "!a", "&a b", "- a", "~", "|", "@a", "%a", " a ", "a\nb", ""]
+)
+def test_a_var_on_the_command_line_is_taken_as_typed(work, name, text):
+    assert described(work, name, f"password={text}").vars["password"] == text
+
+
+@pytest.mark.parametrize(
+    ("text", "value"), [("[a, 1]", ["a", 1]), ("{a: true}", {"a": True}), ("'[a'", "[a"), ("2", 2)]
+)
+def test_a_list_a_map_or_quoted_text_in_a_var_is_yaml(work, text, value):
+    assert described(work, "s.yaml", f"password={text}").vars["password"] == value

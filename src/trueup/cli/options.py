@@ -46,7 +46,9 @@ class Vars:
 def var_options(command: Command) -> Command:
     """`--var` and `--var-file`, passed on as `given: Vars`."""
 
-    @click.option("--var", multiple=True, metavar="NAME=VALUE", help="Set a var; VALUE is YAML.")
+    @click.option(
+        "--var", multiple=True, metavar="NAME=VALUE", help="Set a var. [...] and {...} are YAML."
+    )
     @click.option(
         "--var-file", multiple=True, type=click.Path(path_type=Path), help="Set vars from a file."
     )

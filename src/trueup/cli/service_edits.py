@@ -4,11 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from trueup.files import document
 from trueup.model.errors import InputError, Position, Problem
-from trueup.model.scalars import Plain
 from trueup.services import paths
 from trueup.services.orders import Order
 
@@ -30,7 +28,7 @@ class Edits:
                 continue
             label = paths.spell(path)
             self._values.pop(label, None)  # the later one wins, and applies after its parents
-            self._values[label] = _value(rest[1:], f"--set {label}", problems)
+            self._values[label] = document.parse_argument(rest[1:], f"--set {label}", problems)
             self._assigned.append(path)
         if problems:
             raise InputError(*problems)
@@ -60,10 +58,3 @@ class Edits:
                 break
             value = value[places[-1]]
         return replace(problem, position=document.locate(self._file, tuple(places), self._start))
-
-
-def _value(text: str, where: str, problems: list[Problem]) -> Any:
-    """Only a list, a map, a quoted text or null is YAML, so `a: b #c` is just that text."""
-    if text.startswith(("[", "{", '"', "'")) or text == "null":
-        return document.parse(text, where, problems)
-    return Plain(text)

@@ -7,7 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from trueup.model import facts
-from trueup.model.description import Description
+from trueup.model.description import (
+    MAX_PARTS,
+    MAX_RESOURCES,
+    TOO_MANY_PARTS,
+    TOO_MANY_RESOURCES,
+    Description,
+)
 from trueup.model.entry import Entry, Inline, Options, address_of
 from trueup.model.errors import InputError, Path, Position, Problem
 from trueup.model.fields import LocalFile, Parts
@@ -22,12 +28,17 @@ def expand(description: Description, providers: Providers) -> Description:
     for entry in description.entries.values():
         for written_out in _without_shorthand(entry, providers, whole.problems):
             whole.put(written_out)
+        if len(whole.entries) > MAX_RESOURCES:
+            raise InputError(*whole.problems, entry.problem(TOO_MANY_RESOURCES))
+    most = len(whole.entries) + MAX_PARTS
     for entry in list(whole.entries.values()):
         kind = providers.kind(entry.block, entry.kind)
         entry = whole.entries[entry.address] = _linked(entry, kind, whole)
         for name in kind.parts.keys() & entry.fields.keys():
             for part in _parts(entry, name, kind, providers, whole.problems):
                 whole.entries.setdefault(part.address, part)  # an item listed twice counts once
+        if len(whole.entries) > most:
+            raise InputError(*whole.problems, entry.problem(TOO_MANY_PARTS))
     return whole
 
 

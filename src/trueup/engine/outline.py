@@ -10,9 +10,9 @@ from typing import Any
 from trueup.engine import cycles
 from trueup.engine.expansion import expand
 from trueup.model import facts
-from trueup.model.description import MAX_RESOURCES, Description
+from trueup.model.description import Description
 from trueup.model.entry import Entry, check_word
-from trueup.model.errors import MAX_PROBLEMS, TOO_MANY_PROBLEMS, InputError, Problem, did_you_mean
+from trueup.model.errors import MAX_PROBLEMS, TOO_MANY_PROBLEMS, Problem, did_you_mean
 from trueup.model.fields import Sensitive
 from trueup.model.kind import Kind
 from trueup.model.ledger import Record
@@ -23,9 +23,6 @@ from trueup.model.provider import Demand, Providers
 class Outline:
     def __init__(self, description: Description, providers: Providers) -> None:
         whole = expand(description, providers)
-        if sum(not entry.inline for entry in whole.entries.values()) > MAX_RESOURCES:
-            message = f"the stack has more than {MAX_RESOURCES:,} resources"
-            raise InputError(*whole.problems, Problem(message, whole.origin(())))
         self.providers = providers
         self.name = whole.name
         self.blocks = whole.blocks

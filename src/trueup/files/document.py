@@ -109,6 +109,13 @@ def parse(text: str, file: str, problems: list[Problem]) -> Any:
         raise InputError(Problem("this is not valid Unicode", Position(file))) from None
 
 
+def parse_argument(text: str, where: str, problems: list[Problem]) -> Any:
+    """Only a list, a map, a quoted text or null is YAML, so `a: b #c` is just that text."""
+    if text.startswith(("[", "{", '"', "'")) or text == "null":
+        return parse(text, where, problems)
+    return Plain(text)
+
+
 def _yaml_escapes(text: str) -> str:
     """JSON writes a character beyond 16 bits as two escapes, which YAML's parser refuses."""
 

@@ -9,7 +9,7 @@ from trueup.model.errors import InputError, Position, Problem, did_you_mean
 
 
 def given(assignments: Iterable[str] = (), files: Iterable[Path] = ()) -> dict[str, Any]:
-    """Later files win over earlier ones, and `NAME=VALUE` over them all. Values are YAML."""
+    """Later files win over earlier ones, and `NAME=VALUE` over them all."""
     values: dict[str, Any] = {}
     problems: list[Problem] = []
     for file in files:
@@ -21,7 +21,7 @@ def given(assignments: Iterable[str] = (), files: Iterable[Path] = ()) -> dict[s
     for assignment in assignments:
         name, equals, text = assignment.partition("=")
         if equals and name:
-            values[name] = document.parse(text, f"--var {name}", problems) if text else ""
+            values[name] = document.parse_argument(text, f"--var {name}", problems)
         else:
             problems.append(Problem("--var takes NAME=VALUE"))
     if problems:

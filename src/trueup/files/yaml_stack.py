@@ -11,11 +11,19 @@ from typing import Any
 from pydantic import ValidationError
 
 from trueup.files import document, variables
+from trueup.files.blanks import blanks
 from trueup.files.checking import check
 from trueup.files.document import Map, locate, origin_of
 from trueup.files.interpolation import FAILED, Scope, failed, names_a_file
 from trueup.model import facts
-from trueup.model.description import MAX_RESOURCES, Description, Output
+from trueup.model.description import (
+    MAX_PARTS,
+    MAX_RESOURCES,
+    TOO_MANY_PARTS,
+    TOO_MANY_RESOURCES,
+    Description,
+    Output,
+)
 from trueup.model.entry import Entry, Member, Options, address_of, check_word
 from trueup.model.errors import InputError, Position, Problem
 from trueup.model.fields import Document
@@ -62,7 +70,7 @@ class _Reader:
         self._kinds: set[str] = set()
         self._aliases: set[str] = set()
         self._keys: set[tuple[str, str]] = set()
-        self._count = 0
+        self._count = self._parts = 0
         self._no_options = Options()
 
     def read(self, content: Any, file: str) -> Description:
@@ -275,8 +283,16 @@ class _Reader:
     def _make_room(self, resources: int, position: Position) -> None:
         self._count += resources
         if self._count > MAX_RESOURCES:
-            message = f"the stack has more than {MAX_RESOURCES:,} resources"
-            raise InputError(*self._problems, Problem(message, position))
+            raise InputError(*self._problems, Problem(TOO_MANY_RESOURCES, position))
+
+    def _count_parts(self, kind: Kind[Any], values: Fields, written: Map) -> None:
+        """As they are read: an alias in a `for_each` can stand for millions."""
+        for name in kind.parts:
+            if isinstance(values.get(name), list):
+                self._parts += len(values[name])
+                if self._parts > MAX_PARTS:
+                    position = written.key_position(name)
+                    raise InputError(*self._problems, Problem(TOO_MANY_PARTS, position))
 
     def _read_entry(
         self,
@@ -294,6 +310,7 @@ class _Reader:
             for name in written
             if name not in ("for_each", "when")
         }
+        self._count_parts(kind, values, written)
         given = {name: values.pop(name) for name in Options.model_fields if name in values}
         for name in ("after", "ignore"):
             if isinstance(given.get(name), str):
@@ -311,6 +328,8 @@ class _Reader:
                 report(problem)
 
         before = len(self._problems)
+        for path, message in blanks(kind.resource, values):
+            self._report(message, locate(written, path, start, key=True), address)
         resource = check(kind.resource, values, written, start, report_field, address, COMMON_KEYS)
         broken = options is None or len(self._problems) > before or failed(values)
         fields = dump(resource) if resource and not broken else _sound_fields(kind, values)

@@ -10,6 +10,9 @@ from trueup.model.errors import Problem
 from trueup.model.resource import Fields
 
 MAX_RESOURCES = 100_000
+MAX_PARTS = 100_000
+TOO_MANY_RESOURCES = f"the stack has more than {MAX_RESOURCES:,} resources"
+TOO_MANY_PARTS = f"the stack has more than {MAX_PARTS:,} rules, routes and other inline parts"
 
 
 class Output(NamedTuple):

@@ -31,6 +31,17 @@ class Sensitive:
     """Never printed or stored; only a salted hash of it is kept."""
 
 
+@dataclass(frozen=True)
+class NotBlank:
+    """Leaving it out widens access, so a file that has the key must give it a value."""
+
+    left_out: str
+    """What leaving it out does, such as "allow any port"."""
+
+    def mistake(self, name: str) -> str:
+        return f"{name}: has no value. Give it one, or remove the key to {self.left_out}."
+
+
 class Copied:
     """A reference to something that the object took a copy of, and so no longer uses."""
 

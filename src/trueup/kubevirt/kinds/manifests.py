@@ -1,8 +1,8 @@
 """Any other Kubernetes object."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.kinds.progress import is_true
@@ -19,12 +19,13 @@ from trueup.kubevirt.objects.types import (
     key_of,
 )
 from trueup.model import facts
-from trueup.model.errors import ForbiddenError, TemporaryError
+from trueup.model.errors import ForbiddenError, Path, TemporaryError
 from trueup.model.fields import Derived, Document, Local
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.kind import Mistakes, Need, Waiting, Write
 from trueup.model.provider import Demand
 from trueup.model.resource import Fields
+from trueup.model.validation import dotted
 
 if TYPE_CHECKING:
     from trueup.kubevirt.cluster import Cluster
@@ -63,6 +64,14 @@ _IMMUTABLE = {
     "StorageClass": ("parameters", "provisioner", "reclaimPolicy", "volumeBindingMode"),
 }
 """Of the built-in types. The dry run finds what else cannot change, and the plan is refused."""
+_RESTRICTIONS = {
+    "NetworkPolicy": (
+        "from", "to", "ports", "port", "except", "podSelector", "namespaceSelector", "matchLabels",
+        "matchExpressions",
+    ),
+    "Service": ("loadBalancerSourceRanges",),
+}  # fmt: skip
+"""The keys in a spec that limit who gets in."""
 
 
 class Manifest(Object):
@@ -103,6 +112,9 @@ class Manifests(ObjectKind):
             yield ("definition",), "definition: needs `apiVersion` and `kind`"
         elif own := KIND_OF.get(key_of(head)):
             yield ("definition", "kind"), f"write a {head['kind']} under `{own}`"
+        for path in _blank_restrictions(head["kind"], at(fields, "definition.spec")):
+            message = "has no value, which can mean no limit. Give it one, or remove it."
+            yield ("definition", "spec", *path), f"definition: spec.{dotted(path)}: {message}"
 
     def short(self, body: Raw) -> Fields:
         return {"title": f"{body['kind']}/{at(body, 'metadata.name')}"}
@@ -198,6 +210,16 @@ class Manifests(ObjectKind):
             return None if is_true(now, "Established") else "not established yet"
 
         return (yield from self.until(raw, pending)) if key_of(raw) == CRD.key else raw
+
+
+def _blank_restrictions(kind: str, value: Any, path: Path = ()) -> Iterator[Path]:
+    if value is None and path and path[-1] in _RESTRICTIONS.get(kind, ()):
+        yield path
+    elif value is None and path and kind == "NetworkPolicy" and isinstance(path[-1], int):
+        yield path  # an empty rule allows all
+    elif kind in _RESTRICTIONS and isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _blank_restrictions(kind, item, (*path, key))
 
 
 def _is_built_in(raw: Raw) -> bool:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import NonNegativeInt, PositiveInt
 
 from trueup.model.diff import Diff
-from trueup.model.fields import Api, Replaces, Unordered, Weak
+from trueup.model.fields import Api, NotBlank, Replaces, Unordered, Weak
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.kind import Hold, Mistakes, Waiting, Write
 from trueup.model.mark import marked
@@ -21,6 +21,9 @@ SIZES = ("vcpus", "ram", "disk", "ephemeral", "swap")
 
 # Extra specs take a second request. Until that is made, the description ends with this.
 _UNFINISHED = " [unfinished]"
+
+
+_PUBLIC = NotBlank("make a new flavor public")
 
 
 class Flavor(Described):
@@ -42,9 +45,11 @@ class Flavor(Described):
     """In MiB."""
     id: Annotated[str | None, Replaces()] = None
     """With an id of its own, a flavor cannot be changed."""
-    public: Annotated[bool | None, Api("os-flavor-access:is_public"), Replaces()] = None
+    public: Annotated[bool | None, Api("os-flavor-access:is_public"), Replaces(), _PUBLIC] = None
     """By default true, unless it has `projects`."""
-    projects: Annotated[Sequence[Named[Project]] | None, Api(None), Unordered(), Weak()] = None
+    projects: Annotated[
+        Sequence[Named[Project]] | None, Api(None), Unordered(), Weak(), _PUBLIC
+    ] = None
     """All the projects that may use a flavor that is not public."""
     extra_specs: Annotated[Mapping[str, str] | None, Api(None), Replaces()] = None
     """Such as `hw:cpu_policy`."""
@@ -89,6 +94,8 @@ class Flavors(OpenStackKind):
     def check(self, fields: Fields, graph: Graph) -> Mistakes:
         if fields.get("projects") and fields.get("public") is True:
             yield ("projects",), "projects: a public flavor is for every project"
+        if fields.get("projects") == [] and "public" not in fields:
+            yield ("projects",), "projects: is empty. Say who may use it: `public: false` or `true`"
 
     def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
         for name in ("name", "id"):

@@ -6,7 +6,16 @@ from typing import Annotated, Any
 
 from trueup.model.entry import Entry
 from trueup.model.errors import InputError, Path, Problem
-from trueup.model.fields import Api, Copied, Derived, Local, Replaces, Sensitive, Unordered
+from trueup.model.fields import (
+    Api,
+    Copied,
+    Derived,
+    Local,
+    NotBlank,
+    Replaces,
+    Sensitive,
+    Unordered,
+)
 from trueup.model.resource import Model, Named, Ref, Reference
 from trueup.model.values import Parsed
 from trueup.openstack.base import Described
@@ -80,7 +89,11 @@ class Server(Described):
     """All of its volumes but the one that it boots from."""
     networks: Annotated[Sequence[Named[Network]] | None, Local()] = None
     """Shorthand for `ports.<server>-eth0`, `-eth1`, and so on. They come before `ports`."""
-    security_groups: Annotated[Sequence[Named[SecurityGroup]] | None, Local()] = None
+    security_groups: Annotated[
+        Sequence[Named[SecurityGroup]] | None,
+        Local(),
+        NotBlank("give new ports the group `default`"),
+    ] = None
     """For the ports that `networks` stands for."""
     floating_ip: Annotated[Named[Network] | None, Local()] = None
     """An external network: shorthand for `floating_ips.<server>` on its first port."""

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator
 
 from trueup.model import values
 from trueup.model.diff import Diff
-from trueup.model.fields import Api, Replaces, Unordered
+from trueup.model.fields import Api, NotBlank, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.kind import Hold, Intended, Lists, Mistakes, Need, Write
 from trueup.model.resource import Fields, Model, Named, NamedOrNone
@@ -63,7 +63,11 @@ class Port(NeutronResource):
     """All of its addresses but those from SLAAC. By default the cloud chooses."""
     mac_address: Mac | None = None
     """A change replaces the port if it is in use."""
-    security_groups: Annotated[Sequence[Named[SecurityGroup]] | None, Unordered()] = None
+    security_groups: Annotated[
+        Sequence[Named[SecurityGroup]] | None,
+        Unordered(),
+        NotBlank("give a new port the group `default`"),
+    ] = None
     """If omitted, a new port gets the project's group `default`."""
     port_security: Annotated[bool | None, Api("port_security_enabled")] = None
     """False turns off security groups and anti-spoofing. By default the network's."""

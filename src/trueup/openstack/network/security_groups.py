@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from trueup.model import facts, values
-from trueup.model.fields import Api, Owner, Parts, Replaces
+from trueup.model.fields import Api, NotBlank, Owner, Parts, Replaces
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.kind import Lists, Mistakes, Waiting, Write
 from trueup.model.resource import Fields, Model, Named
@@ -57,20 +57,23 @@ _BOTH = ("string", "integer")
 Protocol = Annotated[str | int, Parsed(_protocol, "a protocol, such as tcp, or its number", _BOTH)]
 Ports = Annotated[int | str, Parsed(_ports, "a port or a range such as 8000-8100", _BOTH)]
 Ethertype = Annotated[str, Parsed(_ethertype, "IPv4 or IPv6")]
+_ANYONE = NotBlank("allow any address")
+_AS_THEY_ARE = NotBlank("leave the rules as they are. For no rules, write `[]`")
+_INBOUND = NotBlank("allow inbound traffic")
 
 
 class Rule(Model):
     """Traffic to let through. What is omitted means any."""
 
-    protocol: Annotated[Protocol | None, Replaces()] = None
+    protocol: Annotated[Protocol | None, Replaces(), NotBlank("allow any protocol")] = None
     """Such as `tcp`, `udp`, `icmp` or `vrrp`."""
-    port: Annotated[Ports | None, Api(None), Replaces()] = None
+    port: Annotated[Ports | None, Api(None), Replaces(), NotBlank("allow any port")] = None
     """`22` or `8000-8100`. For ICMP, the type, or `TYPE-CODE`."""
-    remote: Annotated[Prefix | None, Api("remote_ip_prefix"), Replaces()] = None
+    remote: Annotated[Prefix | None, Api("remote_ip_prefix"), Replaces(), _ANYONE] = None
     """The other end's addresses."""
-    remote_group: Annotated["Named[SecurityGroup] | None", Replaces()] = None
+    remote_group: Annotated["Named[SecurityGroup] | None", Replaces(), _ANYONE] = None
     """In place of `remote`: the ports that have this group."""
-    remote_address_group: Annotated[Named[AddressGroup] | None, Replaces()] = None
+    remote_address_group: Annotated[Named[AddressGroup] | None, Replaces(), _ANYONE] = None
     """In place of `remote`: the addresses in this group."""
     ethertype: Annotated[Ethertype | None, Replaces()] = None
     """By default that of `remote`, else IPv4."""
@@ -87,9 +90,9 @@ class SecurityGroup(NeutronResource):
 
     kind = "security_groups"
 
-    ingress: Annotated[Sequence[Rule] | None, _rules("ingress")] = None
+    ingress: Annotated[Sequence[Rule] | None, _rules("ingress"), _AS_THEY_ARE] = None
     """All of its inbound rules."""
-    egress: Annotated[Sequence[Rule] | None, _rules("egress")] = None
+    egress: Annotated[Sequence[Rule] | None, _rules("egress"), _AS_THEY_ARE] = None
     """All of its outbound rules. If omitted, it keeps the cloud's, which usually allow all."""
     stateful: bool | None = None
     """By default true: replies to allowed traffic pass."""
@@ -102,7 +105,7 @@ class SecurityGroupRule(Rule, OpenStackResource):
 
     security_group: Annotated[Named[SecurityGroup], Owner(cascade=True), Replaces()]
     """The group to add it to."""
-    direction: Annotated[Literal["ingress", "egress"], Replaces()] = "ingress"
+    direction: Annotated[Literal["ingress", "egress"], Replaces(), _INBOUND] = "ingress"
     """As seen from the group's ports."""
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
-from trueup.model.fields import Api
+from trueup.model.fields import Api, NotBlank
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.kind import Hold, Waiting, Write
 from trueup.model.resource import Fields
@@ -18,7 +18,7 @@ class VolumeType(Described):
 
     kind = "volume_types"
 
-    public: Annotated[bool | None, Api("is_public")] = None
+    public: Annotated[bool | None, Api("is_public"), NotBlank("make a new type public")] = None
     """By default true: every project may use it."""
     extra_specs: Mapping[str, str] | None = None
     """Such as `volume_backend_name`. Only the keys given here are managed."""
