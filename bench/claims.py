@@ -7,12 +7,12 @@ from bench.claims_race import databases, race
 from trueup.allocation import IntPool, PrefixPool, rows
 from trueup.allocation.claims import Claims
 from trueup.allocation.occupancy import position
-from trueup.allocation.openings import Openings
 from trueup.allocation.pools import Pool
+from trueup.allocation.sessions import Openings
 from trueup.allocation.source import Request
 from trueup.allocation.spans import Span, merged
-from trueup.store.claims import claims, runs, uses
 from trueup.store.database import Database
+from trueup.store.tables.claims import claims, runs, uses
 
 FEW, MANY, ROUNDS, LIMIT = 100, 100_000, 60, 2.0
 Case = Callable[[int], tuple[Pool, list[Span]]]

@@ -18,7 +18,7 @@ from tests.harness.tenant import until
 from tests.harness.workspace import Workspace
 from tests.server.running import Client, Process, Server
 from trueup.store.database import Database
-from trueup.store.instances import events, instances, revisions
+from trueup.store.tables.instances import events, instances, revisions
 
 FEW, MANY, ROUNDS, LIMIT, MOST_MEGABYTES = 100, 10_000, 60, 1.5, 300
 ORDERS, CLIENTS, WORKERS = 120, 4, (1, 2, 4)

@@ -8,13 +8,13 @@ import sqlalchemy as sa
 
 from bench.claims_race import databases, race
 from trueup.services import Service
-from trueup.services.catalog import Catalog
-from trueup.services.clouds import Clouds
-from trueup.services.desk import LocalDesk
+from trueup.services.catalog.catalog import Catalog
+from trueup.services.client.local import LocalDesk
 from trueup.services.lifecycle import Lifecycle
-from trueup.services.orders import Order
+from trueup.services.orders.order import Order
+from trueup.services.reconcile.deployer import Clouds
 from trueup.store.database import Database
-from trueup.store.instances import events, instances, revisions
+from trueup.store.tables.instances import events, instances, revisions
 
 FEW, MANY, ROUNDS, LIMIT = 10, 10_000, 60, 1.5
 

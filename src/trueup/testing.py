@@ -21,12 +21,12 @@ from trueup.model import facts
 from trueup.model.description import Description
 from trueup.model.errors import RefusedError, TrueupError
 from trueup.model.provider import installed
-from trueup.services.catalog import Catalog
-from trueup.services.clouds import Begin, Clouds, Deployed
-from trueup.services.desk import LocalDesk
+from trueup.services.catalog.catalog import Catalog
+from trueup.services.client.local import LocalDesk
+from trueup.services.instances.vault import Vault
 from trueup.services.lifecycle import Lifecycle
-from trueup.services.orders import Operation, Order
-from trueup.services.vault import Vault
+from trueup.services.orders.order import Operation, Order
+from trueup.services.reconcile.deployer import Begin, Clouds, Deployed
 from trueup.stacks.run import Consent
 from trueup.store.database import Database
 

@@ -11,11 +11,11 @@ from trueup.allocation import IntPool, PrefixPool
 from trueup.allocation.netbox import NetBox
 from trueup.allocation.sql import SqlTable
 from trueup.services import Service, allocated
-from trueup.services.catalog import Catalog
-from trueup.services.clouds import Clouds
-from trueup.services.desk import LocalDesk
+from trueup.services.catalog.catalog import Catalog
+from trueup.services.client.local import LocalDesk
 from trueup.services.lifecycle import Lifecycle
-from trueup.services.orders import Order
+from trueup.services.orders.order import Order
+from trueup.services.reconcile.deployer import Clouds
 from trueup.store.database import Database
 
 context = multiprocessing.get_context("forkserver")

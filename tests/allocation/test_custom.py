@@ -2,11 +2,11 @@ import pytest
 
 from tests.services.shop import Shop
 from trueup.allocation import Allocator, IntPool
-from trueup.allocation.openings import OpenError
+from trueup.allocation.sessions import OpenError
 from trueup.model.errors import ProblemsError
 from trueup.services import Part, Service, allocated
-from trueup.services.desk import migrate
-from trueup.services.inventory import Query
+from trueup.services.client.migration import migrate
+from trueup.services.instances.reader import Query
 
 numbers = IntPool("numbers", 1, 99)
 

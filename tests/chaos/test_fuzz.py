@@ -13,7 +13,7 @@ from trueup.cli.service_edits import Edits
 from trueup.files import variables
 from trueup.files.interpolation import Scope
 from trueup.model.errors import InputError, Position
-from trueup.services import paths
+from trueup.services.catalog import paths
 from trueup.upgrade.fleet.load import load as load_fleet
 
 # A seed, and how many inputs it makes. The first is for CI.

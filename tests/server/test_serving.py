@@ -10,9 +10,9 @@ import pytest
 from tests.harness.postgresql import query
 from tests.harness.tenant import until
 from tests.server.running import CATALOG, Server
-from trueup.server.lease import Fence, FencedDatabase, Lease, LeaseLostError
-from trueup.server.pace import Pace
-from trueup.services import pauses
+from trueup.server.jobs.lease import Fence, FencedDatabase, Lease, LeaseLostError
+from trueup.server.rate_limit import Pace
+from trueup.services.instances import pauses
 from trueup.store.database import Database
 
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 
 from trueup.model.errors import PermanentError, RefusedError
-from trueup.services.catalog import Catalog
-from trueup.services.clouds import Clouds, Deployed
-from trueup.services.desk import LocalDesk
-from trueup.services.inventory import Inventory
+from trueup.services.catalog.catalog import Catalog
+from trueup.services.client.local import LocalDesk
+from trueup.services.instances.reader import Inventory
 from trueup.services.lifecycle import Lifecycle
-from trueup.services.orders import Order
+from trueup.services.orders.order import Order
+from trueup.services.reconcile.deployer import Clouds, Deployed
 
 
 class Killed(BaseException):

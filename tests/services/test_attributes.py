@@ -11,8 +11,9 @@ from tests.services.shop import Shop
 from trueup.allocation import IntPool
 from trueup.model.errors import InputError
 from trueup.model.scalars import Plain
-from trueup.services import Fixed, Part, Secret, Service, allocated, paths
-from trueup.services.vault import KeyFileError
+from trueup.services import Fixed, Part, Secret, Service, allocated
+from trueup.services.catalog import paths
+from trueup.services.instances.vault import KeyFileError
 
 ids = IntPool("ids", 1, 50)
 

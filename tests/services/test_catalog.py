@@ -9,9 +9,9 @@ from tests.services.shop import Shop
 from trueup.allocation import IntPool
 from trueup.model.errors import InputError, RefusedError
 from trueup.services import Service, allocated
-from trueup.services.catalog import Catalog
-from trueup.services.desk import migrate
-from trueup.services.inventory import Query
+from trueup.services.catalog.catalog import Catalog
+from trueup.services.client.migration import migrate
+from trueup.services.instances.reader import Query
 from trueup.testing import Trial, TrueupError
 
 HEAD = """\

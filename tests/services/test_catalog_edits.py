@@ -8,7 +8,7 @@ from tests.services.shop import Shop
 from trueup.allocation import AddressPool, Allocator, External, IntPool, PrefixPool
 from trueup.model.errors import InputError, RefusedError
 from trueup.services import Fixed, Instance, Secret, Service, allocated
-from trueup.services.inventory import Query
+from trueup.services.instances.reader import Query
 
 vlans = IntPool("vlans", 100, 110, pick="lowest")
 

@@ -7,10 +7,10 @@ from tests.services.shop import Killed, Shop
 from trueup.allocation import IntPool
 from trueup.model.errors import InputError
 from trueup.services import Instance, Part, Service, allocated
-from trueup.services.clouds import StoppedError
-from trueup.services.desk import every
-from trueup.services.inventory import Query
-from trueup.services.orders import ConflictError, NotFoundError, StaleError
+from trueup.services.client.protocol import every
+from trueup.services.errors import ConflictError, NotFoundError, StaleError
+from trueup.services.instances.reader import Query
+from trueup.services.reconcile.deployer import StoppedError
 from trueup.store.locks import BusyError
 
 vlans = IntPool("vlans", 100, 109)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.services.shop import Shop
 from trueup.services import Service
-from trueup.services.orders import ConflictError, StaleError
+from trueup.services.errors import ConflictError, StaleError
 
 
 class Note(Service):

@@ -19,9 +19,9 @@ from tests.services.shop import Killed, Shop
 from trueup.allocation import AllocationError, External, IntPool
 from trueup.model.errors import InputError, PermanentError
 from trueup.services import Part, Service, allocated
-from trueup.services.desk import every
-from trueup.services.inventory import Query
-from trueup.services.orders import ConflictError
+from trueup.services.client.protocol import every
+from trueup.services.errors import ConflictError
+from trueup.services.instances.reader import Query
 from trueup.store.database import Database
 
 NAMES = st.sampled_from(["undoing/u", "holding/h"])

@@ -13,11 +13,12 @@ import sqlalchemy as sa
 from trueup.allocation import rows
 from trueup.allocation.external import External, Ticket
 from trueup.allocation.occupancy import Occupancy
-from trueup.allocation.openings import OpenError, Openings
 from trueup.allocation.pools import Pool, Taken
 from trueup.allocation.rows import Use
-from trueup.allocation.source import AllocationError, Request, Source, in_words
+from trueup.allocation.sessions import OpenError, Openings
+from trueup.allocation.source import AllocationError, Request, Source
 from trueup.allocation.spans import Span
+from trueup.model.errors import in_words
 from trueup.store.database import Database
 
 _LONGEST_KEY = 120

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from trueup.allocation.spans import Span
-from trueup.store.claims import runs
+from trueup.store.tables.claims import runs
 
 _HERE = sa.and_(runs.c.pool == sa.bindparam("pool"), runs.c.scope == sa.bindparam("scope"))
 _ONWARD = (

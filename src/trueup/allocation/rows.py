@@ -9,7 +9,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from trueup.allocation.occupancy import Occupancy, position
 from trueup.allocation.spans import Span
-from trueup.store.claims import claims, pools, uses
+from trueup.store.tables.claims import claims, pools, uses
 
 
 class Use(NamedTuple):

@@ -47,10 +47,3 @@ class Request:
     wanted: Any = None
     adopting: bool = False
     """The wanted value is in use already, so it may be reserved or stand in an inventory."""
-
-
-def in_words(error: BaseException) -> str:
-    """For what an author's code raised."""
-    if isinstance(error, TrueupError):
-        return str(error)
-    return ": ".join(filter(None, (type(error).__name__, str(error))))

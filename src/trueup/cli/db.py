@@ -8,12 +8,12 @@ import click
 
 from trueup.cli import options, terminal
 from trueup.cli.options import Setting
-from trueup.cli.service_desk import actor, catalog_file, catalog_option, database_options
+from trueup.cli.service_options import actor, catalog_file, catalog_option, database_options
 from trueup.model.errors import RefusedError
 from trueup.server import backup as backups
-from trueup.server import lease
+from trueup.server.jobs import lease
 from trueup.server.tokens import Tokens
-from trueup.services import pauses
+from trueup.services.instances import pauses
 from trueup.store.database import Database, revisions
 
 _NEXT = "Nothing is changed until `trueup db check` has compared it with the clouds."
@@ -81,9 +81,9 @@ def check(catalog: Path | None, setting: Setting, accept: bool) -> None:
     """After a restore, compare the clouds' marks with the database, and end the pause."""
     from trueup.server.drift import restored
     from trueup.server.drift.inspection import inspect
-    from trueup.services.catalog import Catalog
-    from trueup.services.clouds import Clouds
+    from trueup.services.catalog.catalog import Catalog
     from trueup.services.lifecycle import Lifecycle
+    from trueup.services.reconcile.deployer import Clouds
 
     file = catalog_file(catalog)
     loaded = Catalog.load(file)
@@ -111,7 +111,7 @@ def check(catalog: Path | None, setting: Setting, accept: bool) -> None:
 def upgrade(database: Database) -> None:
     """Bring the schema up to this release. Back up, and stop the older servers, first."""
     if find_spec("dbos"):
-        from trueup.server import jobs
+        from trueup.server.jobs import queue
 
-        jobs.migrate(database)
+        queue.migrate(database)
     terminal.say(f"The database has schema {revisions()[-1]}.")

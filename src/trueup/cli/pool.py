@@ -3,11 +3,11 @@
 import click
 
 from trueup.cli import terminal
-from trueup.cli.service_desk import desk_options
+from trueup.cli.service_options import desk_options
 from trueup.cli.service_text import columns
 from trueup.model.errors import ProblemsError
-from trueup.services.desk import Desk
-from trueup.services.shape import Data
+from trueup.services.catalog.shape import Data
+from trueup.services.client.protocol import Desk
 
 _MEANINGS = {
     "missing": "claimed, but not in the inventory",

@@ -15,11 +15,11 @@ import click
 
 from trueup.cli import options, terminal
 from trueup.cli.options import Command, Setting
-from trueup.cli.service_desk import Duration, catalog_file, catalog_option
+from trueup.cli.service_options import Duration, catalog_file, catalog_option
 from trueup.model.errors import InputError, TrueupError
 
 if TYPE_CHECKING:
-    from trueup.server.node import Node
+    from trueup.server.runtime import Node
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -109,9 +109,9 @@ def _running(
 ) -> Iterator[tuple["Node", Event]]:
     """Leaving it ends the process. `alone` says that it needs no other, so that SQLite will do."""
     from trueup.server import logs
-    from trueup.server.node import Tuning, open_node
-    from trueup.server.worker import Worker
-    from trueup.services.catalog import Catalog
+    from trueup.server.jobs.worker import Worker
+    from trueup.server.runtime import Tuning, open_node
+    from trueup.services.catalog.catalog import Catalog
 
     file = catalog_file(catalog)
     loaded = Catalog.load(file)

@@ -12,14 +12,15 @@ import click
 
 from trueup.cli import options, service_text, terminal
 from trueup.cli.options import Command
-from trueup.cli.service_desk import actor, desk_options
 from trueup.cli.service_edits import Edits
+from trueup.cli.service_options import actor, desk_options
 from trueup.model.errors import Problem, ProblemsError, RefusedError, TrueupError
-from trueup.services.desk import Desk, every, migrate
-from trueup.services.inventory import Query
-from trueup.services.orders import Operation, Order
-from trueup.services.shape import Data
-from trueup.services.state import PHASES
+from trueup.services.catalog.shape import Data
+from trueup.services.client.migration import migrate
+from trueup.services.client.protocol import Desk, every
+from trueup.services.instances.reader import Query
+from trueup.services.instances.record import PHASES
+from trueup.services.orders.order import Operation, Order
 
 team_option = click.option(
     "--team",

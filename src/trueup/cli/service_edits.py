@@ -7,8 +7,8 @@ from pathlib import Path
 
 from trueup.files import document
 from trueup.model.errors import InputError, Position, Problem
-from trueup.services import paths
-from trueup.services.orders import Order
+from trueup.services.catalog import paths
+from trueup.services.orders.order import Order
 
 
 class Edits:

@@ -6,8 +6,8 @@ from typing import Any
 
 from trueup.model.change import Change, FieldChange
 from trueup.model.masking import printable
-from trueup.services.orders import DEFAULT_TEAM
-from trueup.services.shape import Data
+from trueup.services.catalog.shape import Data
+from trueup.services.orders.order import DEFAULT_TEAM
 from trueup.views import plan
 from trueup.views.plan import flow
 

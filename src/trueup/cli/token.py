@@ -3,10 +3,10 @@
 import click
 
 from trueup.cli import options, terminal
-from trueup.cli.service_desk import Duration, actor, database_options
+from trueup.cli.service_options import Duration, actor, database_options
 from trueup.cli.service_text import columns
+from trueup.model.clock import now
 from trueup.server.tokens import ROLES, Role, Tokens
-from trueup.services.state import now
 from trueup.store.database import Database
 
 _LONGEST_SECONDS = 3650 * 86400

@@ -89,3 +89,10 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     start = max(0, min(bisect(near, word) - _MOST_COMPARED // 2, len(near) - _MOST_COMPARED))
     close = get_close_matches(word, near[start : start + _MOST_COMPARED], n=1)
     return f" Did you mean '{close[0]}'?" if close else ""
+
+
+def in_words(error: BaseException) -> str:
+    """For what an author's code raised."""
+    if isinstance(error, TrueupError):
+        return str(error)
+    return ": ".join(filter(None, (type(error).__name__, str(error))))

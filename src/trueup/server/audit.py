@@ -4,8 +4,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from trueup.services.state import now
-from trueup.store.access import audit
+from trueup.model.clock import now
+from trueup.store.tables.access import audit
 
 
 def add(connection: sa.Connection, actor: str, action: str, target: str, **others: Any) -> int:

@@ -15,12 +15,12 @@ from typing import Any
 import sqlalchemy as sa
 
 import trueup.store
+from trueup.model.clock import now
 from trueup.model.errors import InputError, RefusedError
 from trueup.server import audit
-from trueup.services import pauses
-from trueup.services.state import now
-from trueup.store.access import sessions, tokens
+from trueup.services.instances import pauses
 from trueup.store.database import Database, metadata, revisions
+from trueup.store.tables.access import sessions, tokens
 
 FORMAT = 1
 Row = tuple[str, dict[str, Any]]

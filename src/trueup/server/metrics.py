@@ -7,12 +7,12 @@ from datetime import datetime
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from trueup.server import lease
 from trueup.server.drift import sweep
-from trueup.server.node import Node
-from trueup.server.stacks import KeptStacks
-from trueup.services.desk import LocalDesk
-from trueup.services.inventory import Inventory
+from trueup.server.jobs import lease
+from trueup.server.managed_stacks import KeptStacks
+from trueup.server.runtime import Node
+from trueup.services.client.local import LocalDesk
+from trueup.services.instances.reader import Inventory
 
 
 class Standing(Collector):

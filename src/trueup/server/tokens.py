@@ -7,12 +7,14 @@ from typing import Any, Literal, get_args
 
 import sqlalchemy as sa
 
+from trueup.model.clock import now
 from trueup.model.errors import InputError
 from trueup.server import audit
-from trueup.services.orders import DEFAULT_TEAM, NotFoundError, check_name
-from trueup.services.state import now
-from trueup.store.access import sessions, tokens
+from trueup.services.errors import NotFoundError
+from trueup.services.names import check_name
+from trueup.services.orders.order import DEFAULT_TEAM
 from trueup.store.database import Database
+from trueup.store.tables.access import sessions, tokens
 
 Role = Literal["viewer", "member", "approver", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)

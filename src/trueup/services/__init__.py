@@ -1,5 +1,5 @@
 """What a catalog's author writes services with."""
 
-from trueup.services.definition import Fixed, Instance, Part, Secret, Service, allocated
+from trueup.services.catalog.definition import Fixed, Instance, Part, Secret, Service, allocated
 
 __all__ = ["Fixed", "Instance", "Part", "Secret", "Service", "allocated"]

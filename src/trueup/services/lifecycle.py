@@ -10,23 +10,25 @@ from typing import Self
 
 import sqlalchemy as sa
 
-from trueup.allocation import upkeep
-from trueup.allocation.openings import Openings
+from trueup.allocation import admin
 from trueup.allocation.pools import Pool
+from trueup.allocation.sessions import Openings
 from trueup.model.description import Description
 from trueup.model.errors import InputError, Problem, ProblemsError, TrueupError
-from trueup.services import pauses, rendering, state
-from trueup.services.accepting import Acceptance, rollback_target, subject
-from trueup.services.catalog import Catalog
-from trueup.services.clouds import Clouds
-from trueup.services.drafting import draft
-from trueup.services.driving import Drive
-from trueup.services.orders import MisfitError, Order
-from trueup.services.previewing import Previewer
-from trueup.services.revisions import Revision, Revisions, shown
-from trueup.services.shape import Data
-from trueup.services.state import State
-from trueup.services.vault import Vault
+from trueup.services.catalog.catalog import Catalog
+from trueup.services.catalog.shape import Data
+from trueup.services.errors import MisfitError
+from trueup.services.instances import pauses, queries
+from trueup.services.instances.record import State
+from trueup.services.instances.revisions import Revision, Revisions, shown
+from trueup.services.instances.vault import Vault
+from trueup.services.orders.accept import Acceptance, rollback_target, subject
+from trueup.services.orders.next_revision import draft
+from trueup.services.orders.order import Order
+from trueup.services.orders.preview import Previewer
+from trueup.services.reconcile import render
+from trueup.services.reconcile.deployer import Clouds
+from trueup.services.reconcile.reconciler import Drive
 
 _EDITS = ("create", "update", "migrate")
 
@@ -40,7 +42,7 @@ class Lifecycle:
         self.vault = vault or Vault(self.database)
         self._revisions = Revisions(self.database, self.vault)
         own = (pool for pool in catalog.pools.values() if isinstance(pool, Pool))
-        self._shrunk = [pool for pool in own if not upkeep.fits(self.database, pool)]
+        self._shrunk = [pool for pool in own if not admin.fits(self.database, pool)]
         with self.database.read() as connection:
             self._misfits = any(self._misfit(connection))
 
@@ -77,7 +79,7 @@ class Lifecycle:
         """
         with self.database.read() as connection:
             pauses.check_not_restored(connection)
-            instance = state.by_id(connection, id)
+            instance = queries.by_id(connection, id)
         with self.database.lock(f"instance {id}", wait=wait):
             tools = (self.catalog, self._revisions, self.clouds, self.openings)
             return Drive(instance, *tools, stop or threading.Event()).run()
@@ -116,7 +118,7 @@ class Lifecycle:
         """The stack that was stored with the active revision."""
         if not instance.active:
             return None
-        return rendering.stack_of(self._revisions.get(instance, instance.active))
+        return render.stack_of(self._revisions.get(instance, instance.active))
 
     def outlook(self, instance: State) -> Data:
         """The preview of its proposal, else of its unfinished work, else of staying as it is."""
@@ -140,12 +142,12 @@ class Lifecycle:
         if instance.candidate and instance.goal == "deploy":
             revision = self._revisions.get(instance, instance.candidate)
             if revision.stack is not None:
-                return rendering.stack_of(revision, revision.adopting)
+                return render.stack_of(revision, revision.adopting)
         return self.stack(instance)
 
     def check_pools(self, connection: sa.Connection) -> None:
         """Refuses a catalog whose pools have lost values that are in use."""
-        problems = [problem for pool in self._shrunk for problem in upkeep.shrunk(connection, pool)]
+        problems = [problem for pool in self._shrunk for problem in admin.shrunk(connection, pool)]
         if self._misfits:
             problems += self._misfit(connection)
         if problems:
@@ -153,10 +155,10 @@ class Lifecycle:
 
     def _misfit(self, connection: sa.Connection) -> Iterator[Problem]:
         catalog = self.catalog
-        yield from upkeep.abandoned(connection, catalog.sources, catalog.services)
+        yield from admin.abandoned(connection, catalog.sources, catalog.services)
         for pool in catalog.pools.values():
             scoped = catalog.is_scoped(pool) if isinstance(pool, Pool) else None
-            yield from upkeep.reshaped(connection, pool, scoped)
+            yield from admin.reshaped(connection, pool, scoped)
 
     def _same(self, instance: State, revision: Revision) -> bool:
         return self._previewer(instance).changes_nothing(revision)

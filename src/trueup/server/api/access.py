@@ -9,7 +9,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from trueup.server import audit
 from trueup.server.api.throttle import WINDOW_SECONDS, Throttle
-from trueup.server.node import Node
+from trueup.server.runtime import Node
 from trueup.server.tokens import Caller, Role, Tokens, digest
 
 COOKIE, CSRF_HEADER = "trueup_session", "X-CSRF-Token"

@@ -20,11 +20,11 @@ from trueup.server.api import (
     stacks,
     upgrades,
 )
-from trueup.server.api.journal import Journal
 from trueup.server.api.limits import Limits
+from trueup.server.api.request_log import Journal
 from trueup.server.api.throttle import Throttle
 from trueup.server.metrics import Standing
-from trueup.server.node import Node
+from trueup.server.runtime import Node
 
 PREFIX = "/api/v1"
 

@@ -7,9 +7,9 @@ from fastapi import APIRouter
 from pydantic.json_schema import DEFAULT_REF_TEMPLATE
 
 from trueup.server.api.access import Here, Viewer
-from trueup.server.api.shapes import Items
-from trueup.services.definition import Service
-from trueup.services.shape import Data
+from trueup.server.api.schemas import Items
+from trueup.services.catalog.definition import Service
+from trueup.services.catalog.shape import Data
 
 router = APIRouter(prefix="/catalog", tags=["catalog"])
 

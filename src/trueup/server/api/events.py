@@ -14,10 +14,10 @@ from fastapi.responses import StreamingResponse
 
 from trueup.server.api.access import Here, Viewer, team_for
 from trueup.server.tokens import Caller
-from trueup.services.inventory import Inventory
+from trueup.services.instances.reader import Inventory
 from trueup.store import upgrades
 from trueup.store.database import Database, DatabaseError
-from trueup.store.upkeep import kept_stacks
+from trueup.store.tables.server import kept_stacks
 
 router = APIRouter(tags=["events"])
 

@@ -8,13 +8,13 @@ from fastapi import APIRouter, Depends, Query, Response
 
 from trueup.server.api import plans
 from trueup.server.api.access import Here, Member, Viewer, team_for
-from trueup.server.api.shapes import InstanceInFull, Items, Page, etag
+from trueup.server.api.schemas import InstanceInFull, Items, Page, etag
 from trueup.server.drift import reports, sweep
-from trueup.services import inventory, pauses
-from trueup.services.desk import LocalDesk
-from trueup.services.inventory import LONGEST_PAGE, PAGE, SORTS, Inventory
-from trueup.services.shape import Data
-from trueup.services.state import PHASES, State
+from trueup.services.catalog.shape import Data
+from trueup.services.client.local import LocalDesk
+from trueup.services.instances import pauses, reader
+from trueup.services.instances.reader import LONGEST_PAGE, PAGE, SORTS, Inventory
+from trueup.services.instances.record import PHASES, State
 
 router = APIRouter(tags=["instances"])
 _ONE = "/services/{service}/{name}"
@@ -36,7 +36,7 @@ class _Listing:
         if service:
             self.node.lifecycle.catalog.service(service)
         team = team_for(self.caller, self.team)
-        query = inventory.Query(service, team, self.phase, self.health, self.q, self.sort)
+        query = reader.Query(service, team, self.phase, self.health, self.q, self.sort)
         return Inventory(self.node.database).page(query, self.cursor, self.limit)
 
 
@@ -77,7 +77,7 @@ def list_instances(listing: Listing, service: str) -> Data:
 def show_instance(node: Here, instance: Found, response: Response) -> Data:
     response.headers.update(etag(instance.version))
     with node.database.read() as connection:
-        (described,) = inventory.describe(connection, [instance])
+        (described,) = reader.describe(connection, [instance])
         drift = reports.as_json(connection, instance.id, instance.health)
     return described | {"resources": instance.resources, "drift": drift}
 

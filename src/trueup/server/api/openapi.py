@@ -8,8 +8,8 @@ from starlette.routing import BaseRoute
 
 from trueup.server.api.catalog import schema_of
 from trueup.server.api.problems import MEDIA_TYPE, ProblemDocument
-from trueup.services.catalog import Catalog
-from trueup.services.definition import Service
+from trueup.services.catalog.catalog import Catalog
+from trueup.services.catalog.definition import Service
 
 Json = dict[str, Any]
 _SCHEMAS = "#/components/schemas/"

@@ -8,8 +8,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from trueup.server import audit
 from trueup.server.api.access import Admin, Here, Overseer, Viewer
 from trueup.server.drift import sweep
-from trueup.services import pauses
-from trueup.services.shape import Data
+from trueup.services.catalog.shape import Data
+from trueup.services.instances import pauses
 
 router = APIRouter(tags=["operations"])
 probes = APIRouter(tags=["operations"])

@@ -7,13 +7,14 @@ from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.responses import JSONResponse
 
 from trueup.server.api.access import Admin, Approver, Here, Member, require, team_for
-from trueup.server.api.shapes import Creation, Edit, Instance, Replacement, Terms, etag
-from trueup.server.jobs import ORDERS
-from trueup.server.receipts import Receipt
+from trueup.server.api.schemas import Creation, Edit, Instance, Replacement, Terms, etag
+from trueup.server.idempotency import Receipt
+from trueup.server.jobs.queue import ORDERS
 from trueup.server.tokens import Caller
-from trueup.services import inventory, wire
-from trueup.services.orders import DEFAULT_TEAM, Operation, Order
-from trueup.services.shape import Data
+from trueup.services.catalog.shape import Data
+from trueup.services.client import wire
+from trueup.services.instances import reader
+from trueup.services.orders.order import DEFAULT_TEAM, Operation, Order
 
 router = APIRouter(prefix="/services/{service}", tags=["orders"])
 _ACCEPTED: dict[str, Any] = {
@@ -65,7 +66,7 @@ class _Counter:
                 return earlier
             instance = node.lifecycle.accept(order, connection)
             node.jobs.order(connection, "drive", instance.id)
-            (answer,) = inventory.describe(connection, [instance])
+            (answer,) = reader.describe(connection, [instance])
             if receipt:
                 receipt.keep(connection, answer)
         node.jobs.wake(ORDERS)

@@ -7,8 +7,8 @@ from trueup.engine.plan import Plan, plan_offline
 from trueup.model.description import Description
 from trueup.model.errors import TrueupError
 from trueup.model.provider import installed
-from trueup.services.clouds import Clouds
-from trueup.services.shape import Data
+from trueup.services.catalog.shape import Data
+from trueup.services.reconcile.deployer import Clouds
 from trueup.views.graph.drawing import drawing
 from trueup.views.graph.svg import svg
 

@@ -4,10 +4,10 @@ from fastapi import APIRouter
 
 from trueup.allocation.pools import Pool
 from trueup.server.api.access import Admin, Here, Viewer, team_for
-from trueup.server.api.shapes import Reservation
-from trueup.server.node import Node
-from trueup.services.desk import LocalDesk
-from trueup.services.shape import Data
+from trueup.server.api.schemas import Reservation
+from trueup.server.runtime import Node
+from trueup.services.catalog.shape import Data
+from trueup.services.client.local import LocalDesk
 
 router = APIRouter(tags=["pools"])
 

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from trueup.allocation.openings import OpenError
+from trueup.allocation.sessions import OpenError
 from trueup.model.errors import (
     InputError,
     PermanentError,
@@ -19,9 +19,9 @@ from trueup.model.errors import (
     TrueupError,
 )
 from trueup.server.logs import log
-from trueup.services.orders import MisfitError, NotFoundError, StaleError
-from trueup.services.pauses import RestoredError
-from trueup.services.vault import KeyFileError
+from trueup.services.errors import MisfitError, NotFoundError, StaleError
+from trueup.services.instances.pauses import RestoredError
+from trueup.services.instances.vault import KeyFileError
 from trueup.store.database import DatabaseError
 
 MEDIA_TYPE = "application/problem+json"

@@ -7,12 +7,12 @@ from fastapi.responses import JSONResponse
 
 from trueup.server.api import plans
 from trueup.server.api.access import Admin, Here
-from trueup.server.api.shapes import Items, Terms, Upload, etag
+from trueup.server.api.schemas import Items, Terms, Upload, etag
 from trueup.server.drift import reports
-from trueup.server.jobs import ORDERS
-from trueup.server.stacks import KeptStack, KeptStacks, read_upload
-from trueup.services import pauses
-from trueup.services.shape import Data
+from trueup.server.jobs.queue import ORDERS
+from trueup.server.managed_stacks import KeptStack, KeptStacks, read_upload
+from trueup.services.catalog.shape import Data
+from trueup.services.instances import pauses
 
 router = APIRouter(prefix="/stacks", tags=["stacks"])
 

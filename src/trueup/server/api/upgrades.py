@@ -3,9 +3,9 @@
 from fastapi import APIRouter
 
 from trueup.server.api.access import Here, Overseer
-from trueup.server.api.shapes import Items
-from trueup.services.orders import NotFoundError
-from trueup.services.shape import Data
+from trueup.server.api.schemas import Items
+from trueup.services.catalog.shape import Data
+from trueup.services.errors import NotFoundError
 from trueup.store.upgrades import History
 
 router = APIRouter(prefix="/upgrades", tags=["upgrades"])

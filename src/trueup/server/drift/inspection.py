@@ -4,10 +4,9 @@ import threading
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
-from trueup.allocation.source import in_words
 from trueup.engine.outline import Outline
 from trueup.model.change import Change
-from trueup.model.errors import InputError
+from trueup.model.errors import InputError, in_words
 from trueup.model.graph import Live
 from trueup.model.mark import is_instance_id
 from trueup.model.provider import installed
@@ -15,9 +14,9 @@ from trueup.server.drift import subjects
 from trueup.server.drift.repair import Triage
 from trueup.server.drift.subjects import Subject
 from trueup.server.drift.survey import Survey
-from trueup.services import pauses
-from trueup.services.clouds import StoppedError
+from trueup.services.instances import pauses
 from trueup.services.lifecycle import Lifecycle
+from trueup.services.reconcile.deployer import StoppedError
 from trueup.store.database import DatabaseError
 
 

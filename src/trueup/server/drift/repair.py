@@ -7,20 +7,19 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
-from trueup.allocation.source import in_words
 from trueup.engine.outline import Outline
 from trueup.engine.plan import Plan
 from trueup.model.change import Change
 from trueup.model.description import Description
-from trueup.model.errors import RefusedError
+from trueup.model.errors import RefusedError, in_words
 from trueup.model.kind import Kind
 from trueup.model.provider import installed
 from trueup.server.drift import reports, subjects
 from trueup.server.drift.reports import Report
 from trueup.server.drift.subjects import ACTOR, News, Subject
-from trueup.services import state
-from trueup.services.clouds import Clouds, StoppedError
+from trueup.services.instances import history, queries
 from trueup.services.lifecycle import Lifecycle
+from trueup.services.reconcile.deployer import Clouds, StoppedError
 from trueup.stacks.run import Consent
 from trueup.store.database import DatabaseError
 from trueup.store.ledger import targets
@@ -116,7 +115,7 @@ def collect(lifecycle: Lifecycle, id: str, sweep_seconds: float, stop: threading
     database = lifecycle.database
     with database.lock(subjects.lock_of(id)):
         with database.write() as connection:
-            instance = state.by_id(connection, id, locking=True)
+            instance = queries.by_id(connection, id, locking=True)
             if instance.stage != "deleted":
                 return
             if reports.of(connection, id).changes:  # of its drift, while it lived
@@ -133,13 +132,13 @@ def collect(lifecycle: Lifecycle, id: str, sweep_seconds: float, stop: threading
         except Exception as error:
             deleted, note = "", in_words(error).replace("\0", "")
         with database.write() as connection:
-            state.by_id(connection, id, locking=True)
+            queries.by_id(connection, id, locking=True)
             after = replace(report.after_a_try(sweep_seconds), note=note) if note else Report()
             reports.store(connection, id, after)
             if deleted:
-                state.announce(connection, instance, ACTOR, "collected", deleted)
+                history.announce(connection, instance, ACTOR, "collected", deleted)
             if note and note != report.note:
-                state.announce(connection, instance, ACTOR, "not_collected", note)
+                history.announce(connection, instance, ACTOR, "not_collected", note)
 
 
 def _sweep_up(

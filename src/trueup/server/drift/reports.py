@@ -5,11 +5,11 @@ from typing import Self
 
 import sqlalchemy as sa
 
-from trueup.services import pauses
-from trueup.services.pauses import EVERY_REPAIR, RESTORED
-from trueup.services.shape import Data
-from trueup.services.state import now
-from trueup.store.upkeep import drift
+from trueup.model.clock import now
+from trueup.services.catalog.shape import Data
+from trueup.services.instances import pauses
+from trueup.services.instances.pauses import EVERY_REPAIR, RESTORED
+from trueup.store.tables.server import drift
 
 FAILED = "The repair failed: "
 _LONGEST_BACKOFF_SECONDS = 3600

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from trueup.allocation import AllocationError, upkeep
+from trueup.allocation import AllocationError, admin
 from trueup.allocation.pools import Pool
 from trueup.model.errors import RefusedError
 from trueup.model.graph import Live
@@ -14,13 +14,13 @@ from trueup.server import audit
 from trueup.server.drift.inspection import Finding, Inspection
 from trueup.server.drift.repair import summary
 from trueup.server.drift.subjects import ACTOR
-from trueup.server.stacks import KeptStacks
-from trueup.services import pauses
-from trueup.services.attributes import scalars
+from trueup.server.managed_stacks import KeptStacks
+from trueup.services.catalog.attributes import scalars
+from trueup.services.instances import pauses
+from trueup.services.instances.record import WORKING, Mandate
 from trueup.services.lifecycle import Lifecycle
-from trueup.services.state import WORKING, Mandate
-from trueup.store.instances import instances
-from trueup.store.upkeep import kept_stacks
+from trueup.store.tables.instances import instances
+from trueup.store.tables.server import kept_stacks
 
 _NOTE = "in use in the cloud after a restore"
 
@@ -106,13 +106,13 @@ def _reserve(lifecycle: Lifecycle, lives: list[Live]) -> Iterator[str]:
         if not isinstance(pool, Pool):
             continue
         with lifecycle.database.read() as connection:
-            scopes = [each["scope"] for each in upkeep.summary(connection, pool)["scopes"]]
+            scopes = [each["scope"] for each in admin.summary(connection, pool)["scopes"]]
             held = {
-                (h["scope"] or "", str(h["value"])) for h in upkeep.holders(connection, pool.name)
+                (h["scope"] or "", str(h["value"])) for h in admin.holders(connection, pool.name)
             }
         for scope in scopes or [""]:
             for value in (value for value in values if (scope, value) not in held):
                 with suppress(AllocationError):
                     pool.locate(value, scope)
-                    upkeep.reserve(lifecycle.database, pool, [value], scope, _NOTE)
+                    admin.reserve(lifecycle.database, pool, [value], scope, _NOTE)
                     yield f"{pool.name}: {value}"

@@ -8,13 +8,13 @@ import sqlalchemy as sa
 
 from trueup.model.description import Description
 from trueup.model.mark import is_instance_id
-from trueup.server import stacks
-from trueup.server.stacks import KeptStack, KeptStacks
-from trueup.services import state
-from trueup.services.clouds import Deployed
+from trueup.server import managed_stacks
+from trueup.server.managed_stacks import KeptStack, KeptStacks
+from trueup.services.instances import history, queries
+from trueup.services.instances.record import State
 from trueup.services.lifecycle import Lifecycle
-from trueup.services.state import State
-from trueup.store.instances import instances
+from trueup.services.reconcile.deployer import Deployed
+from trueup.store.tables.instances import instances
 
 ACTOR = "trueup"
 
@@ -78,14 +78,14 @@ class _Instance:
         return description
 
     def tell(self, connection: sa.Connection, news: News) -> bool:
-        now = state.by_id(connection, self.seen.id, locking=True)
+        now = queries.by_id(connection, self.seen.id, locking=True)
         if (now.generation, now.resources) != (self.seen.generation, self.seen.resources):
             return False
         if news.deployed:
             now = replace(now, outputs=news.deployed.outputs, resources=news.deployed.resources)
         if news.deployed or now.health != news.health:
-            state.store(connection, replace(now, health=news.health))
-            state.announce(connection, now, ACTOR, news.action, news.reason, now.active)
+            queries.store(connection, replace(now, health=news.health))
+            history.announce(connection, now, ACTOR, news.action, news.reason, now.active)
         return True
 
 
@@ -114,13 +114,13 @@ class _Stack:
         return KeptStacks(self.lifecycle).description(self.seen)
 
     def tell(self, connection: sa.Connection, news: News) -> bool:
-        now = stacks.find(connection, self.name, locking=True)
+        now = managed_stacks.find(connection, self.name, locking=True)
         if now is None or (now.version, now.resources) != (self.seen.version, self.seen.resources):
             return False
         if news.deployed:
             now = replace(now, outputs=news.deployed.outputs, resources=news.deployed.resources)
         if news.deployed or now.health != news.health:
-            stacks.store(connection, replace(now, health=news.health))
+            managed_stacks.store(connection, replace(now, health=news.health))
         return True
 
 
@@ -133,9 +133,9 @@ def named(lifecycle: Lifecycle, name: str) -> Subject | None:
     """None unless it is active."""
     with lifecycle.database.read() as connection:
         if is_instance_id(name):
-            instance = state.by_id(connection, name)
+            instance = queries.by_id(connection, name)
             return _Instance(lifecycle, instance) if instance.stage == "active" else None
-        stack = stacks.find(connection, name)
+        stack = managed_stacks.find(connection, name)
     return _Stack(lifecycle, stack) if stack and stack.phase == "active" else None
 
 
@@ -145,5 +145,5 @@ def every(lifecycle: Lifecycle) -> Iterator[Subject]:
     with lifecycle.database.read() as connection:
         query = sa.select(instances).filter_by(stage="active").where(has_objects)
         rows = connection.execute(query).all()
-    yield from (_Instance(lifecycle, state.of(row)) for row in rows)
+    yield from (_Instance(lifecycle, queries.of(row)) for row in rows)
     yield from (_Stack(lifecycle, s) for s in KeptStacks(lifecycle).all() if s.phase == "active")

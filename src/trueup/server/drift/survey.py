@@ -8,21 +8,20 @@ from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
-from trueup.allocation.source import in_words
 from trueup.engine.observe import snapshot_of
 from trueup.engine.outline import Outline
 from trueup.engine.plan import Plan, make_plan
 from trueup.engine.site import Site
 from trueup.engine.snapshot import Snapshot
-from trueup.model.errors import TrueupError
+from trueup.model.errors import TrueupError, in_words
 from trueup.model.graph import Live
 from trueup.model.ledger import Record, Target
 from trueup.model.provider import Demand, installed
 from trueup.model.resource import Fields
-from trueup.services.clouds import Clouds
+from trueup.services.reconcile.deployer import Clouds
 from trueup.store.database import DatabaseError
-from trueup.store.instances import instances
 from trueup.store.ledger import SqlLedger, targets
+from trueup.store.tables.instances import instances
 
 
 class UnseenError(TrueupError):

@@ -6,22 +6,22 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from trueup.server import receipts
+from trueup.model.clock import now
+from trueup.server import idempotency
 from trueup.server.drift import reports
 from trueup.server.drift.inspection import Finding, inspect
 from trueup.server.drift.repair import summary
 from trueup.server.drift.restored import lift_if_clean
 from trueup.server.drift.subjects import News
-from trueup.server.jobs import Jobs
-from trueup.server.stacks import KeptStacks
-from trueup.services import pauses
-from trueup.services.inventory import Inventory
+from trueup.server.jobs.queue import Jobs
+from trueup.server.managed_stacks import KeptStacks
+from trueup.services.catalog.shape import Data
+from trueup.services.instances import pauses
+from trueup.services.instances.reader import Inventory
 from trueup.services.lifecycle import Lifecycle
-from trueup.services.shape import Data
-from trueup.services.state import now
 from trueup.store.database import Database
-from trueup.store.instances import instances
-from trueup.store.upkeep import sweeps
+from trueup.store.tables.instances import instances
+from trueup.store.tables.server import sweeps
 
 _ACTIONS = {"ok": "in_order", "drifted": "drifted", "unknown": "unseen"}
 
@@ -41,7 +41,7 @@ def sweep(lifecycle: Lifecycle, jobs: Jobs, stop: threading.Event) -> None:
             jobs.suggest("collect", id)
     jobs.forget_finished()
     with database.write() as connection:
-        receipts.forget_expired(connection)
+        idempotency.forget_expired(connection)
         row = {"seconds": time.monotonic() - clock, "subjects": len(inspection.findings)}
         connection.execute(sweeps.insert().values(started=started, **row))
         connection.execute(sweeps.delete().where(sweeps.c.started < started))

@@ -1,0 +1,116 @@
+"""The bodies and parameters of the API."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, Header, Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from trueup.model.errors import InputError
+from trueup.server.managed_stacks import OnDrift
+from trueup.services.catalog.shape import Data
+from trueup.services.instances.record import PHASES, Mandate
+
+Health = Literal["ok", "drifted", "unknown"]
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class Edit(Shape):
+    set: Data = {}
+    """Values by path, such as `uplinks[name=a].vlan`."""
+    remove: list[str] = []
+    """Paths of items to remove, or of values to reset."""
+
+
+class Replacement(Shape):
+    attributes: Data
+
+
+class Creation(Shape):
+    name: str
+    team: str | None = None
+    attributes: Data = {}
+    set: Data = {}
+    """Values by path, which apply after `attributes`."""
+    adopt: bool = False
+    """Take over live objects. For admins."""
+
+
+class Upload(Shape):
+    yaml: str
+    """The text of a stack file."""
+    vars: Data = {}
+    on_drift: OnDrift = "repair"
+
+
+class Reservation(Shape):
+    values: list[str]
+    scope: str = ""
+    note: str = ""
+
+
+class Instance(Shape):
+    service: str
+    name: str
+    team: str
+    id: str
+    version: int
+    phase: Annotated[str, Field(json_schema_extra={"enum": [*PHASES]})]
+    health: Health
+    error: str | None
+    candidate: Data | None
+    active: Data | None
+    previous: Data | None
+    outputs: Data
+    pending: Data | None
+    """The operation that waits for approval, and who had a hand in it."""
+    created: str
+    updated: str
+
+
+class InstanceInFull(Instance):
+    resources: Data
+    drift: Data
+
+
+class Page(Shape):
+    items: list[Instance]
+    next: str | None
+    """The `cursor` of the next page."""
+
+
+class Items(Shape):
+    items: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class _Terms:
+    """What any change can say about how it is to be made."""
+
+    preview: Annotated[bool, Query(description="Answer with the plan, and change nothing.")] = False
+    allow_data_loss: bool = False
+    allow_loss_of: Annotated[list[str] | None, Query(description="Addresses.")] = None
+    if_match: Annotated[str | None, Header(description="The ETag that was last seen.")] = None
+
+    @property
+    def expected_version(self) -> int | None:
+        if self.if_match is None or self.if_match == "*":
+            return None
+        if match := re.fullmatch(r'(?:W/)?"([0-9]{1,9})"|([0-9]{1,9})', self.if_match):
+            return int(match[1] or match[2])
+        raise InputError('If-Match takes one version, as an ETag gives it: "3"')
+
+    def mandate(self, actor: str) -> Mandate:
+        losses = self.allow_loss_of or []
+        return Mandate(actor=actor, allow_data_loss=self.allow_data_loss, allow_loss_of=losses)
+
+
+Terms = Annotated[_Terms, Depends()]
+
+
+def etag(version: int) -> dict[str, str]:
+    return {"ETag": f'"{version}"'}

@@ -1,0 +1,154 @@
+"""A worker: it takes jobs from DBOS's queues, and hands those of dead workers back to them."""
+
+import threading
+import time
+from typing import Any, Self
+
+from dbos import DBOS, DBOSPortableJSONSerializer
+
+from trueup.model.errors import TrueupError
+from trueup.server.drift import repair
+from trueup.server.drift.sweep import sweep
+from trueup.server.jobs import lease, queue
+from trueup.server.jobs.lease import Fence
+from trueup.server.jobs.queue import ORDERS, UPKEEP, Task
+from trueup.server.logs import log
+from trueup.server.managed_stacks import KeptStacks
+from trueup.server.runtime import Node
+from trueup.services.reconcile.deployer import StoppedError
+from trueup.store.database import DatabaseError
+from trueup.store.locks import BusyError
+
+AT_ONCE = {ORDERS: 8, UPKEEP: 3}
+GRACE_SECONDS = 30
+_POLL_SECONDS = {ORDERS: 0.25, UPKEEP: 1.0}
+
+
+class Worker:
+    """DBOS allows one in a process, and that process must end once the worker has stopped."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._stopping = threading.Event()
+        self._running: set[threading.Thread] = set()
+        self._watcher = threading.Thread(target=self._watch, name="recovery", daemon=True)
+
+    def __enter__(self) -> Self:
+        node = self._node
+        DBOS(
+            config={
+                "name": queue.APPLICATION,
+                "system_database_url": queue.url_of(node.database),
+                "application_version": queue.VERSION,
+                "executor_id": node.lease.id,
+                "serializer": DBOSPortableJSONSerializer(),
+                "sys_db_pool_size": 6,
+                "scheduler_polling_interval_sec": 2,
+                "log_level": "WARNING",
+            }
+        )
+
+        @DBOS.workflow(name=queue.WORKFLOW)
+        def job(task: Task, subject: str) -> None:
+            DBOS.run_step({"name": "work"}, self._work, task, subject)
+
+        @DBOS.workflow(name="tick")
+        def tick(time: Any, context: Any) -> None:
+            DBOS.run_step({"name": "suggest"}, node.jobs.suggest, "sweep")
+
+        DBOS.launch()
+        for name, count in AT_ONCE.items():
+            DBOS.register_queue(
+                name,
+                worker_concurrency=count,
+                partition_concurrency=1,
+                polling_interval_sec=_POLL_SECONDS[name],
+            )
+        schedule = cron(node.tuning.sweep_seconds)
+        DBOS.apply_schedules(
+            [{"schedule_name": "sweep", "workflow_fn": tick, "schedule": schedule}]
+        )
+        node.jobs.wake = DBOS.wake_queue
+        node.jobs.suggest("sweep")
+        self._watcher.start()
+        log.info("working", extra={"worker": node.lease.id})
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """The writes in flight end. Their jobs stay unfinished, for the next worker."""
+        self._node.jobs.wake = lambda name: None
+        self._stopping.set()
+        deadline = time.monotonic() + GRACE_SECONDS
+        while self._running and time.monotonic() < deadline:
+            time.sleep(0.05)
+        log.info("stopped", extra={"worker": self._node.lease.id, "cut_short": len(self._running)})
+
+    def _work(self, task: Task, subject: str) -> None:
+        """Tries until the job has run through. If the worker stops first, it never returns."""
+        about, started = {"task": task, "subject": subject}, time.monotonic()
+        while not self._stopping.is_set():
+            if self._attempt(task, subject):
+                log.info("job", extra=about | {"seconds": round(time.monotonic() - started, 3)})
+                # Later, as DBOS counts this job against the worker until it has stored its end.
+                threading.Timer(0.02, self._node.jobs.wake, [ORDERS]).start()
+                return
+            self._stopping.wait(0.5)
+        threading.Event().wait()
+
+    def _attempt(self, task: Task, subject: str) -> bool:
+        fence, about = Fence(self._node.lease, self._stopping), {"task": task, "subject": subject}
+        self._running.add(threading.current_thread())
+        try:
+            if fence.is_set():
+                return False
+            self._do(task, subject, fence)
+        except (BusyError, StoppedError):
+            return False
+        except DatabaseError as error:
+            log.warning("a job starts again", extra=about | {"error": str(error)})
+            return False
+        except TrueupError as error:
+            log.error("a job failed", extra=about | {"error": str(error)})
+        except Exception:
+            log.exception("a job failed", extra=about)
+        finally:
+            self._running.discard(threading.current_thread())
+        return not fence.is_closed
+
+    def _do(self, task: Task, subject: str, fence: Fence) -> None:
+        node = self._node
+        lifecycle = node.behind(fence)
+        match task:
+            case "drive":
+                lifecycle.drive(subject, fence, wait=False)
+            case "apply":
+                KeptStacks(lifecycle).drive(subject, fence)
+            case "repair":
+                repair.repair(lifecycle, subject, node.tuning.sweep_seconds, fence)
+            case "collect":
+                repair.collect(lifecycle, subject, node.tuning.sweep_seconds, fence)
+            case "sweep":
+                sweep(lifecycle, node.jobs, fence)
+
+    def _watch(self) -> None:
+        node = self._node
+        while not self._stopping.is_set():
+            try:
+                node.lease.evict_expired()
+                # In this order: a worker has its lease before it takes a job.
+                at_work = node.jobs.workers_at_work()
+                if dead := at_work - lease.holders(node.database).keys() - {node.lease.id}:
+                    count = len(DBOS.recover_workflows(sorted(dead)))
+                    log.warning("recovered jobs", extra={"workers": sorted(dead), "jobs": count})
+            except Exception as error:
+                log.warning("cannot look for dead workers", extra={"error": str(error)})
+            self._stopping.wait(node.lease.beat)
+
+
+def cron(seconds: float) -> str:
+    """The schedule, with a field for seconds, that comes closest to an interval."""
+    if seconds < 60:
+        return f"*/{max(1, int(seconds))} * * * * *"
+    if seconds < 3600:
+        return f"0 */{int(seconds // 60)} * * * *"
+    return f"0 0 */{min(23, int(seconds // 3600))} * * *"

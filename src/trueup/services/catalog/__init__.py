@@ -1,0 +1,1 @@
+"""What can be ordered: services, their attributes, and the catalog that lists them."""

@@ -1,0 +1,1 @@
+"""What the commands work through: the database itself, or a server."""

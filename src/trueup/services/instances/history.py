@@ -1,0 +1,63 @@
+"""The event that every change to an instance leaves."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from trueup.model.clock import now
+from trueup.services.instances.queries import store
+from trueup.services.instances.record import State
+from trueup.store.tables.instances import events
+
+_HISTORY_LOCK = 0x7472_7565_7570
+
+
+def editors(connection: sa.Connection, instance: State) -> list[str]:
+    """Everyone who has ever edited it."""
+    query = sa.select(events.c.actor).filter_by(instance=instance.id).order_by(events.c.sequence)
+    return list(connection.scalars(query.where(events.c.action.in_(("create", "update")))))
+
+
+def record(
+    connection: sa.Connection,
+    state: State,
+    actor: str,
+    action: str,
+    reason: str = "",
+    revision: int | None = None,
+    changes: Sequence[object] = (),
+) -> State:
+    """Store the state as the next version. Hold its row's lock, and call this last."""
+    state = replace(state, version=state.version + 1, updated=now())
+    store(connection, state)
+    announce(connection, state, actor, action, reason, revision, changes, state.updated)
+    return state
+
+
+def announce(
+    connection: sa.Connection,
+    state: State,
+    actor: str,
+    action: str,
+    reason: str = "",
+    revision: int | None = None,
+    changes: Sequence[object] = (),
+    time: str | None = None,
+) -> None:
+    """Add to the history. Alone, it is for what makes no new version, such as drift."""
+    if connection.dialect.name == "postgresql":
+        # Events then commit in the order of their sequence, so a reader that resumes misses none.
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_HISTORY_LOCK)))
+    event = {
+        "instance": state.id,
+        "version": state.version,
+        "time": time or now(),
+        "actor": actor,
+        "action": action,
+        "phase": state.phase,
+        "revision": revision,
+        "changes": list(changes),
+        "reason": reason,
+    }
+    connection.execute(events.insert(), event)

@@ -1,0 +1,40 @@
+"""What is paused: the repair of one subject or of all, or after a restore, every change."""
+
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from trueup.model.clock import now
+from trueup.model.errors import RefusedError
+from trueup.store.tables.server import pauses
+
+# No instance's id and no stack's name has a space.
+EVERY_REPAIR, RESTORED = "every repair", "after a restore"
+
+
+class RestoredError(RefusedError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The database was restored, and may lack values that are in use. "
+            "Nothing is changed until `trueup db check` has compared it with the clouds."
+        )
+
+
+def pause(connection: sa.Connection, subject: str) -> None:
+    with suppress(sa.exc.IntegrityError), connection.begin_nested():
+        connection.execute(pauses.insert().values(subject=subject, since=now()))
+
+
+def resume(connection: sa.Connection, subject: str) -> None:
+    connection.execute(pauses.delete().filter_by(subject=subject))
+
+
+def is_paused(connection: sa.Connection, *subjects: str) -> bool:
+    """Whether any of them is."""
+    query = sa.select(pauses.c.subject).where(pauses.c.subject.in_(subjects))
+    return connection.scalar(query.limit(1)) is not None
+
+
+def check_not_restored(connection: sa.Connection) -> None:
+    if is_paused(connection, RESTORED):
+        raise RestoredError

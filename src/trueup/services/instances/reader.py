@@ -1,0 +1,161 @@
+"""Reading instances and their history, as JSON that is fit to show. It needs no key."""
+
+import base64
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from trueup.model.errors import InputError
+from trueup.services.catalog.shape import Data
+from trueup.services.instances import queries
+from trueup.services.instances.record import WORKING, State
+from trueup.store.database import Database
+from trueup.store.tables.instances import events, instances, revisions
+
+PAGE, LONGEST_PAGE = 100, 1000
+_BY_SERVICE = ("service", "name", "team", "tombstone")
+SORTS = {
+    "service": _BY_SERVICE,
+    **{name: (name, "id") for name in ("name", "created", "updated")},
+    **{name: (name, "service", "name", "id") for name in ("team", "phase", "health")},
+}
+"""The columns that give each order, which together are unique."""
+
+
+@dataclass(frozen=True)
+class Query:
+    service: str | None = None
+    team: str | None = None
+    phase: str | None = None
+    """Deleted instances are listed only when this asks for them."""
+    health: str | None = None
+    search: str = ""
+    """A piece of the name."""
+    sort: str = "service"
+    """One of `SORTS`. A `-` before it reverses the order."""
+
+
+@dataclass(frozen=True)
+class Inventory:
+    database: Database
+
+    def find(self, service: str, name: str, team: str | None = None) -> State:
+        with self.database.read() as connection:
+            return queries.by_name(connection, service, name, team)
+
+    def describe(self, instance: State) -> Data:
+        with self.database.read() as connection:
+            return describe(connection, [instance])[0]
+
+    def page(self, query: Query, cursor: str | None = None, limit: int = PAGE) -> Data:
+        """`{"items", "next"}`. A page costs the same wherever it starts."""
+        limit = max(1, min(limit, LONGEST_PAGE))
+        filters = ("service", "team", "phase", "health")
+        equal = {name: value for name in filters if (value := getattr(query, name))}
+        backwards = query.sort.startswith("-")
+        order = [instances.c[name] for name in SORTS[query.sort.removeprefix("-")]]
+        select = sa.select(instances).filter_by(**equal).limit(limit + 1)
+        select = select.order_by(*(column.desc() if backwards else column for column in order))
+        if query.phase != "deleted":
+            select = select.filter_by(tombstone="")
+        if query.search:
+            select = select.where(instances.c.name.icontains(query.search, autoescape=True))
+        if cursor:
+            place, last = sa.tuple_(*order), sa.tuple_(*_after(cursor, len(order)))
+            select = select.where(place < last if backwards else place > last)
+        with self.database.read() as connection:
+            rows = connection.execute(select).all()
+            items = describe(connection, [queries.of(row) for row in rows[:limit]])
+        return {"items": items, "next": _cursor(rows[limit - 1], order) if rows[limit:] else None}
+
+    def counts(self, team: str | None = None) -> dict[tuple[str, str], int]:
+        """How many instances there are of each phase and health."""
+        teams = {} if team is None else {"team": team}
+        both = (instances.c.phase, instances.c.health)
+        select = sa.select(*both, sa.func.count()).filter_by(tombstone="", **teams).group_by(*both)
+        with self.database.read() as connection:
+            return {(phase, health): n for phase, health, n in connection.execute(select)}
+
+    def last_sequence(self) -> int:
+        with self.database.read() as connection:
+            return connection.scalar(sa.select(sa.func.max(events.c.sequence))) or 0
+
+    def events(
+        self,
+        after: int = 0,
+        *,
+        instance: str | None = None,
+        team: str | None = None,
+        limit: int | None = None,
+    ) -> list[Data]:
+        """Oldest first. No event ever appears with a lower `sequence` than one that was seen."""
+        select = (
+            sa.select(events, instances.c.service, instances.c.name, instances.c.team)
+            .join(instances)
+            .where(events.c.sequence > after)
+            .where(sa.true() if instance is None else events.c.instance == instance)
+            .where(sa.true() if team is None else instances.c.team == team)
+        )
+        with self.database.read() as connection:
+            found = connection.execute(select.order_by(events.c.sequence).limit(limit))
+            return [row._asdict() for row in found]
+
+    def unfinished(self) -> list[str]:
+        """The ids of the instances that a drive has work for."""
+        due = sa.or_(instances.c.stage.in_(WORKING), instances.c.unreleased.is_not(None))
+        with self.database.read() as connection:
+            return list(connection.scalars(sa.select(instances.c.id).where(due)))
+
+
+def describe(connection: sa.Connection, states: Sequence[State]) -> list[Data]:
+    numbers = {each.id: _numbers(each) for each in states}
+    wanted = {number for each in numbers.values() for number in each.values() if number}
+    select = sa.select(revisions.c.instance, revisions.c.number, revisions.c.shown).where(
+        revisions.c.instance.in_(numbers), revisions.c.number.in_(wanted)
+    )
+    shown = {(row.instance, row.number): row.shown for row in connection.execute(select)}
+    return [
+        {
+            "service": each.service,
+            "name": each.name,
+            "team": each.team,
+            "id": each.id,
+            "version": each.version,
+            "phase": each.phase,
+            "health": each.health,
+            "error": "\n".join(filter(None, (each.error, each.unreleased))) or None,
+            **{role: shown.get((each.id, number)) for role, number in numbers[each.id].items()},
+            "outputs": each.outputs,
+            "pending": each.proposal and {n: each.proposal[n] for n in ("operation", "editors")},
+            "created": each.created,
+            "updated": each.updated,
+        }
+        for each in states
+    ]
+
+
+def _numbers(instance: State) -> dict[str, int | None]:
+    return {
+        "candidate": instance.proposed or instance.candidate,
+        "active": instance.active,
+        "previous": instance.previous if instance.active else None,
+    }
+
+
+def _cursor(row: sa.Row[Any], order: Sequence[sa.ColumnElement[Any]]) -> str:
+    text = json.dumps([getattr(row, column.name) for column in order])
+    return base64.urlsafe_b64encode(text.encode()).decode()
+
+
+def _after(cursor: str, length: int) -> list[str]:
+    try:
+        words = json.loads(base64.urlsafe_b64decode(cursor[:1000]))
+    except (ValueError, RecursionError):
+        words = None
+    sound = isinstance(words, list) and len(words) == length
+    if not (sound and all(isinstance(word, str) and word.isprintable() for word in words)):
+        raise InputError("the cursor is not one that a page gave")
+    return list(words)

@@ -1,0 +1,94 @@
+"""Where an instance stands."""
+
+import uuid
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypedDict
+
+from trueup.model.clock import now
+
+Stage = Literal[
+    "allocating",
+    "deploying",
+    "updating",
+    "rolling_back",
+    "deleting",
+    "active",
+    "failed",
+    "rejected",
+    "deleted",
+]
+WORKING = ("allocating", "deploying", "updating", "rolling_back", "deleting")
+PHASES = ("pending", *WORKING, "active", "failed", "rejected", "deleted")
+TEARDOWN = 0
+"""Stands among the live revisions once a delete has begun to remove objects."""
+
+
+class Mandate(TypedDict):
+    """Who asked for the present work, and the loss of data that they consented to."""
+
+    actor: str
+    allow_data_loss: bool
+    allow_loss_of: list[str]
+
+
+class Proposal(TypedDict):
+    """An operation that waits for approval. Earlier work goes on beneath it."""
+
+    operation: str
+    revision: int | None
+    editors: list[str]
+    mandate: Mandate
+
+
+@dataclass(frozen=True)
+class State:
+    service: str
+    name: str
+    team: str
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    version: int = 0
+    stage: Stage = "rejected"
+    """The phase, apart from any proposal. Until a create is approved, it is `rejected`."""
+    goal: Literal["deploy", "restore", "delete"] = "deploy"
+    """What the work, or a retry, aims at: the candidate, the active revision, or nothing."""
+    generation: int = 0
+    """Rises with each order that changes the work, so that its driver can tell."""
+    health: str = "unknown"
+    error: str | None = None
+    unreleased: str | None = None
+    """Why some values that it no longer needs are still claimed."""
+    newest: int = 0
+    candidate: int | None = None
+    active: int | None = None
+    previous: int | None = None
+    live: list[int] = field(default_factory=list)
+    """The revisions that may have objects in a cloud."""
+    mandate: Mandate | None = None
+    proposal: Proposal | None = None
+    outputs: dict[str, Any] = field(default_factory=dict)
+    resources: dict[str, Any] = field(default_factory=dict)
+    created: str = field(default_factory=now)
+    updated: str = ""
+
+    @property
+    def phase(self) -> str:
+        return "pending" if self.proposal else self.stage
+
+    @property
+    def label(self) -> str:
+        return f"{self.service}/{self.name}"
+
+    @property
+    def proposed(self) -> int | None:
+        return self.proposal["revision"] if self.proposal else None
+
+    @property
+    def untouched(self) -> bool:
+        """Whether the clouds hold the active revision and nothing else."""
+        return self.live == ([self.active] if self.active else [])
+
+    def needs(self, revision: int) -> bool:
+        """The rule for claims. A revision newer than this state is about to be needed."""
+        previous = self.previous if self.active else None
+        held = (self.proposed, self.candidate, self.active, previous, *self.live)
+        return revision in held or revision > self.newest

@@ -1,0 +1,1 @@
+"""Orders: what they ask for, and how they are checked, accepted and previewed."""

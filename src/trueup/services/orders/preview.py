@@ -1,0 +1,185 @@
+"""What an order would do: the values that it would get, and the plan. It consumes nothing."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from ipaddress import (
+    IPv4Address,
+    IPv4Interface,
+    IPv4Network,
+    IPv6Address,
+    IPv6Interface,
+    IPv6Network,
+)
+from typing import Any
+
+from trueup.allocation.dry_run import Rehearsal
+from trueup.allocation.sessions import OpenError, Openings
+from trueup.engine.outline import Outline
+from trueup.engine.plan import Plan, plan_offline
+from trueup.model.change import HIDDEN
+from trueup.model.description import Description
+from trueup.model.errors import InputError, TrueupError
+from trueup.model.masking import Mask
+from trueup.model.provider import installed
+from trueup.services.catalog import attributes, paths
+from trueup.services.catalog.definition import Service
+from trueup.services.catalog.shape import Data, Slot, allocated_slots, leaves
+from trueup.services.instances.record import State
+from trueup.services.instances.revisions import Revision, Revisions
+from trueup.services.reconcile import render
+from trueup.services.reconcile.allocate import Filling
+from trueup.services.reconcile.deployer import Clouds
+
+NOT_YET_KNOWN = "(not yet known)"
+
+
+@dataclass(frozen=True)
+class Previewer:
+    service: type[Service]
+    instance: State
+    revisions: Revisions
+    clouds: Clouds
+    openings: Openings
+
+    def changes_nothing(self, revision: Revision) -> bool:
+        """Whether it would come out as the active revision did. Reaches no cloud."""
+        assert self.instance.active
+        try:
+            filling = self._filled(revision)
+            if filling.unknown or revision.requests:
+                return False
+            rendered = self._rendered(filling, filling.data)
+        except OpenError:
+            raise
+        except TrueupError:
+            return False
+        return render.same(rendered, self.revisions.get(self.instance, self.instance.active))
+
+    def of_draft(self, revision: Revision) -> Data:
+        filling = self._filled(revision)
+        data = copy.deepcopy(filling.data)
+        for slot in filling.unknown:
+            paths.put(data, slot.path, NOT_YET_KNOWN)
+        allocations = [
+            {
+                "path": slot.label,
+                "pool": slot.attribute.allocation and slot.attribute.allocation.source.name,
+                "value": HIDDEN if slot.secret else slot.value,
+            }
+            for slot in allocated_slots(self.service, data)
+        ]
+        shown = {"attributes": attributes.masked(self.service, data), "allocations": allocations}
+        if not filling.unknown:
+            rendered = self._rendered(filling, filling.data)
+            return self._planned(render.stack_of(rendered, revision.adopting)) | shown
+        # Whatever differs between two sets of stand-ins depends on an external value.
+        try:
+            one, other = (self._rendered(filling, _with_stand_ins(filling, n)) for n in (0, 1))
+        except (InputError, LookupError):
+            return self._result(notes=["the plan depends on values that are not yet known"]) | shown
+        description = render.stack_of(one, revision.adopting)
+        unknown = set(_differing(description, render.stack_of(other)))
+        return _hiding(self._planned(description), unknown) | shown
+
+    def of_stored(self, revision: Revision | None, shown: Data | None, destroying: bool) -> Data:
+        planned = self._planned(render.stack_of(revision), destroying) if revision else None
+        return (planned or self._result()) | {"attributes": shown}
+
+    def _filled(self, revision: Revision) -> Filling:
+        claims = Rehearsal(self.clouds.database, self.instance.id)
+        filling = Filling(
+            self.service, self.instance, revision, self.revisions, claims, self.openings
+        )
+        try:
+            filling.run()
+        except TrueupError as error:
+            raise type(error)(Mask(filling.secrets)(str(error))) from None
+        return filling
+
+    def _rendered(self, filling: Filling, data: Data) -> Revision:
+        model = attributes.load(self.service, data, filling.surroundings)
+        try:
+            description = render.render(model, filling.secrets)
+        except InputError as error:
+            mask = Mask(filling.secrets)
+            raise InputError(
+                *(replace(p, message=mask(p.message)) for p in error.problems)
+            ) from None
+        return render.with_stack(filling.revision, model, description)
+
+    def _planned(self, description: Description, destroying: bool = False) -> Data:
+        notes = []
+        try:
+            plan = self.clouds.plan(description, destroying)
+        except TrueupError as error:
+            # What has no objects yet can be planned without its clouds, if less exactly.
+            if self.instance.live or (isinstance(error, InputError) and _is_placed(error)):
+                raise
+            plan = plan_offline(Outline(description, installed()))
+            notes.append(f"planned without asking a cloud: {error}")
+        return self._result(plan, notes)
+
+    def _result(self, plan: Plan | None = None, notes: list[str] | None = None) -> Data:
+        return {
+            "service": self.instance.service,
+            "name": self.instance.name,
+            "team": self.instance.team,
+            "attributes": None,
+            "allocations": [],
+            "changes": [change.as_json() for change in plan.changes] if plan else [],
+            "refusals": [
+                {"address": problem.address, "reason": problem.message}
+                for problem in (plan.refusals if plan else ())
+            ],
+            "notes": [
+                *({"address": None, "note": note} for note in notes or ()),
+                *({"address": n.address, "note": n.message} for n in (plan.notes if plan else ())),
+            ],
+        }
+
+
+def _is_placed(error: InputError) -> bool:
+    """A mistake in a resource, as opposed to a cloud that is not configured."""
+    return any(problem.address for problem in error.problems)
+
+
+def _with_stand_ins(filling: Filling, variant: int) -> Data:
+    data = copy.deepcopy(filling.data)
+    for index, slot in enumerate(filling.unknown):
+        paths.put(data, slot.path, _stand_in(slot, 2 * index + variant))
+    return data
+
+
+def _stand_in(slot: Slot, n: int) -> Any:
+    """From the ranges that are set aside for benchmarks and documents."""
+    four, six = IPv4Address("198.18.0.0") + 256 * n, IPv6Address("2001:db8::") + (n << 64)
+    by_type = {
+        int: 4000 - n,
+        str: f"unknown-{n}",
+        IPv4Address: f"{four + 10}",
+        IPv4Interface: f"{four + 10}/24",
+        IPv4Network: f"{four}/24",
+        IPv6Address: f"{six + 10}",
+        IPv6Interface: f"{six + 10}/64",
+        IPv6Network: f"{six}/64",
+    }
+    return by_type[next(leaves(slot.attribute.hint))]
+
+
+def _differing(one: Description, other: Description) -> Iterator[tuple[str, str]]:
+    for address, entry in one.entries.items():
+        twin = other.entries[address].fields if address in other.entries else {}
+        yield from ((address, name) for name, v in entry.fields.items() if v != twin.get(name))
+
+
+def _hiding(result: Data, unknown: set[tuple[str, str]]) -> Data:
+    for change in result["changes"]:
+        change["fields"] = [
+            each | {"after": NOT_YET_KNOWN}
+            if (change["address"], each["path"].partition(".")[0]) in unknown
+            else each
+            for each in change["fields"]
+        ]
+    addresses = {address for address, _ in unknown}
+    return result | {"refusals": [r for r in result["refusals"] if r["address"] not in addresses]}

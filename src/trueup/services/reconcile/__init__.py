@@ -1,0 +1,1 @@
+"""Making the clouds match what was ordered: allocate, render, deploy, release."""

@@ -1,0 +1,312 @@
+"""Driving an instance to its next resting phase.
+
+Each step reads the state, works with no transaction open, and then writes what it found. So a
+step can be killed and repeated, and an order can be accepted at any time: the next step sees it.
+"""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from trueup.allocation.claims import Claims
+from trueup.allocation.sessions import OpenError, Openings
+from trueup.model.errors import RefusedError, TrueupError, in_words
+from trueup.model.masking import Mask
+from trueup.services.catalog import attributes
+from trueup.services.catalog.catalog import Catalog
+from trueup.services.catalog.definition import Service
+from trueup.services.instances import history, queries
+from trueup.services.instances.record import TEARDOWN, WORKING, Mandate, State
+from trueup.services.instances.revisions import Outputs, Revision, Revisions
+from trueup.services.reconcile import render
+from trueup.services.reconcile.allocate import Filling
+from trueup.services.reconcile.deployer import Clouds, Deployed, StoppedError
+from trueup.stacks.run import Consent
+from trueup.store.database import DatabaseError
+from trueup.store.tables.instances import events
+
+_LONGEST_ERROR, _RECENT_EVENTS = 10_000, 200
+_ENDINGS = ("finished", "reject")
+
+
+class _Superseded(Exception):
+    """A newer order arrived before this step wrote to any cloud."""
+
+
+class Drive:
+    """Its caller holds the instance's lock."""
+
+    def __init__(
+        self,
+        instance: State,
+        catalog: Catalog,
+        revisions: Revisions,
+        clouds: Clouds,
+        openings: Openings,
+        stop: threading.Event,
+    ) -> None:
+        self._revisions, self._clouds = revisions, clouds
+        self._openings, self._stop, self._database = openings, stop, clouds.database
+        self._service = catalog.service(instance.service)
+        self._claims = Claims(
+            self._database, catalog.sources, openings, instance.id, instance.label
+        )
+        self._seen = instance
+        """The state that the present step started from."""
+        self._secrets: set[str] = set()
+        self._unopened: OpenError | None = None
+
+    def run(self) -> State:
+        released = None
+        while True:
+            with self._database.read() as connection:
+                self._seen = queries.by_id(connection, self._seen.id)
+            if self._seen.stage in WORKING:
+                released = self._step()
+            elif released is None or self._seen.version != released:
+                released = self._settle()
+            elif self._unopened:
+                raise self._unopened
+            else:
+                return self._seen
+
+    def _step(self) -> int | None:
+        """Returns the version at which everything was released, if it came to that."""
+        seen = self._seen
+        try:
+            if self._stop.is_set():
+                raise StoppedError
+            if seen.goal == "delete" and (seen.live or seen.candidate or seen.active):
+                self._destroy()
+            elif seen.goal == "restore" and (seen.candidate or not seen.untouched):
+                self._restore()
+            elif seen.goal == "deploy" and seen.candidate:
+                revision = self._revisions.get(seen, seen.candidate)
+                if revision.stack is None or seen.stage == "allocating":
+                    self._prepare(revision)
+                else:
+                    self._deploy(revision)
+            else:
+                return self._settle()
+        except _Superseded:
+            pass
+        except StoppedError:
+            raise StoppedError(f"Stopped. `service retry` finishes {seen.label}.") from None
+        except DatabaseError:
+            raise
+        except Exception as error:
+            self._fail(error)
+        return None
+
+    def _prepare(self, revision: Revision) -> None:
+        """Allocate and render."""
+        seen, service, changes = self._seen, self._service, []
+        if revision.stack is None:
+            filling = Filling(
+                service, seen, revision, self._revisions, self._claims, self._openings
+            )
+            self._secrets = filling.secrets
+            try:
+                filling.run(self._save)
+                model = filling.model()
+                description = render.render(model, filling.secrets)
+                done = render.with_stack(filling.revision, model, description)
+            except Exception:
+                self._save(filling.revision)
+                raise
+            self._save(done)
+            changes = attributes.differences(service, revision.current(service), done.attributes)
+
+        def prepared(now: State) -> State:
+            is_next = now.stage == "allocating" and now.candidate == revision.number
+            return replace(now, stage="deploying") if is_next else now
+
+        if changes or seen.stage == "allocating":
+            self._record(prepared, "allocated", revision=revision.number, changes=changes)
+
+    def _save(self, revision: Revision) -> None:
+        masked = attributes.masked(self._service, revision.attributes)
+        with self._database.write() as connection:
+            self._revisions.write(connection, self._seen, revision, masked)
+
+    def _deploy(self, revision: Revision) -> None:
+        number = revision.number
+        deployed = self._apply(revision, number, revision.adopting and number != self._seen.active)
+        self._verify(revision, deployed)
+        if revision.adopting:
+            self._claims.end_reservations(number)
+
+        def promoted(now: State) -> State:
+            if now.goal == "restore":
+                return now
+            candidate = None if now.candidate == number else now.candidate
+            stage = now.stage
+            if candidate and stage in ("allocating", "deploying"):
+                stage = "updating"
+            previous = now.previous if number == now.active else now.active
+            now = replace(now, stage=stage, candidate=candidate, active=number, previous=previous)
+            return _holding(now, deployed)
+
+        self._record(promoted, "deployed", revision=number)
+
+    def _verify(self, revision: Revision, deployed: Deployed) -> None:
+        if self._service.verify is Service.verify or not deployed.real:
+            return
+        around = self._revisions.surroundings(self._seen, self._secrets)
+        data = revision.current(self._service)
+        model = attributes.load(
+            self._service, data, replace(around, outputs=Outputs(deployed.outputs))
+        )
+        try:
+            verdict = model.verify()
+        except (Exception, SystemExit) as error:
+            raise TrueupError(f"verify() failed: {in_words(error)}") from error
+        if verdict is False:
+            raise TrueupError("verify() failed")
+
+    def _restore(self) -> None:
+        seen = self._seen
+        assert seen.active
+        deployed = None
+        if not seen.untouched:
+            deployed = self._apply(self._revisions.get(seen, seen.active), seen.active)
+
+        def restored(now: State) -> State:
+            now = replace(now, candidate=None) if now.goal == "restore" else now
+            return _holding(now, deployed) if deployed else now
+
+        self._record(restored, "rolled_back", revision=seen.active)
+
+    def _destroy(self) -> None:
+        seen = self._seen
+        if seen.live:
+            self._apply(self._revisions.get(seen, max(seen.live)), TEARDOWN)
+
+        def destroyed(now: State) -> State:
+            # If a release then fails, an update can start again from `previous`.
+            last = now.candidate or now.active
+            now = replace(now, candidate=None, active=None, previous=last, live=[])
+            return replace(now, outputs={}, resources={}, health="unknown")
+
+        self._record(destroyed, "destroyed")
+
+    def _apply(self, revision: Revision, live: int, adopting: bool = False) -> Deployed:
+        seen = self._seen
+        description = render.stack_of(revision, adopting)
+        self._secrets |= description.secrets
+
+        def begin(kept: set[str]) -> None:
+            with self._database.write() as connection:
+                now = queries.by_id(connection, seen.id, locking=True)
+                if now.generation != seen.generation:
+                    raise _Superseded
+                queries.store(connection, replace(now, live=sorted({*now.live, live})))
+            if kept:
+                self._claims.reserve(kept, f"on an object that {seen.label} left in the cloud")
+
+        assert seen.mandate
+        consent = Consent(seen.mandate["allow_data_loss"], seen.mandate["allow_loss_of"])
+        return self._clouds.deploy(description, live == TEARDOWN, consent, begin, self._stop)
+
+    def _settle(self) -> int | None:
+        """Release what is no longer needed, and come to rest unless a newer order has come."""
+        seen = self._seen
+        failures = self._claims.release(seen.needs)
+        unreleased = self._storable("\n".join(failures)) or None
+        if seen.stage not in WORKING and unreleased == seen.unreleased:
+            return seen.version
+
+        def rested(now: State) -> State:
+            now = replace(now, unreleased=unreleased)
+            if now.generation != seen.generation or now.stage not in WORKING:
+                return now
+            if now.goal != "delete":
+                return replace(now, stage="active", goal="deploy")
+            if failures:
+                return replace(now, stage="failed")
+            return replace(now, stage="deleted", previous=None)
+
+        after = self._record(rested, "release_failed" if failures else "finished", unreleased or "")
+        return after.version if after.version == seen.version + 1 else None
+
+    def _fail(self, error: Exception) -> None:
+        seen, message = self._seen, self._storable(in_words(error))
+        if isinstance(error, OpenError):
+            self._unopened = error
+        refused = isinstance(error, RefusedError)
+        holds = self._service.__traits__.on_failure == "hold"
+
+        if overtaken := self._overtaken_edits():
+            message += f"\nThe earlier edits of {', '.join(overtaken)} were part of it."
+
+        def failed(now: State) -> State:
+            if now.generation != seen.generation:
+                return now
+            return _after_failure(now, message, refused, holds)
+
+        self._record(failed, "refused" if refused else "failed", message, revision=seen.candidate)
+
+    def _overtaken_edits(self) -> list[str]:
+        """The paths that the candidate took over from orders which had no deploy of their own."""
+        seen = self._seen
+        if not (seen.goal == "deploy" and seen.active and seen.candidate):
+            return []
+        query = sa.select(events).filter_by(instance=seen.id).order_by(events.c.sequence.desc())
+        paths: set[str] = set()
+        with self._database.read() as connection:
+            for event in connection.execute(query.limit(_RECENT_EVENTS)).all():
+                if event.action in _ENDINGS:
+                    break
+                if event.action == "update" and seen.active < event.revision < seen.candidate:
+                    paths.update(change["path"] for change in event.changes)
+        return sorted(paths)
+
+    def _record(
+        self, change: Callable[[State], State], action: str, reason: str = "", **about: Any
+    ) -> State:
+        actor = self._seen.mandate["actor"] if self._seen.mandate else ""
+        with self._database.write() as connection:
+            now = change(queries.by_id(connection, self._seen.id, locking=True))
+            return history.record(connection, now, actor, action, reason, **about)
+
+    def _storable(self, text: str) -> str:
+        masked: str = Mask(self._secrets)(text)
+        return masked.replace("\0", "").encode(errors="replace").decode()[:_LONGEST_ERROR]
+
+
+def _holding(now: State, deployed: Deployed) -> State:
+    """The clouds hold the active revision, and nothing else."""
+    assert now.active
+    found = replace(now, outputs=deployed.outputs, resources=deployed.resources)
+    return replace(found, live=[now.active], health="ok")
+
+
+def _after_failure(now: State, message: str, refused: bool, holds: bool) -> State:
+    assert now.mandate
+    health = now.health if now.untouched else "unknown"
+    failed = replace(now, stage="failed", error=message, health=health)
+    if now.goal == "restore":
+        # A rollback that would lose data holds the candidate, as `on_failure="hold"` does.
+        if refused and now.candidate:
+            failed = replace(failed, goal="deploy", mandate=_without_consent(now.mandate))
+        error = "\n".join(filter(None, (now.error, f"The rollback did not go through: {message}")))
+        return replace(failed, error=error)
+    if now.goal == "delete":
+        if not refused or TEARDOWN in now.live:
+            return failed
+        # Nothing was deleted, so a later retry must not delete either, nor inherit this consent.
+        failed = replace(failed, goal="deploy", mandate=_without_consent(now.mandate))
+        if now.candidate:
+            return failed
+        return replace(failed, stage="active") if now.untouched else replace(failed, goal="restore")
+    if not now.active or (holds and not (refused and now.untouched)):
+        return failed
+    unattended = _without_consent(now.mandate)
+    return replace(failed, stage="rolling_back", goal="restore", mandate=unattended)
+
+
+def _without_consent(mandate: Mandate) -> Mandate:
+    return Mandate(actor=mandate["actor"], allow_data_loss=False, allow_loss_of=[])

@@ -1,0 +1,92 @@
+"""A service's stack: rendered, stored with its revision, and brought back."""
+
+import json
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from trueup.engine.outline import Outline
+from trueup.files.python_stack import problems_of
+from trueup.model import altered_facts
+from trueup.model.description import Description
+from trueup.model.errors import InputError, TrueupError
+from trueup.model.provider import installed
+from trueup.model.stack import Stack, described
+from trueup.services.catalog.attributes import dump
+from trueup.services.catalog.definition import Service
+from trueup.services.instances.revisions import Revision
+from trueup.stacks import stored
+
+
+def render(service: Service, secrets: set[str]) -> Description:
+    """Raises InputError with every mistake that needs no cloud to find."""
+    describe = partial(_describe, service)
+    description = altered_facts.checked(describe, describe)
+    description.secrets |= secrets
+    secrets |= description.secrets
+    for name, output in description.outputs.items():
+        description.outputs[name] = output._replace(value=dump(output.value))
+    if problems := Outline(description, installed()).problems:
+        raise InputError(*problems)
+    return description
+
+
+def _describe(service: Service) -> Description:
+    stack = Stack(service.id)
+    try:
+        service.render(stack)
+    except TrueupError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(*problems_of(error, _file_of(service))) from error
+    return described(stack)
+
+
+def with_stack(revision: Revision, service: Service, description: Description) -> Revision:
+    """A secret can be worked into anything, so a stack that has one is sealed whole, later."""
+    sensitive = []
+
+    def note(where: str, text: str) -> str:
+        sensitive.append(where)
+        return text
+
+    stack = stored.store(description, installed(), lambda text: False, note)
+    return replace(
+        revision,
+        attributes=dump(service),
+        stack=json.loads(json.dumps(stack)),
+        has_secrets=bool(sensitive),
+    )
+
+
+def stack_of(revision: Revision, adopting: bool = False) -> Description:
+    assert revision.stack is not None
+    description = stored.restore(revision.stack, lambda where, text: text)
+    for address, entry in description.entries.items() if adopting else ():
+        if not (entry.options.adopt or entry.options.existing):
+            options = entry.options.model_copy(update={"adopt": True})
+            description.entries[address] = replace(entry, options=options)
+    return description
+
+
+def same(one: Revision, other: Revision) -> bool:
+    """Whether deploying one would be deploying the other, wherever their code now stands."""
+
+    def essence(revision: Revision) -> Any:
+        stack = dict(revision.stack or {})
+        stack["entries"] = {
+            (entry["block"], entry["kind"], entry["key"]): (entry["fields"], entry["options"])
+            for entry in stack.get("entries", ())
+        }
+        return revision.service_version, revision.attributes, stack
+
+    return bool(essence(one) == essence(other))
+
+
+def _file_of(service: Service) -> Path:
+    with suppress(AttributeError):
+        return Path(type(service).render.__code__.co_filename)
+    return Path(sys.modules[type(service).__module__].__file__ or "")
