@@ -8,8 +8,8 @@ from trueup.allocation import IntPool, PrefixPool, rows
 from trueup.allocation.claims import Claims
 from trueup.allocation.occupancy import position
 from trueup.allocation.pools import Pool
-from trueup.allocation.sessions import Openings
-from trueup.allocation.source import Request
+from trueup.allocation.sessions import AllocatorSessions
+from trueup.allocation.source import ClaimRequest
 from trueup.allocation.spans import Span, merged
 from trueup.store.database import Database
 from trueup.store.tables.claims import claims, runs, uses
@@ -61,7 +61,9 @@ def claiming(database: Database, case: Case, count: int) -> Callable[[int], obje
         connection.execute(claims.insert(), claimed)
         connection.execute(uses.insert(), used)
         connection.execute(runs.insert(), [row(span) for span in merged(taken)])
-    return lambda n: Claims(database, {}, Openings(), f"new{n}", "").take(pool, Request(), 1, "v")
+    return lambda n: Claims(database, {}, AllocatorSessions(), f"new{n}", "").take(
+        pool, ClaimRequest(), 1, "v"
+    )
 
 
 def main() -> None:

@@ -9,10 +9,10 @@ import sqlalchemy as sa
 from bench.claims_race import databases, race
 from trueup.services import Service
 from trueup.services.catalog.catalog import Catalog
-from trueup.services.client.local import LocalDesk
+from trueup.services.client.local import LocalClient
 from trueup.services.lifecycle import Lifecycle
 from trueup.services.orders.order import Order
-from trueup.services.reconcile.deployer import Clouds
+from trueup.services.reconcile.deployer import Deployer
 from trueup.store.database import Database
 from trueup.store.tables.instances import events, instances, revisions
 
@@ -25,8 +25,8 @@ class Record(Service):
 
 def submit(database: Database, order: Order) -> None:
     """All that a command does once it has its database."""
-    with Lifecycle(Catalog(Record), Clouds(database)) as lifecycle:
-        found = LocalDesk(lifecycle).submit(order)
+    with Lifecycle(Catalog(Record), Deployer(database)) as lifecycle:
+        found = LocalClient(lifecycle).submit(order)
     assert (found["phase"], found["active"]) == ("active", order.set), found
 
 

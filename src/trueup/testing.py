@@ -22,11 +22,11 @@ from trueup.model.description import Description
 from trueup.model.errors import RefusedError, TrueupError
 from trueup.model.provider import installed
 from trueup.services.catalog.catalog import Catalog
-from trueup.services.client.local import LocalDesk
+from trueup.services.client.local import LocalClient
 from trueup.services.instances.vault import Vault
 from trueup.services.lifecycle import Lifecycle
 from trueup.services.orders.order import Operation, Order
-from trueup.services.reconcile.deployer import Begin, Clouds, Deployed
+from trueup.services.reconcile.deployer import Begin, Deployed, Deployer
 from trueup.stacks.run import Consent
 from trueup.store.database import Database
 
@@ -61,8 +61,10 @@ class Trial:
         with ExitStack() as closing:
             folder = Path(closing.enter_context(tempfile.TemporaryDirectory()))
             database = closing.enter_context(Database(f"sqlite:///{folder / 'trial.db'}"))
-            lifecycle = Lifecycle(loaded, _NoClouds(database), Vault(database, folder / "key"))
-            self._desk = LocalDesk(closing.enter_context(lifecycle))
+            lifecycle = Lifecycle(
+                loaded, _OfflineDeployer(database), Vault(database, folder / "key")
+            )
+            self._client = LocalClient(closing.enter_context(lifecycle))
             self._closing = closing.pop_all()
 
     def __enter__(self) -> Self:
@@ -94,19 +96,19 @@ class Trial:
         self._order("delete", service, name)
 
     def claimed(self, pool: str) -> list[Any]:
-        return [claim["value"] for claim in self._desk.pool(pool)["claims"]]
+        return [claim["value"] for claim in self._client.pool(pool)["claims"]]
 
     def _order(self, operation: Operation, service: str, name: str, **edits: Any) -> Rendered:
-        found = self._desk.submit(Order(operation, service, name, **edits))
+        found = self._client.submit(Order(operation, service, name, **edits))
         if found["pending"]:
-            found = self._desk.submit(Order("approve", service, name))
+            found = self._client.submit(Order("approve", service, name))
         if found["error"]:
             raise TrueupError(found["error"])
-        resources = self._desk.show(service, name, None)["resources"]
+        resources = self._client.show(service, name, None)["resources"]
         return Rendered(found["active"], resources, found["outputs"])
 
 
-class _NoClouds(Clouds):
+class _OfflineDeployer(Deployer):
     def deploy(
         self,
         description: Description,

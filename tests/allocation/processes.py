@@ -12,10 +12,10 @@ from trueup.allocation.netbox import NetBox
 from trueup.allocation.sql import SqlTable
 from trueup.services import Service, allocated
 from trueup.services.catalog.catalog import Catalog
-from trueup.services.client.local import LocalDesk
+from trueup.services.client.local import LocalClient
 from trueup.services.lifecycle import Lifecycle
 from trueup.services.orders.order import Order
-from trueup.services.reconcile.deployer import Clouds
+from trueup.services.reconcile.deployer import Deployer
 from trueup.store.database import Database
 
 context = multiprocessing.get_context("forkserver")
@@ -30,10 +30,10 @@ class Lan(Service):
 
 def order_lans(url, numbers, start, results):
     start.wait()
-    with Database(url) as database, Lifecycle(Catalog(Lan), Clouds(database)) as lifecycle:
+    with Database(url) as database, Lifecycle(Catalog(Lan), Deployer(database)) as lifecycle:
         for n in numbers:
             order = Order("create", "lan", f"n{n}", set={"size": 22 + n % 5})
-            results.put(LocalDesk(lifecycle).submit(order))
+            results.put(LocalClient(lifecycle).submit(order))
 
 
 def table(url):
@@ -67,13 +67,13 @@ def submit(url, inventory, operation, name, die_at=None):
     class Patch(Service):
         port: int | str = allocated(source)
 
-    with Database(url) as database, Lifecycle(Catalog(Patch), Clouds(database)) as lifecycle:
-        desk = LocalDesk(lifecycle)
+    with Database(url) as database, Lifecycle(Catalog(Patch), Deployer(database)) as lifecycle:
+        client = LocalClient(lifecycle)
         accepted = lifecycle.accept(Order(operation, "patch", name))
         sa.event.listen(database.engine, "commit", step)
-        lifecycle.drive(accepted.id)
-        claimed = [claim["value"] for claim in desk.pool("ports")["claims"]]
-        return desk.show("patch", name, None), claimed
+        lifecycle.reconcile(accepted.id)
+        claimed = [claim["value"] for claim in client.pool("ports")["claims"]]
+        return client.show("patch", name, None), claimed
 
 
 def was_killed(*arguments):

@@ -79,7 +79,7 @@ def test_one_opening_serves_a_command_and_errors_come_together_by_instance(sqlit
     labels.failing = {"b", "close"}
     shop = Shop(sqlite, service_with(labels))
     with pytest.raises(ProblemsError) as caught, shop.lifecycle:
-        found = list(migrate(shop.desk, Query(), shop.order("migrate", "any")))
+        found = list(migrate(shop.client, Query(), shop.order("migrate", "any")))
         raise ProblemsError(*(f"{f['name']}: {f['error']}" for f in found if f["error"]))
     assert [each["verdict"] for each in found] == ["migrated", "broken", "migrated"]
     assert (labels.calls.count("open"), labels.calls.count("close")) == (1, 1)

@@ -86,10 +86,10 @@ def test_what_others_recorded_is_taken_only_by_adoption(shop, api):
 
 def test_audit_sees_changes_made_in_netbox(shop, api):
     shop.done("create", "a")
-    assert shop.desk.audit(None) == {"findings": [], "problems": []}
+    assert shop.client.audit(None) == {"findings": [], "problems": []}
     api.call("DELETE", f"vlans/{api.list('vlans')[0]['id']}")
     api.call("POST", "ip-addresses", {"address": "10.0.0.7/24", "description": "trueup:hosts:x"})
-    found = {(each["finding"], each["value"]) for each in shop.desk.audit(None)["findings"]}
+    found = {(each["finding"], each["value"]) for each in shop.client.audit(None)["findings"]}
     assert found == {("missing", 10), ("unclaimed", "10.0.0.7")}
 
 

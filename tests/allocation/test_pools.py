@@ -98,7 +98,7 @@ def test_a_claim_takes_as_many_statements_in_a_full_pool_as_in_an_empty_one(sqli
     sa.event.listen(sqlite.engine, "before_cursor_execute", lambda *_: statements.append(1))
     counts = []
     for name, taken in (("a", range(1, 3)), ("b", range(4, 300))):
-        shop.desk.reserve("p", list(map(str, taken)), "", "")
+        shop.client.reserve("p", list(map(str, taken)), "", "")
         statements.clear()
         assert shop.done("create", name)["value"] == taken.stop
         counts.append(len(statements))
@@ -152,23 +152,23 @@ def test_addresses_come_from_the_instances_own_prefix(sqlite):
 def test_a_free_value_can_be_requested_and_a_reserved_one_only_adopted(database):
     pool = IntPool("p", 1, 9)
     shop = Shop(database, service_of(pool, requestable=True))
-    shop.desk.reserve("p", ["1", "2"], "", "the old switch")
+    shop.client.reserve("p", ["1", "2"], "", "the old switch")
     assert shop.done("create", "a")["value"] == 3
     assert shop.done("create", "b", {"value": 7})["value"] == 7
     assert shop.done("update", "b", {"size": 1})["value"] == 7
     for wanted, why in {3: "3 is not free", 2: "2 is reserved", 10: "10 is not in pool"}.items():
         assert why in shop.submit("update", "b", {"value": wanted})["error"]
     with pytest.raises(AllocationError, match="3 is not free"):
-        shop.desk.reserve("p", ["4", "3"], "", "")
+        shop.client.reserve("p", ["4", "3"], "", "")
     with pytest.raises(InputError, match="has no scopes"):
-        shop.desk.reserve("p", ["4"], "ams", "")
+        shop.client.reserve("p", ["4"], "ams", "")
     shop.site.break_next()
     shop.submit("create", "failing", {"value": 2}, adopt=True)
     shop.done("delete", "failing", allow_data_loss=True)
     assert shop.claimed(pool) == [1, 2, 3, 7]
     shop.done("create", "old", {"value": 2}, adopt=True)
     shop.done("delete", "old")
-    shop.desk.unreserve("p", ["1"], "")
+    shop.client.unreserve("p", ["1"], "")
     assert shop.claimed(pool) == [3, 7]
 
 

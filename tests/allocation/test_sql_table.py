@@ -34,7 +34,7 @@ def open_shop(sqlite):
     shops = []
     yield lambda *catalog: shops.append(Shop(sqlite, *catalog)) or shops[-1]
     for shop in shops:
-        shop.lifecycle.openings.close()
+        shop.lifecycle.sessions.close()
 
 
 @pytest.mark.parametrize("way_out", ["retry", "update", "delete"])
@@ -91,7 +91,7 @@ def test_a_failed_release_stays_visible_until_a_retry_succeeds(
     for order in (operation, "retry"):
         found = shop.submit(order, "v")
         assert found["phase"] == phase and "1 is not released yet" in found["error"]
-    claim = shop.desk.pool("targets")["claims"][0]
+    claim = shop.client.pool("targets")["claims"][0]
     assert claim["state"] == "releasing" and "does not exist" in claim["note"]
     assert shop.inventory.unfinished() == [found["id"]]
     query(inventory.url, "ALTER TABLE away RENAME TO targets")
@@ -106,9 +106,9 @@ def test_audit_finds_what_only_one_side_has(open_shop, inventory):
     shop = open_shop(One)
     shop.done("create", "a")
     query(inventory.url, "UPDATE t SET owner = 'somebody else' WHERE value = 3")
-    assert shop.desk.audit(None) == {"findings": [], "problems": []}
+    assert shop.client.audit(None) == {"findings": [], "problems": []}
     query(inventory.url, "UPDATE t SET owner = (ARRAY[NULL, 'trueup:t:lost', owner])[value]")
-    findings = shop.desk.audit("t")["findings"]
+    findings = shop.client.audit("t")["findings"]
     assert [(f["finding"], f["value"]) for f in findings] == [("missing", 1), ("unclaimed", 2)]
     assert "it gave 1, which is claimed already" in shop.submit("create", "b")["error"]
 

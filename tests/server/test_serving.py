@@ -11,17 +11,17 @@ from tests.harness.postgresql import query
 from tests.harness.tenant import until
 from tests.server.running import CATALOG, Server
 from trueup.server.jobs.lease import Fence, FencedDatabase, Lease, LeaseLostError
-from trueup.server.rate_limit import Pace
+from trueup.server.rate_limit import RateLimiter
 from trueup.services.instances import pauses
 from trueup.store.database import Database
 
 
 @pytest.mark.parametrize("processes", [1, 4])
 def test_processes_share_each_clouds_rate(processes):
-    pace = Pace(20, lambda: processes)
-    waits = [pace.book("one", now=0) for _ in range(201)]
+    limiter = RateLimiter(20, lambda: processes)
+    waits = [limiter.book("one", now=0) for _ in range(201)]
     assert (waits[0], waits[-1]) == (0, pytest.approx(200 * processes / 20 - 1))
-    assert pace.book("another", now=0) == pace.book("one", now=100) == 0
+    assert limiter.book("another", now=0) == limiter.book("one", now=100) == 0
 
 
 def test_work_that_began_before_a_gap_in_the_lease_commits_nothing(postgresql):

@@ -4,19 +4,19 @@ from dataclasses import dataclass, field
 
 from trueup.model.errors import PermanentError, RefusedError
 from trueup.services.catalog.catalog import Catalog
-from trueup.services.client.local import LocalDesk
-from trueup.services.instances.reader import Inventory
+from trueup.services.client.local import LocalClient
+from trueup.services.instances.reader import InstanceReader
 from trueup.services.lifecycle import Lifecycle
 from trueup.services.orders.order import Order
-from trueup.services.reconcile.deployer import Clouds, Deployed
+from trueup.services.reconcile.deployer import Deployed, Deployer
 
 
 class Killed(BaseException):
-    """Ends a drive as SIGKILL would: nothing catches it."""
+    """Ends a reconcile as SIGKILL would: nothing catches it."""
 
 
 @dataclass(frozen=True)
-class Site(Clouds):
+class Site(Deployer):
     """A stack's output `carries` lists what it deploys. To lose a `disk` is to lose data."""
 
     carried: dict = field(default_factory=dict)
@@ -49,7 +49,7 @@ class Shop:
     def __init__(self, database, *catalog, site=None):
         self.site = site or Site(database)
         self.lifecycle = Lifecycle(Catalog(*catalog), self.site)
-        self.desk, self.inventory = LocalDesk(self.lifecycle), Inventory(database)
+        self.client, self.inventory = LocalClient(self.lifecycle), InstanceReader(database)
 
     def reopened(self, *catalog):
         """The same database and deployments, after the catalog was edited."""
@@ -61,7 +61,7 @@ class Shop:
         return Order(operation, service, name, set=set or {}, **others)
 
     def submit(self, *arguments, **others):
-        return self.desk.submit(self.order(*arguments, **others))
+        return self.client.submit(self.order(*arguments, **others))
 
     def done(self, operation, name, set=None, **others):
         """The active attributes after an order that must succeed."""
@@ -71,11 +71,11 @@ class Shop:
         return found["active"]
 
     def preview(self, *arguments, **others):
-        return self.desk.preview(self.order(*arguments, **others))
+        return self.client.preview(self.order(*arguments, **others))
 
     def show(self, name, team=None):
         order = self.order("retry", name)
-        return self.desk.show(order.service, order.name, team)
+        return self.client.show(order.service, order.name, team)
 
     def claimed(self, pool):
-        return [claim["value"] for claim in self.desk.pool(pool.name)["claims"]]
+        return [claim["value"] for claim in self.client.pool(pool.name)["claims"]]

@@ -136,7 +136,7 @@ def test_a_secret_is_in_no_answer_no_error_and_no_database_file(shop, sqlite):
         with pytest.raises(InputError) as caught:
             shop.preview("update", "s", edits)
         said.append(str(caught.value))
-    said += [shop.show("s"), shop.desk.history("site", "s", None)]
+    said += [shop.show("s"), shop.client.history("site", "s", None)]
     files = Path(sqlite.url.database).parent.glob("trueup.db*")
     said += [file.read_bytes() for file in files if file.is_file()]
     assert "hunter" not in str(said) and "73917391" not in str(said)

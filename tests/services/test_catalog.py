@@ -83,14 +83,14 @@ def test_check_foretells_a_migration_and_a_broken_instance_stops_no_other(databa
     shop = Shop(database, First)
     for name, size in {"a": 2, "b": 0, "c": 4}.items():
         shop.done("create", name, {"size": size})
-    assert set(verdicts(shop.desk.check(Query())).values()) == {"current"}
+    assert set(verdicts(shop.client.check(Query())).values()) == {"current"}
     shop = shop.reopened(Third)
-    findings = list(shop.desk.check(Query()))
+    findings = list(shop.client.check(Query()))
     assert verdicts(findings) == {"a": "outdated", "b": "broken", "c": "outdated"}
     assert findings[0]["after"] == {"hosts": 128, "tag": 100, "spare": 103}
     assert "from version 1: ZeroDivisionError" in findings[1]["error"]
     assert shop.claimed(vlans) == [100, 101, 102]
-    done = migrate(shop.desk, Query(), shop.order("migrate", "any"))
+    done = migrate(shop.client, Query(), shop.order("migrate", "any"))
     assert verdicts(done) == {"a": "migrated", "b": "broken", "c": "migrated"}
     assert shop.show("a")["active"] == findings[0]["after"]
     assert shop.done("update", "c", {"hosts": 1}) == {"hosts": 1, "tag": 102, "spare": 104}

@@ -79,7 +79,7 @@ def test_a_key_has_one_value_and_a_value_one_key(sqlite):
     shop = Shop(sqlite, service_of(vlans, key="site", requestable=True))
     shop.done("create", "a")
     assert "another key" in shop.submit("update", "a", {"site": "fra", "vlan": 100})["error"]
-    shop.desk.reserve("vlans", ["105"], "", "")
+    shop.client.reserve("vlans", ["105"], "", "")
     shop.done("create", "old", {"site": "lon", "vlan": 105}, adopt=True)
     assert shop.done("create", "new", {"site": "lon"})["vlan"] == 105
 
@@ -95,10 +95,10 @@ def test_a_reservation_within_a_scoped_prefix_names_both(sqlite):
 
     shop = Shop(sqlite, Lan)
     with pytest.raises(InputError, match="PREFIX@SCOPE"):
-        shop.desk.reserve("hosts", ["10.0.0.1"], "10.0.0.0/24", "")
+        shop.client.reserve("hosts", ["10.0.0.1"], "10.0.0.0/24", "")
     with pytest.raises(InputError, match="printable"):
-        shop.desk.reserve("hosts", ["10.0.0.1"], "10.0.0.0/24@ams", "caf\udce9")
-    shop.desk.reserve("hosts", ["10.0.0.1"], "10.0.0.0/24@ams", "")
+        shop.client.reserve("hosts", ["10.0.0.1"], "10.0.0.0/24@ams", "caf\udce9")
+    shop.client.reserve("hosts", ["10.0.0.1"], "10.0.0.0/24@ams", "")
     assert shop.done("create", "a")["address"] == "10.0.0.2"
 
 
@@ -168,5 +168,5 @@ def test_a_failing_migration_masks_a_secret_that_it_renames(sqlite):
 
     shop = Shop(sqlite, Old)
     shop.done("create", "a", {"pin": "hunter22"})
-    (finding,) = shop.reopened(New).desk.check(Query())
+    (finding,) = shop.reopened(New).client.check(Query())
     assert "invalid literal" in finding["error"] and "hunter22" not in finding["error"]

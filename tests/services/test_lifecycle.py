@@ -8,7 +8,7 @@ from trueup.allocation import IntPool
 from trueup.model.errors import InputError
 from trueup.services import Instance, Part, Service, allocated
 from trueup.services.client.protocol import every
-from trueup.services.errors import ConflictError, NotFoundError, StaleError
+from trueup.services.errors import StaleError, StateConflictError, UnknownNameError
 from trueup.services.instances.reader import Query
 from trueup.services.reconcile.deployer import StoppedError
 from trueup.store.locks import BusyError
@@ -65,7 +65,7 @@ def test_history_tells_who_did_what_and_why_through_each_phase(shop):
     shop.done("create", "n", A, actor="ann", reason="ticket 7")
     shop.done("update", "n", {"mtu": 9000}, actor="bob")
     shop.done("delete", "n", actor="ann")
-    events = shop.desk.history("net", "n", None)
+    events = shop.client.history("net", "n", None)
     phases = [event["phase"] for event in events]
     assert [p for p, before in zip(phases, [None, *phases], strict=False) if p != before] == [
         *("allocating", "deploying", "active", "updating", "active", "deleting", "deleted")
@@ -109,7 +109,7 @@ def test_rollback_returns_to_the_old_values_until_commit_releases_them(shop):
     assert (shop.show("n")["previous"], carried(shop)) == (second, {100, 102})
     shop.done("commit", "n")
     assert shop.claimed(vlans) == [100, 102]
-    with pytest.raises(ConflictError, match="no earlier revision"):
+    with pytest.raises(StateConflictError, match="no earlier revision"):
         shop.submit("rollback", "n")
 
 
@@ -120,7 +120,7 @@ def test_losing_data_needs_consent_for_that_very_order(shop, name):
         found = shop.submit(*order)
         assert (found["phase"], carried(shop)) == ("active", {"disk"})
         assert "--allow-data-loss" in found["error"]
-    with pytest.raises(ConflictError, match="nothing to retry"):
+    with pytest.raises(StateConflictError, match="nothing to retry"):
         shop.submit("retry", name, allow_data_loss=True)
     assert carried(shop) == {"disk"}
     shop.done("update", name, {"disk": False}, allow_data_loss=True)
@@ -172,7 +172,7 @@ def test_an_approval_binds_to_the_revision_that_was_seen(shop):
     shop.submit("update", "guarded/n", {"mtu": 2}, actor="bob")
     with pytest.raises(StaleError):
         shop.submit("approve", "guarded/n", expected_version=seen["version"])
-    with pytest.raises(ConflictError, match="ann had a hand"):
+    with pytest.raises(StateConflictError, match="ann had a hand"):
         shop.submit("approve", "guarded/n", actor="ann", independent=True)
     shop.site.break_next()
     shop.submit("approve", "guarded/n", actor="cy", independent=True)
@@ -203,7 +203,7 @@ def test_an_edit_during_a_deploy_is_deployed_by_the_same_drive(shop):
     def meanwhile():
         accepted = shop.lifecycle.accept(shop.order("update", "n", B))
         with pytest.raises(BusyError):
-            shop.lifecycle.drive(accepted.id, wait=False)
+            shop.lifecycle.reconcile(accepted.id, wait=False)
 
     shop.site.faults.append(meanwhile)
     assert [link["vlan"] for link in shop.done("create", "n", A)["links"]] == [100, 101]
@@ -224,7 +224,7 @@ def test_an_order_stands_or_falls_with_its_callers_transaction(shop, database):
     with pytest.raises(Killed), database.write() as connection:
         shop.lifecycle.accept(shop.order("create", "n", A), connection)
         raise Killed
-    with pytest.raises(NotFoundError):
+    with pytest.raises(UnknownNameError):
         shop.show("n")
     with database.write() as connection:
         accepted = shop.lifecycle.accept(shop.order("create", "n", A), connection)
@@ -232,8 +232,8 @@ def test_an_order_stands_or_falls_with_its_callers_transaction(shop, database):
     stop = threading.Event()
     stop.set()
     with pytest.raises(StoppedError):
-        shop.lifecycle.drive(accepted.id, stop)
-    assert shop.lifecycle.drive(accepted.id) == shop.lifecycle.drive(accepted.id)
+        shop.lifecycle.reconcile(accepted.id, stop)
+    assert shop.lifecycle.reconcile(accepted.id) == shop.lifecycle.reconcile(accepted.id)
     assert (shop.show("n")["phase"], shop.inventory.unfinished()) == ("active", [])
 
 
@@ -243,17 +243,17 @@ def test_an_instance_that_is_referred_to_gives_its_outputs_and_stays(shop):
         shop.submit("create", "peer/p", {"net": "n"}, team="blue")
     found = shop.submit("create", "peer/p", {"net": "n"}, team="red")
     assert found["outputs"] == {"seen": [[100], 1400]}
-    with pytest.raises(ConflictError, match="referred to by peer/p"):
+    with pytest.raises(StateConflictError, match="referred to by peer/p"):
         shop.submit("delete", "n")
     shop.done("update", "peer/p", {"net": None})
     shop.done("delete", "n")
-    with pytest.raises(ConflictError, match="net/n is deleted"):
+    with pytest.raises(StateConflictError, match="net/n is deleted"):
         shop.submit("rollback", "peer/p")
 
 
 def test_a_name_is_unique_in_its_team_and_free_after_a_delete(shop):
     shop.done("create", "n", team="red")
-    with pytest.raises(ConflictError, match="exists already"):
+    with pytest.raises(StateConflictError, match="exists already"):
         shop.submit("create", "n", team="red")
     shop.done("create", "n", team="blue")
     with pytest.raises(InputError, match="have net/n: blue, red"):
@@ -274,6 +274,11 @@ def test_pages_miss_nothing_while_instances_come_and_go(shop):
     assert "".join(item["name"] for item in first["items"] + rest["items"]) == "bcdef"
     assert rest["next"] is None
     queries = (Query(team="red"), Query(phase="deleted"), Query(search="E"), Query(search="%"))
-    assert [[i["name"] for i in every(shop.desk, q)] for q in queries] == [["a"], ["b"], ["e"], []]
+    assert [[i["name"] for i in every(shop.client, q)] for q in queries] == [
+        ["a"],
+        ["b"],
+        ["e"],
+        [],
+    ]
     with pytest.raises(InputError, match="cursor"):
         shop.inventory.page(Query(), "nonsense")

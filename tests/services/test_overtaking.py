@@ -4,7 +4,7 @@ import pytest
 
 from tests.services.shop import Shop
 from trueup.services import Service
-from trueup.services.errors import ConflictError, StaleError
+from trueup.services.errors import StaleError, StateConflictError
 
 
 class Note(Service):
@@ -28,7 +28,7 @@ def test_a_delete_that_needs_approval_does_not_displace_a_pending_edit(sqlite):
     shop = Shop(sqlite, Guarded)
     shop.done("create", "n")
     shop.submit("update", "n", {"text": "waits"})
-    with pytest.raises(ConflictError):
+    with pytest.raises(StateConflictError):
         shop.submit("delete", "n")
     assert shop.done("approve", "n")["text"] == "waits"
 

@@ -20,7 +20,7 @@ from trueup.allocation import AllocationError, External, IntPool
 from trueup.model.errors import InputError, PermanentError
 from trueup.services import Part, Service, allocated
 from trueup.services.client.protocol import every
-from trueup.services.errors import ConflictError
+from trueup.services.errors import StateConflictError
 from trueup.services.instances.reader import Query
 from trueup.store.database import Database
 
@@ -97,7 +97,7 @@ class Machine(RuleBasedStateMachine):
 
     def order(self, operation, name, faults, **others):
         self.shop.site.faults[:] = [fault and fault("fault") for fault in faults]
-        with suppress(ConflictError, InputError, Killed):
+        with suppress(StateConflictError, InputError, Killed):
             self.shop.submit(operation, name, **others)
 
     @initialize(links=LINKS)
@@ -108,7 +108,7 @@ class Machine(RuleBasedStateMachine):
     @rule(name=NAMES, links=LINKS, disk=st.booleans(), faults=FAULTS, consent=st.booleans())
     def edit(self, name, links, disk, faults, consent):
         service = name.partition("/")[0]
-        operation = "update" if list(every(self.shop.desk, Query(service))) else "create"
+        operation = "update" if list(every(self.shop.client, Query(service))) else "create"
         edits = {"links": [{"name": n, "site": s} for n, s in links.items()], "disk": disk}
         self.order(operation, name, faults, set=edits, allow_data_loss=consent)
 
@@ -123,12 +123,12 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def a_value_is_claimed_exactly_while_it_is_used(self):
-        claims = [c for pool in ("vlans", "ipam") for c in self.shop.desk.pool(pool)["claims"]]
+        claims = [c for pool in ("vlans", "ipam") for c in self.shop.client.pool(pool)["claims"]]
         assert sorted(ipam.taken.values()) == sorted(
             {c["value"] for c in claims if c["value"] and c["value"] >= 900}
         )
         everyone = []
-        for found in every(self.shop.desk, Query()):
+        for found in every(self.shop.client, Query()):
             state = self.shop.inventory.find(found["service"], found["name"])
             claimed = {c["value"] for c in claims if c["instance"] == found["name"]} - {None}
             live = self.shop.site.carried.get(found["id"], set()) - {"disk"}

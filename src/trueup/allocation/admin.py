@@ -12,7 +12,7 @@ from trueup.allocation.external import External
 from trueup.allocation.ip import IpPool
 from trueup.allocation.occupancy import Occupancy
 from trueup.allocation.pools import Pool
-from trueup.allocation.source import AllocationError, Request, Source
+from trueup.allocation.source import AllocationError, ClaimRequest, ValueSource
 from trueup.model.errors import Problem, in_words
 from trueup.store.database import Database
 from trueup.store.tables.claims import claims, pools, uses
@@ -22,7 +22,7 @@ Json = dict[str, Any]
 _MOST_NAMED = 5
 
 
-def summary(connection: sa.Connection, source: Source) -> Json:
+def summary(connection: sa.Connection, source: ValueSource) -> Json:
     """`size` is null where only another system knows it, or no prefix is in use yet."""
     counting = sa.select(claims.c.scope, sa.func.count()).filter_by(pool=source.name)
     used = {row[0]: row[1] for row in connection.execute(counting.group_by(claims.c.scope))}
@@ -89,12 +89,12 @@ def reserve(database: Database, pool: Pool, values: Iterable[Any], scope: str, n
             if claim and not rows.users(connection, claim.id):
                 rows.update(connection, claim.id, reserved=note)
                 continue
-            request = Request(scope, wanted=given, adopting=True)
+            request = ClaimRequest(scope, wanted=given, adopting=True)
             free_span(pool, request, Occupancy(connection, pool.name, scope).onward)
             rows.insert(connection, pool.name, scope, span, value=value, reserved=note)
 
 
-def unreserve(database: Database, source: Source, values: Iterable[Any], scope: str) -> None:
+def unreserve(database: Database, source: ValueSource, values: Iterable[Any], scope: str) -> None:
     """All or none. An external value is only forgotten: it stays in its inventory."""
     with database.write() as connection:
         rows.lock_pool(connection, source.name)
@@ -169,7 +169,9 @@ def shrunk(connection: sa.Connection, pool: Pool) -> Iterator[Problem]:
         )
 
 
-def reshaped(connection: sa.Connection, source: Source, scoped: bool | None) -> Iterator[Problem]:
+def reshaped(
+    connection: sa.Connection, source: ValueSource, scoped: bool | None
+) -> Iterator[Problem]:
     """Claims that were made under other rules would be overlooked, and their values doubled."""
     # The empty scope sorts first, so one claim from the right end tells.
     query = sa.select(claims).filter_by(pool=source.name).limit(1)

@@ -15,8 +15,8 @@ from trueup.allocation.external import External, Ticket
 from trueup.allocation.occupancy import Occupancy
 from trueup.allocation.pools import Pool, Taken
 from trueup.allocation.rows import Use
-from trueup.allocation.sessions import OpenError, Openings
-from trueup.allocation.source import AllocationError, Request, Source
+from trueup.allocation.sessions import AllocatorSessions, OpenError
+from trueup.allocation.source import AllocationError, ClaimRequest, ValueSource
 from trueup.allocation.spans import Span
 from trueup.model.errors import in_words
 from trueup.store.database import Database
@@ -33,16 +33,16 @@ class Claims:
     def __init__(
         self,
         database: Database,
-        sources: Mapping[str, Source],
-        openings: Openings,
+        sources: Mapping[str, ValueSource],
+        sessions: AllocatorSessions,
         instance: str,
         label: str,
     ) -> None:
-        self._database, self._sources, self._openings = database, sources, openings
+        self._database, self._sources, self._sessions = database, sources, sessions
         self._instance, self._label = instance, label
 
     def take(
-        self, source: Source, request: Request, revision: int, path: str, had: Any = None
+        self, source: ValueSource, request: ClaimRequest, revision: int, path: str, had: Any = None
     ) -> Any:
         """The value for an attribute. `had` is its value in the revision that was edited."""
         use = Use(self._instance, revision, path)
@@ -113,7 +113,7 @@ class Claims:
             if unused:
                 rows.delete(connection, unused)
 
-    def _take_external(self, source: External, request: Request, use: Use, had: Any) -> Any:
+    def _take_external(self, source: External, request: ClaimRequest, use: Use, had: Any) -> Any:
         with exclusively(self._database, source.name):
             with self._database.write() as connection:
                 claim = existing(connection, source, request, use, had)
@@ -137,7 +137,7 @@ class Claims:
                     raise AllocationError("it gave no value")
                 return self._confirm(source, request, id, value)
 
-    def _confirm(self, source: External, request: Request, id: int, value: Any) -> Any:
+    def _confirm(self, source: External, request: ClaimRequest, id: int, value: Any) -> Any:
         place = {"pool": source.name, "scope": request.scope, "value": rows.encode(value)}
         try:
             with self._database.write() as connection:
@@ -175,7 +175,7 @@ class Claims:
     @contextmanager
     def _calling(self, source: External, id: int) -> Iterator[None]:
         """A failure is noted on the claim, where `pool show` finds it."""
-        self._openings.need(source, self._label)
+        self._sessions.need(source, self._label)
         try:
             yield
         except Exception as error:
@@ -192,17 +192,17 @@ def exclusively(database: Database, pool: str) -> Iterator[None]:
         yield
 
 
-def _reservation(request: Request) -> str | None:
+def _reservation(request: ClaimRequest) -> str | None:
     """What is being adopted is live, so it must outlast an adoption that fails."""
     return "being adopted" if request.adopting and request.wanted is not None else None
 
 
-def basis(source: Source, request: Request) -> str:
+def basis(source: ValueSource, request: ClaimRequest) -> str:
     return json.dumps([source.name, request.scope, request.length, request.key])
 
 
 def existing(
-    connection: sa.Connection, source: Source, request: Request, use: Use, had: Any
+    connection: sa.Connection, source: ValueSource, request: ClaimRequest, use: Use, had: Any
 ) -> sa.Row[Any] | None:
     """The claim that answers a request, if there is one already."""
     key = _key(request, use, shared_only=isinstance(source, Pool))
@@ -228,7 +228,7 @@ def existing(
     return claim
 
 
-def free_span(pool: Pool, request: Request, taken: Taken) -> Span:
+def free_span(pool: Pool, request: ClaimRequest, taken: Taken) -> Span:
     if request.wanted is None:
         return pool.choose(request.scope, request.length, taken)
     span = pool.locate(request.wanted, request.scope)
@@ -242,8 +242,8 @@ def free_span(pool: Pool, request: Request, taken: Taken) -> Span:
 
 def _requested(
     connection: sa.Connection,
-    source: Source,
-    request: Request,
+    source: ValueSource,
+    request: ClaimRequest,
     use: Use,
     keyed: sa.Row[Any] | None,
 ) -> sa.Row[Any] | None:
@@ -291,7 +291,7 @@ def _left_unused(connection: sa.Connection, id: int, leaving: set[Use]) -> sa.Ro
     return claim if leaving.issuperset(rows.users(connection, id)) else None
 
 
-def _key(request: Request, use: Use, shared_only: bool = False) -> str | None:
+def _key(request: ClaimRequest, use: Use, shared_only: bool = False) -> str | None:
     """The same for the same request, so that an external allocator can be asked what it did."""
     words = {"@": request.scope or None, "/": request.length}
     if request.key is not None:

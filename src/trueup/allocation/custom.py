@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from trueup.allocation.source import Source
+from trueup.allocation.source import ValueSource
 
 
 class Context(Protocol):
@@ -38,7 +38,7 @@ class Context(Protocol):
 
     def claim(
         self,
-        pool: Source,
+        pool: ValueSource,
         label: str,
         *,
         scope: str = "",
@@ -48,7 +48,7 @@ class Context(Protocol):
         """A value from a pool. For one instance, the same label gives the same value."""
 
 
-class Allocator(Source):
+class Allocator(ValueSource):
     """Fills every attribute that is `allocated(this)`, in one call."""
 
     def __init__(self, name: str | None = None) -> None:

@@ -9,23 +9,23 @@ from trueup.allocation import rows
 from trueup.allocation.claims import existing, free_span
 from trueup.allocation.occupancy import Occupancy
 from trueup.allocation.pools import Pool
-from trueup.allocation.source import Request, Source
+from trueup.allocation.source import ClaimRequest, ValueSource
 from trueup.allocation.spans import Span
 from trueup.store.database import Database
 
 
-class NotYetKnown(Exception):
+class UnknownInDryRun(Exception):
     """Only an external allocator can tell, and it is not asked."""
 
 
-class Rehearsal:
+class DryRunClaims:
     def __init__(self, database: Database, instance: str) -> None:
         self._database, self._instance = database, instance
         self._taken: defaultdict[tuple[str, str], list[Span]] = defaultdict(list)
-        self._shared: dict[tuple[str, Request], Any] = {}
+        self._shared: dict[tuple[str, ClaimRequest], Any] = {}
 
     def take(
-        self, source: Source, request: Request, revision: int, path: str, had: Any = None
+        self, source: ValueSource, request: ClaimRequest, revision: int, path: str, had: Any = None
     ) -> Any:
         if (source.name, request) in self._shared:
             return self._shared[source.name, request]
@@ -36,16 +36,16 @@ class Rehearsal:
                 return rows.decode(claim.value)
             if not isinstance(source, Pool):
                 if request.wanted is None:
-                    raise NotYetKnown
+                    raise UnknownInDryRun
                 return request.wanted
-            rehearsed = self._taken[source.name, request.scope]
+            pretended = self._taken[source.name, request.scope]
 
             def taken(start: int) -> Iterator[Span]:
                 real = Occupancy(connection, source.name, request.scope).onward(start)
-                return iter(heapq.merge(real, sorted(s for s in rehearsed if s.last >= start)))
+                return iter(heapq.merge(real, sorted(s for s in pretended if s.last >= start)))
 
             span = free_span(source, request, taken)
-        rehearsed.append(span)
+        pretended.append(span)
         value = source.value(span, request.scope)
         if request.key is not None:
             self._shared[source.name, request] = value

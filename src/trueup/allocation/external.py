@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from trueup.allocation.source import Source
+from trueup.allocation.source import ValueSource
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Holding(NamedTuple):
     value: Any
 
 
-class External(Source):
+class External(ValueSource):
     """trueup records its intent, calls `find`, then `allocate` if need be, and records the value.
 
     Calls to one allocator never overlap, even between processes. Values are texts or numbers.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any, Literal
 
-from trueup.allocation.source import AllocationError, Source
+from trueup.allocation.source import AllocationError, ValueSource
 from trueup.allocation.spans import Span, merged, onward, without
 from trueup.model.errors import did_you_mean
 from trueup.model.values import mac
@@ -19,7 +19,7 @@ Taken = Callable[[int], Iterator[Span]]
 Numbers = Iterable[int | tuple[int, int] | range]
 
 
-class Pool(Source):
+class Pool(ValueSource):
     def __init__(self, name: str, spans: Mapping[str, list[Span]], pick: Pick) -> None:
         """`spans` are by scope. Those under "" serve every scope."""
         super().__init__(name)

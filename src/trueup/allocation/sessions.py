@@ -2,7 +2,7 @@
 
 import threading
 
-from trueup.allocation.source import Source
+from trueup.allocation.source import ValueSource
 from trueup.model.errors import Problem, TrueupError, in_words
 
 
@@ -10,14 +10,14 @@ class OpenError(TrueupError):
     """An allocator cannot be opened, so the command stops."""
 
 
-class Openings:
+class AllocatorSessions:
     """Threads may share it."""
 
     def __init__(self) -> None:
-        self._users: dict[Source, dict[str, None]] = {}
+        self._users: dict[ValueSource, dict[str, None]] = {}
         self._lock = threading.Lock()
 
-    def need(self, source: Source, user: str = "") -> None:
+    def need(self, source: ValueSource, user: str = "") -> None:
         """`user` is the instance to name if closing fails."""
         with self._lock:
             if source not in self._users:
@@ -27,7 +27,7 @@ class Openings:
                     message = f"allocator '{source.name}' cannot be opened: {in_words(error)}"
                     raise OpenError(message) from error
                 self._users[source] = {}
-            if type(source).close is not Source.close:
+            if type(source).close is not ValueSource.close:
                 self._users[source][user] = None
 
     def close(self) -> list[Problem]:

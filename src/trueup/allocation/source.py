@@ -20,7 +20,7 @@ class AllocationError(TrueupError):
     """A value cannot be given or taken back. Its message is shown as it is."""
 
 
-class Source:
+class ValueSource:
     """Anything that `allocated(...)` takes. Its claims are stored under its name."""
 
     def __init__(self, name: str) -> None:
@@ -37,7 +37,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Request:
+class ClaimRequest:
     """What one attribute asks of a pool."""
 
     scope: str = ""

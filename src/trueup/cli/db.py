@@ -83,7 +83,7 @@ def check(catalog: Path | None, setting: Setting, accept: bool) -> None:
     from trueup.server.drift.inspection import inspect
     from trueup.services.catalog.catalog import Catalog
     from trueup.services.lifecycle import Lifecycle
-    from trueup.services.reconcile.deployer import Clouds
+    from trueup.services.reconcile.deployer import Deployer
 
     file = catalog_file(catalog)
     loaded = Catalog.load(file)
@@ -92,7 +92,7 @@ def check(catalog: Path | None, setting: Setting, accept: bool) -> None:
             if not pauses.is_paused(connection, pauses.RESTORED):
                 terminal.say("This database waits for no check.")
                 return
-        with Lifecycle(loaded, Clouds(database, setting.access())) as lifecycle:
+        with Lifecycle(loaded, Deployer(database, setting.access())) as lifecycle:
             comparison = restored.compare(lifecycle, inspect(lifecycle, threading.Event()))
             for line in comparison.lines():
                 terminal.remark(line)

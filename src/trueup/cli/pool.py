@@ -3,11 +3,11 @@
 import click
 
 from trueup.cli import terminal
-from trueup.cli.service_options import desk_options
+from trueup.cli.service_options import client_options
 from trueup.cli.service_text import columns
 from trueup.model.errors import ProblemsError
 from trueup.services.catalog.shape import Data
-from trueup.services.client.protocol import Desk
+from trueup.services.client.protocol import ServiceClient
 
 _MEANINGS = {
     "missing": "claimed, but not in the inventory",
@@ -25,10 +25,10 @@ def pool() -> None:
 
 
 @pool.command("list")
-@desk_options
-def list_(desk: Desk, as_json: bool) -> None:
+@client_options
+def list_(client: ServiceClient, as_json: bool) -> None:
     """List the pools, and how full they are."""
-    found = desk.pools()
+    found = client.pools()
     if as_json:
         terminal.say_json(found["items"])
     else:
@@ -40,10 +40,10 @@ def list_(desk: Desk, as_json: bool) -> None:
 
 @pool.command()
 @click.argument("name", metavar="POOL")
-@desk_options
-def show(desk: Desk, name: str, as_json: bool) -> None:
+@client_options
+def show(client: ServiceClient, name: str, as_json: bool) -> None:
     """Show who holds each value of a pool."""
-    found = desk.pool(name)
+    found = client.pool(name)
     if as_json:
         terminal.say_json(found)
         return
@@ -60,32 +60,39 @@ def show(desk: Desk, name: str, as_json: bool) -> None:
 @values_argument
 @scope_option
 @click.option("--reason", "-m", default="", help="What uses them.")
-@desk_options
+@client_options
 def reserve(
-    desk: Desk, name: str, values: tuple[str, ...], scope: str, reason: str, as_json: bool
+    client: ServiceClient,
+    name: str,
+    values: tuple[str, ...],
+    scope: str,
+    reason: str,
+    as_json: bool,
 ) -> None:
     """Set aside values that are in use elsewhere."""
-    desk.reserve(name, values, scope, reason)
-    _done(desk, name, "Reserved", as_json)
+    client.reserve(name, values, scope, reason)
+    _done(client, name, "Reserved", as_json)
 
 
 @pool.command()
 @click.argument("name", metavar="POOL")
 @values_argument
 @scope_option
-@desk_options
-def unreserve(desk: Desk, name: str, values: tuple[str, ...], scope: str, as_json: bool) -> None:
+@client_options
+def unreserve(
+    client: ServiceClient, name: str, values: tuple[str, ...], scope: str, as_json: bool
+) -> None:
     """Make reserved values free again."""
-    desk.unreserve(name, values, scope)
-    _done(desk, name, "No longer reserved", as_json)
+    client.unreserve(name, values, scope)
+    _done(client, name, "No longer reserved", as_json)
 
 
 @pool.command()
 @click.argument("name", metavar="[POOL]", required=False)
-@desk_options
-def audit(desk: Desk, name: str | None, as_json: bool) -> None:
+@client_options
+def audit(client: ServiceClient, name: str | None, as_json: bool) -> None:
     """Compare the claims with the external inventories. Exits with 1 if they differ."""
-    found = desk.audit(name)
+    found = client.audit(name)
     findings, problems = found["findings"], found["problems"]
     if as_json:
         terminal.say_json(findings)
@@ -106,8 +113,8 @@ def _size(found: Data) -> str:
     return f"{found['size']:,}"
 
 
-def _done(desk: Desk, name: str, what: str, as_json: bool) -> None:
-    found = desk.pool(name)
+def _done(client: ServiceClient, name: str, what: str, as_json: bool) -> None:
+    found = client.pool(name)
     if as_json:
         terminal.say_json(found)
     else:

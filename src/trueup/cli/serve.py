@@ -19,12 +19,12 @@ from trueup.cli.service_options import Duration, catalog_file, catalog_option
 from trueup.model.errors import InputError, TrueupError
 
 if TYPE_CHECKING:
-    from trueup.server.runtime import Node
+    from trueup.server.runtime import Runtime
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-def _node_options(command: Command) -> Command:
+def _runtime_options(command: Command) -> Command:
     @catalog_option
     @options.setting_options
     @click.option(
@@ -72,7 +72,7 @@ def _node_options(command: Command) -> Command:
     help="A proxy that does the TLS, and whose X-Forwarded headers are believed.",
 )
 @click.option("--no-worker", is_flag=True, help="Take orders, and leave the work to others.")
-@_node_options
+@_runtime_options
 def serve(
     host: str,
     port: int,
@@ -88,14 +88,14 @@ def serve(
 
     listening = Listening(host, port, tls_cert, tls_key, trust_proxy)
     listener = listening.bind()
-    with _running(alone=not no_worker, works=not no_worker, **given) as (node, stop):
-        app = create_app(node, stop)
+    with _running(alone=not no_worker, works=not no_worker, **given) as (runtime, stop):
+        app = create_app(runtime, stop)
         terminal.say(f"The console is at {listening.url(listener)}")
         listening.serve(app, listener, stop)
 
 
 @click.command()
-@_node_options
+@_runtime_options
 def worker(**given: Any) -> None:
     """Run one more worker. Give it the same catalog, database and key as the server."""
     with _running(alone=False, works=True, **given) as (_, stop):
@@ -105,12 +105,12 @@ def worker(**given: Any) -> None:
 
 @contextmanager
 def _running(
-    catalog: Path | None, setting: Setting, alone: bool, **tuning: Any
-) -> Iterator[tuple["Node", Event]]:
+    catalog: Path | None, setting: Setting, alone: bool, **settings: Any
+) -> Iterator[tuple["Runtime", Event]]:
     """Leaving it ends the process. `alone` says that it needs no other, so that SQLite will do."""
     from trueup.server import logs
     from trueup.server.jobs.worker import Worker
-    from trueup.server.runtime import Tuning, open_node
+    from trueup.server.runtime import Settings, open_runtime
     from trueup.services.catalog.catalog import Catalog
 
     file = catalog_file(catalog)
@@ -124,10 +124,10 @@ def _running(
     gc.set_threshold(20_000, 10, 10)  # the command line's pace suits only a short life
     status = 0
     with terminal.interruptible() as stop:
-        node = open_node(loaded, database.url, access, Tuning(**tuning))
-        with node as opened:
+        runtime = open_runtime(loaded, database.url, access, Settings(**settings))
+        with runtime as opened:
             try:
-                with Worker(opened) if opened.tuning.works else nullcontext():
+                with Worker(opened) if opened.settings.works else nullcontext():
                     yield opened, stop
             except Exception:
                 logs.log.exception("cannot go on")

@@ -13,11 +13,11 @@ import click
 from trueup.cli import options, service_text, terminal
 from trueup.cli.options import Command
 from trueup.cli.service_edits import Edits
-from trueup.cli.service_options import actor, desk_options
+from trueup.cli.service_options import actor, client_options
 from trueup.model.errors import Problem, ProblemsError, RefusedError, TrueupError
 from trueup.services.catalog.shape import Data
 from trueup.services.client.migration import migrate
-from trueup.services.client.protocol import Desk, every
+from trueup.services.client.protocol import ServiceClient, every
 from trueup.services.instances.reader import Query
 from trueup.services.instances.record import PHASES
 from trueup.services.orders.order import Operation, Order
@@ -68,7 +68,7 @@ def _ordering(operation: Operation) -> Callable[[Command], click.Command]:
         )
         @options.yes_option
         @options.consent_options
-        @desk_options
+        @client_options
         @functools.wraps(command)
         def wrapper(**given: Any) -> None:
             names = [each.name for each in fields(Order) if each.name in given]
@@ -86,7 +86,7 @@ def _ordering(operation: Operation) -> Callable[[Command], click.Command]:
 @preview_option
 @click.option("--adopt", is_flag=True, help="Take over live objects, with the values given.")
 def create(
-    desk: Desk,
+    client: ServiceClient,
     order: Order,
     assignments: tuple[str, ...],
     file: Path | None,
@@ -97,7 +97,7 @@ def create(
     """Order an instance, and wait until it is deployed."""
     edits = Edits(file, assignments)
     with edits.placing_mistakes():
-        _carry_out(desk, edits.of(order), as_json, preview)
+        _carry_out(client, edits.of(order), as_json, preview)
 
 
 @_ordering("update")
@@ -106,7 +106,7 @@ def create(
 @file_option
 @preview_option
 def update(
-    desk: Desk,
+    client: ServiceClient,
     order: Order,
     assignments: tuple[str, ...],
     file: Path | None,
@@ -117,35 +117,35 @@ def update(
     """Change some attributes, render again, and deploy the difference."""
     edits = Edits(file, assignments)
     with edits.placing_mistakes():
-        _carry_out(desk, edits.of(order), as_json, preview)
+        _carry_out(client, edits.of(order), as_json, preview)
 
 
 @_ordering("delete")
 @preview_option
-def delete(desk: Desk, order: Order, preview: bool, as_json: bool, yes: bool) -> None:
+def delete(client: ServiceClient, order: Order, preview: bool, as_json: bool, yes: bool) -> None:
     """Delete an instance's objects, and release its values."""
     if not (preview or yes):
-        found = desk.show(order.service, order.name, order.team)
+        found = client.show(order.service, order.name, order.team)
         addresses = list(found["resources"])
         if found["phase"] != "active":  # unfinished work may have made more
             with suppress(TrueupError):
-                addresses = [c["address"] for c in _aside(lambda: desk.preview(order))["changes"]]
+                addresses = [c["address"] for c in _aside(lambda: client.preview(order))["changes"]]
         for address in addresses:
             terminal.remark(f"- {address}")
         terminal.confirm(f"Delete {service_text.label(found)}?", yes)
-    _carry_out(desk, order, as_json, preview)
+    _carry_out(client, order, as_json, preview)
 
 
 @_ordering("rollback")
 @preview_option
-def rollback(desk: Desk, order: Order, preview: bool, as_json: bool, yes: bool) -> None:
+def rollback(client: ServiceClient, order: Order, preview: bool, as_json: bool, yes: bool) -> None:
     """Undo a failed update, or else return to the previous revision."""
-    _carry_out(desk, order, as_json, preview)
+    _carry_out(client, order, as_json, preview)
 
 
 def _plain(operation: Operation, summary: str) -> None:
-    def command(desk: Desk, order: Order, as_json: bool, yes: bool) -> None:
-        _carry_out(desk, order, as_json)
+    def command(client: ServiceClient, order: Order, as_json: bool, yes: bool) -> None:
+        _carry_out(client, order, as_json)
 
     command.__doc__ = summary
     _ordering(operation)(command)
@@ -159,39 +159,41 @@ _plain("commit", "Give up the previous revision, and release its values.")
 
 @service.command()
 @_instance_arguments
-@desk_options
-def show(desk: Desk, service: str, name: str, team: str | None, as_json: bool) -> None:
+@client_options
+def show(client: ServiceClient, service: str, name: str, team: str | None, as_json: bool) -> None:
     """Show an instance's phase, attributes, outputs and resources."""
-    _say(desk.show(service, name, team), service_text.instance, as_json)
+    _say(client.show(service, name, team), service_text.instance, as_json)
 
 
 @service.command()
 @_instance_arguments
-@desk_options
-def history(desk: Desk, service: str, name: str, team: str | None, as_json: bool) -> None:
+@client_options
+def history(
+    client: ServiceClient, service: str, name: str, team: str | None, as_json: bool
+) -> None:
     """Show who did what to an instance, when and why."""
-    _say(desk.history(service, name, team), service_text.history, as_json)
+    _say(client.history(service, name, team), service_text.history, as_json)
 
 
 @service.command("list")
 @any_type_argument
 @team_option
 @click.option("--phase", type=click.Choice(PHASES), help="Only those in this phase.")
-@desk_options
+@client_options
 def list_(
-    desk: Desk, service: str | None, team: str | None, phase: str | None, as_json: bool
+    client: ServiceClient, service: str | None, team: str | None, phase: str | None, as_json: bool
 ) -> None:
     """List the instances, of one service or of all."""
-    _say(list(every(desk, Query(service, team, phase))), service_text.instances, as_json)
+    _say(list(every(client, Query(service, team, phase))), service_text.instances, as_json)
 
 
 @service.command()
 @any_type_argument
 @team_option
-@desk_options
-def check(desk: Desk, service: str | None, team: str | None, as_json: bool) -> None:
+@client_options
+def check(client: ServiceClient, service: str | None, team: str | None, as_json: bool) -> None:
     """Show what the catalog, as it is now, would do to each instance."""
-    _report(desk.check(Query(service, team)), as_json)
+    _report(client.check(Query(service, team)), as_json)
 
 
 @service.command("migrate")
@@ -200,25 +202,30 @@ def check(desk: Desk, service: str | None, team: str | None, as_json: bool) -> N
 @reason_option
 @options.yes_option
 @options.consent_options
-@desk_options
+@client_options
 def migrate_(
-    desk: Desk, service: str | None, team: str | None, as_json: bool, yes: bool, **given: Any
+    client: ServiceClient,
+    service: str | None,
+    team: str | None,
+    as_json: bool,
+    yes: bool,
+    **given: Any,
 ) -> None:
     """Bring each active instance up to the catalog as it is now."""
     order = Order("migrate", "any", "any", actor=actor(), **given)
-    _report(migrate(desk, Query(service, team), order), as_json)
+    _report(migrate(client, Query(service, team), order), as_json)
 
 
-def _carry_out(desk: Desk, order: Order, as_json: bool, preview: bool = False) -> None:
+def _carry_out(client: ServiceClient, order: Order, as_json: bool, preview: bool = False) -> None:
     if preview:
-        result = _aside(lambda: desk.preview(order))
+        result = _aside(lambda: client.preview(order))
         _say(result, service_text.preview, as_json)
         if result["refusals"]:
             raise RefusedError(
                 *(Problem(r["reason"], None, r["address"]) for r in result["refusals"])
             )
         return
-    instance = _aside(lambda: desk.submit(order))
+    instance = _aside(lambda: client.submit(order))
     # An order that starts no work does not answer for an earlier failure.
     starts_none = instance["phase"] == "pending" or order.operation == "reject"
     earlier = starts_none or (order.operation == "commit" and instance["phase"] == "failed")

@@ -20,7 +20,7 @@ class Edits:
         if not isinstance(self._file, dict):
             raise InputError(Problem("expected a map of attributes", self._start))
         self._values = {paths.spell((name,)): value for name, value in self._file.items()}
-        self._assigned: list[paths.Path] = []
+        self._assigned: list[paths.AttributePath] = []
         for assignment in assignments:
             path, rest = paths.parse_start(assignment)
             if not (path and rest.startswith("=")):

@@ -1,4 +1,4 @@
-"""The options that the `service` and `pool` commands share, and the desk that they open."""
+"""The options that the `service` and `pool` commands share, and the client that they open."""
 
 import functools
 import getpass
@@ -14,7 +14,7 @@ from trueup.cli import options, terminal
 from trueup.cli.options import Command, Setting
 
 if TYPE_CHECKING:
-    from trueup.services.client.protocol import Desk
+    from trueup.services.client.protocol import ServiceClient
 
 
 catalog_option = click.option(
@@ -66,8 +66,8 @@ def database_options(command: Command) -> Command:
     return wrapper
 
 
-def desk_options(command: Command) -> Command:
-    """Where the instances are, and `--json`. The command is given `desk` and `as_json`."""
+def client_options(command: Command) -> Command:
+    """Where the instances are, and `--json`. The command is given `client` and `as_json`."""
 
     @catalog_option
     @click.option(
@@ -83,10 +83,10 @@ def desk_options(command: Command) -> Command:
     def wrapper(catalog: Path | None, server: str | None, setting: Setting, **others: Any) -> None:
         with ExitStack() as stack:
             if server and _is_meant(setting):
-                desk = stack.enter_context(_remote_desk(server))
+                client = stack.enter_context(_http_client(server))
             else:
-                desk = stack.enter_context(_local_desk(catalog_file(catalog), setting))
-            command(desk=desk, **others)
+                client = stack.enter_context(_local_client(catalog_file(catalog), setting))
+            command(client=client, **others)
 
     return wrapper
 
@@ -102,25 +102,25 @@ def _is_meant(setting: Setting) -> bool:
 
 
 @contextmanager
-def _remote_desk(url: str) -> Iterator["Desk"]:
-    from trueup.services.client.http import RemoteDesk
+def _http_client(url: str) -> Iterator["ServiceClient"]:
+    from trueup.services.client.http import HttpClient
 
     if not (token := os.environ.get("TRUEUP_TOKEN", "").strip()):
         raise click.UsageError("Set TRUEUP_TOKEN to a token from `trueup token create`.")
-    with closing(RemoteDesk(url, token)) as desk:
-        yield desk
+    with closing(HttpClient(url, token)) as client:
+        yield client
 
 
 @contextmanager
-def _local_desk(file: Path, setting: Setting) -> Iterator["Desk"]:
+def _local_client(file: Path, setting: Setting) -> Iterator["ServiceClient"]:
     from trueup.cli.progress import progress
     from trueup.services.catalog.catalog import Catalog
-    from trueup.services.client.local import LocalDesk
+    from trueup.services.client.local import LocalClient
     from trueup.services.lifecycle import Lifecycle
-    from trueup.services.reconcile.deployer import Clouds
+    from trueup.services.reconcile.deployer import Deployer
 
     catalog = Catalog.load(file)
     with setting.database(file) as database:
-        clouds = Clouds(database, setting.access(), progress, terminal.remark)
-        with Lifecycle(catalog, clouds) as lifecycle:
-            yield LocalDesk(lifecycle, terminal.interruptible)
+        deployer = Deployer(database, setting.access(), progress, terminal.remark)
+        with Lifecycle(catalog, deployer) as lifecycle:
+            yield LocalClient(lifecycle, terminal.interruptible)

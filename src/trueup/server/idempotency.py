@@ -17,7 +17,7 @@ _KEPT_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
-class Receipt:
+class IdempotencyRecord:
     key: str
     order: Order
 

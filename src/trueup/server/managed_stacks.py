@@ -18,7 +18,7 @@ from trueup.model.fields import Download, LocalFile
 from trueup.model.mark import is_instance_id
 from trueup.model.provider import installed
 from trueup.services.catalog.shape import Data
-from trueup.services.errors import ConflictError, NotFoundError, StaleError
+from trueup.services.errors import StaleError, StateConflictError, UnknownNameError
 from trueup.services.instances import pauses
 from trueup.services.instances.record import Mandate
 from trueup.services.lifecycle import Lifecycle
@@ -36,7 +36,7 @@ _SHOWN = ("name", "version", "phase", "health", "error", "on_drift", "outputs", 
 
 
 @dataclass(frozen=True)
-class KeptStack:
+class ManagedStack:
     name: str
     mandate: Mandate
     version: int = 0
@@ -82,35 +82,35 @@ def _reaching_out(description: Description) -> Iterator[Problem]:
                 yield entry.problem(f"{name}: {message}. Use `trueup apply`.", name)
 
 
-def find(connection: sa.Connection, name: str, locking: bool = False) -> KeptStack | None:
+def find(connection: sa.Connection, name: str, locking: bool = False) -> ManagedStack | None:
     query = sa.select(kept_stacks).filter_by(name=name)
     row = connection.execute(query.with_for_update() if locking else query).first()
-    return KeptStack(**row._asdict()) if row else None
+    return ManagedStack(**row._asdict()) if row else None
 
 
-def store(connection: sa.Connection, stack: KeptStack) -> None:
+def store(connection: sa.Connection, stack: ManagedStack) -> None:
     row = vars(stack) | {"updated": now()}
     connection.execute(kept_stacks.update().filter_by(name=stack.name), row)
 
 
-class KeptStacks:
+class ManagedStacks:
     def __init__(self, lifecycle: Lifecycle) -> None:
-        self._database, self._clouds = lifecycle.database, lifecycle.clouds
+        self._database, self._deployer = lifecycle.database, lifecycle.deployer
         self._vault = lifecycle.vault
 
-    def all(self) -> list[KeptStack]:
+    def all(self) -> list[ManagedStack]:
         with self._database.read() as connection:
             rows = connection.execute(sa.select(kept_stacks).order_by(kept_stacks.c.name))
-            return [KeptStack(**row._asdict()) for row in rows]
+            return [ManagedStack(**row._asdict()) for row in rows]
 
     def unfinished(self) -> list[str]:
         return [stack.name for stack in self.all() if stack.phase in _WORKING]
 
-    def get(self, name: str) -> KeptStack:
+    def get(self, name: str) -> ManagedStack:
         with self._database.read() as connection:
             return _present(find(connection, name), name)
 
-    def description(self, stack: KeptStack) -> Description:
+    def description(self, stack: ManagedStack) -> Description:
         if stack.format != FORMAT:
             raise RefusedError(f"stack '{stack.name}' was last changed by a newer trueup")
         content = stack.content or json.loads(self._vault.unseal(stack.sealed or ""))
@@ -122,7 +122,7 @@ class KeptStacks:
             stack = find(connection, description.name)
         if stack and stack.phase == "active":
             consent = Consent(mandate["allow_data_loss"], mandate["allow_loss_of"])
-            check_allowed(self._clouds.plan(description, destroying), consent)
+            check_allowed(self._deployer.plan(description, destroying), consent)
 
     def put(
         self,
@@ -131,7 +131,7 @@ class KeptStacks:
         on_drift: OnDrift,
         mandate: Mandate,
         expected_version: int | None,
-    ) -> KeptStack:
+    ) -> ManagedStack:
         secrets = []
 
         def note(where: str, text: str) -> str:
@@ -142,11 +142,11 @@ class KeptStacks:
         sealed = self._vault.seal(connection, json.dumps(content)) if secrets else None
         stack = find(connection, description.name, locking=True)
         if stack is None:
-            stack = KeptStack(description.name, mandate)
+            stack = ManagedStack(description.name, mandate)
             try:
                 connection.execute(kept_stacks.insert(), vars(stack))
             except sa.exc.IntegrityError:
-                raise ConflictError(f"stack '{stack.name}' was uploaded just now") from None
+                raise StateConflictError(f"stack '{stack.name}' was uploaded just now") from None
         stack = replace(stack, content=None if sealed else content, sealed=sealed, format=FORMAT)
         stack = replace(stack, phase="deploying", on_drift=on_drift)
         return _start(connection, stack, mandate, expected_version)
@@ -158,7 +158,7 @@ class KeptStacks:
         keep: bool,
         mandate: Mandate,
         expected_version: int | None,
-    ) -> KeptStack:
+    ) -> ManagedStack:
         """With `keep`, the server only lets go of it. Its objects stay, and so do their marks."""
         stack = replace(_present(find(connection, name, locking=True), name), phase="deleting")
         stack = _start(connection, stack, mandate, expected_version)
@@ -166,7 +166,7 @@ class KeptStacks:
             _forget(connection, name)
         return stack
 
-    def drive(self, name: str, stop: threading.Event) -> None:
+    def reconcile(self, name: str, stop: threading.Event) -> None:
         """Work until the stack rests, with every upload seen. Safe to repeat."""
         with self._database.lock(f"kept stack {name}"):
             while True:
@@ -177,18 +177,18 @@ class KeptStacks:
                     return
                 self._conclude(stack, self._deploy(stack, stop))
 
-    def _deploy(self, stack: KeptStack, stop: threading.Event) -> Deployed | str:
+    def _deploy(self, stack: ManagedStack, stop: threading.Event) -> Deployed | str:
         """Or else why it failed."""
         consent = Consent(stack.mandate["allow_data_loss"], stack.mandate["allow_loss_of"])
         try:
             description, destroying = self.description(stack), stack.phase == "deleting"
-            return self._clouds.deploy(description, destroying, consent, lambda kept: None, stop)
+            return self._deployer.deploy(description, destroying, consent, lambda kept: None, stop)
         except (StoppedError, DatabaseError):
             raise
         except Exception as error:
             return in_words(error).replace("\0", "")
 
-    def _conclude(self, seen: KeptStack, outcome: Deployed | str) -> None:
+    def _conclude(self, seen: ManagedStack, outcome: Deployed | str) -> None:
         with self._database.write() as connection:
             stack = find(connection, seen.name, locking=True)
             if stack is None or (stack.version, stack.updated) != (seen.version, seen.updated):
@@ -202,15 +202,15 @@ class KeptStacks:
                 store(connection, replace(stack, phase="active", health="ok"))
 
 
-def _present(stack: KeptStack | None, name: str) -> KeptStack:
+def _present(stack: ManagedStack | None, name: str) -> ManagedStack:
     if stack is None:
-        raise NotFoundError(f"the server keeps no stack called {name[:80]!r}")
+        raise UnknownNameError(f"the server keeps no stack called {name[:80]!r}")
     return stack
 
 
 def _start(
-    connection: sa.Connection, stack: KeptStack, mandate: Mandate, expected_version: int | None
-) -> KeptStack:
+    connection: sa.Connection, stack: ManagedStack, mandate: Mandate, expected_version: int | None
+) -> ManagedStack:
     pauses.check_not_restored(connection)
     if expected_version not in (None, stack.version):
         raise StaleError(f"stack '{stack.name}' is at version {stack.version}. Look at it again.")

@@ -9,23 +9,23 @@ from prometheus_client.registry import Collector
 
 from trueup.server.drift import sweep
 from trueup.server.jobs import lease
-from trueup.server.managed_stacks import KeptStacks
-from trueup.server.runtime import Node
-from trueup.services.client.local import LocalDesk
-from trueup.services.instances.reader import Inventory
+from trueup.server.managed_stacks import ManagedStacks
+from trueup.server.runtime import Runtime
+from trueup.services.client.local import LocalClient
+from trueup.services.instances.reader import InstanceReader
 
 
-class Standing(Collector):
-    def __init__(self, node: Node) -> None:
-        self._node = node
+class DatabaseCollector(Collector):
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
 
     def collect(self) -> Iterator[Metric]:
-        database, lifecycle = self._node.database, self._node.lifecycle
+        database, lifecycle = self._runtime.database, self._runtime.lifecycle
         states = ("phase", "health")
-        yield _gauges("instances", "Instances.", states, Inventory(database).counts().items())
-        stacks = Counter((each.phase, each.health) for each in KeptStacks(lifecycle).all())
+        yield _gauges("instances", "Instances.", states, InstanceReader(database).counts().items())
+        stacks = Counter((each.phase, each.health) for each in ManagedStacks(lifecycle).all())
         yield _gauges("stacks", "Kept stacks.", states, stacks.items())
-        pools = LocalDesk(lifecycle).pools()["items"]
+        pools = LocalClient(lifecycle).pools()["items"]
         for key, meaning in (("used", "Values in use."), ("size", "Values in all.")):
             known = (((pool["name"],), pool[key]) for pool in pools if pool[key] is not None)
             yield _gauges(f"pool_{key}", meaning, ("pool",), known)

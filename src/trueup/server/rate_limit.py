@@ -7,7 +7,7 @@ from collections.abc import Callable
 _BURST_SECONDS = 1.0
 
 
-class Pace:
+class RateLimiter:
     def __init__(self, calls_a_second: float, processes: Callable[[], int]) -> None:
         self._rate, self._processes = calls_a_second, processes
         self._booked_until: dict[str, float] = {}

@@ -10,17 +10,17 @@ import sqlalchemy as sa
 from trueup.model.errors import RefusedError
 from trueup.model.provider import Access
 from trueup.server.jobs.lease import Fence, FencedDatabase, Lease, connection_name
-from trueup.server.jobs.queue import Jobs
-from trueup.server.rate_limit import Pace
+from trueup.server.jobs.queue import JobQueue
+from trueup.server.rate_limit import RateLimiter
 from trueup.services.catalog.catalog import Catalog
 from trueup.services.lifecycle import Lifecycle
-from trueup.services.reconcile.deployer import Clouds
+from trueup.services.reconcile.deployer import Deployer
 from trueup.store.database import Database
 from trueup.store.locks import BusyError
 
 
 @dataclass(frozen=True)
-class Tuning:
+class Settings:
     works: bool
     sweep_seconds: float
     lease_seconds: float
@@ -28,30 +28,32 @@ class Tuning:
 
 
 @dataclass(frozen=True)
-class Node:
+class Runtime:
     lifecycle: Lifecycle
-    jobs: Jobs
+    jobs: JobQueue
     lease: Lease
-    tuning: Tuning
+    settings: Settings
 
     @property
     def database(self) -> Database:
         return self.lifecycle.database
 
-    def behind(self, fence: Fence) -> Lifecycle:
+    def fenced(self, fence: Fence) -> Lifecycle:
         """A lifecycle that reaches no cloud, and commits nothing, once the fence has closed."""
-        access = self.lifecycle.clouds.access
+        access = self.lifecycle.deployer.access
 
         def gate(cloud: str) -> None:
             access.gate(cloud)
             fence.check()
 
         database = FencedDatabase(self.database, fence)
-        return self.lifecycle.through(Clouds(database, replace(access, gate=gate)))
+        return self.lifecycle.with_deployer(Deployer(database, replace(access, gate=gate)))
 
 
 @contextmanager
-def open_node(catalog: Catalog, url: sa.URL, access: Access, tuning: Tuning) -> Iterator[Node]:
+def open_runtime(
+    catalog: Catalog, url: sa.URL, access: Access, settings: Settings
+) -> Iterator[Runtime]:
     id = uuid.uuid4().hex
     if url.get_backend_name() == "postgresql":
         url = url.update_query_dict({"application_name": connection_name(id)})
@@ -63,8 +65,8 @@ def open_node(catalog: Catalog, url: sa.URL, access: Access, tuning: Tuning) -> 
             except BusyError:
                 message = f"a server is running on {url.database}. To run more, use PostgreSQL."
                 raise RefusedError(message) from None
-        jobs = stack.enter_context(closing(Jobs(database)))
-        lease = stack.enter_context(Lease(database, id, tuning.works, tuning.lease_seconds))
-        pace = Pace(tuning.calls_a_second, lambda: lease.processes)
-        clouds = Clouds(database, replace(access, gate=pace.wait))
-        yield Node(stack.enter_context(Lifecycle(catalog, clouds)), jobs, lease, tuning)
+        jobs = stack.enter_context(closing(JobQueue(database)))
+        lease = stack.enter_context(Lease(database, id, settings.works, settings.lease_seconds))
+        limiter = RateLimiter(settings.calls_a_second, lambda: lease.processes)
+        deployer = Deployer(database, replace(access, gate=limiter.wait))
+        yield Runtime(stack.enter_context(Lifecycle(catalog, deployer)), jobs, lease, settings)

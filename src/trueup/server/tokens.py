@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from trueup.model.clock import now
 from trueup.model.errors import InputError
 from trueup.server import audit
-from trueup.services.errors import NotFoundError
+from trueup.services.errors import UnknownNameError
 from trueup.services.names import check_name
 from trueup.services.orders.order import DEFAULT_TEAM
 from trueup.store.database import Database
@@ -67,7 +67,7 @@ class Tokens:
         revoking = tokens.update().where(meant, tokens.c.revoked.is_(None)).values(revoked=now())
         with self.database.write() as connection:
             if not (count := connection.execute(revoking).rowcount):
-                raise NotFoundError(f"no token in use has the name or id '{name_or_id}'")
+                raise UnknownNameError(f"no token in use has the name or id '{name_or_id}'")
             audit.add(connection, actor, "token revoke", name_or_id)
         return count
 

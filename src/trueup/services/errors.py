@@ -3,11 +3,11 @@
 from trueup.model.errors import InputError, RefusedError
 
 
-class NotFoundError(InputError):
+class UnknownNameError(InputError):
     """There is no such service, instance or pool."""
 
 
-class ConflictError(RefusedError):
+class StateConflictError(RefusedError):
     """The instance is not in a state to take this order."""
 
 
@@ -15,5 +15,5 @@ class StaleError(RefusedError):
     """The instance is no longer at the version that the order expects."""
 
 
-class MisfitError(RefusedError):
+class PoolMismatchError(RefusedError):
     """The catalog's pools do not fit the values in use. It names instances of any team."""

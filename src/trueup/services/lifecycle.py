@@ -1,4 +1,4 @@
-"""The lifecycle of a catalog's instances: accept an order, then drive the instance to rest."""
+"""The lifecycle of a catalog's instances: accept an order, then reconcile the instance."""
 
 import copy
 import threading
@@ -12,23 +12,23 @@ import sqlalchemy as sa
 
 from trueup.allocation import admin
 from trueup.allocation.pools import Pool
-from trueup.allocation.sessions import Openings
+from trueup.allocation.sessions import AllocatorSessions
 from trueup.model.description import Description
 from trueup.model.errors import InputError, Problem, ProblemsError, TrueupError
 from trueup.services.catalog.catalog import Catalog
 from trueup.services.catalog.shape import Data
-from trueup.services.errors import MisfitError
+from trueup.services.errors import PoolMismatchError
 from trueup.services.instances import pauses, queries
-from trueup.services.instances.record import State
+from trueup.services.instances.record import InstanceRecord
 from trueup.services.instances.revisions import Revision, Revisions, shown
 from trueup.services.instances.vault import Vault
-from trueup.services.orders.accept import Acceptance, rollback_target, subject
-from trueup.services.orders.next_revision import draft
+from trueup.services.orders.accept import OrderHandler, instance_for, rollback_target
+from trueup.services.orders.next_revision import next_revision
 from trueup.services.orders.order import Order
 from trueup.services.orders.preview import Previewer
 from trueup.services.reconcile import render
-from trueup.services.reconcile.deployer import Clouds
-from trueup.services.reconcile.reconciler import Drive
+from trueup.services.reconcile.deployer import Deployer
+from trueup.services.reconcile.reconciler import Reconciler
 
 _EDITS = ("create", "update", "migrate")
 
@@ -36,42 +36,44 @@ _EDITS = ("create", "update", "migrate")
 class Lifecycle:
     """Threads and processes may work on one database at once. Leaving it closes its allocators."""
 
-    def __init__(self, catalog: Catalog, clouds: Clouds, vault: Vault | None = None) -> None:
-        self.catalog, self.clouds, self.database = catalog, clouds, clouds.database
-        self.openings = Openings()
+    def __init__(self, catalog: Catalog, deployer: Deployer, vault: Vault | None = None) -> None:
+        self.catalog, self.deployer, self.database = catalog, deployer, deployer.database
+        self.sessions = AllocatorSessions()
         self.vault = vault or Vault(self.database)
         self._revisions = Revisions(self.database, self.vault)
         own = (pool for pool in catalog.pools.values() if isinstance(pool, Pool))
         self._shrunk = [pool for pool in own if not admin.fits(self.database, pool)]
         with self.database.read() as connection:
-            self._misfits = any(self._misfit(connection))
+            self._has_pool_mismatches = any(self._pool_mismatches(connection))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        problems = self.openings.close()
+        problems = self.sessions.close()
         if problems and (error is None or isinstance(error, TrueupError)):
             earlier = str(error or "").splitlines()
             raise ProblemsError(*earlier, *problems) from error
 
-    def through(self, clouds: Clouds) -> Self:
+    def with_deployer(self, deployer: Deployer) -> Self:
         """The same catalog and open allocators, with another way to the clouds and the database."""
         other = copy.copy(self)
-        other.clouds, other.database = clouds, clouds.database
-        other._revisions = Revisions(clouds.database, self.vault)
+        other.deployer, other.database = deployer, deployer.database
+        other._revisions = Revisions(deployer.database, self.vault)
         return other
 
-    def accept(self, order: Order, connection: sa.Connection | None = None) -> State:
+    def accept(self, order: Order, connection: sa.Connection | None = None) -> InstanceRecord:
         """Check an order and store it. `connection` is a `Database.write()` to take part in."""
         service = self.catalog.service(order.service)
         with nullcontext(connection) if connection else self.database.write() as joined:
             pauses.check_not_restored(joined)
             if order.operation in _EDITS:
                 self.check_pools(joined)
-            return Acceptance(joined, self._revisions, service, order, self._same).accept()
+            return OrderHandler(joined, self._revisions, service, order, self._same).accept()
 
-    def drive(self, id: str, stop: threading.Event | None = None, wait: bool = True) -> State:
+    def reconcile(
+        self, id: str, stop: threading.Event | None = None, wait: bool = True
+    ) -> InstanceRecord:
         """Work until the instance rests, with every accepted order seen. Safe to repeat.
 
         A failure of the work is in the state that it returns. It raises BusyError (without
@@ -81,18 +83,20 @@ class Lifecycle:
             pauses.check_not_restored(connection)
             instance = queries.by_id(connection, id)
         with self.database.lock(f"instance {id}", wait=wait):
-            tools = (self.catalog, self._revisions, self.clouds, self.openings)
-            return Drive(instance, *tools, stop or threading.Event()).run()
+            tools = (self.catalog, self._revisions, self.deployer, self.sessions)
+            return Reconciler(instance, *tools, stop or threading.Event()).run()
 
     def preview(self, order: Order) -> Data:
         service = self.catalog.service(order.service)
         with self.database.read() as connection:
-            instance = subject(connection, order)
+            instance = instance_for(connection, order)
             if not instance.version:  # one stack name for all, so that previews leave no locks
                 instance = replace(instance, id=str(uuid.UUID(int=0)))
             if order.operation in _EDITS:
                 self.check_pools(connection)
-                revision = draft(connection, self._revisions, service, instance, order).revision
+                revision = next_revision(
+                    connection, self._revisions, service, instance, order
+                ).revision
             elif order.operation == "rollback":
                 number = rollback_target(instance)
                 masked = shown(connection, instance, number)
@@ -102,7 +106,7 @@ class Lifecycle:
                 raise InputError(f"there is no preview of {order.operation}")
         previewer = self._previewer(instance)
         if order.operation in _EDITS:
-            return previewer.of_draft(revision)
+            return previewer.of_unrendered(revision)
         stored = self._revisions.get(instance, number) if number else None
         return previewer.of_stored(stored, masked, destroying=order.operation == "delete")
 
@@ -110,17 +114,17 @@ class Lifecycle:
         """Whether an active instance is what the catalog would make of it now."""
         service = self.catalog.service(order.service)
         with self.database.read() as connection:
-            instance = subject(connection, order)
-            made = draft(connection, self._revisions, service, instance, order)
+            instance = instance_for(connection, order)
+            made = next_revision(connection, self._revisions, service, instance, order)
         return bool(instance.active) and not made.changes and self._same(instance, made.revision)
 
-    def stack(self, instance: State) -> Description | None:
+    def stack(self, instance: InstanceRecord) -> Description | None:
         """The stack that was stored with the active revision."""
         if not instance.active:
             return None
         return render.stack_of(self._revisions.get(instance, instance.active))
 
-    def outlook(self, instance: State) -> Data:
+    def pending_preview(self, instance: InstanceRecord) -> Data:
         """The preview of its proposal, else of its unfinished work, else of staying as it is."""
         proposal, previewer = instance.proposal, self._previewer(instance)
         if (proposal["operation"] if proposal else instance.goal) == "delete":
@@ -132,12 +136,12 @@ class Lifecycle:
             return previewer.of_stored(None, None, destroying=False)
         revision = self._revisions.get(instance, number)
         if revision.stack is None:
-            return previewer.of_draft(revision)
+            return previewer.of_unrendered(revision)
         with self.database.read() as connection:
             masked = shown(connection, instance, number)
         return previewer.of_stored(revision, masked, destroying=False)
 
-    def aim(self, instance: State) -> Description | None:
+    def target_stack(self, instance: InstanceRecord) -> Description | None:
         """The stack of the candidate, if that has been rendered, else of the active revision."""
         if instance.candidate and instance.goal == "deploy":
             revision = self._revisions.get(instance, instance.candidate)
@@ -148,21 +152,21 @@ class Lifecycle:
     def check_pools(self, connection: sa.Connection) -> None:
         """Refuses a catalog whose pools have lost values that are in use."""
         problems = [problem for pool in self._shrunk for problem in admin.shrunk(connection, pool)]
-        if self._misfits:
-            problems += self._misfit(connection)
+        if self._has_pool_mismatches:
+            problems += self._pool_mismatches(connection)
         if problems:
-            raise MisfitError(*problems)
+            raise PoolMismatchError(*problems)
 
-    def _misfit(self, connection: sa.Connection) -> Iterator[Problem]:
+    def _pool_mismatches(self, connection: sa.Connection) -> Iterator[Problem]:
         catalog = self.catalog
         yield from admin.abandoned(connection, catalog.sources, catalog.services)
         for pool in catalog.pools.values():
             scoped = catalog.is_scoped(pool) if isinstance(pool, Pool) else None
             yield from admin.reshaped(connection, pool, scoped)
 
-    def _same(self, instance: State, revision: Revision) -> bool:
+    def _same(self, instance: InstanceRecord, revision: Revision) -> bool:
         return self._previewer(instance).changes_nothing(revision)
 
-    def _previewer(self, instance: State) -> Previewer:
+    def _previewer(self, instance: InstanceRecord) -> Previewer:
         service = self.catalog.service(instance.service)
-        return Previewer(service, instance, self._revisions, self.clouds, self.openings)
+        return Previewer(service, instance, self._revisions, self.deployer, self.sessions)

@@ -9,7 +9,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from trueup.server import audit
 from trueup.server.api.throttle import WINDOW_SECONDS, Throttle
-from trueup.server.runtime import Node
+from trueup.server.runtime import Runtime
 from trueup.server.tokens import Caller, Role, Tokens, digest
 
 COOKIE, CSRF_HEADER = "trueup_session", "X-CSRF-Token"
@@ -18,12 +18,12 @@ _READS = ("GET", "HEAD")
 _bearer = HTTPBearer(auto_error=False, description="From `trueup token create`.")
 
 
-async def node_of(request: Request) -> Node:
-    node: Node = request.app.state.node
-    return node
+async def runtime_of(request: Request) -> Runtime:
+    runtime: Runtime = request.app.state.runtime
+    return runtime
 
 
-Here = Annotated[Node, Depends(node_of)]
+CurrentRuntime = Annotated[Runtime, Depends(runtime_of)]
 
 
 def csrf_token(session: str) -> str:
@@ -45,7 +45,7 @@ def recognise(request: Request, secret: str, look_up: Callable[[str], Caller | N
     if request.method not in _READS:
         target = request.url.path + (f"?{request.url.query}" if request.url.query else "")
         about = {"token": caller.token, "address": address}
-        with request.app.state.node.database.write() as connection:
+        with request.app.state.runtime.database.write() as connection:
             entry = audit.add(connection, caller.name, request.method, target[:2000], **about)
         request.state.audit_entry = entry
     return caller
@@ -53,10 +53,10 @@ def recognise(request: Request, secret: str, look_up: Callable[[str], Caller | N
 
 def authenticated(
     request: Request,
-    node: Here,
+    runtime: CurrentRuntime,
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
 ) -> Caller:
-    tokens = Tokens(node.database)
+    tokens = Tokens(runtime.database)
     if bearer:
         return recognise(request, bearer.credentials, tokens.bearer)
     if not (session := request.cookies.get(COOKIE)):

@@ -21,21 +21,21 @@ from trueup.server.api import (
     upgrades,
 )
 from trueup.server.api.limits import Limits
-from trueup.server.api.request_log import Journal
+from trueup.server.api.request_log import RequestLog
 from trueup.server.api.throttle import Throttle
-from trueup.server.metrics import Standing
-from trueup.server.runtime import Node
+from trueup.server.metrics import DatabaseCollector
+from trueup.server.runtime import Runtime
 
 PREFIX = "/api/v1"
 
 
-def create_app(node: Node, stopping: threading.Event) -> FastAPI:
+def create_app(runtime: Runtime, stopping: threading.Event) -> FastAPI:
     """Once `stopping` is set, the event streams end."""
     app = FastAPI(openapi_url=None, generate_unique_id_function=lambda route: route.name)
     registry = CollectorRegistry()
-    registry.register(Standing(node))
+    registry.register(DatabaseCollector(runtime))
     ProcessCollector(registry=registry)
-    app.state.node, app.state.stopping = node, stopping
+    app.state.runtime, app.state.stopping = runtime, stopping
     app.state.registry, app.state.throttle = registry, Throttle()
     for routes in (
         session,
@@ -50,9 +50,9 @@ def create_app(node: Node, stopping: threading.Event) -> FastAPI:
     ):
         app.include_router(routes.router, prefix=PREFIX)
     app.include_router(operations.probes)
-    app.openapi = cache(lambda: openapi.document(app.routes, node.lifecycle.catalog))  # type: ignore[method-assign]
+    app.openapi = cache(lambda: openapi.document(app.routes, runtime.lifecycle.catalog))  # type: ignore[method-assign]
     app.add_middleware(Limits)
-    app.add_middleware(Journal, database=node.database, registry=registry)
+    app.add_middleware(RequestLog, database=runtime.database, registry=registry)
     problems.install(app)
     console.install(app)
     return app

@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic.json_schema import DEFAULT_REF_TEMPLATE
 
-from trueup.server.api.access import Here, Viewer
+from trueup.server.api.access import CurrentRuntime, Viewer
 from trueup.server.api.schemas import Items
 from trueup.services.catalog.definition import Service
 from trueup.services.catalog.shape import Data
@@ -32,10 +32,10 @@ def _described(service: type[Service]) -> Data:
 
 
 @router.get("")
-def list_services(caller: Viewer, node: Here) -> Items:
-    return Items(items=[_described(each) for each in node.lifecycle.catalog.services.values()])
+def list_services(caller: Viewer, runtime: CurrentRuntime) -> Items:
+    return Items(items=[_described(each) for each in runtime.lifecycle.catalog.services.values()])
 
 
 @router.get("/{service}")
-def show_service(caller: Viewer, node: Here, service: str) -> Data:
-    return _described(node.lifecycle.catalog.service(service))
+def show_service(caller: Viewer, runtime: CurrentRuntime, service: str) -> Data:
+    return _described(runtime.lifecycle.catalog.service(service))

@@ -12,9 +12,9 @@ from fastapi import APIRouter, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from trueup.server.api.access import Here, Viewer, team_for
+from trueup.server.api.access import CurrentRuntime, Viewer, team_for
 from trueup.server.tokens import Caller
-from trueup.services.instances.reader import Inventory
+from trueup.services.instances.reader import InstanceReader
 from trueup.store import upgrades
 from trueup.store.database import Database, DatabaseError
 from trueup.store.tables.server import kept_stacks
@@ -37,15 +37,15 @@ _SIGNS = {
 
 class _Feed:
     def __init__(self, database: Database, caller: Caller, team: str | None, after: int | None):
-        self._database, self._inventory, self._team = database, Inventory(database), team
+        self._database, self._reader, self._team = database, InstanceReader(database), team
         # A restore can take the sequence back behind what a client has seen.
-        self.position = min(_LARGEST if after is None else after, self._inventory.last_sequence())
+        self.position = min(_LARGEST if after is None else after, self._reader.last_sequence())
         self.is_behind = False
         visible = {"stacks": caller.role == "admin", "upgrades": caller.team is None}
         self._signs = {name: self._sign(name) for name in _SIGNS if visible[name]}
 
     def read(self) -> str:
-        events = self._inventory.events(self.position, team=self._team, limit=_BATCH)
+        events = self._reader.events(self.position, team=self._team, limit=_BATCH)
         self.position = events[-1]["sequence"] if events else self.position
         self.is_behind = len(events) == _BATCH
         messages = [f"id: {each['sequence']}\ndata: {json.dumps(each)}\n\n" for each in events]
@@ -65,7 +65,7 @@ class _Feed:
 )
 def stream_events(
     caller: Viewer,
-    node: Here,
+    runtime: CurrentRuntime,
     request: Request,
     team: str | None = None,
     after: Annotated[int | None, Query(ge=0, description="By default, from now.")] = None,
@@ -73,7 +73,7 @@ def stream_events(
     last_event_id: Annotated[int | None, Header(ge=0)] = None,
 ) -> StreamingResponse:
     start = after if last_event_id is None else last_event_id
-    feed = _Feed(node.database, caller, team_for(caller, team), start)
+    feed = _Feed(runtime.database, caller, team_for(caller, team), start)
     headers = {"X-Accel-Buffering": "no"}
     return StreamingResponse(_stream(feed, request, follow), 200, headers, _MEDIA_TYPE)
 

@@ -7,14 +7,14 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Response
 
 from trueup.server.api import plans
-from trueup.server.api.access import Here, Member, Viewer, team_for
+from trueup.server.api.access import CurrentRuntime, Member, Viewer, team_for
 from trueup.server.api.schemas import InstanceInFull, Items, Page, etag
 from trueup.server.drift import reports, sweep
 from trueup.services.catalog.shape import Data
-from trueup.services.client.local import LocalDesk
+from trueup.services.client.local import LocalClient
 from trueup.services.instances import pauses, reader
-from trueup.services.instances.reader import LONGEST_PAGE, PAGE, SORTS, Inventory
-from trueup.services.instances.record import PHASES, State
+from trueup.services.instances.reader import LONGEST_PAGE, PAGE, SORTS, InstanceReader
+from trueup.services.instances.record import PHASES, InstanceRecord
 
 router = APIRouter(tags=["instances"])
 _ONE = "/services/{service}/{name}"
@@ -22,7 +22,7 @@ _ONE = "/services/{service}/{name}"
 
 @dataclass(frozen=True)
 class _Listing:
-    node: Here
+    runtime: CurrentRuntime
     caller: Viewer
     team: str | None = None
     phase: Annotated[str, Query(pattern=f"^({'|'.join(PHASES)})?$")] = ""
@@ -34,30 +34,34 @@ class _Listing:
 
     def page(self, service: str | None) -> Data:
         if service:
-            self.node.lifecycle.catalog.service(service)
+            self.runtime.lifecycle.catalog.service(service)
         team = team_for(self.caller, self.team)
         query = reader.Query(service, team, self.phase, self.health, self.q, self.sort)
-        return Inventory(self.node.database).page(query, self.cursor, self.limit)
+        return InstanceReader(self.runtime.database).page(query, self.cursor, self.limit)
 
 
-def _find(node: Here, caller: Viewer, service: str, name: str, team: str | None = None) -> State:
-    node.lifecycle.catalog.service(service)
-    return Inventory(node.database).find(service, name, team_for(caller, team))
+def _find(
+    runtime: CurrentRuntime, caller: Viewer, service: str, name: str, team: str | None = None
+) -> InstanceRecord:
+    runtime.lifecycle.catalog.service(service)
+    return InstanceReader(runtime.database).find(service, name, team_for(caller, team))
 
 
 Listing = Annotated[_Listing, Depends()]
-Found = Annotated[State, Depends(_find)]
+Found = Annotated[InstanceRecord, Depends(_find)]
 
 
 @router.get("/overview")
-def overview(node: Here, caller: Viewer, team: str | None = None) -> Data:
+def overview(runtime: CurrentRuntime, caller: Viewer, team: str | None = None) -> Data:
     """How many instances there are, by phase and by health."""
     phases: Counter[str] = Counter()
     healths: Counter[str] = Counter()
-    for (phase, health), count in Inventory(node.database).counts(team_for(caller, team)).items():
+    for (phase, health), count in (
+        InstanceReader(runtime.database).counts(team_for(caller, team)).items()
+    ):
         phases[phase] += count
         healths[health] += count
-    with node.database.read() as connection:
+    with runtime.database.read() as connection:
         status = sweep.status(connection)
     held = {"repair_paused": status["paused"], "restored": status["restored"]}
     return {"total": phases.total(), "phases": phases, "health": healths, **held}
@@ -74,17 +78,17 @@ def list_instances(listing: Listing, service: str) -> Data:
 
 
 @router.get(_ONE, response_model=InstanceInFull)
-def show_instance(node: Here, instance: Found, response: Response) -> Data:
+def show_instance(runtime: CurrentRuntime, instance: Found, response: Response) -> Data:
     response.headers.update(etag(instance.version))
-    with node.database.read() as connection:
+    with runtime.database.read() as connection:
         (described,) = reader.describe(connection, [instance])
         drift = reports.as_json(connection, instance.id, instance.health)
     return described | {"resources": instance.resources, "drift": drift}
 
 
 @router.get(f"{_ONE}/history")
-def history(node: Here, instance: Found) -> Items:
-    return Items(items=Inventory(node.database).events(instance=instance.id))
+def history(runtime: CurrentRuntime, instance: Found) -> Items:
+    return Items(items=InstanceReader(runtime.database).events(instance=instance.id))
 
 
 @router.get(f"{_ONE}/resources")
@@ -93,30 +97,30 @@ def resources(instance: Found) -> Data:
 
 
 @router.get(f"{_ONE}/plan")
-def plan_instance(node: Here, instance: Found) -> Data:
+def plan_instance(runtime: CurrentRuntime, instance: Found) -> Data:
     """What an approval or a retry would do. For one that is active, that is its drift."""
-    return node.lifecycle.outlook(instance)
+    return runtime.lifecycle.pending_preview(instance)
 
 
 @router.get(f"{_ONE}/graph", response_class=Response, responses={200: {"content": {plans.SVG: {}}}})
-def draw_instance(node: Here, instance: Found) -> Response:
+def draw_instance(runtime: CurrentRuntime, instance: Found) -> Response:
     """204 if there is nothing to draw."""
-    return plans.graph(node.lifecycle.clouds, node.lifecycle.aim(instance))
+    return plans.graph(runtime.lifecycle.deployer, runtime.lifecycle.target_stack(instance))
 
 
 @router.get(f"{_ONE}/check")
-def check(node: Here, instance: Found) -> Data:
+def check(runtime: CurrentRuntime, instance: Found) -> Data:
     """What the catalog, as it is now, would do to it."""
-    return LocalDesk(node.lifecycle).judge(Inventory(node.database).describe(instance))
+    return LocalClient(runtime.lifecycle).judge(InstanceReader(runtime.database).describe(instance))
 
 
 @router.put(f"{_ONE}/pause", status_code=204)
-def pause_instance_repair(caller: Member, node: Here, instance: Found) -> None:
-    with node.database.write() as connection:
+def pause_instance_repair(caller: Member, runtime: CurrentRuntime, instance: Found) -> None:
+    with runtime.database.write() as connection:
         pauses.pause(connection, instance.id)
 
 
 @router.delete(f"{_ONE}/pause", status_code=204)
-def resume_instance_repair(caller: Member, node: Here, instance: Found) -> None:
-    with node.database.write() as connection:
+def resume_instance_repair(caller: Member, runtime: CurrentRuntime, instance: Found) -> None:
+    with runtime.database.write() as connection:
         reports.resume(connection, instance.id)

@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from trueup.server import audit
-from trueup.server.api.access import Admin, Here, Overseer, Viewer
+from trueup.server.api.access import Admin, CurrentRuntime, Overseer, Viewer
 from trueup.server.drift import sweep
 from trueup.services.catalog.shape import Data
 from trueup.services.instances import pauses
@@ -16,39 +16,39 @@ probes = APIRouter(tags=["operations"])
 
 
 @router.get("/drift")
-def drift_status(caller: Viewer, node: Here) -> Data:
-    with node.database.read() as connection:
+def drift_status(caller: Viewer, runtime: CurrentRuntime) -> Data:
+    with runtime.database.read() as connection:
         return sweep.status(connection)
 
 
 @router.post("/drift/sweep", status_code=202, response_class=Response)
-def sweep_now(caller: Admin, node: Here) -> None:
+def sweep_now(caller: Admin, runtime: CurrentRuntime) -> None:
     """Unless one is under way."""
-    node.jobs.suggest("sweep")
+    runtime.jobs.suggest("sweep")
 
 
 @router.put("/drift/pause", status_code=204)
-def pause_every_repair(caller: Admin, node: Here) -> None:
+def pause_every_repair(caller: Admin, runtime: CurrentRuntime) -> None:
     """Drift is still reported."""
-    with node.database.write() as connection:
+    with runtime.database.write() as connection:
         pauses.pause(connection, pauses.EVERY_REPAIR)
 
 
 @router.delete("/drift/pause", status_code=204)
-def resume_every_repair(caller: Admin, node: Here) -> None:
-    with node.database.write() as connection:
+def resume_every_repair(caller: Admin, runtime: CurrentRuntime) -> None:
+    with runtime.database.write() as connection:
         pauses.resume(connection, pauses.EVERY_REPAIR)
 
 
 @router.get("/audit")
 def audit_log(
     caller: Admin,
-    node: Here,
+    runtime: CurrentRuntime,
     cursor: Annotated[int | None, Query(ge=0, lt=2**62)] = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> Data:
     """Newest first."""
-    with node.database.read() as connection:
+    with runtime.database.read() as connection:
         items = audit.entries(connection, cursor, limit + 1)
     return {"items": items[:limit], "next": items[limit - 1]["sequence"] if items[limit:] else None}
 
@@ -65,9 +65,9 @@ async def alive() -> Data:
 
 
 @probes.get("/readyz")
-def ready(node: Here, request: Request) -> Data:
+def ready(runtime: CurrentRuntime, request: Request) -> Data:
     """503 while it stops, or is out of touch with its database."""
-    if request.app.state.stopping.is_set() or node.lease.term is None:
+    if request.app.state.stopping.is_set() or runtime.lease.term is None:
         raise HTTPException(503, "The server is stopping, or cannot use its database.")
     return {"status": "ok"}
 

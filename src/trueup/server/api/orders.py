@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.responses import JSONResponse
 
-from trueup.server.api.access import Admin, Approver, Here, Member, require, team_for
+from trueup.server.api.access import Admin, Approver, CurrentRuntime, Member, require, team_for
 from trueup.server.api.schemas import Creation, Edit, Instance, Replacement, Terms, etag
-from trueup.server.idempotency import Receipt
+from trueup.server.idempotency import IdempotencyRecord
 from trueup.server.jobs.queue import ORDERS
 from trueup.server.tokens import Caller
 from trueup.services.catalog.shape import Data
@@ -25,11 +25,11 @@ _ACCEPTED: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class _Counter:
+class _OrderRequest:
     """Takes one request's order."""
 
     request: Request
-    node: Here
+    runtime: CurrentRuntime
     service: str
     terms: Terms
     team: str | None = None
@@ -52,83 +52,83 @@ class _Counter:
             **edits,
         )
         if self.terms.preview:
-            return JSONResponse(self.node.lifecycle.preview(order))
+            return JSONResponse(self.runtime.lifecycle.preview(order))
         answer = self._accept(order)
         place = self.request.app.url_path_for("show_instance", service=self.service, name=name)
         location = {"Location": f"{place}?team={answer['team']}"}
         return JSONResponse(answer, 202, etag(answer["version"]) | location)
 
     def _accept(self, order: Order) -> Data:
-        node = self.node
-        receipt = Receipt(self.idempotency_key, order) if self.idempotency_key else None
-        with node.database.write() as connection:
-            if receipt and (earlier := receipt.claim(connection)):
+        runtime = self.runtime
+        record = IdempotencyRecord(self.idempotency_key, order) if self.idempotency_key else None
+        with runtime.database.write() as connection:
+            if record and (earlier := record.claim(connection)):
                 return earlier
-            instance = node.lifecycle.accept(order, connection)
-            node.jobs.order(connection, "drive", instance.id)
+            instance = runtime.lifecycle.accept(order, connection)
+            runtime.jobs.order(connection, "drive", instance.id)
             (answer,) = reader.describe(connection, [instance])
-            if receipt:
-                receipt.keep(connection, answer)
-        node.jobs.wake(ORDERS)
+            if record:
+                record.keep(connection, answer)
+        runtime.jobs.wake(ORDERS)
         return answer
 
 
-Counter = Annotated[_Counter, Depends()]
+OrderRequest = Annotated[_OrderRequest, Depends()]
 
 
 @router.post("", **_ACCEPTED)
-def create(caller: Member, counter: Counter, body: Creation) -> JSONResponse:
+def create(caller: Member, ordering: OrderRequest, body: Creation) -> JSONResponse:
     if body.adopt:
         require(caller, "admin", "Adopting")
     edits = {"attributes": body.attributes, "set": wire.decoded(body.set), "adopt": body.adopt}
-    return counter.take(caller, "create", body.name, body.team, **edits)
+    return ordering.take(caller, "create", body.name, body.team, **edits)
 
 
 @router.put("/{name}", **_ACCEPTED)
 def replace_attributes(
-    caller: Member, counter: Counter, name: str, body: Replacement
+    caller: Member, ordering: OrderRequest, name: str, body: Replacement
 ) -> JSONResponse:
-    return counter.take(caller, "update", name, attributes=body.attributes)
+    return ordering.take(caller, "update", name, attributes=body.attributes)
 
 
 @router.patch("/{name}", **_ACCEPTED)
-def edit_by_path(caller: Member, counter: Counter, name: str, body: Edit) -> JSONResponse:
-    return counter.take(caller, "update", name, set=wire.decoded(body.set), remove=body.remove)
+def edit_by_path(caller: Member, ordering: OrderRequest, name: str, body: Edit) -> JSONResponse:
+    return ordering.take(caller, "update", name, set=wire.decoded(body.set), remove=body.remove)
 
 
 @router.delete("/{name}", **_ACCEPTED)
-def delete(caller: Member, counter: Counter, name: str) -> JSONResponse:
-    return counter.take(caller, "delete", name)
+def delete(caller: Member, ordering: OrderRequest, name: str) -> JSONResponse:
+    return ordering.take(caller, "delete", name)
 
 
 @router.post("/{name}/approve", **_ACCEPTED)
-def approve(caller: Approver, counter: Counter, name: str) -> JSONResponse:
+def approve(caller: Approver, ordering: OrderRequest, name: str) -> JSONResponse:
     """Not by anyone who had a hand in the revision."""
-    return counter.take(caller, "approve", name)
+    return ordering.take(caller, "approve", name)
 
 
 @router.post("/{name}/reject", **_ACCEPTED)
-def reject(caller: Approver, counter: Counter, name: str) -> JSONResponse:
-    return counter.take(caller, "reject", name)
+def reject(caller: Approver, ordering: OrderRequest, name: str) -> JSONResponse:
+    return ordering.take(caller, "reject", name)
 
 
 @router.post("/{name}/retry", **_ACCEPTED)
-def retry(caller: Member, counter: Counter, name: str) -> JSONResponse:
-    return counter.take(caller, "retry", name)
+def retry(caller: Member, ordering: OrderRequest, name: str) -> JSONResponse:
+    return ordering.take(caller, "retry", name)
 
 
 @router.post("/{name}/rollback", **_ACCEPTED)
-def roll_back(caller: Member, counter: Counter, name: str) -> JSONResponse:
-    return counter.take(caller, "rollback", name)
+def roll_back(caller: Member, ordering: OrderRequest, name: str) -> JSONResponse:
+    return ordering.take(caller, "rollback", name)
 
 
 @router.post("/{name}/commit", **_ACCEPTED)
-def commit(caller: Member, counter: Counter, name: str) -> JSONResponse:
+def commit(caller: Member, ordering: OrderRequest, name: str) -> JSONResponse:
     """Give up the previous revision, and release its values."""
-    return counter.take(caller, "commit", name)
+    return ordering.take(caller, "commit", name)
 
 
 @router.post("/{name}/migrate", **_ACCEPTED)
-def migrate(caller: Admin, counter: Counter, name: str) -> JSONResponse:
+def migrate(caller: Admin, ordering: OrderRequest, name: str) -> JSONResponse:
     """Bring it up to the catalog as it is now. This needs no approval."""
-    return counter.take(caller, "migrate", name)
+    return ordering.take(caller, "migrate", name)

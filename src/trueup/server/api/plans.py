@@ -8,7 +8,7 @@ from trueup.model.description import Description
 from trueup.model.errors import TrueupError
 from trueup.model.provider import installed
 from trueup.services.catalog.shape import Data
-from trueup.services.reconcile.deployer import Clouds
+from trueup.services.reconcile.deployer import Deployer
 from trueup.views.graph.drawing import drawing
 from trueup.views.graph.svg import svg
 
@@ -25,12 +25,12 @@ def as_json(plan: Plan | None) -> Data:
     }
 
 
-def graph(clouds: Clouds, description: Description | None) -> Response:
+def graph(deployer: Deployer, description: Description | None) -> Response:
     """Coloured by the plan. If none can be made, as during a deploy, it is drawn uncoloured."""
     if description is None or not description.entries:
         return Response(status_code=204)
     try:
-        picture = drawing(clouds.plan(description))
+        picture = drawing(deployer.plan(description))
     except TrueupError:
         picture = drawing(plan_offline(Outline(description, installed())), coloured=False)
     return Response(svg(picture), headers=_INERT, media_type=SVG)

@@ -19,7 +19,7 @@ from trueup.model.errors import (
     TrueupError,
 )
 from trueup.server.logs import log
-from trueup.services.errors import MisfitError, NotFoundError, StaleError
+from trueup.services.errors import PoolMismatchError, StaleError, UnknownNameError
 from trueup.services.instances.pauses import RestoredError
 from trueup.services.instances.vault import KeyFileError
 from trueup.store.database import DatabaseError
@@ -27,7 +27,7 @@ from trueup.store.database import DatabaseError
 MEDIA_TYPE = "application/problem+json"
 # The first that fits counts.
 _STATUSES: list[tuple[type[TrueupError], int]] = [
-    (NotFoundError, 404),
+    (UnknownNameError, 404),
     (StaleError, 412),
     (InputError, 422),
     (PermanentError, 424),
@@ -76,7 +76,7 @@ def problem(
 def install(app: FastAPI) -> None:
     @app.exception_handler(TrueupError)
     async def refused(request: Request, error: TrueupError) -> JSONResponse:
-        if isinstance(error, MisfitError) and request.state.caller.team:
+        if isinstance(error, PoolMismatchError) and request.state.caller.team:
             return problem(409, "The catalog's pools do not fit the values in use. Tell an admin.")
         status = next(status for kind, status in _STATUSES if isinstance(error, kind))
         causes = error.problems if isinstance(error, ProblemsError) else ()

@@ -17,7 +17,7 @@ _PROBES = ("/healthz", "/readyz")
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
-class Journal:
+class RequestLog:
     def __init__(self, app: ASGIApp, database: Database, registry: CollectorRegistry) -> None:
         self._app, self._database = app, database
         self._seconds = Histogram(

@@ -15,22 +15,22 @@ from trueup.services.instances.record import PHASES, Mandate
 Health = Literal["ok", "drifted", "unknown"]
 
 
-class Shape(BaseModel):
+class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
 
-class Edit(Shape):
+class Edit(Schema):
     set: Data = {}
     """Values by path, such as `uplinks[name=a].vlan`."""
     remove: list[str] = []
     """Paths of items to remove, or of values to reset."""
 
 
-class Replacement(Shape):
+class Replacement(Schema):
     attributes: Data
 
 
-class Creation(Shape):
+class Creation(Schema):
     name: str
     team: str | None = None
     attributes: Data = {}
@@ -40,20 +40,20 @@ class Creation(Shape):
     """Take over live objects. For admins."""
 
 
-class Upload(Shape):
+class Upload(Schema):
     yaml: str
     """The text of a stack file."""
     vars: Data = {}
     on_drift: OnDrift = "repair"
 
 
-class Reservation(Shape):
+class Reservation(Schema):
     values: list[str]
     scope: str = ""
     note: str = ""
 
 
-class Instance(Shape):
+class Instance(Schema):
     service: str
     name: str
     team: str
@@ -77,13 +77,13 @@ class InstanceInFull(Instance):
     drift: Data
 
 
-class Page(Shape):
+class Page(Schema):
     items: list[Instance]
     next: str | None
     """The `cursor` of the next page."""
 
 
-class Items(Shape):
+class Items(Schema):
     items: list[dict[str, Any]]
 
 

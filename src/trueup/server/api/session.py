@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
-from trueup.server.api.access import COOKIE, Here, Viewer, csrf_token, recognise
+from trueup.server.api.access import COOKIE, CurrentRuntime, Viewer, csrf_token, recognise
 from trueup.server.tokens import SESSION_SECONDS, Caller, Role, Tokens
 
 router = APIRouter(prefix="/session", tags=["session"])
@@ -26,8 +26,8 @@ def _session(caller: Caller, secret: str | None) -> Session:
 
 
 @router.post("")
-def sign_in(body: SignIn, request: Request, response: Response, node: Here) -> Session:
-    tokens = Tokens(node.database)
+def sign_in(body: SignIn, request: Request, response: Response, runtime: CurrentRuntime) -> Session:
+    tokens = Tokens(runtime.database)
     caller = recognise(request, body.token.strip(), tokens.bearer)
     secret = tokens.open_session(caller)
     secure = request.url.scheme == "https"
@@ -38,14 +38,14 @@ def sign_in(body: SignIn, request: Request, response: Response, node: Here) -> S
 
 
 @router.get("")
-def who_is_signed_in(request: Request, node: Here) -> Session | None:
+def who_is_signed_in(request: Request, runtime: CurrentRuntime) -> Session | None:
     """Null if nobody is."""
     secret = request.cookies.get(COOKIE)
-    caller = Tokens(node.database).in_session(secret) if secret else None
+    caller = Tokens(runtime.database).in_session(secret) if secret else None
     return _session(caller, secret) if caller else None
 
 
 @router.delete("", status_code=204)
-def sign_out(request: Request, response: Response, node: Here, caller: Viewer) -> None:
-    Tokens(node.database).close_session(request.cookies.get(COOKIE, ""))
+def sign_out(request: Request, response: Response, runtime: CurrentRuntime, caller: Viewer) -> None:
+    Tokens(runtime.database).close_session(request.cookies.get(COOKIE, ""))
     response.delete_cookie(COOKIE, httponly=True, samesite="strict")

@@ -2,27 +2,27 @@
 
 from fastapi import APIRouter
 
-from trueup.server.api.access import Here, Overseer
+from trueup.server.api.access import CurrentRuntime, Overseer
 from trueup.server.api.schemas import Items
 from trueup.services.catalog.shape import Data
-from trueup.services.errors import NotFoundError
+from trueup.services.errors import UnknownNameError
 from trueup.store.upgrades import History
 
 router = APIRouter(prefix="/upgrades", tags=["upgrades"])
 
 
 @router.get("")
-def list_upgrades(caller: Overseer, node: Here, fleet: str | None = None) -> Items:
+def list_upgrades(caller: Overseer, runtime: CurrentRuntime, fleet: str | None = None) -> Items:
     """The latest hundred, newest first."""
-    return Items(items=History(node.database).latest(fleet))
+    return Items(items=History(runtime.database).latest(fleet))
 
 
 @router.get("/{id}")
-def show_upgrade(caller: Overseer, node: Here, id: str) -> Data:
+def show_upgrade(caller: Overseer, runtime: CurrentRuntime, id: str) -> Data:
     """With its plan and events, and where each host stands in each step."""
-    run = History(node.database).get(id)
+    run = History(runtime.database).get(id)
     if run is None:
-        raise NotFoundError(f"no upgrade has the id {id[:80]!r}")
+        raise UnknownNameError(f"no upgrade has the id {id[:80]!r}")
     return run | _by_host(run["events"])
 
 

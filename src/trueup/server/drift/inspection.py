@@ -13,7 +13,7 @@ from trueup.model.provider import installed
 from trueup.server.drift import subjects
 from trueup.server.drift.repair import Triage
 from trueup.server.drift.subjects import Subject
-from trueup.server.drift.survey import Survey
+from trueup.server.drift.survey import CloudSurvey
 from trueup.services.instances import pauses
 from trueup.services.lifecycle import Lifecycle
 from trueup.services.reconcile.deployer import StoppedError
@@ -21,7 +21,7 @@ from trueup.store.database import DatabaseError
 
 
 @dataclass(frozen=True)
-class Finding:
+class DriftFinding:
     subject: Subject
     health: str
     changes: list[Change] = field(default_factory=list)
@@ -31,7 +31,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Inspection:
-    findings: list[Finding]
+    findings: list[DriftFinding]
     marked: dict[str, list[Live]]
     """The objects of each instance, whether or not the database knows it."""
     errors: list[str]
@@ -46,7 +46,7 @@ def inspect(lifecycle: Lifecycle, stop: threading.Event) -> Inspection:
     with lifecycle.database.read() as connection:
         restored = pauses.is_paused(connection, pauses.RESTORED)
     with ExitStack() as closing:
-        survey = Survey(lifecycle.clouds, closing)
+        survey = CloudSurvey(lifecycle.deployer, closing)
         for subject in subjects.every(lifecycle):
             try:
                 outline = Outline(subject.description(), installed())
@@ -55,7 +55,7 @@ def inspect(lifecycle: Lifecycle, stop: threading.Event) -> Inspection:
             except DatabaseError:
                 raise
             except Exception as error:
-                findings.append(Finding(subject, "unknown", note=in_words(error)))
+                findings.append(DriftFinding(subject, "unknown", note=in_words(error)))
         survey.include_former_homes()
         if restored:
             survey.include_default_cloud()
@@ -68,14 +68,14 @@ def inspect(lifecycle: Lifecycle, stop: threading.Event) -> Inspection:
     return Inspection(findings, marked, survey.errors, survey.has_read)
 
 
-def _judge(subject: Subject, outline: Outline, survey: Survey) -> Finding:
+def _judge(subject: Subject, outline: Outline, survey: CloudSurvey) -> DriftFinding:
     try:
         plan = survey.plan(outline)
     except InputError as error:  # such as a network that it refers to, and that has gone
-        return Finding(subject, "drifted", note=str(error))
+        return DriftFinding(subject, "drifted", note=str(error))
     except Exception as error:
-        return Finding(subject, "unknown", note=outline.mask(in_words(error)))
+        return DriftFinding(subject, "unknown", note=outline.mask(in_words(error)))
     if not (plan.changes or plan.refusals):
-        return Finding(subject, "ok")
+        return DriftFinding(subject, "ok")
     triage = Triage.of(plan)
-    return Finding(subject, "drifted", plan.changes, triage.note, bool(triage.safe))
+    return DriftFinding(subject, "drifted", plan.changes, triage.note, bool(triage.safe))

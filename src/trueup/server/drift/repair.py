@@ -16,10 +16,10 @@ from trueup.model.kind import Kind
 from trueup.model.provider import installed
 from trueup.server.drift import reports, subjects
 from trueup.server.drift.reports import Report
-from trueup.server.drift.subjects import ACTOR, News, Subject
+from trueup.server.drift.subjects import ACTOR, HealthUpdate, Subject
 from trueup.services.instances import history, queries
 from trueup.services.lifecycle import Lifecycle
-from trueup.services.reconcile.deployer import Clouds, StoppedError
+from trueup.services.reconcile.deployer import Deployer, StoppedError
 from trueup.stacks.run import Consent
 from trueup.store.database import DatabaseError
 from trueup.store.ledger import targets
@@ -79,32 +79,34 @@ def repair(lifecycle: Lifecycle, name: str, sweep_seconds: float, stop: threadin
             return
         report = report.after_a_try(sweep_seconds)
         try:
-            news, note = _mend(lifecycle.clouds, subject, stop)
+            update, note = _repair_safely(lifecycle.deployer, subject, stop)
         except (StoppedError, DatabaseError):
             raise
         except Exception as error:
             note = reports.FAILED + in_words(error).replace("\0", "")
-            news = News("drifted", "drifted", note)
+            update = HealthUpdate("drifted", "drifted", note)
         with database.write() as connection:
-            if subject.tell(connection, news):
+            if subject.update_health(connection, update):
                 reports.store(connection, name, replace(report, note=note))
 
 
-def _mend(clouds: Clouds, subject: Subject, stop: threading.Event) -> tuple[News, str | None]:
-    with clouds.writing(Outline(subject.description(), installed()), stop) as run:
+def _repair_safely(
+    deployer: Deployer, subject: Subject, stop: threading.Event
+) -> tuple[HealthUpdate, str | None]:
+    with deployer.writing(Outline(subject.description(), installed()), stop) as run:
         plan = run.plan()
         triage = Triage.of(plan)
         if not triage.safe:
             health, action = ("drifted", "drifted") if triage.withheld else ("ok", "in_order")
-            return News(health, action, triage.note or ""), triage.note
+            return HealthUpdate(health, action, triage.note or ""), triage.note
         if triage.withheld:
             plan = run.plan(targets=triage.safe)
             # Every decision is still in a narrowed plan. Only its changes are carried out.
             if Triage.of(plan).withheld.keys() & {change.address for change in plan.changes}:
                 raise RefusedError(triage.note or "")
-        deployed = clouds.carry_out(run, plan, Consent(), stop)
+        deployed = deployer.carry_out(run, plan, Consent(), stop)
     health = "drifted" if triage.withheld else "ok"
-    return News(health, "repaired", summary(plan.changes), deployed), triage.note
+    return HealthUpdate(health, "repaired", summary(plan.changes), deployed), triage.note
 
 
 def collect(lifecycle: Lifecycle, id: str, sweep_seconds: float, stop: threading.Event) -> None:
@@ -126,7 +128,7 @@ def collect(lifecycle: Lifecycle, id: str, sweep_seconds: float, stop: threading
             homes = connection.execute(sa.select(targets).filter_by(stack=id)).all()
         nothing = Description(id, blocks={home.block: home.settings for home in homes})
         try:
-            deleted, note = _sweep_up(lifecycle.clouds, nothing, stop)
+            deleted, note = _delete_leftovers(lifecycle.deployer, nothing, stop)
         except (StoppedError, DatabaseError):
             raise
         except Exception as error:
@@ -141,16 +143,16 @@ def collect(lifecycle: Lifecycle, id: str, sweep_seconds: float, stop: threading
                 history.announce(connection, instance, ACTOR, "not_collected", note)
 
 
-def _sweep_up(
-    clouds: Clouds, nothing: Description, stop: threading.Event
+def _delete_leftovers(
+    deployer: Deployer, nothing: Description, stop: threading.Event
 ) -> tuple[str, str | None]:
     """What was deleted, and why the rest was not."""
-    with clouds.writing(Outline(nothing, installed()), stop) as run:
+    with deployer.writing(Outline(nothing, installed()), stop) as run:
         plan = run.plan(destroying=True)
         triage = Triage.of(plan)
         if not triage.safe:
             return "", triage.note
         if triage.withheld:
             plan = run.plan(destroying=True, targets=triage.safe)
-        clouds.carry_out(run, plan, Consent(), stop)
+        deployer.carry_out(run, plan, Consent(), stop)
     return summary(plan.changes), triage.note

@@ -11,10 +11,10 @@ from trueup.allocation.pools import Pool
 from trueup.model.errors import RefusedError
 from trueup.model.graph import Live
 from trueup.server import audit
-from trueup.server.drift.inspection import Finding, Inspection
+from trueup.server.drift.inspection import DriftFinding, Inspection
 from trueup.server.drift.repair import summary
 from trueup.server.drift.subjects import ACTOR
-from trueup.server.managed_stacks import KeptStacks
+from trueup.server.managed_stacks import ManagedStacks
 from trueup.services.catalog.attributes import scalars
 from trueup.services.instances import pauses
 from trueup.services.instances.record import WORKING, Mandate
@@ -26,14 +26,14 @@ _NOTE = "in use in the cloud after a restore"
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RestoreCheck:
     unseen: list[str]
     strangers: dict[str, list[Live]]
     """The objects of instances that the database does not know."""
-    changed: list[Finding]
+    changed: list[DriftFinding]
     unfinished: list[str]
     """Those whose work the backup caught half done. Later orders may have overtaken it."""
-    unsettled: list[Live]
+    unclaimed: list[Live]
     """Every object that may carry a value for which the database has no claim."""
 
     @property
@@ -51,16 +51,16 @@ class Comparison:
             yield f"{finding.subject.label} is not as the database has it: {how}"
 
 
-def compare(lifecycle: Lifecycle, inspection: Inspection) -> Comparison:
+def compare(lifecycle: Lifecycle, inspection: Inspection) -> RestoreCheck:
     with lifecycle.database.read() as connection:
         known = set(connection.scalars(sa.select(instances.c.id)))
         working = connection.execute(sa.select(instances).where(instances.c.stage.in_(WORKING)))
         unfinished = [f"{row.service}/{row.name} of team {row.team}" for row in working]
-    unfinished += (f"stack '{name}'" for name in KeptStacks(lifecycle).unfinished())
+    unfinished += (f"stack '{name}'" for name in ManagedStacks(lifecycle).unfinished())
     findings, marked = inspection.findings, inspection.marked
     unseen = {each.note or "" for each in findings if each.health == "unknown"}
     in_order = {each.subject.name for each in findings if each.health == "ok"}
-    return Comparison(
+    return RestoreCheck(
         sorted({*inspection.errors, *unseen}),
         {id: lives for id, lives in marked.items() if id not in known},
         [each for each in findings if each.health == "drifted"],
@@ -80,11 +80,11 @@ def lift_if_clean(lifecycle: Lifecycle, inspection: Inspection) -> bool:
     return clean
 
 
-def lift(lifecycle: Lifecycle, comparison: Comparison, actor: str) -> list[str]:
+def lift(lifecycle: Lifecycle, comparison: RestoreCheck, actor: str) -> list[str]:
     """Reserve the values in doubt, and keep each changed subject paused. Returns those values."""
     if comparison.unseen:
         raise RefusedError("Some of it could not be checked:", *comparison.unseen)
-    reserved = list(_reserve(lifecycle, comparison.unsettled))
+    reserved = list(_reserve(lifecycle, comparison.unclaimed))
     with lifecycle.database.write() as connection:
         for finding in comparison.changed:
             pauses.pause(connection, finding.subject.name)

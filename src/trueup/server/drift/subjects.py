@@ -9,9 +9,9 @@ import sqlalchemy as sa
 from trueup.model.description import Description
 from trueup.model.mark import is_instance_id
 from trueup.server import managed_stacks
-from trueup.server.managed_stacks import KeptStack, KeptStacks
+from trueup.server.managed_stacks import ManagedStack, ManagedStacks
 from trueup.services.instances import history, queries
-from trueup.services.instances.record import State
+from trueup.services.instances.record import InstanceRecord
 from trueup.services.lifecycle import Lifecycle
 from trueup.services.reconcile.deployer import Deployed
 from trueup.store.tables.instances import instances
@@ -20,7 +20,7 @@ ACTOR = "trueup"
 
 
 @dataclass(frozen=True)
-class News:
+class HealthUpdate:
     health: str
     action: str
     """What the history calls it."""
@@ -46,14 +46,14 @@ class Subject(Protocol):
 
     def description(self) -> Description: ...
 
-    def tell(self, connection: sa.Connection, news: News) -> bool:
-        """False, and nothing is stored, if it has changed since: then the news is stale."""
+    def update_health(self, connection: sa.Connection, update: HealthUpdate) -> bool:
+        """False, and nothing is stored, if it has changed since: then the update is stale."""
 
 
 @dataclass(frozen=True)
 class _Instance:
     lifecycle: Lifecycle
-    seen: State
+    seen: InstanceRecord
 
     @property
     def name(self) -> str:
@@ -77,22 +77,22 @@ class _Instance:
         assert description
         return description
 
-    def tell(self, connection: sa.Connection, news: News) -> bool:
+    def update_health(self, connection: sa.Connection, update: HealthUpdate) -> bool:
         now = queries.by_id(connection, self.seen.id, locking=True)
         if (now.generation, now.resources) != (self.seen.generation, self.seen.resources):
             return False
-        if news.deployed:
-            now = replace(now, outputs=news.deployed.outputs, resources=news.deployed.resources)
-        if news.deployed or now.health != news.health:
-            queries.store(connection, replace(now, health=news.health))
-            history.announce(connection, now, ACTOR, news.action, news.reason, now.active)
+        if update.deployed:
+            now = replace(now, outputs=update.deployed.outputs, resources=update.deployed.resources)
+        if update.deployed or now.health != update.health:
+            queries.store(connection, replace(now, health=update.health))
+            history.announce(connection, now, ACTOR, update.action, update.reason, now.active)
         return True
 
 
 @dataclass(frozen=True)
 class _Stack:
     lifecycle: Lifecycle
-    seen: KeptStack
+    seen: ManagedStack
 
     @property
     def name(self) -> str:
@@ -111,21 +111,21 @@ class _Stack:
         return self.seen.on_drift == "repair"
 
     def description(self) -> Description:
-        return KeptStacks(self.lifecycle).description(self.seen)
+        return ManagedStacks(self.lifecycle).description(self.seen)
 
-    def tell(self, connection: sa.Connection, news: News) -> bool:
+    def update_health(self, connection: sa.Connection, update: HealthUpdate) -> bool:
         now = managed_stacks.find(connection, self.name, locking=True)
         if now is None or (now.version, now.resources) != (self.seen.version, self.seen.resources):
             return False
-        if news.deployed:
-            now = replace(now, outputs=news.deployed.outputs, resources=news.deployed.resources)
-        if news.deployed or now.health != news.health:
-            managed_stacks.store(connection, replace(now, health=news.health))
+        if update.deployed:
+            now = replace(now, outputs=update.deployed.outputs, resources=update.deployed.resources)
+        if update.deployed or now.health != update.health:
+            managed_stacks.store(connection, replace(now, health=update.health))
         return True
 
 
 def lock_of(name: str) -> str:
-    """The one that a drive of the subject holds."""
+    """The one that the reconciler of the subject holds."""
     return f"instance {name}" if is_instance_id(name) else f"kept stack {name}"
 
 
@@ -145,5 +145,5 @@ def every(lifecycle: Lifecycle) -> Iterator[Subject]:
     with lifecycle.database.read() as connection:
         query = sa.select(instances).filter_by(stage="active").where(has_objects)
         rows = connection.execute(query).all()
-    yield from (_Instance(lifecycle, queries.of(row)) for row in rows)
-    yield from (_Stack(lifecycle, s) for s in KeptStacks(lifecycle).all() if s.phase == "active")
+    yield from (_Instance(lifecycle, queries.from_row(row)) for row in rows)
+    yield from (_Stack(lifecycle, s) for s in ManagedStacks(lifecycle).all() if s.phase == "active")

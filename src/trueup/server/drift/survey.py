@@ -18,7 +18,7 @@ from trueup.model.graph import Live
 from trueup.model.ledger import Record, Target
 from trueup.model.provider import Demand, installed
 from trueup.model.resource import Fields
-from trueup.services.reconcile.deployer import Clouds
+from trueup.services.reconcile.deployer import Deployer
 from trueup.store.database import DatabaseError
 from trueup.store.ledger import SqlLedger, targets
 from trueup.store.tables.instances import instances
@@ -39,11 +39,11 @@ class _Project:
     error: str | None = None
 
 
-class Survey:
+class CloudSurvey:
     """`include` each stack, `read` once, and then ask for the plans."""
 
-    def __init__(self, clouds: Clouds, closing: ExitStack) -> None:
-        self._clouds, self._closing = clouds, closing
+    def __init__(self, deployer: Deployer, closing: ExitStack) -> None:
+        self._deployer, self._closing = deployer, closing
         self._by_settings: dict[str, _Project] = {}
         self._by_id: dict[str, _Project] = {}
         self._blocks: dict[str, dict[str, tuple[_Project, list[Record]]]] = {}
@@ -57,7 +57,7 @@ class Survey:
         return any(each.snapshot for each in self._by_id.values())
 
     def include(self, outline: Outline) -> None:
-        ledger = SqlLedger(self._clouds.database, outline.name)
+        ledger = SqlLedger(self._deployer.database, outline.name)
         known = {target.block: target for target in ledger.targets()}
         blocks = self._blocks[outline.name] = {}
         for block, settings in ({b: t.settings for b, t in known.items()} | outline.blocks).items():
@@ -74,7 +74,7 @@ class Survey:
     def include_former_homes(self) -> None:
         """Wherever an instance has ever been: a late worker may have left something there."""
         query = sa.select(targets.c.block, sa.cast(targets.c.settings, sa.Text)).distinct()
-        with self._clouds.database.read() as connection:
+        with self._deployer.database.read() as connection:
             found = connection.execute(query.join(instances, instances.c.id == targets.c.stack))
             places = found.all()
         for block, settings in places:
@@ -118,7 +118,7 @@ class Survey:
         key = json.dumps([provider.name, settings], sort_keys=True)
         if key not in self._by_settings:
             try:
-                cloud = provider.connect(settings, self._clouds.access)
+                cloud = provider.connect(settings, self._deployer.access)
             except DatabaseError:
                 raise
             except Exception as error:

@@ -9,15 +9,15 @@ import sqlalchemy as sa
 from trueup.model.clock import now
 from trueup.server import idempotency
 from trueup.server.drift import reports
-from trueup.server.drift.inspection import Finding, inspect
+from trueup.server.drift.inspection import DriftFinding, inspect
 from trueup.server.drift.repair import summary
 from trueup.server.drift.restored import lift_if_clean
-from trueup.server.drift.subjects import News
-from trueup.server.jobs.queue import Jobs
-from trueup.server.managed_stacks import KeptStacks
+from trueup.server.drift.subjects import HealthUpdate
+from trueup.server.jobs.queue import JobQueue
+from trueup.server.managed_stacks import ManagedStacks
 from trueup.services.catalog.shape import Data
 from trueup.services.instances import pauses
-from trueup.services.instances.reader import Inventory
+from trueup.services.instances.reader import InstanceReader
 from trueup.services.lifecycle import Lifecycle
 from trueup.store.database import Database
 from trueup.store.tables.instances import instances
@@ -26,14 +26,14 @@ from trueup.store.tables.server import sweeps
 _ACTIONS = {"ok": "in_order", "drifted": "drifted", "unknown": "unseen"}
 
 
-def sweep(lifecycle: Lifecycle, jobs: Jobs, stop: threading.Event) -> None:
+def sweep(lifecycle: Lifecycle, jobs: JobQueue, stop: threading.Event) -> None:
     database, started, clock = lifecycle.database, now(), time.monotonic()
     inspection = inspect(lifecycle, stop)
     with database.read() as connection:
         reported = reports.subjects(connection)
     for finding in inspection.findings:
-        settled = finding.health == finding.subject.health == "ok"
-        if not settled or finding.subject.name in reported:
+        still_ok = finding.health == finding.subject.health == "ok"
+        if not still_ok or finding.subject.name in reported:
             _record(database, jobs, finding)
     if lift_if_clean(lifecycle, inspection):
         _resume_unfinished(lifecycle, jobs)
@@ -62,11 +62,11 @@ def deleted_among(database: Database, ids: Collection[str]) -> list[str]:
         return [id for id in connection.scalars(deleted) if id in ids] if ids else []
 
 
-def _record(database: Database, jobs: Jobs, finding: Finding) -> None:
+def _record(database: Database, jobs: JobQueue, finding: DriftFinding) -> None:
     subject, health = finding.subject, finding.health
     reason = "\n".join(filter(None, (summary(finding.changes), finding.note)))
     with database.write() as connection:
-        if not subject.tell(connection, News(health, _ACTIONS[health], reason)):
+        if not subject.update_health(connection, HealthUpdate(health, _ACTIONS[health], reason)):
             return
         report = reports.Report()
         if health != "ok":
@@ -78,10 +78,10 @@ def _record(database: Database, jobs: Jobs, finding: Finding) -> None:
         jobs.suggest("repair", subject.name)
 
 
-def _resume_unfinished(lifecycle: Lifecycle, jobs: Jobs) -> None:
+def _resume_unfinished(lifecycle: Lifecycle, jobs: JobQueue) -> None:
     """What a killed command began, or a backup caught half done, has no job of its own."""
     queued = jobs.subjects_ordered()
-    for id in set(Inventory(lifecycle.database).unfinished()) - queued:
+    for id in set(InstanceReader(lifecycle.database).unfinished()) - queued:
         jobs.suggest("drive", id)
-    for name in set(KeptStacks(lifecycle).unfinished()) - queued:
+    for name in set(ManagedStacks(lifecycle).unfinished()) - queued:
         jobs.suggest("apply", name)

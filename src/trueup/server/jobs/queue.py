@@ -10,11 +10,12 @@ from trueup.model.clock import now
 from trueup.store.database import Database
 
 Task = Literal["drive", "apply", "repair", "collect", "sweep"]
+"""Stored with each job. `drive` reconciles an instance, and `apply` a managed stack."""
 
 APPLICATION, WORKFLOW = "trueup", "job"
 VERSION = "1"
 """Of the workflow and its arguments. A worker takes only jobs of its own version."""
-ORDERS, UPKEEP = "orders", "upkeep"
+ORDERS, BACKGROUND = "orders", "upkeep"
 """Two queues, so that a flood of repairs holds up no order, nor the other way round."""
 _KEPT_SECONDS = 600
 
@@ -29,7 +30,7 @@ def migrate(database: Database) -> None:
         DBOS.migrate(url_of(database))
 
 
-class Jobs:
+class JobQueue:
     """Each job can be repeated, and finds what there is to do in the database."""
 
     def __init__(self, database: Database) -> None:
@@ -55,13 +56,13 @@ class Jobs:
 
     def suggest(self, task: Task, subject: str = "") -> None:
         """Unless the same is queued or running already."""
-        options = _options(UPKEEP, subject or task)
+        options = _options(BACKGROUND, subject or task)
         options["deduplication_id"] = f"{task} {subject}"
         options["priority"] = 1 if task == "sweep" else 2
         options["duplication_policy"] = "return-existing"
         with self._database.reporting_errors():
             self._client.enqueue(options, task, subject)
-        self.wake(UPKEEP)
+        self.wake(BACKGROUND)
 
     def workers_at_work(self) -> set[str]:
         """Those that have taken a job and not finished it, whether or not they still live."""

@@ -13,18 +13,18 @@ from trueup.model.errors import InputError, Problem, RefusedError, TrueupError, 
 from trueup.model.masking import Mask
 from trueup.model.validation import describe, unknown_key
 from trueup.services.catalog import paths
-from trueup.services.catalog.definition import S, Service, Surroundings
+from trueup.services.catalog.definition import RenderContext, S, Service
 from trueup.services.catalog.shape import Data, allocated_slots, attributes_of, items, walk
 
 
-def load(service: type[S], data: Data, surroundings: Surroundings) -> S:
+def load(service: type[S], data: Data, render_context: RenderContext) -> S:
     """Raises InputError with every mistake, each under its path."""
     data = copy.deepcopy(data)
     for slot in allocated_slots(service, data):
         if slot.value is None:
             slot.clear()
     try:
-        return service.model_validate(data, context=surroundings)
+        return service.model_validate(data, context=render_context)
     except ValidationError as error:
         problems = [_explain(service, data, details) for details in error.errors()]
     except TrueupError:
@@ -109,7 +109,7 @@ def _explain(service: type[Service], data: Data, details: ErrorDetails) -> Probl
     model: type[BaseModel] | None = service
     value: Any = data
     steps, secret = list(details["loc"]), False
-    path: paths.Path = ()
+    path: paths.AttributePath = ()
     while model and steps:
         name = str(steps.pop(0))
         path, known = (*path, name), attributes_of(model)

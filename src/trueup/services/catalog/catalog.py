@@ -10,14 +10,14 @@ from pydantic import BaseModel, SecretBytes, SecretStr
 from trueup.allocation import Allocator, External, PrefixPool
 from trueup.allocation.ip import IpPool
 from trueup.allocation.pools import Pool
-from trueup.allocation.source import Source, defined
+from trueup.allocation.source import ValueSource, defined
 from trueup.files import python_stack
 from trueup.model.errors import InputError, Position, Problem, did_you_mean
 from trueup.model.fields import is_model
 from trueup.services.catalog import paths
 from trueup.services.catalog.definition import Allocation, Approvable, Service
 from trueup.services.catalog.shape import Attribute, attributes_of, leaves, parts_in
-from trueup.services.errors import NotFoundError
+from trueup.services.errors import UnknownNameError
 from trueup.services.names import check_name
 
 Way = tuple[tuple[type[BaseModel], Attribute], ...]
@@ -33,9 +33,11 @@ class Catalog:
         ways = [way for service in services for way in _ways(service)]
         allocations = [a for way in ways if (a := way[-1][1].allocation)]
         used = (allocation.source for allocation in allocations)
-        sources = dict.fromkeys([*(thing for thing in things if isinstance(thing, Source)), *used])
+        sources = dict.fromkeys(
+            [*(thing for thing in things if isinstance(thing, ValueSource)), *used]
+        )
         self.services: dict[str, type[Service]] = {s.__traits__.name: s for s in services}
-        self.sources: dict[str, Source] = {source.name: source for source in sources}
+        self.sources: dict[str, ValueSource] = {source.name: source for source in sources}
         self._allocations, self._ways = allocations, ways
         mistakes = [
             *_twins("services", (service.__traits__.name for service in services)),
@@ -55,7 +57,7 @@ class Catalog:
             things += vars(python_stack.run(file)).values()
         finally:
             defined.reset(reset)
-        if not any(_is_service(thing) or isinstance(thing, Source) for thing in things):
+        if not any(_is_service(thing) or isinstance(thing, ValueSource) for thing in things):
             raise InputError(Problem("expected a subclass of Service", Position(str(file))))
         return cls(*things, file=file)
 
@@ -89,9 +91,9 @@ class Catalog:
         return self.pools[name]
 
 
-def _absent(what: str, name: str, known: Iterable[str]) -> NotFoundError:
+def _absent(what: str, name: str, known: Iterable[str]) -> UnknownNameError:
     hint = did_you_mean(name, known) or f" It has: {', '.join(known) or 'none'}."
-    return NotFoundError(f"the catalog has no {what} {name[:80]!r}.{hint}")
+    return UnknownNameError(f"the catalog has no {what} {name[:80]!r}.{hint}")
 
 
 def _is_service(thing: object) -> bool:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 from pydantic_core import CoreSchema, core_schema
 
-from trueup.allocation.source import Source, note_defined
+from trueup.allocation.source import ValueSource, note_defined
 from trueup.model.stack import Stack
 
 T = TypeVar("T")
@@ -19,7 +19,7 @@ Approvable = Literal["create", "update", "rollback", "delete"]
 
 
 @dataclass(frozen=True)
-class Rule:
+class AttributeRule:
     """Annotates an attribute. Its JSON Schema gains `key: true`."""
 
     key: str
@@ -28,7 +28,7 @@ class Rule:
         return {**handler(schema), self.key: True}
 
 
-FIXED, SECRET = Rule("x-fixed"), Rule("writeOnly")
+FIXED, SECRET = AttributeRule("x-fixed"), AttributeRule("writeOnly")
 
 Fixed = Annotated[T, FIXED]
 """Cannot change once it has been deployed."""
@@ -40,7 +40,7 @@ Secret = Annotated[T, SECRET]
 class Allocation:
     """It is its field's default factory, which leaves the attribute None until it is filled."""
 
-    source: Source
+    source: ValueSource
     scope: str | None
     within: str | None
     key: str | None
@@ -58,7 +58,7 @@ class Allocation:
 
 
 def allocated(
-    source: Source,
+    source: ValueSource,
     *,
     scope: str | None = None,
     within: str | None = None,
@@ -72,7 +72,7 @@ def allocated(
     `scope`, `within`, `key` and `length` name another attribute, of the same part or one around
     it. The value is stable until one of those changes.
     """
-    if not isinstance(source, Source):
+    if not isinstance(source, ValueSource):
         raise TypeError(f"allocated() takes a pool or an allocator, not {source!r}")
     if scope and within:
         raise TypeError("allocated() takes `scope` or `within`, not both")
@@ -104,9 +104,9 @@ class Attributes(BaseModel):
                 yield name, value
 
 
-def rules_in(hint: Any) -> set[Rule]:
+def rules_in(hint: Any) -> set[AttributeRule]:
     """Wherever they stand: `list[Secret[str]] | None` is as secret as `Secret[str]`."""
-    if isinstance(hint, Rule):
+    if isinstance(hint, AttributeRule):
         return {hint}
     inner = (hint.__value__,) if hasattr(hint, "__value__") else typing.get_args(hint)
     return {rule for argument in inner for rule in rules_in(argument)}
@@ -142,7 +142,7 @@ class Traits:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class RenderContext:
     """What a service knows besides its attributes. It is the context of their validation."""
 
     id: str
@@ -156,7 +156,7 @@ class Service(Attributes):
     """Something that can be ordered. `TenantNetwork` is ordered as `tenant-network`."""
 
     __traits__: ClassVar[Traits] = Traits()
-    _surroundings: Surroundings = PrivateAttr()
+    _render_context: RenderContext = PrivateAttr()
 
     def __init_subclass__(
         cls,
@@ -186,26 +186,26 @@ class Service(Attributes):
         note_defined(cls)
 
     def model_post_init(self, context: Any, /) -> None:
-        if isinstance(context, Surroundings):
-            self._surroundings = context
+        if isinstance(context, RenderContext):
+            self._render_context = context
 
     @property
     def id(self) -> str:
         """The instance's UUID, which also names its stack."""
-        return self._surroundings.id
+        return self._render_context.id
 
     @property
     def name(self) -> str:
-        return self._surroundings.name
+        return self._render_context.name
 
     @property
     def team(self) -> str:
-        return self._surroundings.team
+        return self._render_context.team
 
     @property
     def outputs(self) -> Mapping[str, Any]:
         """In `verify`, those of the deploy that just ended."""
-        return self._surroundings.outputs
+        return self._render_context.outputs
 
     def render(self, stack: Stack) -> None:
         """Add the instance's resources and outputs. The same attributes give the same stack."""

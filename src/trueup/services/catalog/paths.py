@@ -16,7 +16,7 @@ class Key(NamedTuple):
 
 
 Step = str | int | Key
-Path = tuple[Step, ...]
+AttributePath = tuple[Step, ...]
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _WORD = r"[^\s.\[\]=\"]+"
@@ -34,7 +34,7 @@ def key_text(value: Any) -> str:
     return str(value) if isinstance(value, str) else json.dumps(value, default=str)
 
 
-def spell(path: Path) -> str:
+def spell(path: AttributePath) -> str:
     text = ""
     for step in path:
         if isinstance(step, Key):
@@ -47,14 +47,14 @@ def spell(path: Path) -> str:
     return text
 
 
-def parse(text: str) -> Path:
+def parse(text: str) -> AttributePath:
     path, rest = parse_start(text)
     if rest or not 0 < len(path) <= _MOST_STEPS or not isinstance(path[0], str):
         raise InputError(f"{text[:80]!r} is not a path. {_ADVICE}")
     return path
 
 
-def parse_start(text: str) -> tuple[Path, str]:
+def parse_start(text: str) -> tuple[AttributePath, str]:
     """The path that a text starts with, and what follows it."""
     steps: list[Step] = []
     at = 0
@@ -84,7 +84,7 @@ def place(container: Any, step: Step) -> Any:
     raise LookupError(step)
 
 
-def get(data: Any, path: Path, default: Any = None) -> Any:
+def get(data: Any, path: AttributePath, default: Any = None) -> Any:
     try:
         for step in path:
             data = data[place(data, step)]
@@ -93,7 +93,7 @@ def get(data: Any, path: Path, default: Any = None) -> Any:
     return data
 
 
-def put(data: Any, path: Path, value: Any) -> None:
+def put(data: Any, path: AttributePath, value: Any) -> None:
     """Makes the parts, lists and items on the way."""
     for depth, step in enumerate(path, 1):
         at = _made(data, step, path[:depth])
@@ -107,7 +107,7 @@ def put(data: Any, path: Path, value: Any) -> None:
             data = data[at]
 
 
-def _made(container: Any, step: Step, path: Path) -> Any:
+def _made(container: Any, step: Step, path: AttributePath) -> Any:
     try:
         return place(container, step)
     except LookupError:
@@ -120,7 +120,7 @@ def _made(container: Any, step: Step, path: Path) -> Any:
     raise InputError(Problem(f"there is no such place. {_ADVICE}", None, spell(path)))
 
 
-def remove(data: Any, path: Path) -> None:
+def remove(data: Any, path: AttributePath) -> None:
     container = get(data, path[:-1])
     try:
         del container[place(container, path[-1])]

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from trueup.model.fields import alternatives, is_model
 from trueup.services.catalog.definition import FIXED, SECRET, Allocation, rules_in
-from trueup.services.catalog.paths import Key, Path, key_text, spell
+from trueup.services.catalog.paths import AttributePath, Key, key_text, spell
 
 Data = dict[str, Any]
 """Attributes as JSON."""
@@ -87,7 +87,7 @@ class Slot:
     """One attribute of one part of an instance."""
 
     attribute: Attribute
-    path: Path
+    path: AttributePath
     holder: Data
     owner: type[BaseModel]
     outer: "Slot | None"
@@ -125,7 +125,9 @@ def allocated_slots(model: type[BaseModel], data: Data) -> list[Slot]:
     return sorted(slots, key=lambda slot: slot.rank)
 
 
-def _walk(model: type[BaseModel], data: Data, path: Path, outer: Slot | None) -> Iterator[Slot]:
+def _walk(
+    model: type[BaseModel], data: Data, path: AttributePath, outer: Slot | None
+) -> Iterator[Slot]:
     for index, attribute in enumerate(attributes_of(model).values()):
         rank = (*(outer.rank if outer else ()), index)
         slot = Slot(attribute, (*path, attribute.name), data, model, outer, rank)
@@ -136,7 +138,7 @@ def _walk(model: type[BaseModel], data: Data, path: Path, outer: Slot | None) ->
                     yield from _walk(attribute.part, item, (*slot.path, *steps), slot)
 
 
-def items(attribute: Attribute, value: Any) -> Iterator[tuple[Path, Any]]:
+def items(attribute: Attribute, value: Any) -> Iterator[tuple[AttributePath, Any]]:
     """The parts in a value, each with the way from the attribute to it."""
     if attribute.form == "one":
         yield (), value

@@ -12,18 +12,18 @@ from trueup.model.errors import InputError, Problem, ProblemsError, RefusedError
 from trueup.services.catalog.shape import Data
 from trueup.services.client import wire
 from trueup.services.client.protocol import every
-from trueup.services.errors import NotFoundError, StaleError
+from trueup.services.errors import StaleError, UnknownNameError
 from trueup.services.instances.reader import Query
 from trueup.services.instances.record import WORKING
 from trueup.services.orders.order import Order
 
-_ERRORS: dict[int, type[ProblemsError]] = {404: NotFoundError, 412: StaleError, 422: InputError}
+_ERRORS: dict[int, type[ProblemsError]] = {404: UnknownNameError, 412: StaleError, 422: InputError}
 _PAUSES = (0.2, 0.5, 1, 2, 4)
 """Between the tries of a request that got no answer, as while a server restarts."""
 _TIMEOUT = (10, 300)
 
 
-class RemoteDesk:
+class HttpClient:
     def __init__(self, url: str, token: str) -> None:
         if urlsplit(url).scheme not in ("http", "https"):
             raise InputError("--server takes a URL, such as https://trueup.example.org:8420")
@@ -66,7 +66,7 @@ class RemoteDesk:
             path = ["services", each["service"], each["name"], "check"]
             try:
                 yield self._call("GET", path, {"team": each["team"]})
-            except NotFoundError as error:
+            except UnknownNameError as error:
                 names = {key: each[key] for key in ("service", "name", "team", "version")}
                 yield names | {"changes": [], "verdict": "skipped", "error": str(error)}
 

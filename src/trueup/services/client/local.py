@@ -14,7 +14,7 @@ from trueup.model.errors import InputError, TrueupError
 from trueup.services.catalog.shape import Data
 from trueup.services.client.migration import STOPPING
 from trueup.services.client.protocol import every
-from trueup.services.instances.reader import Inventory, Query
+from trueup.services.instances.reader import InstanceReader, Query
 from trueup.services.lifecycle import Lifecycle
 from trueup.services.names import check_text
 from trueup.services.orders.order import Order
@@ -31,38 +31,38 @@ def _nested(pool: str, scope: str, nestings: set[bool]) -> str:
 
 
 @dataclass(frozen=True)
-class LocalDesk:
-    """Works on the database directly, and drives instances in this process."""
+class LocalClient:
+    """Works on the database directly, and reconciles instances in this process."""
 
     lifecycle: Lifecycle
     stoppable: Callable[[], AbstractContextManager[threading.Event | None]] = nullcontext
-    """Entered around each drive. Setting the event that it gives stops that drive."""
+    """Entered around each reconcile. Setting the event that it gives stops that work."""
 
     @property
-    def _inventory(self) -> Inventory:
-        return Inventory(self.lifecycle.database)
+    def _reader(self) -> InstanceReader:
+        return InstanceReader(self.lifecycle.database)
 
     def submit(self, order: Order) -> Data:
         accepted = self.lifecycle.accept(order)
         with self.stoppable() as stop:
-            return self._inventory.describe(self.lifecycle.drive(accepted.id, stop))
+            return self._reader.describe(self.lifecycle.reconcile(accepted.id, stop))
 
     def preview(self, order: Order) -> Data:
         return self.lifecycle.preview(order)
 
     def show(self, service: str, name: str, team: str | None) -> Data:
         self.lifecycle.catalog.service(service)
-        instance = self._inventory.find(service, name, team)
-        return self._inventory.describe(instance) | {"resources": instance.resources}
+        instance = self._reader.find(service, name, team)
+        return self._reader.describe(instance) | {"resources": instance.resources}
 
     def history(self, service: str, name: str, team: str | None) -> list[Data]:
-        return self._inventory.events(instance=self.show(service, name, team)["id"])
+        return self._reader.events(instance=self.show(service, name, team)["id"])
 
     def page(self, query: Query, cursor: str | None) -> Data:
         check_text("the team", query.team or "")
         if query.service:
             self.lifecycle.catalog.service(query.service)
-        return self._inventory.page(query, cursor)
+        return self._reader.page(query, cursor)
 
     def check(self, query: Query) -> Iterator[Data]:
         with self.lifecycle.database.read() as connection:
@@ -137,7 +137,7 @@ class LocalDesk:
         for name, source in catalog.pools.items():
             if isinstance(source, External) and pool in (None, name):
                 try:
-                    self.lifecycle.openings.need(source)
+                    self.lifecycle.sessions.need(source)
                     findings += admin.audit(self.lifecycle.database, source)
                 except (AllocationError, OpenError) as error:
                     problems.append(str(error))

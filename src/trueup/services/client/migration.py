@@ -6,22 +6,22 @@ from dataclasses import replace
 from trueup.allocation.sessions import OpenError
 from trueup.model.errors import TrueupError
 from trueup.services.catalog.shape import Data
-from trueup.services.client.protocol import Desk
+from trueup.services.client.protocol import ServiceClient
 from trueup.services.instances.reader import Query
 from trueup.services.orders.order import Order
 from trueup.services.reconcile.deployer import StoppedError
 from trueup.store.database import DatabaseError
 
 
-def migrate(desk: Desk, query: Query, order: Order) -> Iterator[Data]:
+def migrate(client: ServiceClient, query: Query, order: Order) -> Iterator[Data]:
     """Update each outdated instance, with the actor and the consent of `order`."""
-    for finding in desk.check(query):
+    for finding in client.check(query):
         if finding["verdict"] != "outdated":
             yield finding
             continue
         names = {key: finding[key] for key in ("service", "name", "team")}
         try:
-            error = desk.submit(replace(order, expected_version=finding["version"], **names))[
+            error = client.submit(replace(order, expected_version=finding["version"], **names))[
                 "error"
             ]
         except STOPPING:

@@ -8,7 +8,7 @@ from trueup.services.instances.reader import Query
 from trueup.services.orders.order import Order
 
 
-class Desk(Protocol):
+class ServiceClient(Protocol):
     def submit(self, order: Order) -> Data:
         """The instance, once it rests. If the work failed, its `error` says why."""
 
@@ -37,9 +37,9 @@ class Desk(Protocol):
         """`{"findings", "problems"}`."""
 
 
-def every(desk: Desk, query: Query) -> Iterator[Data]:
-    page = desk.page(query, None)
+def every(client: ServiceClient, query: Query) -> Iterator[Data]:
+    page = client.page(query, None)
     yield from page["items"]
     while page["next"]:
-        page = desk.page(query, page["next"])
+        page = client.page(query, page["next"])
         yield from page["items"]

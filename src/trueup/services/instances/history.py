@@ -7,13 +7,13 @@ import sqlalchemy as sa
 
 from trueup.model.clock import now
 from trueup.services.instances.queries import store
-from trueup.services.instances.record import State
+from trueup.services.instances.record import InstanceRecord
 from trueup.store.tables.instances import events
 
 _HISTORY_LOCK = 0x7472_7565_7570
 
 
-def editors(connection: sa.Connection, instance: State) -> list[str]:
+def editors(connection: sa.Connection, instance: InstanceRecord) -> list[str]:
     """Everyone who has ever edited it."""
     query = sa.select(events.c.actor).filter_by(instance=instance.id).order_by(events.c.sequence)
     return list(connection.scalars(query.where(events.c.action.in_(("create", "update")))))
@@ -21,13 +21,13 @@ def editors(connection: sa.Connection, instance: State) -> list[str]:
 
 def record(
     connection: sa.Connection,
-    state: State,
+    state: InstanceRecord,
     actor: str,
     action: str,
     reason: str = "",
     revision: int | None = None,
     changes: Sequence[object] = (),
-) -> State:
+) -> InstanceRecord:
     """Store the state as the next version. Hold its row's lock, and call this last."""
     state = replace(state, version=state.version + 1, updated=now())
     store(connection, state)
@@ -37,7 +37,7 @@ def record(
 
 def announce(
     connection: sa.Connection,
-    state: State,
+    state: InstanceRecord,
     actor: str,
     action: str,
     reason: str = "",

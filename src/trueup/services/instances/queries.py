@@ -6,27 +6,27 @@ from typing import Any
 import sqlalchemy as sa
 
 from trueup.model.errors import InputError, did_you_mean
-from trueup.services.errors import NotFoundError
-from trueup.services.instances.record import State
+from trueup.services.errors import UnknownNameError
+from trueup.services.instances.record import InstanceRecord
 from trueup.services.names import check_name
 from trueup.store.tables.instances import instances
 
 
-def of(row: sa.Row[Any]) -> State:
-    return State(**{each.name: getattr(row, each.name) for each in fields(State)})
+def from_row(row: sa.Row[Any]) -> InstanceRecord:
+    return InstanceRecord(**{each.name: getattr(row, each.name) for each in fields(InstanceRecord)})
 
 
-def by_id(connection: sa.Connection, id: str, locking: bool = False) -> State:
+def by_id(connection: sa.Connection, id: str, locking: bool = False) -> InstanceRecord:
     query = sa.select(instances).filter_by(id=id)
     row = connection.execute(query.with_for_update() if locking else query).first()
     if row is None:
-        raise NotFoundError(f"no instance has the id {id}")
-    return of(row)
+        raise UnknownNameError(f"no instance has the id {id}")
+    return from_row(row)
 
 
 def by_name(
     connection: sa.Connection, service: str, name: str, team: str | None, locking: bool = False
-) -> State:
+) -> InstanceRecord:
     """The one that has the name, else the last that had it."""
     check_name("a name", name)
     teams = {} if team is None else {"team": team}
@@ -41,32 +41,32 @@ def by_name(
         others = sa.select(instances.c.name).filter_by(service=service, tombstone="", **teams)
         hint = did_you_mean(name, connection.scalars(others.limit(1000)).all())
         owner = f"team {team} has" if team else "there is"
-        raise NotFoundError(f"{owner} no {service} called '{name}'.{hint}")
-    return of(rows[0])
+        raise UnknownNameError(f"{owner} no {service} called '{name}'.{hint}")
+    return from_row(rows[0])
 
 
-def exists(connection: sa.Connection, instance: State) -> bool:
+def exists(connection: sa.Connection, instance: InstanceRecord) -> bool:
     """Whether its name is taken."""
     names = {"service": instance.service, "name": instance.name, "team": instance.team}
     return bool(connection.scalar(sa.select(instances.c.id).filter_by(tombstone="", **names)))
 
 
-def last_version(connection: sa.Connection, instance: State) -> int:
+def last_version(connection: sa.Connection, instance: InstanceRecord) -> int:
     """Of any that has had its name."""
     names = {"service": instance.service, "name": instance.name, "team": instance.team}
     return connection.scalar(sa.select(sa.func.max(instances.c.version)).filter_by(**names)) or 0
 
 
-def insert(connection: sa.Connection, state: State) -> None:
+def insert(connection: sa.Connection, state: InstanceRecord) -> None:
     """Raises IntegrityError if the name is taken."""
     connection.execute(instances.insert(), _row(state))
 
 
-def store(connection: sa.Connection, state: State) -> None:
+def store(connection: sa.Connection, state: InstanceRecord) -> None:
     """For a change that makes no new version."""
     connection.execute(instances.update().filter_by(id=state.id), _row(state))
 
 
-def _row(state: State) -> dict[str, Any]:
+def _row(state: InstanceRecord) -> dict[str, Any]:
     tombstone = f"{state.updated} {state.id}" if state.stage == "deleted" else ""
     return vars(state) | {"phase": state.phase, "tombstone": tombstone}

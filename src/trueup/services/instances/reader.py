@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from trueup.model.errors import InputError
 from trueup.services.catalog.shape import Data
 from trueup.services.instances import queries
-from trueup.services.instances.record import WORKING, State
+from trueup.services.instances.record import WORKING, InstanceRecord
 from trueup.store.database import Database
 from trueup.store.tables.instances import events, instances, revisions
 
@@ -39,14 +39,14 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Inventory:
+class InstanceReader:
     database: Database
 
-    def find(self, service: str, name: str, team: str | None = None) -> State:
+    def find(self, service: str, name: str, team: str | None = None) -> InstanceRecord:
         with self.database.read() as connection:
             return queries.by_name(connection, service, name, team)
 
-    def describe(self, instance: State) -> Data:
+    def describe(self, instance: InstanceRecord) -> Data:
         with self.database.read() as connection:
             return describe(connection, [instance])[0]
 
@@ -68,7 +68,7 @@ class Inventory:
             select = select.where(place < last if backwards else place > last)
         with self.database.read() as connection:
             rows = connection.execute(select).all()
-            items = describe(connection, [queries.of(row) for row in rows[:limit]])
+            items = describe(connection, [queries.from_row(row) for row in rows[:limit]])
         return {"items": items, "next": _cursor(rows[limit - 1], order) if rows[limit:] else None}
 
     def counts(self, team: str | None = None) -> dict[tuple[str, str], int]:
@@ -104,13 +104,13 @@ class Inventory:
             return [row._asdict() for row in found]
 
     def unfinished(self) -> list[str]:
-        """The ids of the instances that a drive has work for."""
+        """The ids of the instances that the reconciler has work for."""
         due = sa.or_(instances.c.stage.in_(WORKING), instances.c.unreleased.is_not(None))
         with self.database.read() as connection:
             return list(connection.scalars(sa.select(instances.c.id).where(due)))
 
 
-def describe(connection: sa.Connection, states: Sequence[State]) -> list[Data]:
+def describe(connection: sa.Connection, states: Sequence[InstanceRecord]) -> list[Data]:
     numbers = {each.id: _numbers(each) for each in states}
     wanted = {number for each in numbers.values() for number in each.values() if number}
     select = sa.select(revisions.c.instance, revisions.c.number, revisions.c.shown).where(
@@ -137,7 +137,7 @@ def describe(connection: sa.Connection, states: Sequence[State]) -> list[Data]:
     ]
 
 
-def _numbers(instance: State) -> dict[str, int | None]:
+def _numbers(instance: InstanceRecord) -> dict[str, int | None]:
     return {
         "candidate": instance.proposed or instance.candidate,
         "active": instance.active,

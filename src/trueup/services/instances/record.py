@@ -41,7 +41,7 @@ class Proposal(TypedDict):
 
 
 @dataclass(frozen=True)
-class State:
+class InstanceRecord:
     service: str
     name: str
     team: str
@@ -52,7 +52,7 @@ class State:
     goal: Literal["deploy", "restore", "delete"] = "deploy"
     """What the work, or a retry, aims at: the candidate, the active revision, or nothing."""
     generation: int = 0
-    """Rises with each order that changes the work, so that its driver can tell."""
+    """Rises with each order that changes the work, so that its reconciler can tell."""
     health: str = "unknown"
     error: str | None = None
     unreleased: str | None = None

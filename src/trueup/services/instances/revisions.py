@@ -11,10 +11,10 @@ import sqlalchemy as sa
 from trueup.model.change import HIDDEN
 from trueup.model.errors import RefusedError
 from trueup.services.catalog import attributes
-from trueup.services.catalog.definition import Instance, Service, Surroundings
+from trueup.services.catalog.definition import Instance, RenderContext, Service
 from trueup.services.catalog.shape import Data
 from trueup.services.instances import queries
-from trueup.services.instances.record import State
+from trueup.services.instances.record import InstanceRecord
 from trueup.services.instances.vault import Vault
 from trueup.store.database import Database
 from trueup.store.tables.instances import revisions
@@ -67,11 +67,11 @@ class Revisions:
     def __init__(self, database: Database, vault: Vault) -> None:
         self._database, self._vault = database, vault
 
-    def get(self, instance: State, number: int) -> Revision:
+    def get(self, instance: InstanceRecord, number: int) -> Revision:
         with self._database.read() as connection:
             return self.read(connection, instance, number)
 
-    def read(self, connection: sa.Connection, instance: State, number: int) -> Revision:
+    def read(self, connection: sa.Connection, instance: InstanceRecord, number: int) -> Revision:
         query = sa.select(revisions).filter_by(instance=instance.id, number=number)
         row = connection.execute(query).one()
         if row.format != FORMAT:
@@ -82,7 +82,7 @@ class Revisions:
         return Revision(number, row.service_version, **content, secrets=secrets)
 
     def write(
-        self, connection: sa.Connection, instance: State, revision: Revision, shown: Data
+        self, connection: sa.Connection, instance: InstanceRecord, revision: Revision, shown: Data
     ) -> None:
         """`shown` are its attributes with the secrets masked."""
         content = {name: value for name, value in vars(revision).items() if name != "secrets"}
@@ -95,12 +95,12 @@ class Revisions:
         if not connection.execute(revisions.update().filter_by(**key), row).rowcount:
             connection.execute(revisions.insert(), key | row)
 
-    def surroundings(self, instance: State, secrets: set[str]) -> Surroundings:
+    def render_context(self, instance: InstanceRecord, secrets: set[str]) -> RenderContext:
         """Other instances are read on demand. Their secrets are then added to `secrets`."""
 
         def refer(service: type[Service], name: str) -> Instance[Any]:
             @cache
-            def other() -> State:
+            def other() -> InstanceRecord:
                 with self._database.read() as connection:
                     return queries.by_name(connection, service.__traits__.name, name, instance.team)
 
@@ -110,14 +110,14 @@ class Revisions:
                     raise RefusedError(f"{other().label} is not active")
                 data = self.get(other(), number).current(service)
                 secrets.update(attributes.secrets(service, data))
-                return attributes.load(service, data, self.surroundings(other(), secrets))
+                return attributes.load(service, data, self.render_context(other(), secrets))
 
             return Instance(name, loaded, lambda: Outputs(other().outputs))
 
-        return Surroundings(instance.id, instance.name, instance.team, refer, instance.outputs)
+        return RenderContext(instance.id, instance.name, instance.team, refer, instance.outputs)
 
 
-def shown(connection: sa.Connection, instance: State, number: int) -> Data:
+def shown(connection: sa.Connection, instance: InstanceRecord, number: int) -> Data:
     query = sa.select(revisions.c.shown).filter_by(instance=instance.id, number=number)
     data: Data = connection.execute(query).scalar_one()
     return data

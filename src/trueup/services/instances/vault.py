@@ -71,10 +71,10 @@ class Vault:
             return
         try:
             self._file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            with tempfile.NamedTemporaryFile("w", dir=self._file.parent) as draft:
-                print(secrets.token_urlsafe(32), file=draft, flush=True)
-                os.fsync(draft.fileno())
+            with tempfile.NamedTemporaryFile("w", dir=self._file.parent) as next_revision:
+                print(secrets.token_urlsafe(32), file=next_revision, flush=True)
+                os.fsync(next_revision.fileno())
                 with suppress(FileExistsError):  # a link appears whole, and never replaces a key
-                    os.link(draft.name, self._file)
+                    os.link(next_revision.name, self._file)
         except OSError as error:
             raise KeyFileError(f"cannot make the key {self._file}: {error.strerror}") from None

@@ -10,18 +10,18 @@ from trueup.allocation import rows
 from trueup.model.errors import InputError, RefusedError
 from trueup.services.catalog import attributes
 from trueup.services.catalog.definition import Service
-from trueup.services.errors import ConflictError, StaleError
+from trueup.services.errors import StaleError, StateConflictError
 from trueup.services.instances import history, queries, references
-from trueup.services.instances.record import WORKING, Mandate, Proposal, Stage, State
+from trueup.services.instances.record import WORKING, InstanceRecord, Mandate, Proposal, Stage
 from trueup.services.instances.revisions import Revision, Revisions, shown
-from trueup.services.orders.next_revision import draft
+from trueup.services.orders.next_revision import next_revision
 from trueup.services.orders.order import DEFAULT_TEAM, Order
 
 
-def subject(connection: sa.Connection, order: Order) -> State:
+def instance_for(connection: sa.Connection, order: Order) -> InstanceRecord:
     """The instance that an order is for, locked. For a `create`, one that is not stored yet."""
     if order.operation == "create":
-        instance = State(order.service, order.name, order.team or DEFAULT_TEAM)
+        instance = InstanceRecord(order.service, order.name, order.team or DEFAULT_TEAM)
         if queries.exists(connection, instance):
             raise _taken(instance)
     else:
@@ -32,17 +32,19 @@ def subject(connection: sa.Connection, order: Order) -> State:
             "Look at it again."
         )
     if instance.stage == "deleted" and order.operation not in ("delete", "retry"):
-        raise ConflictError(f"{instance.label} is deleted")
+        raise StateConflictError(f"{instance.label} is deleted")
     if order.adopt and order.operation != "create":
         raise InputError("only a create can adopt")
     return instance
 
 
-def _taken(instance: State) -> ConflictError:
-    return ConflictError(f"{instance.label} exists already. To change it, use `service update`.")
+def _taken(instance: InstanceRecord) -> StateConflictError:
+    return StateConflictError(
+        f"{instance.label} exists already. To change it, use `service update`."
+    )
 
 
-class Acceptance:
+class OrderHandler:
     """Each operation checks all that it can before its first write."""
 
     def __init__(
@@ -51,13 +53,13 @@ class Acceptance:
         revisions: Revisions,
         service: type[Service],
         order: Order,
-        changes_nothing: Callable[[State, Revision], bool],
+        changes_nothing: Callable[[InstanceRecord, Revision], bool],
     ) -> None:
         self._connection, self._revisions = connection, revisions
         self._service, self._order = service, order
         self._changes_nothing = changes_nothing
 
-    def accept(self) -> State:
+    def accept(self) -> InstanceRecord:
         operations = {
             "create": self._edit,
             "update": self._edit,
@@ -69,17 +71,21 @@ class Acceptance:
             "rollback": self._rollback,
             "commit": self._commit,
         }
-        return operations[self._order.operation](subject(self._connection, self._order))
+        return operations[self._order.operation](instance_for(self._connection, self._order))
 
-    def _edit(self, instance: State) -> State:
+    def _edit(self, instance: InstanceRecord) -> InstanceRecord:
         migrating = self._order.operation == "migrate"
         self._check_free(instance, () if migrating else ("create", "update"))
         if migrating and not (instance.stage == "active" and instance.untouched):
-            raise ConflictError(f"{instance.label} is {instance.phase}. Update or retry it first.")
-        made = draft(self._connection, self._revisions, self._service, instance, self._order)
+            raise StateConflictError(
+                f"{instance.label} is {instance.phase}. Update or retry it first."
+            )
+        made = next_revision(
+            self._connection, self._revisions, self._service, instance, self._order
+        )
         revision = made.revision
-        settled = instance.phase == "active" and not made.changes
-        if settled and self._changes_nothing(instance, revision):
+        unchanged = instance.phase == "active" and not made.changes
+        if unchanged and self._changes_nothing(instance, revision):
             if instance.resources and not migrating:  # its objects may have drifted
                 again = _start(instance, "update", instance.active, self._mandate())
                 return self._record(again, revision=instance.active)
@@ -103,7 +109,7 @@ class Acceptance:
             instance = _start(instance, operation, revision.number, self._mandate())
         return self._record(instance, revision=revision.number, changes=made.changes)
 
-    def _delete(self, instance: State) -> State:
+    def _delete(self, instance: InstanceRecord) -> InstanceRecord:
         if instance.stage == "deleted":
             return instance
         references.check_unused(self._connection, instance)
@@ -116,7 +122,7 @@ class Acceptance:
         earlier = instance.mandate if instance.goal == "delete" else None
         return self._record(_start(instance, "delete", None, self._mandate(earlier)))
 
-    def _check_not_half_adopted(self, instance: State) -> None:
+    def _check_not_half_adopted(self, instance: InstanceRecord) -> None:
         tried = () if instance.active else filter(None, instance.live)
         if any(self._revisions.read(self._connection, instance, n).adopting for n in tried):
             raise RefusedError(
@@ -124,32 +130,34 @@ class Acceptance:
                 "before it, which would be deleted. See --preview, and pass --allow-data-loss."
             )
 
-    def _approve(self, instance: State) -> State:
+    def _approve(self, instance: InstanceRecord) -> InstanceRecord:
         proposal = self._proposal(instance)
         if self._order.independent and self._order.actor in proposal["editors"]:
-            raise ConflictError(f"{self._order.actor} had a hand in this, so another must approve")
+            raise StateConflictError(
+                f"{self._order.actor} had a hand in this, so another must approve"
+            )
         if proposal["operation"] == "delete":
             references.check_unused(self._connection, instance)
         mandate = self._mandate(proposal["mandate"])
         started = _start(instance, proposal["operation"], proposal["revision"], mandate)
         return self._record(started, revision=proposal["revision"])
 
-    def _reject(self, instance: State) -> State:
+    def _reject(self, instance: InstanceRecord) -> InstanceRecord:
         revision = self._proposal(instance)["revision"]
         return self._record(replace(instance, proposal=None), revision=revision)
 
-    def _retry(self, instance: State) -> State:
+    def _retry(self, instance: InstanceRecord) -> InstanceRecord:
         if instance.stage == "deleted":
             return instance
         if instance.stage == "rejected":
             advice = "It waits for approval." if instance.proposal else "Update or delete it."
-            raise ConflictError(f"{instance.label} has nothing to retry. {advice}")
+            raise StateConflictError(f"{instance.label} has nothing to retry. {advice}")
         if instance.stage == "active":
             if instance.error and not instance.unreleased:
-                raise ConflictError(
+                raise StateConflictError(
                     f"{instance.label} has nothing to retry: it was rolled back. Order it anew."
                 )
-            # The drive that follows tries again whatever could not be released.
+            # The reconciler then tries again whatever could not be released.
             return self._record(replace(instance, error=None)) if instance.error else instance
         instance = replace(
             instance, mandate=self._mandate(instance.mandate), generation=instance.generation + 1
@@ -160,7 +168,7 @@ class Acceptance:
             instance = replace(instance, stage=stage, error=None)
         return self._record(instance, revision=instance.candidate)
 
-    def _rollback(self, instance: State) -> State:
+    def _rollback(self, instance: InstanceRecord) -> InstanceRecord:
         self._check_free(instance, ())
         number = rollback_target(instance)
         if number == instance.active:
@@ -183,9 +191,9 @@ class Acceptance:
             instance = _start(instance, "rollback", revision.number, self._mandate())
         return self._record(instance, revision=revision.number, changes=changes)
 
-    def _commit(self, instance: State) -> State:
+    def _commit(self, instance: InstanceRecord) -> InstanceRecord:
         if not instance.active:
-            raise ConflictError(f"{instance.label} has no active revision to commit")
+            raise StateConflictError(f"{instance.label} has no active revision to commit")
         # Why an update was rolled back is no news about this order.
         error = None if instance.stage == "active" else instance.error
         committed = replace(instance, previous=None, error=error)
@@ -193,19 +201,25 @@ class Acceptance:
             instance if committed == instance else self._record(committed, revision=instance.active)
         )
 
-    def _check_free(self, instance: State, replaceable: tuple[str, ...]) -> None:
+    def _check_free(self, instance: InstanceRecord, replaceable: tuple[str, ...]) -> None:
         if instance.stage == "deleting":
-            raise ConflictError(f"{instance.label} is being deleted")
+            raise StateConflictError(f"{instance.label} is being deleted")
         if instance.proposal and instance.proposal["operation"] not in replaceable:
             waiting = instance.proposal["operation"]
-            raise ConflictError(f"{instance.label}: approve or reject its pending {waiting} first")
+            raise StateConflictError(
+                f"{instance.label}: approve or reject its pending {waiting} first"
+            )
 
-    def _proposal(self, instance: State) -> Proposal:
+    def _proposal(self, instance: InstanceRecord) -> Proposal:
         if instance.proposal is None:
-            raise ConflictError(f"{instance.label} is {instance.phase}, and waits for no approval")
+            raise StateConflictError(
+                f"{instance.label} is {instance.phase}, and waits for no approval"
+            )
         return instance.proposal
 
-    def _propose(self, instance: State, operation: str, revision: int | None) -> State:
+    def _propose(
+        self, instance: InstanceRecord, operation: str, revision: int | None
+    ) -> InstanceRecord:
         building_on = instance.proposal["editors"] if instance.proposal and revision else []
         if instance.stage == "rejected":  # an edit then builds on what was rejected
             building_on = history.editors(self._connection, instance)
@@ -224,23 +238,25 @@ class Acceptance:
             allow_loss_of=[*order.allow_loss_of, *(earlier["allow_loss_of"] if earlier else ())],
         )
 
-    def _record(self, instance: State, **about: Any) -> State:
+    def _record(self, instance: InstanceRecord, **about: Any) -> InstanceRecord:
         order = self._order
         return history.record(
             self._connection, instance, order.actor, order.operation, order.reason, **about
         )
 
 
-def rollback_target(instance: State) -> int:
+def rollback_target(instance: InstanceRecord) -> int:
     """The active revision while a change is unfinished, and otherwise the one before it."""
     unfinished = instance.stage == "failed" or instance.stage in WORKING
     number = instance.active if unfinished else instance.previous
     if not (instance.active and number):
-        raise ConflictError(f"{instance.label} has no earlier revision to return to")
+        raise StateConflictError(f"{instance.label} has no earlier revision to return to")
     return number
 
 
-def _start(instance: State, operation: str, revision: int | None, mandate: Mandate) -> State:
+def _start(
+    instance: InstanceRecord, operation: str, revision: int | None, mandate: Mandate
+) -> InstanceRecord:
     stages: dict[str, Stage] = {"rollback": "rolling_back", "delete": "deleting"}
     return replace(
         instance,

@@ -11,14 +11,14 @@ from trueup.model.errors import InputError, Problem
 from trueup.model.scalars import typed
 from trueup.services.catalog import paths
 from trueup.services.catalog.attributes import dump, load, scalars
-from trueup.services.catalog.definition import Service, Surroundings
+from trueup.services.catalog.definition import RenderContext, Service
 from trueup.services.catalog.shape import Data, Slot, allocated_slots, attributes_of, items, walk
 from trueup.services.orders.order import Order
 
 _ABSENT = object()
 
 
-def edited(service: type[Service], base: Data, order: Order, surroundings: Surroundings) -> Data:
+def edited(service: type[Service], base: Data, order: Order, render_context: RenderContext) -> Data:
     """Complete and canonical. Allocated attributes hold what was given, else what `base` had."""
     data = _plain(base if order.attributes is None else order.attributes)
     for path in order.remove:
@@ -31,7 +31,7 @@ def edited(service: type[Service], base: Data, order: Order, surroundings: Surro
         elif slot.value is not None and not slot.attribute.takes_text:
             slot.put(typed(slot.value))
     _check_text(service, data)
-    return _aligned(service, dump(load(service, data, surroundings)), base, order)
+    return _aligned(service, dump(load(service, data, render_context)), base, order)
 
 
 def _aligned(service: type[Service], data: Data, base: Data, order: Order) -> Data:

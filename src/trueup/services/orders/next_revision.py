@@ -11,37 +11,37 @@ from trueup.services.catalog import attributes, paths
 from trueup.services.catalog.definition import Instance, Service
 from trueup.services.catalog.shape import Data, allocated_slots
 from trueup.services.instances import references
-from trueup.services.instances.record import WORKING, State
+from trueup.services.instances.record import WORKING, InstanceRecord
 from trueup.services.instances.revisions import Revision, Revisions
 from trueup.services.orders import edit
 from trueup.services.orders.order import Order
 
 
 @dataclass(frozen=True)
-class Draft:
+class NextRevision:
     revision: Revision
     changes: list[Data]
     targets: set[str]
     """The ids of the instances that it refers to."""
 
 
-def draft(
+def next_revision(
     connection: sa.Connection,
     revisions: Revisions,
     service: type[Service],
-    instance: State,
+    instance: InstanceRecord,
     order: Order,
-) -> Draft:
+) -> NextRevision:
     """Writes nothing. Raises InputError with every mistake."""
     base = _base(connection, revisions, service, instance)
-    surroundings = revisions.surroundings(instance, set())
+    render_context = revisions.render_context(instance, set())
     targets = set()
 
     def refer(other: type[Service], name: str) -> Instance[Any]:
         targets.add(references.target(connection, instance, other.__traits__.name, name))
-        return surroundings.refer(other, name)
+        return render_context.refer(other, name)
 
-    data = edit.edited(service, base.attributes, order, replace(surroundings, refer=refer))
+    data = edit.edited(service, base.attributes, order, replace(render_context, refer=refer))
     adopting = order.adopt or (base.adopting and not instance.active)
     requests, problems = _requests(service, base, data, order, adopting)
     if deployed := instance.active or max(instance.live, default=None):
@@ -50,11 +50,14 @@ def draft(
     if problems:
         raise InputError(*problems)
     revision = Revision(instance.newest + 1, service.__traits__.version, data, requests, adopting)
-    return Draft(revision, attributes.differences(service, base.attributes, data), targets)
+    return NextRevision(revision, attributes.differences(service, base.attributes, data), targets)
 
 
 def _base(
-    connection: sa.Connection, revisions: Revisions, service: type[Service], instance: State
+    connection: sa.Connection,
+    revisions: Revisions,
+    service: type[Service],
+    instance: InstanceRecord,
 ) -> Revision:
     """What an edit starts from: the newest attributes that are still wanted, migrated."""
     abandoning = instance.goal == "restore" and instance.stage in WORKING

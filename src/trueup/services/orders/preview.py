@@ -13,8 +13,8 @@ from ipaddress import (
 )
 from typing import Any
 
-from trueup.allocation.dry_run import Rehearsal
-from trueup.allocation.sessions import OpenError, Openings
+from trueup.allocation.dry_run import DryRunClaims
+from trueup.allocation.sessions import AllocatorSessions, OpenError
 from trueup.engine.outline import Outline
 from trueup.engine.plan import Plan, plan_offline
 from trueup.model.change import HIDDEN
@@ -25,11 +25,11 @@ from trueup.model.provider import installed
 from trueup.services.catalog import attributes, paths
 from trueup.services.catalog.definition import Service
 from trueup.services.catalog.shape import Data, Slot, allocated_slots, leaves
-from trueup.services.instances.record import State
+from trueup.services.instances.record import InstanceRecord
 from trueup.services.instances.revisions import Revision, Revisions
 from trueup.services.reconcile import render
-from trueup.services.reconcile.allocate import Filling
-from trueup.services.reconcile.deployer import Clouds
+from trueup.services.reconcile.allocate import AttributeAllocator
+from trueup.services.reconcile.deployer import Deployer
 
 NOT_YET_KNOWN = "(not yet known)"
 
@@ -37,29 +37,29 @@ NOT_YET_KNOWN = "(not yet known)"
 @dataclass(frozen=True)
 class Previewer:
     service: type[Service]
-    instance: State
+    instance: InstanceRecord
     revisions: Revisions
-    clouds: Clouds
-    openings: Openings
+    deployer: Deployer
+    sessions: AllocatorSessions
 
     def changes_nothing(self, revision: Revision) -> bool:
         """Whether it would come out as the active revision did. Reaches no cloud."""
         assert self.instance.active
         try:
-            filling = self._filled(revision)
-            if filling.unknown or revision.requests:
+            allocator = self._filled(revision)
+            if allocator.unknown or revision.requests:
                 return False
-            rendered = self._rendered(filling, filling.data)
+            rendered = self._rendered(allocator, allocator.data)
         except OpenError:
             raise
         except TrueupError:
             return False
         return render.same(rendered, self.revisions.get(self.instance, self.instance.active))
 
-    def of_draft(self, revision: Revision) -> Data:
-        filling = self._filled(revision)
-        data = copy.deepcopy(filling.data)
-        for slot in filling.unknown:
+    def of_unrendered(self, revision: Revision) -> Data:
+        allocator = self._filled(revision)
+        data = copy.deepcopy(allocator.data)
+        for slot in allocator.unknown:
             paths.put(data, slot.path, NOT_YET_KNOWN)
         allocations = [
             {
@@ -70,12 +70,12 @@ class Previewer:
             for slot in allocated_slots(self.service, data)
         ]
         shown = {"attributes": attributes.masked(self.service, data), "allocations": allocations}
-        if not filling.unknown:
-            rendered = self._rendered(filling, filling.data)
+        if not allocator.unknown:
+            rendered = self._rendered(allocator, allocator.data)
             return self._planned(render.stack_of(rendered, revision.adopting)) | shown
         # Whatever differs between two sets of stand-ins depends on an external value.
         try:
-            one, other = (self._rendered(filling, _with_stand_ins(filling, n)) for n in (0, 1))
+            one, other = (self._rendered(allocator, _with_stand_ins(allocator, n)) for n in (0, 1))
         except (InputError, LookupError):
             return self._result(notes=["the plan depends on values that are not yet known"]) | shown
         description = render.stack_of(one, revision.adopting)
@@ -86,32 +86,32 @@ class Previewer:
         planned = self._planned(render.stack_of(revision), destroying) if revision else None
         return (planned or self._result()) | {"attributes": shown}
 
-    def _filled(self, revision: Revision) -> Filling:
-        claims = Rehearsal(self.clouds.database, self.instance.id)
-        filling = Filling(
-            self.service, self.instance, revision, self.revisions, claims, self.openings
+    def _filled(self, revision: Revision) -> AttributeAllocator:
+        claims = DryRunClaims(self.deployer.database, self.instance.id)
+        allocator = AttributeAllocator(
+            self.service, self.instance, revision, self.revisions, claims, self.sessions
         )
         try:
-            filling.run()
+            allocator.run()
         except TrueupError as error:
-            raise type(error)(Mask(filling.secrets)(str(error))) from None
-        return filling
+            raise type(error)(Mask(allocator.secrets)(str(error))) from None
+        return allocator
 
-    def _rendered(self, filling: Filling, data: Data) -> Revision:
-        model = attributes.load(self.service, data, filling.surroundings)
+    def _rendered(self, allocator: AttributeAllocator, data: Data) -> Revision:
+        model = attributes.load(self.service, data, allocator.render_context)
         try:
-            description = render.render(model, filling.secrets)
+            description = render.render(model, allocator.secrets)
         except InputError as error:
-            mask = Mask(filling.secrets)
+            mask = Mask(allocator.secrets)
             raise InputError(
                 *(replace(p, message=mask(p.message)) for p in error.problems)
             ) from None
-        return render.with_stack(filling.revision, model, description)
+        return render.with_stack(allocator.revision, model, description)
 
     def _planned(self, description: Description, destroying: bool = False) -> Data:
         notes = []
         try:
-            plan = self.clouds.plan(description, destroying)
+            plan = self.deployer.plan(description, destroying)
         except TrueupError as error:
             # What has no objects yet can be planned without its clouds, if less exactly.
             if self.instance.live or (isinstance(error, InputError) and _is_placed(error)):
@@ -144,9 +144,9 @@ def _is_placed(error: InputError) -> bool:
     return any(problem.address for problem in error.problems)
 
 
-def _with_stand_ins(filling: Filling, variant: int) -> Data:
-    data = copy.deepcopy(filling.data)
-    for index, slot in enumerate(filling.unknown):
+def _with_stand_ins(allocator: AttributeAllocator, variant: int) -> Data:
+    data = copy.deepcopy(allocator.data)
+    for index, slot in enumerate(allocator.unknown):
         paths.put(data, slot.path, _stand_in(slot, 2 * index + variant))
     return data
 
@@ -169,8 +169,10 @@ def _stand_in(slot: Slot, n: int) -> Any:
 
 def _differing(one: Description, other: Description) -> Iterator[tuple[str, str]]:
     for address, entry in one.entries.items():
-        twin = other.entries[address].fields if address in other.entries else {}
-        yield from ((address, name) for name, v in entry.fields.items() if v != twin.get(name))
+        counterpart = other.entries[address].fields if address in other.entries else {}
+        yield from (
+            (address, name) for name, v in entry.fields.items() if v != counterpart.get(name)
+        )
 
 
 def _hiding(result: Data, unknown: set[tuple[str, str]]) -> Data:

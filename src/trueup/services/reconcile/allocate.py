@@ -8,45 +8,45 @@ from typing import Any, get_origin
 
 from trueup.allocation import AddressPool, AllocationError, Allocator, External
 from trueup.allocation.claims import Claims
-from trueup.allocation.dry_run import NotYetKnown, Rehearsal
+from trueup.allocation.dry_run import DryRunClaims, UnknownInDryRun
 from trueup.allocation.ip import nested_scope
 from trueup.allocation.pools import Pool
-from trueup.allocation.sessions import OpenError, Openings
-from trueup.allocation.source import Request, Source
+from trueup.allocation.sessions import AllocatorSessions, OpenError
+from trueup.allocation.source import ClaimRequest, ValueSource
 from trueup.model.errors import InputError, in_words
 from trueup.services.catalog import attributes, paths
 from trueup.services.catalog.definition import Instance, Service
 from trueup.services.catalog.shape import Data, Slot, allocated_slots, attributes_of, leaves
-from trueup.services.instances.record import State
+from trueup.services.instances.record import InstanceRecord
 from trueup.services.instances.revisions import Revision, Revisions
 from trueup.store.database import DatabaseError
 
 
-class Filling:
+class AttributeAllocator:
     """It can be repeated: what an earlier attempt claimed is given again."""
 
     def __init__(
         self,
         service: type[Service],
-        instance: State,
+        instance: InstanceRecord,
         revision: Revision,
         revisions: Revisions,
-        claims: Claims | Rehearsal,
-        openings: Openings,
+        claims: Claims | DryRunClaims,
+        sessions: AllocatorSessions,
     ) -> None:
         self.service, self.instance, self.claims = service, instance, claims
-        self._revision, self._revisions, self._openings = revision, revisions, openings
+        self._revision, self._revisions, self._sessions = revision, revisions, sessions
         self._had = revision.current(service)
         self.data = revision.current(service)
         self.slots = allocated_slots(service, self.data)
         for slot in self.slots:
             slot.put(None)
         self.secrets = attributes.secrets(service, self._had)
-        self.surroundings = revisions.surroundings(instance, self.secrets)
+        self.render_context = revisions.render_context(instance, self.secrets)
         self.unknown: list[Slot] = []
-        """In a rehearsal, those that wait for an external allocator."""
+        """In a dry run, those that wait for an external allocator."""
         self._filled_by = list(revision.filled_by)
-        self._done: set[paths.Path] = set()
+        self._done: set[paths.AttributePath] = set()
         self._scopes: dict[tuple[int, str], str] = {}
 
     @property
@@ -76,7 +76,7 @@ class Filling:
                     self._fill_custom(source, group)
                 else:
                     self._fill(slot)
-            except NotYetKnown:
+            except UnknownInDryRun:
                 self.unknown += group
             except (OpenError, DatabaseError):
                 raise
@@ -88,12 +88,12 @@ class Filling:
                 save(self.revision)
 
     def model(self) -> Service:
-        return attributes.load(self.service, self.data, self.surroundings)
+        return attributes.load(self.service, self.data, self.render_context)
 
     def earlier(self, number: int | None) -> Data | None:
         return self._revisions.get(self.instance, number).current(self.service) if number else None
 
-    def take(self, source: Source, request: Request, path: str, had: Any = None) -> Any:
+    def take(self, source: ValueSource, request: ClaimRequest, path: str, had: Any = None) -> Any:
         request = replace(request, adopting=self._revision.adopting)
         return self.claims.take(source, request, self._revision.number, path, had)
 
@@ -108,7 +108,7 @@ class Filling:
         length = self._read(slot, rule.length)[0] if isinstance(rule.length, str) else rule.length
         key = self._read(slot, rule.key)[0] if rule.key else None
         wanted = self._revision.requests.get(slot.label)
-        request = Request(scope, None if length is None else int(length), key, wanted)
+        request = ClaimRequest(scope, None if length is None else int(length), key, wanted)
         value = self.take(rule.source, request, slot.label, paths.get(self._had, slot.path))
         with_length = {IPv4Interface, IPv6Interface} & set(leaves(slot.attribute.hint))
         if with_length and isinstance(rule.source, AddressPool):
@@ -123,7 +123,7 @@ class Filling:
             near = near.outer
         holder, value = paths.get(near.holder, path[:-1]), paths.get(near.holder, path)
         if value is None and self.unknown:
-            raise NotYetKnown
+            raise UnknownInDryRun
         if value in (None, ""):
             raise AllocationError(f"it depends on '{name}', which is not set")
         text = paths.key_text(value)
@@ -137,9 +137,9 @@ class Filling:
         if allocator.name in self._filled_by:
             values = {slot.label: paths.get(self._had, slot.path) for slot in slots}
         elif self.unknown:
-            raise NotYetKnown
+            raise UnknownInDryRun
         else:
-            self._openings.need(allocator, self.instance.label)
+            self._sessions.need(allocator, self.instance.label)
             labels, requests = [slot.label for slot in slots], self._revision.requests
             given = {label: requests[label] for label in labels if label in requests}
             values = self._ask(_Context(self, allocator, labels, given))
@@ -172,7 +172,7 @@ class Filling:
         return {**values, **context.given}
 
 
-def _source(slot: Slot) -> Source:
+def _source(slot: Slot) -> ValueSource:
     assert slot.attribute.allocation
     return slot.attribute.allocation.source
 
@@ -181,7 +181,7 @@ def _source(slot: Slot) -> Source:
 class _Context:
     """See `trueup.allocation.Context`."""
 
-    _filling: Filling
+    _owner: AttributeAllocator
     allocator: Allocator
     paths: list[str]
     given: Mapping[str, Any]
@@ -193,15 +193,15 @@ class _Context:
 
     @property
     def preview(self) -> bool:
-        return isinstance(self._filling.claims, Rehearsal)
+        return isinstance(self._owner.claims, DryRunClaims)
 
     @cached_property
     def active_data(self) -> Data | None:
-        return self._filling.earlier(self._filling.instance.active)
+        return self._owner.earlier(self._owner.instance.active)
 
     @cached_property
     def candidate(self) -> Service:
-        return self._filling.model()
+        return self._owner.model()
 
     @cached_property
     def active(self) -> Service | None:
@@ -209,23 +209,23 @@ class _Context:
 
     @cached_property
     def previous(self) -> Service | None:
-        return self._load(self._filling.earlier(self._filling.instance.previous))
+        return self._load(self._owner.earlier(self._owner.instance.previous))
 
     def changed(self, *names: str) -> bool:
-        sides = (self._filling.data, self.active_data or {})
+        sides = (self._owner.data, self.active_data or {})
         for path in map(paths.parse, names):
-            if path[0] not in attributes_of(self._filling.service):
+            if path[0] not in attributes_of(self._owner.service):
                 raise AllocationError(f"changed(): there is no attribute '{path[0]}'")
-        found = attributes.differences(self._filling.service, *sides)
+        found = attributes.differences(self._owner.service, *sides)
         # What is allocated later has no value yet, which is no change.
-        unfilled = {slot.label for slot in self._filling.slots if slot.value is None}
+        unfilled = {slot.label for slot in self._owner.slots if slot.value is None}
         ways = [paths.parse(each["path"]) for each in found if each["path"] not in unfilled]
         asked = [paths.parse(name) for name in names]
         return any(way[: len(path)] == path[: len(way)] for way in ways for path in asked)
 
     def claim(
         self,
-        pool: Source,
+        pool: ValueSource,
         label: str,
         *,
         scope: str = "",
@@ -236,12 +236,12 @@ class _Context:
             raise AllocationError("claim() takes a pool or an external allocator")
         path = f"{self.allocator.name}:{pool.name}:{label}"
         if path not in self._claimed:
-            request = Request(str(scope), length, wanted=attributes.dump(wanted))
-            self._claimed[path] = self._filling.take(pool, request, path)
+            request = ClaimRequest(str(scope), length, wanted=attributes.dump(wanted))
+            self._claimed[path] = self._owner.take(pool, request, path)
         return self._claimed[path]
 
     def _load(self, data: Data | None) -> Service | None:
         if data is None:
             return None
-        self._filling.secrets.update(attributes.secrets(self._filling.service, data))
-        return attributes.load(self._filling.service, data, self._filling.surroundings)
+        self._owner.secrets.update(attributes.secrets(self._owner.service, data))
+        return attributes.load(self._owner.service, data, self._owner.render_context)

@@ -25,7 +25,7 @@ Begin = Callable[[set[str]], None]
 
 
 class StoppedError(TrueupError):
-    """The work was asked to stop. The instance stays as it is, for the next drive to finish."""
+    """The work was asked to stop. The instance stays as it is, for the next reconcile."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Deployed:
 
 
 @dataclass(frozen=True)
-class Clouds:
+class Deployer:
     database: Database
     access: Access = field(default_factory=Access)
     watch: Watch = lambda steps, stop: nullcontext(lambda event: None)

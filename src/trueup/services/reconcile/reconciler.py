@@ -1,4 +1,4 @@
-"""Driving an instance to its next resting phase.
+"""Bringing an instance to its next resting phase.
 
 Each step reads the state, works with no transaction open, and then writes what it found. So a
 step can be killed and repeated, and an order can be accepted at any time: the next step sees it.
@@ -12,18 +12,18 @@ from typing import Any
 import sqlalchemy as sa
 
 from trueup.allocation.claims import Claims
-from trueup.allocation.sessions import OpenError, Openings
+from trueup.allocation.sessions import AllocatorSessions, OpenError
 from trueup.model.errors import RefusedError, TrueupError, in_words
 from trueup.model.masking import Mask
 from trueup.services.catalog import attributes
 from trueup.services.catalog.catalog import Catalog
 from trueup.services.catalog.definition import Service
 from trueup.services.instances import history, queries
-from trueup.services.instances.record import TEARDOWN, WORKING, Mandate, State
+from trueup.services.instances.record import TEARDOWN, WORKING, InstanceRecord, Mandate
 from trueup.services.instances.revisions import Outputs, Revision, Revisions
 from trueup.services.reconcile import render
-from trueup.services.reconcile.allocate import Filling
-from trueup.services.reconcile.deployer import Clouds, Deployed, StoppedError
+from trueup.services.reconcile.allocate import AttributeAllocator
+from trueup.services.reconcile.deployer import Deployed, Deployer, StoppedError
 from trueup.stacks.run import Consent
 from trueup.store.database import DatabaseError
 from trueup.store.tables.instances import events
@@ -36,30 +36,30 @@ class _Superseded(Exception):
     """A newer order arrived before this step wrote to any cloud."""
 
 
-class Drive:
+class Reconciler:
     """Its caller holds the instance's lock."""
 
     def __init__(
         self,
-        instance: State,
+        instance: InstanceRecord,
         catalog: Catalog,
         revisions: Revisions,
-        clouds: Clouds,
-        openings: Openings,
+        deployer: Deployer,
+        sessions: AllocatorSessions,
         stop: threading.Event,
     ) -> None:
-        self._revisions, self._clouds = revisions, clouds
-        self._openings, self._stop, self._database = openings, stop, clouds.database
+        self._revisions, self._deployer = revisions, deployer
+        self._sessions, self._stop, self._database = sessions, stop, deployer.database
         self._service = catalog.service(instance.service)
         self._claims = Claims(
-            self._database, catalog.sources, openings, instance.id, instance.label
+            self._database, catalog.sources, sessions, instance.id, instance.label
         )
         self._seen = instance
         """The state that the present step started from."""
         self._secrets: set[str] = set()
         self._unopened: OpenError | None = None
 
-    def run(self) -> State:
+    def run(self) -> InstanceRecord:
         released = None
         while True:
             with self._database.read() as connection:
@@ -67,7 +67,7 @@ class Drive:
             if self._seen.stage in WORKING:
                 released = self._step()
             elif released is None or self._seen.version != released:
-                released = self._settle()
+                released = self._release_and_rest()
             elif self._unopened:
                 raise self._unopened
             else:
@@ -90,7 +90,7 @@ class Drive:
                 else:
                     self._deploy(revision)
             else:
-                return self._settle()
+                return self._release_and_rest()
         except _Superseded:
             pass
         except StoppedError:
@@ -105,22 +105,22 @@ class Drive:
         """Allocate and render."""
         seen, service, changes = self._seen, self._service, []
         if revision.stack is None:
-            filling = Filling(
-                service, seen, revision, self._revisions, self._claims, self._openings
+            allocator = AttributeAllocator(
+                service, seen, revision, self._revisions, self._claims, self._sessions
             )
-            self._secrets = filling.secrets
+            self._secrets = allocator.secrets
             try:
-                filling.run(self._save)
-                model = filling.model()
-                description = render.render(model, filling.secrets)
-                done = render.with_stack(filling.revision, model, description)
+                allocator.run(self._save)
+                model = allocator.model()
+                description = render.render(model, allocator.secrets)
+                done = render.with_stack(allocator.revision, model, description)
             except Exception:
-                self._save(filling.revision)
+                self._save(allocator.revision)
                 raise
             self._save(done)
             changes = attributes.differences(service, revision.current(service), done.attributes)
 
-        def prepared(now: State) -> State:
+        def prepared(now: InstanceRecord) -> InstanceRecord:
             is_next = now.stage == "allocating" and now.candidate == revision.number
             return replace(now, stage="deploying") if is_next else now
 
@@ -139,7 +139,7 @@ class Drive:
         if revision.adopting:
             self._claims.end_reservations(number)
 
-        def promoted(now: State) -> State:
+        def promoted(now: InstanceRecord) -> InstanceRecord:
             if now.goal == "restore":
                 return now
             candidate = None if now.candidate == number else now.candidate
@@ -155,7 +155,7 @@ class Drive:
     def _verify(self, revision: Revision, deployed: Deployed) -> None:
         if self._service.verify is Service.verify or not deployed.real:
             return
-        around = self._revisions.surroundings(self._seen, self._secrets)
+        around = self._revisions.render_context(self._seen, self._secrets)
         data = revision.current(self._service)
         model = attributes.load(
             self._service, data, replace(around, outputs=Outputs(deployed.outputs))
@@ -174,7 +174,7 @@ class Drive:
         if not seen.untouched:
             deployed = self._apply(self._revisions.get(seen, seen.active), seen.active)
 
-        def restored(now: State) -> State:
+        def restored(now: InstanceRecord) -> InstanceRecord:
             now = replace(now, candidate=None) if now.goal == "restore" else now
             return _holding(now, deployed) if deployed else now
 
@@ -185,7 +185,7 @@ class Drive:
         if seen.live:
             self._apply(self._revisions.get(seen, max(seen.live)), TEARDOWN)
 
-        def destroyed(now: State) -> State:
+        def destroyed(now: InstanceRecord) -> InstanceRecord:
             # If a release then fails, an update can start again from `previous`.
             last = now.candidate or now.active
             now = replace(now, candidate=None, active=None, previous=last, live=[])
@@ -209,9 +209,9 @@ class Drive:
 
         assert seen.mandate
         consent = Consent(seen.mandate["allow_data_loss"], seen.mandate["allow_loss_of"])
-        return self._clouds.deploy(description, live == TEARDOWN, consent, begin, self._stop)
+        return self._deployer.deploy(description, live == TEARDOWN, consent, begin, self._stop)
 
-    def _settle(self) -> int | None:
+    def _release_and_rest(self) -> int | None:
         """Release what is no longer needed, and come to rest unless a newer order has come."""
         seen = self._seen
         failures = self._claims.release(seen.needs)
@@ -219,7 +219,7 @@ class Drive:
         if seen.stage not in WORKING and unreleased == seen.unreleased:
             return seen.version
 
-        def rested(now: State) -> State:
+        def rested(now: InstanceRecord) -> InstanceRecord:
             now = replace(now, unreleased=unreleased)
             if now.generation != seen.generation or now.stage not in WORKING:
                 return now
@@ -242,7 +242,7 @@ class Drive:
         if overtaken := self._overtaken_edits():
             message += f"\nThe earlier edits of {', '.join(overtaken)} were part of it."
 
-        def failed(now: State) -> State:
+        def failed(now: InstanceRecord) -> InstanceRecord:
             if now.generation != seen.generation:
                 return now
             return _after_failure(now, message, refused, holds)
@@ -265,8 +265,12 @@ class Drive:
         return sorted(paths)
 
     def _record(
-        self, change: Callable[[State], State], action: str, reason: str = "", **about: Any
-    ) -> State:
+        self,
+        change: Callable[[InstanceRecord], InstanceRecord],
+        action: str,
+        reason: str = "",
+        **about: Any,
+    ) -> InstanceRecord:
         actor = self._seen.mandate["actor"] if self._seen.mandate else ""
         with self._database.write() as connection:
             now = change(queries.by_id(connection, self._seen.id, locking=True))
@@ -277,14 +281,14 @@ class Drive:
         return masked.replace("\0", "").encode(errors="replace").decode()[:_LONGEST_ERROR]
 
 
-def _holding(now: State, deployed: Deployed) -> State:
+def _holding(now: InstanceRecord, deployed: Deployed) -> InstanceRecord:
     """The clouds hold the active revision, and nothing else."""
     assert now.active
     found = replace(now, outputs=deployed.outputs, resources=deployed.resources)
     return replace(found, live=[now.active], health="ok")
 
 
-def _after_failure(now: State, message: str, refused: bool, holds: bool) -> State:
+def _after_failure(now: InstanceRecord, message: str, refused: bool, holds: bool) -> InstanceRecord:
     assert now.mandate
     health = now.health if now.untouched else "unknown"
     failed = replace(now, stage="failed", error=message, health=health)

@@ -7,7 +7,7 @@ from trueup.store.tables.claims import Serial
 
 Json = sa.JSON(none_as_null=True)
 
-# `trueup.services.instances.record.State` says what the columns mean.
+# `trueup.services.instances.record.InstanceRecord` says what the columns mean.
 instances = sa.Table(
     "instances",
     metadata,
