@@ -135,7 +135,10 @@ class Machine(RuleBasedStateMachine):
             used = {*live, *values_in(found["active"]), *values_in(found["previous"])}
             used |= set(values_in(found["candidate"]))
             assert used <= claimed
-            if state.stage in ("active", "failed"):  # otherwise it was killed before its releases
+            if state.work_phase in (
+                "active",
+                "failed",
+            ):  # otherwise it was killed before its releases
                 assert claimed == used
             everyone += claimed
         assert sorted(everyone) == sorted({c["value"] for c in claims} - {None})

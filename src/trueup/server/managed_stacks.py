@@ -20,12 +20,12 @@ from trueup.model.provider import installed
 from trueup.services.catalog.shape import Data
 from trueup.services.errors import StaleError, StateConflictError, UnknownNameError
 from trueup.services.instances import pauses
-from trueup.services.instances.record import Mandate
+from trueup.services.instances.authorization import Authorization
 from trueup.services.lifecycle import Lifecycle
 from trueup.services.names import check_name
 from trueup.services.reconcile.deployer import Deployed, StoppedError
 from trueup.stacks import stored
-from trueup.stacks.run import Consent, check_allowed
+from trueup.stacks.run import check_allowed
 from trueup.store.database import DatabaseError
 from trueup.store.tables.server import drift, kept_stacks
 
@@ -38,7 +38,7 @@ _SHOWN = ("name", "version", "phase", "health", "error", "on_drift", "outputs", 
 @dataclass(frozen=True)
 class ManagedStack:
     name: str
-    mandate: Mandate
+    authorization: Authorization
     version: int = 0
     """Rises with each upload and delete."""
     phase: Literal["deploying", "active", "failed", "deleting"] = "deploying"
@@ -82,14 +82,26 @@ def _reaching_out(description: Description) -> Iterator[Problem]:
                 yield entry.problem(f"{name}: {message}. Use `trueup apply`.", name)
 
 
+def _from_row(row: sa.Row[Any]) -> ManagedStack:
+    columns = row._asdict()
+    authorization = Authorization.from_json(columns.pop("mandate"))
+    return ManagedStack(authorization=authorization, **columns)
+
+
+def _row(stack: ManagedStack) -> Data:
+    row = vars(stack) | {"mandate": stack.authorization.as_json()}
+    del row["authorization"]
+    return row
+
+
 def find(connection: sa.Connection, name: str, locking: bool = False) -> ManagedStack | None:
     query = sa.select(kept_stacks).filter_by(name=name)
     row = connection.execute(query.with_for_update() if locking else query).first()
-    return ManagedStack(**row._asdict()) if row else None
+    return _from_row(row) if row else None
 
 
 def store(connection: sa.Connection, stack: ManagedStack) -> None:
-    row = vars(stack) | {"updated": now()}
+    row = _row(stack) | {"updated": now()}
     connection.execute(kept_stacks.update().filter_by(name=stack.name), row)
 
 
@@ -101,7 +113,7 @@ class ManagedStacks:
     def all(self) -> list[ManagedStack]:
         with self._database.read() as connection:
             rows = connection.execute(sa.select(kept_stacks).order_by(kept_stacks.c.name))
-            return [ManagedStack(**row._asdict()) for row in rows]
+            return [_from_row(row) for row in rows]
 
     def unfinished(self) -> list[str]:
         return [stack.name for stack in self.all() if stack.phase in _WORKING]
@@ -116,12 +128,14 @@ class ManagedStacks:
         content = stack.content or json.loads(self._vault.unseal(stack.sealed or ""))
         return stored.restore(content, lambda where, text: text)
 
-    def check_ahead(self, description: Description, mandate: Mandate, destroying: bool) -> None:
+    def check_ahead(
+        self, description: Description, authorization: Authorization, destroying: bool
+    ) -> None:
         """Refuse now what a worker would, so that an active stack goes on being kept true."""
         with self._database.read() as connection:
             stack = find(connection, description.name)
         if stack and stack.phase == "active":
-            consent = Consent(mandate["allow_data_loss"], mandate["allow_loss_of"])
+            consent = authorization.consent
             check_allowed(self._deployer.plan(description, destroying), consent)
 
     def put(
@@ -129,7 +143,7 @@ class ManagedStacks:
         connection: sa.Connection,
         description: Description,
         on_drift: OnDrift,
-        mandate: Mandate,
+        authorization: Authorization,
         expected_version: int | None,
     ) -> ManagedStack:
         secrets = []
@@ -142,26 +156,26 @@ class ManagedStacks:
         sealed = self._vault.seal(connection, json.dumps(content)) if secrets else None
         stack = find(connection, description.name, locking=True)
         if stack is None:
-            stack = ManagedStack(description.name, mandate)
+            stack = ManagedStack(description.name, authorization)
             try:
-                connection.execute(kept_stacks.insert(), vars(stack))
+                connection.execute(kept_stacks.insert(), _row(stack))
             except sa.exc.IntegrityError:
                 raise StateConflictError(f"stack '{stack.name}' was uploaded just now") from None
         stack = replace(stack, content=None if sealed else content, sealed=sealed, format=FORMAT)
         stack = replace(stack, phase="deploying", on_drift=on_drift)
-        return _start(connection, stack, mandate, expected_version)
+        return _start(connection, stack, authorization, expected_version)
 
     def delete(
         self,
         connection: sa.Connection,
         name: str,
         keep: bool,
-        mandate: Mandate,
+        authorization: Authorization,
         expected_version: int | None,
     ) -> ManagedStack:
         """With `keep`, the server only lets go of it. Its objects stay, and so do their marks."""
         stack = replace(_present(find(connection, name, locking=True), name), phase="deleting")
-        stack = _start(connection, stack, mandate, expected_version)
+        stack = _start(connection, stack, authorization, expected_version)
         if keep:
             _forget(connection, name)
         return stack
@@ -179,7 +193,7 @@ class ManagedStacks:
 
     def _deploy(self, stack: ManagedStack, stop: threading.Event) -> Deployed | str:
         """Or else why it failed."""
-        consent = Consent(stack.mandate["allow_data_loss"], stack.mandate["allow_loss_of"])
+        consent = stack.authorization.consent
         try:
             description, destroying = self.description(stack), stack.phase == "deleting"
             return self._deployer.deploy(description, destroying, consent, lambda kept: None, stop)
@@ -209,12 +223,17 @@ def _present(stack: ManagedStack | None, name: str) -> ManagedStack:
 
 
 def _start(
-    connection: sa.Connection, stack: ManagedStack, mandate: Mandate, expected_version: int | None
+    connection: sa.Connection,
+    stack: ManagedStack,
+    authorization: Authorization,
+    expected_version: int | None,
 ) -> ManagedStack:
     pauses.check_not_restored(connection)
     if expected_version not in (None, stack.version):
         raise StaleError(f"stack '{stack.name}' is at version {stack.version}. Look at it again.")
-    stack = replace(stack, version=stack.version + 1, mandate=mandate, error=None, updated=now())
+    stack = replace(
+        stack, version=stack.version + 1, authorization=authorization, error=None, updated=now()
+    )
     store(connection, stack)
     return stack
 

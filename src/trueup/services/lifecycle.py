@@ -127,7 +127,7 @@ class Lifecycle:
     def pending_preview(self, instance: InstanceRecord) -> Data:
         """The preview of its proposal, else of its unfinished work, else of staying as it is."""
         proposal, previewer = instance.proposal, self._previewer(instance)
-        if (proposal["operation"] if proposal else instance.goal) == "delete":
+        if (proposal.operation if proposal else instance.goal) == "delete":
             last = max(instance.live, default=0)
             stored = self._revisions.get(instance, last) if last else None
             return previewer.of_stored(stored, None, destroying=True)

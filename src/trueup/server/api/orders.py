@@ -48,7 +48,7 @@ class _OrderRequest:
             reason=self.reason,
             expected_version=self.terms.expected_version,
             independent=True,
-            **self.terms.mandate(caller.name),
+            **self.terms.authorization(caller.name).as_json(),
             **edits,
         )
         if self.terms.preview:

@@ -10,7 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from trueup.model.errors import InputError
 from trueup.server.managed_stacks import OnDrift
 from trueup.services.catalog.shape import Data
-from trueup.services.instances.record import PHASES, Mandate
+from trueup.services.instances.authorization import Authorization
+from trueup.services.instances.record import PHASES
+from trueup.stacks.run import Consent
 
 Health = Literal["ok", "drifted", "unknown"]
 
@@ -104,9 +106,8 @@ class _Terms:
             return int(match[1] or match[2])
         raise InputError('If-Match takes one version, as an ETag gives it: "3"')
 
-    def mandate(self, actor: str) -> Mandate:
-        losses = self.allow_loss_of or []
-        return Mandate(actor=actor, allow_data_loss=self.allow_data_loss, allow_loss_of=losses)
+    def authorization(self, actor: str) -> Authorization:
+        return Authorization(actor, Consent(self.allow_data_loss, tuple(self.allow_loss_of or ())))
 
 
 Terms = Annotated[_Terms, Depends()]

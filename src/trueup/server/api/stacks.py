@@ -45,10 +45,12 @@ def upload_stack(
     description = read_upload(name, body.yaml, body.vars)
     if terms.preview:
         return JSONResponse(plans.as_json(runtime.lifecycle.deployer.plan(description)))
-    mandate, managed = terms.mandate(caller.name), ManagedStacks(runtime.lifecycle)
-    managed.check_ahead(description, mandate, destroying=False)
+    authorization, managed = terms.authorization(caller.name), ManagedStacks(runtime.lifecycle)
+    managed.check_ahead(description, authorization, destroying=False)
     with runtime.database.write() as connection:
-        stack = managed.put(connection, description, body.on_drift, mandate, terms.expected_version)
+        stack = managed.put(
+            connection, description, body.on_drift, authorization, terms.expected_version
+        )
         runtime.jobs.order(connection, "apply", name)
     runtime.jobs.wake(ORDERS)
     return JSONResponse(stack.as_json(), 202, etag(stack.version))
@@ -63,14 +65,14 @@ def delete_stack(
     keep: Annotated[bool, Query(description="Let go of it, and leave its objects.")] = False,
 ) -> JSONResponse:
     """Delete everything that it owns."""
-    mandate, managed = terms.mandate(caller.name), ManagedStacks(runtime.lifecycle)
+    authorization, managed = terms.authorization(caller.name), ManagedStacks(runtime.lifecycle)
     if terms.preview:
         plan = None if keep else runtime.lifecycle.deployer.plan(managed.description(stack), True)
         return JSONResponse(plans.as_json(plan))
     if not keep:
-        managed.check_ahead(managed.description(stack), mandate, destroying=True)
+        managed.check_ahead(managed.description(stack), authorization, destroying=True)
     with runtime.database.write() as connection:
-        stack = managed.delete(connection, stack.name, keep, mandate, terms.expected_version)
+        stack = managed.delete(connection, stack.name, keep, authorization, terms.expected_version)
         runtime.jobs.order(connection, "apply", stack.name)
     runtime.jobs.wake(ORDERS)
     return JSONResponse(stack.as_json(), 202, etag(stack.version))

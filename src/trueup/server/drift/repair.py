@@ -118,7 +118,7 @@ def collect(lifecycle: Lifecycle, id: str, sweep_seconds: float, stop: threading
     with database.lock(subjects.lock_of(id)):
         with database.write() as connection:
             instance = queries.by_id(connection, id, locking=True)
-            if instance.stage != "deleted":
+            if instance.work_phase != "deleted":
                 return
             if reports.of(connection, id).changes:  # of its drift, while it lived
                 reports.store(connection, id, Report())

@@ -17,7 +17,8 @@ from trueup.server.drift.subjects import ACTOR
 from trueup.server.managed_stacks import ManagedStacks
 from trueup.services.catalog.attributes import scalars
 from trueup.services.instances import pauses
-from trueup.services.instances.record import WORKING, Mandate
+from trueup.services.instances.authorization import Authorization
+from trueup.services.instances.record import WORKING
 from trueup.services.lifecycle import Lifecycle
 from trueup.store.tables.instances import instances
 from trueup.store.tables.server import kept_stacks
@@ -89,7 +90,7 @@ def lift(lifecycle: Lifecycle, comparison: RestoreCheck, actor: str) -> list[str
         for finding in comparison.changed:
             pauses.pause(connection, finding.subject.name)
         # Consent was given to what the clouds held then. They may hold more now.
-        unattended = Mandate(actor=actor, allow_data_loss=False, allow_loss_of=[])
+        unattended = Authorization(actor).as_json()
         at_risk = instances.c.stage.in_([*WORKING, "failed"])
         connection.execute(instances.update().where(at_risk).values(mandate=unattended))
         connection.execute(kept_stacks.update().values(mandate=unattended))

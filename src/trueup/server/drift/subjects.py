@@ -134,7 +134,7 @@ def named(lifecycle: Lifecycle, name: str) -> Subject | None:
     with lifecycle.database.read() as connection:
         if is_instance_id(name):
             instance = queries.by_id(connection, name)
-            return _Instance(lifecycle, instance) if instance.stage == "active" else None
+            return _Instance(lifecycle, instance) if instance.work_phase == "active" else None
         stack = managed_stacks.find(connection, name)
     return _Stack(lifecycle, stack) if stack and stack.phase == "active" else None
 

@@ -7,13 +7,22 @@ import sqlalchemy as sa
 
 from trueup.model.errors import InputError, did_you_mean
 from trueup.services.errors import UnknownNameError
-from trueup.services.instances.record import InstanceRecord
+from trueup.services.instances.authorization import Authorization
+from trueup.services.instances.record import InstanceRecord, Proposal
 from trueup.services.names import check_name
 from trueup.store.tables.instances import instances
 
+_STORED_NEW = "rejected"
+"""How the column `stage` spells the work phase `new`."""
+
 
 def from_row(row: sa.Row[Any]) -> InstanceRecord:
-    return InstanceRecord(**{each.name: getattr(row, each.name) for each in fields(InstanceRecord)})
+    columns = row._asdict()
+    proposal, authorization = columns["proposal"], columns["mandate"]
+    columns["work_phase"] = "new" if row.stage == _STORED_NEW else row.stage
+    columns["authorization"] = authorization and Authorization.from_json(authorization)
+    columns["proposal"] = proposal and _read_proposal(proposal)
+    return InstanceRecord(**{each.name: columns[each.name] for each in fields(InstanceRecord)})
 
 
 def by_id(connection: sa.Connection, id: str, locking: bool = False) -> InstanceRecord:
@@ -68,5 +77,25 @@ def store(connection: sa.Connection, state: InstanceRecord) -> None:
 
 
 def _row(state: InstanceRecord) -> dict[str, Any]:
-    tombstone = f"{state.updated} {state.id}" if state.stage == "deleted" else ""
-    return vars(state) | {"phase": state.phase, "tombstone": tombstone}
+    tombstone = f"{state.updated} {state.id}" if state.work_phase == "deleted" else ""
+    row = vars(state) | {"phase": state.phase, "tombstone": tombstone}
+    del row["work_phase"], row["authorization"]
+    return row | {
+        "stage": _STORED_NEW if state.work_phase == "new" else state.work_phase,
+        "mandate": state.authorization and state.authorization.as_json(),
+        "proposal": state.proposal and _stored_proposal(state.proposal),
+    }
+
+
+def _read_proposal(stored: dict[str, Any]) -> Proposal:
+    authorization = Authorization.from_json(stored["mandate"])
+    return Proposal(stored["operation"], stored["revision"], stored["editors"], authorization)
+
+
+def _stored_proposal(proposal: Proposal) -> dict[str, Any]:
+    return {
+        "operation": proposal.operation,
+        "revision": proposal.revision,
+        "editors": proposal.editors,
+        "mandate": proposal.authorization.as_json(),
+    }

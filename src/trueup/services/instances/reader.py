@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from trueup.model.errors import InputError
 from trueup.services.catalog.shape import Data
 from trueup.services.instances import queries
-from trueup.services.instances.record import WORKING, InstanceRecord
+from trueup.services.instances.record import WORKING, InstanceRecord, Proposal
 from trueup.store.database import Database
 from trueup.store.tables.instances import events, instances, revisions
 
@@ -129,12 +129,16 @@ def describe(connection: sa.Connection, states: Sequence[InstanceRecord]) -> lis
             "error": "\n".join(filter(None, (each.error, each.unreleased))) or None,
             **{role: shown.get((each.id, number)) for role, number in numbers[each.id].items()},
             "outputs": each.outputs,
-            "pending": each.proposal and {n: each.proposal[n] for n in ("operation", "editors")},
+            "pending": each.proposal and _pending(each.proposal),
             "created": each.created,
             "updated": each.updated,
         }
         for each in states
     ]
+
+
+def _pending(proposal: Proposal) -> Data:
+    return {"operation": proposal.operation, "editors": proposal.editors}
 
 
 def _numbers(instance: InstanceRecord) -> dict[str, int | None]:

@@ -2,11 +2,13 @@
 
 import uuid
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
 from trueup.model.clock import now
+from trueup.services.instances.authorization import Authorization
 
-Stage = Literal[
+WorkPhase = Literal[
+    "new",
     "allocating",
     "deploying",
     "updating",
@@ -14,7 +16,6 @@ Stage = Literal[
     "deleting",
     "active",
     "failed",
-    "rejected",
     "deleted",
 ]
 WORKING = ("allocating", "deploying", "updating", "rolling_back", "deleting")
@@ -23,21 +24,14 @@ TEARDOWN = 0
 """Stands among the live revisions once a delete has begun to remove objects."""
 
 
-class Mandate(TypedDict):
-    """Who asked for the present work, and the loss of data that they consented to."""
-
-    actor: str
-    allow_data_loss: bool
-    allow_loss_of: list[str]
-
-
-class Proposal(TypedDict):
+@dataclass(frozen=True)
+class Proposal:
     """An operation that waits for approval. Earlier work goes on beneath it."""
 
     operation: str
     revision: int | None
     editors: list[str]
-    mandate: Mandate
+    authorization: Authorization
 
 
 @dataclass(frozen=True)
@@ -47,8 +41,8 @@ class InstanceRecord:
     team: str
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     version: int = 0
-    stage: Stage = "rejected"
-    """The phase, apart from any proposal. Until a create is approved, it is `rejected`."""
+    work_phase: WorkPhase = "new"
+    """The phase, apart from any proposal. Until a create is approved, it is `new`."""
     goal: Literal["deploy", "restore", "delete"] = "deploy"
     """What the work, or a retry, aims at: the candidate, the active revision, or nothing."""
     generation: int = 0
@@ -63,7 +57,7 @@ class InstanceRecord:
     previous: int | None = None
     live: list[int] = field(default_factory=list)
     """The revisions that may have objects in a cloud."""
-    mandate: Mandate | None = None
+    authorization: Authorization | None = None
     proposal: Proposal | None = None
     outputs: dict[str, Any] = field(default_factory=dict)
     resources: dict[str, Any] = field(default_factory=dict)
@@ -72,7 +66,10 @@ class InstanceRecord:
 
     @property
     def phase(self) -> str:
-        return "pending" if self.proposal else self.stage
+        """What users see."""
+        if self.proposal:
+            return "pending"
+        return "rejected" if self.work_phase == "new" else self.work_phase
 
     @property
     def label(self) -> str:
@@ -80,7 +77,7 @@ class InstanceRecord:
 
     @property
     def proposed(self) -> int | None:
-        return self.proposal["revision"] if self.proposal else None
+        return self.proposal.revision if self.proposal else None
 
     @property
     def untouched(self) -> bool:

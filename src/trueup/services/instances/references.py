@@ -71,5 +71,5 @@ def check_unused(connection: sa.Connection, instance: InstanceRecord) -> None:
 
 def _obstacle(found: InstanceRecord) -> str | None:
     if found.goal == "delete":
-        return f"{found.label} is {'deleted' if found.stage == 'deleted' else 'being deleted'}"
+        return f"{found.label} is {'deleted' if found.work_phase == 'deleted' else 'being deleted'}"
     return None if found.active else f"{found.label} is not active yet"

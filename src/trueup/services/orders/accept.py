@@ -12,10 +12,12 @@ from trueup.services.catalog import attributes
 from trueup.services.catalog.definition import Service
 from trueup.services.errors import StaleError, StateConflictError
 from trueup.services.instances import history, queries, references
-from trueup.services.instances.record import WORKING, InstanceRecord, Mandate, Proposal, Stage
+from trueup.services.instances.authorization import Authorization
+from trueup.services.instances.record import WORKING, InstanceRecord, Proposal, WorkPhase
 from trueup.services.instances.revisions import Revision, Revisions, shown
 from trueup.services.orders.next_revision import next_revision
 from trueup.services.orders.order import DEFAULT_TEAM, Order
+from trueup.stacks.run import Consent
 
 
 def instance_for(connection: sa.Connection, order: Order) -> InstanceRecord:
@@ -31,7 +33,7 @@ def instance_for(connection: sa.Connection, order: Order) -> InstanceRecord:
             f"{instance.label} is at version {instance.version}, not {order.expected_version}. "
             "Look at it again."
         )
-    if instance.stage == "deleted" and order.operation not in ("delete", "retry"):
+    if instance.work_phase == "deleted" and order.operation not in ("delete", "retry"):
         raise StateConflictError(f"{instance.label} is deleted")
     if order.adopt and order.operation != "create":
         raise InputError("only a create can adopt")
@@ -76,7 +78,7 @@ class OrderHandler:
     def _edit(self, instance: InstanceRecord) -> InstanceRecord:
         migrating = self._order.operation == "migrate"
         self._check_free(instance, () if migrating else ("create", "update"))
-        if migrating and not (instance.stage == "active" and instance.untouched):
+        if migrating and not (instance.work_phase == "active" and instance.untouched):
             raise StateConflictError(
                 f"{instance.label} is {instance.phase}. Update or retry it first."
             )
@@ -87,7 +89,7 @@ class OrderHandler:
         unchanged = instance.phase == "active" and not made.changes
         if unchanged and self._changes_nothing(instance, revision):
             if instance.resources and not migrating:  # its objects may have drifted
-                again = _start(instance, "update", instance.active, self._mandate())
+                again = _start(instance, "update", instance.active, self._authorization())
                 return self._record(again, revision=instance.active)
             return self._record(replace(instance, error=None)) if instance.error else instance
         if not instance.version:
@@ -106,21 +108,21 @@ class OrderHandler:
         if not migrating and (instance.proposal or operation in self._service.__traits__.approve):
             instance = self._propose(instance, operation, revision.number)
         else:
-            instance = _start(instance, operation, revision.number, self._mandate())
+            instance = _start(instance, operation, revision.number, self._authorization())
         return self._record(instance, revision=revision.number, changes=made.changes)
 
     def _delete(self, instance: InstanceRecord) -> InstanceRecord:
-        if instance.stage == "deleted":
+        if instance.work_phase == "deleted":
             return instance
         references.check_unused(self._connection, instance)
         if instance.goal != "delete" and not self._order.allow_data_loss:
             self._check_not_half_adopted(instance)
-        approved = instance.goal == "delete" or instance.stage == "rejected"
+        approved = instance.goal == "delete" or instance.work_phase == "new"
         if "delete" in self._service.__traits__.approve and not approved:
             self._check_free(instance, ("create", "delete"))  # a rejection would drop both
             return self._record(self._propose(instance, "delete", None))
-        earlier = instance.mandate if instance.goal == "delete" else None
-        return self._record(_start(instance, "delete", None, self._mandate(earlier)))
+        earlier = instance.authorization if instance.goal == "delete" else None
+        return self._record(_start(instance, "delete", None, self._authorization(earlier)))
 
     def _check_not_half_adopted(self, instance: InstanceRecord) -> None:
         tried = () if instance.active else filter(None, instance.live)
@@ -132,27 +134,27 @@ class OrderHandler:
 
     def _approve(self, instance: InstanceRecord) -> InstanceRecord:
         proposal = self._proposal(instance)
-        if self._order.independent and self._order.actor in proposal["editors"]:
+        if self._order.independent and self._order.actor in proposal.editors:
             raise StateConflictError(
                 f"{self._order.actor} had a hand in this, so another must approve"
             )
-        if proposal["operation"] == "delete":
+        if proposal.operation == "delete":
             references.check_unused(self._connection, instance)
-        mandate = self._mandate(proposal["mandate"])
-        started = _start(instance, proposal["operation"], proposal["revision"], mandate)
-        return self._record(started, revision=proposal["revision"])
+        authorization = self._authorization(proposal.authorization)
+        started = _start(instance, proposal.operation, proposal.revision, authorization)
+        return self._record(started, revision=proposal.revision)
 
     def _reject(self, instance: InstanceRecord) -> InstanceRecord:
-        revision = self._proposal(instance)["revision"]
+        revision = self._proposal(instance).revision
         return self._record(replace(instance, proposal=None), revision=revision)
 
     def _retry(self, instance: InstanceRecord) -> InstanceRecord:
-        if instance.stage == "deleted":
+        if instance.work_phase == "deleted":
             return instance
-        if instance.stage == "rejected":
+        if instance.work_phase == "new":
             advice = "It waits for approval." if instance.proposal else "Update or delete it."
             raise StateConflictError(f"{instance.label} has nothing to retry. {advice}")
-        if instance.stage == "active":
+        if instance.work_phase == "active":
             if instance.error and not instance.unreleased:
                 raise StateConflictError(
                     f"{instance.label} has nothing to retry: it was rolled back. Order it anew."
@@ -160,19 +162,23 @@ class OrderHandler:
             # The reconciler then tries again whatever could not be released.
             return self._record(replace(instance, error=None)) if instance.error else instance
         instance = replace(
-            instance, mandate=self._mandate(instance.mandate), generation=instance.generation + 1
+            instance,
+            authorization=self._authorization(instance.authorization),
+            generation=instance.generation + 1,
         )
-        if instance.stage == "failed":
-            stages: dict[str, Stage] = {"restore": "rolling_back", "delete": "deleting"}
-            stage = stages.get(instance.goal, "updating" if instance.active else "allocating")
-            instance = replace(instance, stage=stage, error=None)
+        if instance.work_phase == "failed":
+            work_phases: dict[str, WorkPhase] = {"restore": "rolling_back", "delete": "deleting"}
+            work_phase = work_phases.get(
+                instance.goal, "updating" if instance.active else "allocating"
+            )
+            instance = replace(instance, work_phase=work_phase, error=None)
         return self._record(instance, revision=instance.candidate)
 
     def _rollback(self, instance: InstanceRecord) -> InstanceRecord:
         self._check_free(instance, ())
         number = rollback_target(instance)
         if number == instance.active:
-            restoring = _start(instance, "rollback", instance.candidate, self._mandate())
+            restoring = _start(instance, "rollback", instance.candidate, self._authorization())
             return self._record(replace(restoring, goal="restore"), revision=number)
         targets = references.of_revision(self._connection, instance, number)
         old = self._revisions.read(self._connection, instance, number)
@@ -188,24 +194,24 @@ class OrderHandler:
         if "rollback" in self._service.__traits__.approve:
             instance = self._propose(instance, "rollback", revision.number)
         else:
-            instance = _start(instance, "rollback", revision.number, self._mandate())
+            instance = _start(instance, "rollback", revision.number, self._authorization())
         return self._record(instance, revision=revision.number, changes=changes)
 
     def _commit(self, instance: InstanceRecord) -> InstanceRecord:
         if not instance.active:
             raise StateConflictError(f"{instance.label} has no active revision to commit")
         # Why an update was rolled back is no news about this order.
-        error = None if instance.stage == "active" else instance.error
+        error = None if instance.work_phase == "active" else instance.error
         committed = replace(instance, previous=None, error=error)
         return (
             instance if committed == instance else self._record(committed, revision=instance.active)
         )
 
     def _check_free(self, instance: InstanceRecord, replaceable: tuple[str, ...]) -> None:
-        if instance.stage == "deleting":
+        if instance.work_phase == "deleting":
             raise StateConflictError(f"{instance.label} is being deleted")
-        if instance.proposal and instance.proposal["operation"] not in replaceable:
-            waiting = instance.proposal["operation"]
+        if instance.proposal and instance.proposal.operation not in replaceable:
+            waiting = instance.proposal.operation
             raise StateConflictError(
                 f"{instance.label}: approve or reject its pending {waiting} first"
             )
@@ -220,23 +226,25 @@ class OrderHandler:
     def _propose(
         self, instance: InstanceRecord, operation: str, revision: int | None
     ) -> InstanceRecord:
-        building_on = instance.proposal["editors"] if instance.proposal and revision else []
-        if instance.stage == "rejected":  # an edit then builds on what was rejected
+        building_on = instance.proposal.editors if instance.proposal and revision else []
+        if instance.work_phase == "new":  # an edit then builds on what was rejected
             building_on = history.editors(self._connection, instance)
         editors = list(dict.fromkeys([*building_on, self._order.actor]))
         proposal = Proposal(
-            operation=operation, revision=revision, editors=editors, mandate=self._mandate()
+            operation=operation,
+            revision=revision,
+            editors=editors,
+            authorization=self._authorization(),
         )
         return replace(instance, proposal=proposal)
 
-    def _mandate(self, earlier: Mandate | None = None) -> Mandate:
+    def _authorization(self, earlier: Authorization | None = None) -> Authorization:
         """`earlier` is the consent that was given for the same revision."""
         order = self._order
-        return Mandate(
-            actor=order.actor,
-            allow_data_loss=order.allow_data_loss or bool(earlier and earlier["allow_data_loss"]),
-            allow_loss_of=[*order.allow_loss_of, *(earlier["allow_loss_of"] if earlier else ())],
-        )
+        before = earlier.consent if earlier else Consent()
+        everything = order.allow_data_loss or before.everything
+        consent = Consent(everything, (*order.allow_loss_of, *before.addresses))
+        return Authorization(order.actor, consent)
 
     def _record(self, instance: InstanceRecord, **about: Any) -> InstanceRecord:
         order = self._order
@@ -247,7 +255,7 @@ class OrderHandler:
 
 def rollback_target(instance: InstanceRecord) -> int:
     """The active revision while a change is unfinished, and otherwise the one before it."""
-    unfinished = instance.stage == "failed" or instance.stage in WORKING
+    unfinished = instance.work_phase == "failed" or instance.work_phase in WORKING
     number = instance.active if unfinished else instance.previous
     if not (instance.active and number):
         raise StateConflictError(f"{instance.label} has no earlier revision to return to")
@@ -255,16 +263,16 @@ def rollback_target(instance: InstanceRecord) -> int:
 
 
 def _start(
-    instance: InstanceRecord, operation: str, revision: int | None, mandate: Mandate
+    instance: InstanceRecord, operation: str, revision: int | None, authorization: Authorization
 ) -> InstanceRecord:
-    stages: dict[str, Stage] = {"rollback": "rolling_back", "delete": "deleting"}
+    work_phases: dict[str, WorkPhase] = {"rollback": "rolling_back", "delete": "deleting"}
     return replace(
         instance,
-        stage=stages.get(operation, "updating" if instance.active else "allocating"),
+        work_phase=work_phases.get(operation, "updating" if instance.active else "allocating"),
         goal="delete" if operation == "delete" else "deploy",
         generation=instance.generation + 1,
         candidate=revision or instance.candidate,
-        mandate=mandate,
+        authorization=authorization,
         proposal=None,
         error=None,
     )

@@ -60,7 +60,7 @@ def _base(
     instance: InstanceRecord,
 ) -> Revision:
     """What an edit starts from: the newest attributes that are still wanted, migrated."""
-    abandoning = instance.goal == "restore" and instance.stage in WORKING
+    abandoning = instance.goal == "restore" and instance.work_phase in WORKING
     held = instance.proposed or (None if abandoning else instance.candidate) or instance.active
     number = held or instance.previous or instance.newest
     if not number:

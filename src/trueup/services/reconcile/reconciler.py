@@ -19,12 +19,11 @@ from trueup.services.catalog import attributes
 from trueup.services.catalog.catalog import Catalog
 from trueup.services.catalog.definition import Service
 from trueup.services.instances import history, queries
-from trueup.services.instances.record import TEARDOWN, WORKING, InstanceRecord, Mandate
+from trueup.services.instances.record import TEARDOWN, WORKING, InstanceRecord
 from trueup.services.instances.revisions import Outputs, Revision, Revisions
 from trueup.services.reconcile import render
 from trueup.services.reconcile.allocate import AttributeAllocator
 from trueup.services.reconcile.deployer import Deployed, Deployer, StoppedError
-from trueup.stacks.run import Consent
 from trueup.store.database import DatabaseError
 from trueup.store.tables.instances import events
 
@@ -64,7 +63,7 @@ class Reconciler:
         while True:
             with self._database.read() as connection:
                 self._seen = queries.by_id(connection, self._seen.id)
-            if self._seen.stage in WORKING:
+            if self._seen.work_phase in WORKING:
                 released = self._step()
             elif released is None or self._seen.version != released:
                 released = self._release_and_rest()
@@ -85,7 +84,7 @@ class Reconciler:
                 self._restore()
             elif seen.goal == "deploy" and seen.candidate:
                 revision = self._revisions.get(seen, seen.candidate)
-                if revision.stack is None or seen.stage == "allocating":
+                if revision.stack is None or seen.work_phase == "allocating":
                     self._prepare(revision)
                 else:
                     self._deploy(revision)
@@ -121,10 +120,10 @@ class Reconciler:
             changes = attributes.differences(service, revision.current(service), done.attributes)
 
         def prepared(now: InstanceRecord) -> InstanceRecord:
-            is_next = now.stage == "allocating" and now.candidate == revision.number
-            return replace(now, stage="deploying") if is_next else now
+            is_next = now.work_phase == "allocating" and now.candidate == revision.number
+            return replace(now, work_phase="deploying") if is_next else now
 
-        if changes or seen.stage == "allocating":
+        if changes or seen.work_phase == "allocating":
             self._record(prepared, "allocated", revision=revision.number, changes=changes)
 
     def _save(self, revision: Revision) -> None:
@@ -143,11 +142,13 @@ class Reconciler:
             if now.goal == "restore":
                 return now
             candidate = None if now.candidate == number else now.candidate
-            stage = now.stage
-            if candidate and stage in ("allocating", "deploying"):
-                stage = "updating"
+            work_phase = now.work_phase
+            if candidate and work_phase in ("allocating", "deploying"):
+                work_phase = "updating"
             previous = now.previous if number == now.active else now.active
-            now = replace(now, stage=stage, candidate=candidate, active=number, previous=previous)
+            now = replace(
+                now, work_phase=work_phase, candidate=candidate, active=number, previous=previous
+            )
             return _holding(now, deployed)
 
         self._record(promoted, "deployed", revision=number)
@@ -207,8 +208,8 @@ class Reconciler:
             if kept:
                 self._claims.reserve(kept, f"on an object that {seen.label} left in the cloud")
 
-        assert seen.mandate
-        consent = Consent(seen.mandate["allow_data_loss"], seen.mandate["allow_loss_of"])
+        assert seen.authorization
+        consent = seen.authorization.consent
         return self._deployer.deploy(description, live == TEARDOWN, consent, begin, self._stop)
 
     def _release_and_rest(self) -> int | None:
@@ -216,18 +217,18 @@ class Reconciler:
         seen = self._seen
         failures = self._claims.release(seen.needs)
         unreleased = self._storable("\n".join(failures)) or None
-        if seen.stage not in WORKING and unreleased == seen.unreleased:
+        if seen.work_phase not in WORKING and unreleased == seen.unreleased:
             return seen.version
 
         def rested(now: InstanceRecord) -> InstanceRecord:
             now = replace(now, unreleased=unreleased)
-            if now.generation != seen.generation or now.stage not in WORKING:
+            if now.generation != seen.generation or now.work_phase not in WORKING:
                 return now
             if now.goal != "delete":
-                return replace(now, stage="active", goal="deploy")
+                return replace(now, work_phase="active", goal="deploy")
             if failures:
-                return replace(now, stage="failed")
-            return replace(now, stage="deleted", previous=None)
+                return replace(now, work_phase="failed")
+            return replace(now, work_phase="deleted", previous=None)
 
         after = self._record(rested, "release_failed" if failures else "finished", unreleased or "")
         return after.version if after.version == seen.version + 1 else None
@@ -271,7 +272,7 @@ class Reconciler:
         reason: str = "",
         **about: Any,
     ) -> InstanceRecord:
-        actor = self._seen.mandate["actor"] if self._seen.mandate else ""
+        actor = self._seen.authorization.actor if self._seen.authorization else ""
         with self._database.write() as connection:
             now = change(queries.by_id(connection, self._seen.id, locking=True))
             return history.record(connection, now, actor, action, reason, **about)
@@ -289,28 +290,30 @@ def _holding(now: InstanceRecord, deployed: Deployed) -> InstanceRecord:
 
 
 def _after_failure(now: InstanceRecord, message: str, refused: bool, holds: bool) -> InstanceRecord:
-    assert now.mandate
+    assert now.authorization
     health = now.health if now.untouched else "unknown"
-    failed = replace(now, stage="failed", error=message, health=health)
+    failed = replace(now, work_phase="failed", error=message, health=health)
     if now.goal == "restore":
         # A rollback that would lose data holds the candidate, as `on_failure="hold"` does.
         if refused and now.candidate:
-            failed = replace(failed, goal="deploy", mandate=_without_consent(now.mandate))
+            failed = replace(
+                failed, goal="deploy", authorization=now.authorization.without_consent()
+            )
         error = "\n".join(filter(None, (now.error, f"The rollback did not go through: {message}")))
         return replace(failed, error=error)
     if now.goal == "delete":
         if not refused or TEARDOWN in now.live:
             return failed
         # Nothing was deleted, so a later retry must not delete either, nor inherit this consent.
-        failed = replace(failed, goal="deploy", mandate=_without_consent(now.mandate))
+        failed = replace(failed, goal="deploy", authorization=now.authorization.without_consent())
         if now.candidate:
             return failed
-        return replace(failed, stage="active") if now.untouched else replace(failed, goal="restore")
+        return (
+            replace(failed, work_phase="active")
+            if now.untouched
+            else replace(failed, goal="restore")
+        )
     if not now.active or (holds and not (refused and now.untouched)):
         return failed
-    unattended = _without_consent(now.mandate)
-    return replace(failed, stage="rolling_back", goal="restore", mandate=unattended)
-
-
-def _without_consent(mandate: Mandate) -> Mandate:
-    return Mandate(actor=mandate["actor"], allow_data_loss=False, allow_loss_of=[])
+    unattended = now.authorization.without_consent()
+    return replace(failed, work_phase="rolling_back", goal="restore", authorization=unattended)

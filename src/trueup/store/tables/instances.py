@@ -8,6 +8,7 @@ from trueup.store.tables.claims import Serial
 Json = sa.JSON(none_as_null=True)
 
 # `trueup.services.instances.record.InstanceRecord` says what the columns mean.
+# `stage` holds its `work_phase`, and `mandate` its `authorization`.
 instances = sa.Table(
     "instances",
     metadata,
