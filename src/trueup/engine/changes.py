@@ -12,7 +12,7 @@ from trueup.model import facts
 from trueup.model.change import HIDDEN, KNOWN_LATER, Change, FieldChange
 from trueup.model.diff import MARK
 from trueup.model.errors import Path
-from trueup.model.fields import Local, Sensitive
+from trueup.model.fields import Local, LocalFile, Sensitive
 from trueup.model.mark import Mark
 
 
@@ -50,7 +50,7 @@ class _Teller:
             self._mask(facts.spelled("; ".join(reasons))),
             any(each.data_loss for each in involved),
             any(each.downtime for each in involved),
-            _fingerprint(involved),
+            *_fingerprints(decision, involved),
         )
 
     def _fields(self, decision: Decision) -> Iterator[FieldChange]:
@@ -129,12 +129,18 @@ def _mark_changes(before: Mark | None, after: Mark) -> Iterator[FieldChange]:
             yield FieldChange(name, getattr(before, name), getattr(after, name))
 
 
-def _fingerprint(involved: list[Decision]) -> str:
+def _fingerprints(decision: Decision, involved: list[Decision]) -> tuple[str, str]:
+    """Without and with the paths of local files, which differ between checkouts."""
+    paths = {name for name, field in decision.kind.fields.items() if field.has(LocalFile)}
+    portable = _fingerprint(involved, paths)
+    return portable, _fingerprint(involved, set()) if paths else portable
+
+
+def _fingerprint(involved: list[Decision], left_out: set[str]) -> str:
     def public(decision: Decision, fields: dict[str, Any]) -> dict[str, Any]:
         declared = decision.kind.fields
-        return {
-            n: v for n, v in fields.items() if n not in declared or not declared[n].has(Sensitive)
-        }
+        secret = {n for n in fields if n in declared and declared[n].has(Sensitive)}
+        return {n: v for n, v in fields.items() if n not in secret and n not in left_out}
 
     states = [
         (d.address, d.action, sorted(d.changed), public(d, d.fields), str(d.mark))

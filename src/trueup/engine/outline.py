@@ -13,11 +13,12 @@ from trueup.model import facts
 from trueup.model.description import Description
 from trueup.model.entry import Entry, check_word
 from trueup.model.errors import MAX_PROBLEMS, TOO_MANY_PROBLEMS, Problem, did_you_mean
-from trueup.model.fields import Sensitive
+from trueup.model.fields import SensitiveKeys
 from trueup.model.kind import Kind
 from trueup.model.ledger import Record
 from trueup.model.masking import Mask
 from trueup.model.provider import Demand, Providers
+from trueup.model.sensitive import secrets_in
 
 
 class Outline:
@@ -42,7 +43,7 @@ class Outline:
                 self.keys[entry.block, entry.kind].append(entry.key)
         self.follows = {a: list(self._followed(entry)) for a, entry in self.entries.items()}
         """By address: what it refers to, takes facts from, or names in `after`."""
-        self.mask = Mask([*whole.secrets, *self._sensitive_values()])
+        self.mask = self._mask(whole.secrets)
         if mistake := check_word("a stack's name", self.name.replace(".", "-")):
             self.problems.append(Problem(mistake, whole.origin(())))
         mistakes = list(islice(self._mistakes(), MAX_PROBLEMS + 1))
@@ -103,12 +104,15 @@ class Outline:
                 if address == pattern or address not in (entry.address, entry.parent):
                     yield from (address, *self.parts.get(address, ()))
 
-    def _sensitive_values(self) -> Iterator[str]:
+    def _mask(self, declared: set[str]) -> Mask:
+        secrets, keys = set(declared), set[str]()
         for entry in self.entries.values():
             fields = self.kind(entry).fields
-            for name, value in entry.fields.items():
-                if name in fields and fields[name].has(Sensitive) and isinstance(value, str):
-                    yield value
+            for name in entry.fields.keys() & fields.keys():
+                secrets.update(secrets_in(fields[name], entry.fields[name]))
+                if marker := fields[name].marker(SensitiveKeys):
+                    keys.update(marker.keys)
+        return Mask(secrets, keys)
 
     def _mistakes(self) -> Iterator[Problem]:
         renamed: dict[str, str] = {}

@@ -28,6 +28,8 @@ class Change:
     downtime: bool = False
     fingerprint: str = ""
     """Differs once an object that the change touches, or what it does to it, differs."""
+    fingerprint_v1: str = ""
+    """As a saved plan of version 1 has it: with the paths of local files."""
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -32,6 +32,13 @@ class Sensitive:
 
 
 @dataclass(frozen=True)
+class SensitiveKeys:
+    """Parts of the value are secret: these keys at any depth, and the login in any `url`."""
+
+    keys: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class NotBlank:
     """Leaving it out widens access, so a file that has the key must give it a value."""
 

@@ -11,14 +11,16 @@ _SHORTEST = 4
 
 
 class Mask:
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, secrets: Iterable[str] = (), keys: Iterable[str] = ()) -> None:
+        """What a map has under one of `keys` is hidden whole, whatever it is."""
+        self._keys = frozenset(keys)
         texts = {secret for secret in secrets if len(secret) >= _SHORTEST}
         texts |= {base64.b64encode(text.encode(errors="replace")).decode() for text in texts}
         self._texts = sorted(texts, key=len, reverse=True)
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: self(item) for key, item in value.items()}
+            return {k: HIDDEN if k in self._keys else self(item) for k, item in value.items()}
         if isinstance(value, list):
             return [self(item) for item in value]
         for text in self._texts if isinstance(value, str) else ():

@@ -16,10 +16,11 @@ from trueup.model.digest import Digest
 from trueup.model.errors import InputError, Position, Problem, RefusedError
 from trueup.model.masking import Mask
 from trueup.model.provider import Providers
-from trueup.stacks import stored
+from trueup.stacks import portable, stored
 from trueup.stacks.run import Run
 
-VERSION = 1
+VERSION = 2
+"""Version 1 has absolute paths, in its fingerprints too."""
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,18 @@ def save(
     stack = stored.store(
         description, outline.providers, outline.mask.finds, lambda _, text: Digest.of(text)
     )
+    folder = source.file.absolute().parent
+    for entry, written in zip(stack["entries"], description.entries.values(), strict=True):
+        if place := written.origin(()):
+            portable.detach(entry, place, folder, outline.providers)
     content = {
         "trueup_plan": VERSION,
-        "file": str(source.file.absolute()),
+        "file": portable.relative(source.file, path.parent),
+        "file_from_working_folder": portable.relative(source.file, Path.cwd()),
         "vars": list(
             _public(source.assignments, json.dumps(stack, ensure_ascii=False), outline.mask)
         ),
-        "var_files": [str(file.absolute()) for file in source.var_files],
+        "var_files": [portable.portable(file, folder) for file in source.var_files],
         "sandbox": sandbox,
         "targets": {target.block: [target.id, target.label] for target in run.targets},
         "changes": [
@@ -89,7 +95,7 @@ class SavedPlan:
         try:
             content = json.loads(path.read_bytes())
             version = content["trueup_plan"]
-            if version != VERSION:
+            if version not in (1, VERSION):
                 raise RefusedError(f"{path} is a plan of version {version}, from a newer trueup")
             for key in ("file", "vars", "var_files", "sandbox", "targets", "changes", "stack"):
                 content[key]
@@ -99,7 +105,11 @@ class SavedPlan:
 
     @property
     def file(self) -> Path:
-        return Path(self.content["file"])
+        """The stack's file: as seen from the plan or, if that moved, from the working folder."""
+        file: Path = self.path.parent / self.content["file"]
+        if not file.exists():
+            file = Path(self.content.get("file_from_working_folder", file))
+        return file.absolute()
 
     @property
     def sandbox(self) -> bool:
@@ -111,10 +121,16 @@ class SavedPlan:
 
     def description(self, providers: Providers, more: Source) -> Description:
         """Secrets are read again from the stack's file, with the vars in `more` too."""
+        folder = self.file.parent
 
         @cache
         def secrets() -> dict[str, str]:
-            var_files = (*map(Path, self.content["var_files"]), *more.var_files)
+            if not self.file.exists():
+                raise RefusedError(
+                    f"{self.path} holds no secrets, and cannot read them from {self.file}. "
+                    "Apply it in a checkout, from the same folder as `plan` ran in."
+                )
+            var_files = (*(folder / file for file in self.content["var_files"]), *more.var_files)
             fresh = Source(self.file, (*self.content["vars"], *more.assignments), var_files).load(
                 providers
             )
@@ -132,7 +148,9 @@ class SavedPlan:
             return text
 
         try:
-            return stored.restore(self.content["stack"], unseal)
+            stack = self.content["stack"]
+            entries = [portable.attach(entry, folder) for entry in stack["entries"]]
+            return stored.restore(stack | {"entries": entries}, unseal)
         except (ValueError, LookupError, TypeError):
             raise _damaged(self.path) from None
 
@@ -151,7 +169,8 @@ class SavedPlan:
                 f"{self.path} is out of date. Plan again.", *error.problems
             ) from None
         then = {(change["address"], change["fingerprint"]) for change in self.content["changes"]}
-        now = {(change.address, change.fingerprint) for change in plan.changes}
+        is_v1 = self.content["trueup_plan"] == 1
+        now = {(c.address, c.fingerprint_v1 if is_v1 else c.fingerprint) for c in plan.changes}
         if stale := sorted({address for address, _ in then ^ now}):
             raise RefusedError(
                 f"{self.path} is out of date: {', '.join(stale[:10])} changed since. Plan again."

@@ -9,8 +9,10 @@ from trueup.model import facts
 from trueup.model.description import Description, Output
 from trueup.model.entry import Entry, Member, Options, Origin, address_of
 from trueup.model.errors import Position
-from trueup.model.fields import Sensitive
+from trueup.model.fields import Field, Sensitive
+from trueup.model.masking import Mask
 from trueup.model.provider import Providers
+from trueup.model.sensitive import secrets_in
 
 Seal = Callable[[str, str], str]
 """Takes where a text stands and the text. Gives what to store in its place, or the way back."""
@@ -23,7 +25,7 @@ def store(
 ) -> dict[str, Any]:
     """Sensitive fields, and any text that `is_secret`, go through `seal`."""
 
-    def pack(value: Any, where: str, sensitive: bool = False) -> Any:
+    def pack(value: Any, where: str, sensitive: Callable[[str], bool] = lambda text: False) -> Any:
         if isinstance(value, list):
             return [pack(item, f"{where}/{i}", sensitive) for i, item in enumerate(value)]
         if isinstance(value, dict):
@@ -31,7 +33,7 @@ def store(
             return {_MAP: packed} if packed.keys() & {_FACTS, _SEALED, _MAP} else packed
         if not isinstance(value, str):
             return value
-        if sensitive or is_secret(value):
+        if sensitive(value) or is_secret(value):
             return {_SEALED: seal(where, json.dumps(facts.pieces(value)))}
         return {_FACTS: facts.pieces(value)} if facts.pending(value) else value
 
@@ -42,11 +44,7 @@ def store(
             "kind": each.kind,
             "key": each.key,
             "fields": {
-                name: pack(
-                    value,
-                    f"{each.address}/{name}",
-                    name in declared and declared[name].has(Sensitive),
-                )
+                name: pack(value, f"{each.address}/{name}", _sensitive(declared.get(name), value))
                 for name, value in each.fields.items()
             },
             "options": {
@@ -65,9 +63,17 @@ def store(
         },
         "left_out": sorted(description.left_out),
         "secrets": [
-            pack(text, f"secrets/{i}", True) for i, text in enumerate(sorted(description.secrets))
+            pack(text, f"secrets/{i}", lambda text: True)
+            for i, text in enumerate(sorted(description.secrets))
         ],
     }
+
+
+def _sensitive(field: Field | None, value: Any) -> Callable[[str], bool]:
+    """Tells which texts in a field's value hold a secret."""
+    if field and field.has(Sensitive):
+        return lambda text: True
+    return Mask(secrets_in(field, value) if field else ()).finds
 
 
 def _absolute(position: Position | None) -> Position | None:

@@ -8,8 +8,8 @@ from typing import ClassVar
 from trueup.kubevirt.guests import devices, spec
 from trueup.kubevirt.guests.resources import CloudInit
 from trueup.kubevirt.kinds.base import ObjectKind
+from trueup.kubevirt.kinds.resource import INLINE_SECRETS
 from trueup.kubevirt.kinds.secrets import NETWORK_DATA, USER_DATA
-from trueup.kubevirt.kinds.shape import INLINE_SECRETS
 from trueup.kubevirt.objects.merging import by_name
 from trueup.kubevirt.objects.outdated import outdated_fields
 from trueup.kubevirt.objects.paths import at, items_at, map_at, put

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, PositiveInt
 
 from trueup.kubevirt.kinds.attachments import NetworkAttachment
-from trueup.kubevirt.kinds.resource import Defined
+from trueup.kubevirt.kinds.resource import HOLDS_SECRETS, Defined
 from trueup.kubevirt.kinds.secrets import Secret
 from trueup.kubevirt.kinds.templates import InstanceType, Preference
 from trueup.kubevirt.kinds.volumes import DataVolume, Storage
@@ -85,7 +85,7 @@ class _Guest(Defined):
     """Such as `q35`."""
     node_selector: Mapping[str, str] | None = None
     """Labels that its node must have."""
-    disks: Sequence[Disk] | None = None
+    disks: Annotated[Sequence[Disk] | None, HOLDS_SECRETS] = None
     """In the order in which the guest sees them."""
     interfaces: Sequence[Interface] | None = None
     """By default one on the pod network."""
@@ -93,7 +93,7 @@ class _Guest(Defined):
     """Its data for the first boot, on a disk of its own."""
     wait: Annotated[bool | None, Local()] = None
     """False goes on without waiting for it to start or stop."""
-    cloud_init_volume: Annotated[CloudInit | None, Derived(), Local()] = None
+    cloud_init_volume: Annotated[CloudInit | None, Derived(), Local(), HOLDS_SECRETS] = None
     """`cloud_init` once its data has moved to a Secret."""
     cloud_init_digest: Annotated[str | None, Derived(), Local()] = None
     """Changes with that Secret, which the guest reads only when it boots."""

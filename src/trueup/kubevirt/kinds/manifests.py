@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.kinds.progress import is_true
-from trueup.kubevirt.kinds.resource import Body, Object
+from trueup.kubevirt.kinds.resource import HOLDS_SECRETS, Body, Object
 from trueup.kubevirt.objects.paths import Keys, at, keys, map_at
 from trueup.kubevirt.objects.types import (
     CLAIM,
@@ -79,7 +79,7 @@ class Manifest(Object):
 
     kind = "manifests"
 
-    definition: Annotated[Body, Document()]
+    definition: Annotated[Body, Document(), HOLDS_SECRETS]
     """The object with its `apiVersion` and `kind`, inline or as `{file: path}`."""
     title: Annotated[str | None, Derived(), Local()] = None
     """Such as `Service/web`, since objects of different types may share a name."""

@@ -7,10 +7,13 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from trueup.kubevirt.objects.paths import Keys
-from trueup.model.fields import Derived, Document, Local, Place, Replaces
+from trueup.model.fields import Derived, Document, Local, Place, Replaces, SensitiveKeys
 from trueup.model.resource import Resource
 from trueup.model.scalars import Plain
 
+INLINE_SECRETS = ("userData", "userDataBase64", "networkData", "networkDataBase64")
+"""Cloud-init's data, where it stands in a spec. It often holds passwords."""
+HOLDS_SECRETS = SensitiveKeys(INLINE_SECRETS)
 _TEXT_MAPS = {"labels", "annotations", "nodeSelector", "selector", "matchLabels"}
 _FILE_MODES = {"defaultMode", "mode"}
 
@@ -52,7 +55,7 @@ class Object(Resource):
 
 
 class Defined(Object):
-    definition: Annotated[Body | None, Document()] = None
+    definition: Annotated[Body | None, Document(), HOLDS_SECRETS] = None
     """Any part of the object in the API's own words, inline or as `{file: path}`.
 
     It is merged with the other fields, which win. Lists of named items merge by name.

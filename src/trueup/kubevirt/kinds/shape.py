@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from trueup.kubevirt.kinds.resource import INLINE_SECRETS
 from trueup.kubevirt.objects import marks, ownership
 from trueup.kubevirt.objects.comparison import Comparison, Difference, changed
 from trueup.kubevirt.objects.merging import Clash, merged
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from trueup.kubevirt.cluster import Cluster  # noqa: F401 (used in a string)
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
-INLINE_SECRETS = ("userData", "userDataBase64", "networkData", "networkDataBase64")
 _METADATA = {"labels": ("metadata.labels",), "annotations": ("metadata.annotations",)}
 
 
@@ -138,6 +138,7 @@ class Shape(Kind["Cluster"]):
         if "definition" in fields:
             self.body(fields, graph, clashes)
         for path, lost, won in clashes:
+            lost, won = _concealed_at(path, lost), _concealed_at(path, won)
             told = (
                 f"sets {'.'.join(path)} to {_told(lost)}, but the short fields' {_told(won)} wins"
             )
@@ -289,8 +290,12 @@ def concealed(value: Any) -> Any:
 
 
 def _pairs(differences: Mapping[str, Difference]) -> tuple[Raw, Raw]:
-    before = {key: concealed(each.before) for key, each in differences.items()}
-    return before, {key: concealed(each.after) for key, each in differences.items()}
+    before = {key: _concealed_at(each.path, each.before) for key, each in differences.items()}
+    return before, {key: _concealed_at(each.path, each.after) for key, each in differences.items()}
+
+
+def _concealed_at(path: Keys, value: Any) -> Any:
+    return HIDDEN if value is not None and path[-1] in INLINE_SECRETS else concealed(value)
 
 
 def _moved(raw: Raw, body: Raw) -> Iterable[Difference]:
@@ -300,7 +305,7 @@ def _moved(raw: Raw, body: Raw) -> Iterable[Difference]:
 
 
 def _told(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(concealed(value), ensure_ascii=False)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _size_mistakes(path: str, text: str) -> Mistakes:

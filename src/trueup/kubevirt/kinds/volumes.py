@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.kinds.progress import Grace, complaints
-from trueup.kubevirt.kinds.resource import Defined
+from trueup.kubevirt.kinds.resource import HOLDS_SECRETS, Defined
 from trueup.kubevirt.objects.comparison import Comparison
 from trueup.kubevirt.objects.paths import at, map_at, nested, put
 from trueup.kubevirt.objects.quantities import Size
@@ -35,9 +35,9 @@ _CLAIMED = {
 class Storage(Model):
     size: Annotated[Size | None, Replaces()] = None
     """With a unit, such as `20Gi`. With nothing to import, the volume is blank."""
-    url: Annotated[str | None, Replaces()] = None
+    url: Annotated[str | None, Replaces(), HOLDS_SECRETS] = None
     """An image to import: `https://...`, or `docker://...` from a registry."""
-    source: Annotated[Mapping[str, Any] | None, Replaces()] = None
+    source: Annotated[Mapping[str, Any] | None, Replaces(), HOLDS_SECRETS] = None
     """Any other source in CDI's words, such as `{pvc: {namespace: images, name: debian}}`."""
     storage_class: Annotated[str | None, Replaces()] = None
     """By default the cluster's."""

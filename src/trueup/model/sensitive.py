@@ -1,0 +1,32 @@
+"""The secrets that stand in a field's value."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from trueup.model.fields import Field, Sensitive, SensitiveKeys
+
+_URL_CREDENTIALS = re.compile(
+    r"(?<=://)[^/@:]*:[^/@]+(?=@)|(?<=[?&])[\w-]*(?:sig|signature|token|key)=[^&#]+", re.IGNORECASE
+)
+
+
+def secrets_in(field: Field, value: Any) -> Iterator[str]:
+    """A sensitive field's text, what stands under its sensitive keys, and logins in its URLs."""
+    if field.has(Sensitive) and isinstance(value, str):
+        yield value
+    elif marker := field.marker(SensitiveKeys):
+        yield from _under(field.name, value, marker.keys)
+
+
+def _under(key: str, value: Any, keys: Collection[str]) -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _under(name, item, keys)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _under(key, item, keys)
+    elif isinstance(value, str) and key in keys:
+        yield value
+    elif isinstance(value, str) and key == "url":
+        yield from _URL_CREDENTIALS.findall(value)
