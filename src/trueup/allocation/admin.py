@@ -13,6 +13,7 @@ from trueup.allocation.ip import IpPool
 from trueup.allocation.occupancy import Occupancy
 from trueup.allocation.pools import Pool
 from trueup.allocation.source import AllocationError, ClaimRequest, ValueSource
+from trueup.model.bugs import log_bug
 from trueup.model.errors import Problem, in_words
 from trueup.store.database import Database
 from trueup.store.tables.claims import claims, pools, uses
@@ -122,6 +123,7 @@ def audit(database: Database, source: External) -> list[Json]:
             for key, value in source.inventory():
                 inventory[key].append(rows.decode(rows.encode(value)))
         except Exception as error:
+            log_bug(error, f"allocator '{source.name}'")
             raise AllocationError(f"allocator '{source.name}': {in_words(error)}") from error
         with database.read() as connection:
             found = connection.execute(sa.select(claims).filter_by(pool=source.name)).all()

@@ -18,6 +18,7 @@ from trueup.allocation.rows import Use
 from trueup.allocation.sessions import AllocatorSessions, OpenError
 from trueup.allocation.source import AllocationError, ClaimRequest, ValueSource
 from trueup.allocation.spans import Span
+from trueup.model.bugs import log_bug
 from trueup.model.errors import in_words
 from trueup.store.database import Database
 
@@ -179,6 +180,7 @@ class Claims:
         try:
             yield
         except Exception as error:
+            log_bug(error, f"allocator '{source.name}'")
             message = f"allocator '{source.name}': {in_words(error)}".replace("\0", "")
             with self._database.write() as connection:
                 rows.update(connection, id, error=message)

@@ -3,6 +3,7 @@
 import threading
 
 from trueup.allocation.source import ValueSource
+from trueup.model.bugs import log_bug
 from trueup.model.errors import Problem, TrueupError, in_words
 
 
@@ -24,6 +25,7 @@ class AllocatorSessions:
                 try:
                     source.open()
                 except Exception as error:
+                    log_bug(error, f"open() of allocator '{source.name}'")
                     message = f"allocator '{source.name}' cannot be opened: {in_words(error)}"
                     raise OpenError(message) from error
                 self._users[source] = {}
@@ -39,6 +41,7 @@ class AllocatorSessions:
                 try:
                     source.close()
                 except Exception as error:
+                    log_bug(error, f"close() of allocator '{source.name}'")
                     message = f"allocator '{source.name}' failed to close: {in_words(error)}"
                     problems += (Problem(message, None, user) for user in users)
         return problems

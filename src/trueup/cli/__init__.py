@@ -56,11 +56,13 @@ class Commands(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
+        from trueup.cli import logs
         from trueup.model.errors import TrueupError
 
         collect_less_often()
         try:
-            return super().invoke(ctx)
+            with logs.to_stderr():
+                return super().invoke(ctx)
         except TrueupError as error:
             click.echo(str(error), err=True)
             sys.exit(error.exit_status)

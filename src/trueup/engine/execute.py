@@ -18,6 +18,7 @@ from trueup.engine.poller import Poller, Subject, Waiter
 from trueup.engine.ready import Ready
 from trueup.engine.site import Site
 from trueup.engine.writes import Work, Writer
+from trueup.model.bugs import log_bug
 from trueup.model.errors import PermanentError, TemporaryError, TrueupError
 from trueup.model.graph import Live
 from trueup.model.kind import Pause, Until
@@ -185,6 +186,7 @@ class _Run:
                 self._unblocked.append(follower)
 
     def _fail(self, steps: list[Step], error: BaseException) -> None:
+        log_bug(error, "a step of the plan", self._mask)
         message = str(error) if isinstance(error, TrueupError) else f"internal error: {error!r}"
         for step in steps:
             self._outcome.failed[step] = self._mask(message)

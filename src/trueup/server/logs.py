@@ -20,6 +20,8 @@ class _JsonFormatter(logging.Formatter):
         }
         if record.exc_info:
             entry["exception"] = self.formatException(record.exc_info)
+        elif record.exc_text:
+            entry["exception"] = record.exc_text
         return json.dumps(entry, default=str)
 
 
@@ -31,4 +33,5 @@ def as_json() -> None:
     # DBOS adds a handler of its own, unless it finds one.
     logging.getLogger("dbos").handlers = [handler]
     logging.getLogger("dbos").propagate = False
+    log.handlers = []  # the command line's, which writes plain text
     log.setLevel(logging.INFO)

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails, to_jsonable_python
 
+from trueup.model.bugs import log_bug
 from trueup.model.change import HIDDEN
 from trueup.model.errors import InputError, Problem, RefusedError, TrueupError, in_words
 from trueup.model.masking import Mask
@@ -30,6 +31,7 @@ def load(service: type[S], data: Data, render_context: RenderContext) -> S:
     except TrueupError:
         raise
     except Exception as error:
+        log_bug(error, f"a validator of {service.__name__}", Mask(secrets(service, data)))
         problems = [Problem(f"a validator of {service.__name__} raised {in_words(error)}")]
     mask = Mask(secrets(service, data))
     raise InputError(*(Problem(mask(p.message), None, p.address) for p in problems))
@@ -61,6 +63,7 @@ def migrated(
         try:
             data = dump(service.migrate(data, step))
         except Exception as error:
+            log_bug(error, f"migrate() of {service.__name__}", mask)
             raise RefusedError(f"migrate() from version {step}: {mask(in_words(error))}") from error
         if not isinstance(data, dict):
             raise RefusedError(f"migrate() from version {step} must return the attributes")

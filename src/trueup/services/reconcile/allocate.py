@@ -13,7 +13,9 @@ from trueup.allocation.ip import nested_scope
 from trueup.allocation.pools import Pool
 from trueup.allocation.sessions import AllocatorSessions, OpenError
 from trueup.allocation.source import ClaimRequest, ValueSource
+from trueup.model.bugs import log_bug
 from trueup.model.errors import InputError, in_words
+from trueup.model.masking import Mask
 from trueup.services.catalog import attributes, paths
 from trueup.services.catalog.definition import Instance, Service
 from trueup.services.catalog.shape import Data, Slot, allocated_slots, attributes_of, leaves
@@ -82,6 +84,7 @@ class AttributeAllocator:
                 raise
             except Exception as error:
                 where = f"allocator '{source.name}'" if custom else slot.label
+                log_bug(error, where, Mask(self.secrets))
                 raise AllocationError(f"{where}: {in_words(error)}") from error
             self._done.update(each.path for each in group)
             if custom:

@@ -8,11 +8,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from trueup.engine.outline import Outline
 from trueup.files.python_stack import problems_of
 from trueup.model import altered_facts
+from trueup.model.bugs import log_bug
 from trueup.model.description import Description
 from trueup.model.errors import InputError, TrueupError
+from trueup.model.masking import Mask
 from trueup.model.provider import installed
 from trueup.model.stack import Stack, described
 from trueup.services.catalog.attributes import dump
@@ -23,7 +27,7 @@ from trueup.stacks import stored
 
 def render(service: Service, secrets: set[str]) -> Description:
     """Raises InputError with every mistake that needs no cloud to find."""
-    describe = partial(_describe, service)
+    describe = partial(_describe, service, secrets)
     description = altered_facts.checked(describe, describe)
     description.secrets |= secrets
     secrets |= description.secrets
@@ -34,13 +38,16 @@ def render(service: Service, secrets: set[str]) -> Description:
     return description
 
 
-def _describe(service: Service) -> Description:
+def _describe(service: Service, secrets: set[str]) -> Description:
     stack = Stack(service.id)
     try:
         service.render(stack)
     except TrueupError:
         raise
+    except ValidationError as error:  # a mistake in a resource, which the message explains in full
+        raise InputError(*problems_of(error, _file_of(service))) from error
     except (Exception, SystemExit) as error:
+        log_bug(error, f"render() of {type(service).__name__}", Mask(secrets))
         raise InputError(*problems_of(error, _file_of(service))) from error
     return described(stack)
 
@@ -65,7 +72,9 @@ def with_stack(revision: Revision, service: Service, description: Description) -
 def stack_of(revision: Revision, adopting: bool = False) -> Description:
     assert revision.stack is not None
     description = stored.restore(revision.stack, lambda where, text: text)
-    for address, entry in description.entries.items() if adopting else ():
+    if not adopting:
+        return description
+    for address, entry in description.entries.items():
         if not (entry.options.adopt or entry.options.existing):
             options = entry.options.model_copy(update={"adopt": True})
             description.entries[address] = replace(entry, options=options)
