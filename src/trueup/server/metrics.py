@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from trueup.server.drift import sweep
 from trueup.server.jobs import lease
-from trueup.server.managed_stacks import ManagedStacks
+from trueup.server.managed_stacks.lifecycle import ManagedStacks
 from trueup.server.runtime import Runtime
 from trueup.services.client.local import LocalClient
 from trueup.services.instances.reader import InstanceReader

@@ -27,8 +27,8 @@ from trueup.services.orders.next_revision import next_revision
 from trueup.services.orders.order import Order
 from trueup.services.orders.preview import Previewer
 from trueup.services.reconcile import render
-from trueup.services.reconcile.deployer import Deployer
-from trueup.services.reconcile.reconciler import Reconciler
+from trueup.services.reconcile.deployer import Deployer, StoppedError
+from trueup.services.reconcile.reconciler import InstanceReconciler
 
 _EDITS = ("create", "update", "migrate")
 
@@ -80,11 +80,12 @@ class Lifecycle:
         `wait`), StoppedError, DatabaseError, and OpenError once the instance rests.
         """
         with self.database.read() as connection:
-            pauses.check_not_restored(connection)
             instance = queries.by_id(connection, id)
-        with self.database.lock(f"instance {id}", wait=wait):
-            tools = (self.catalog, self._revisions, self.deployer, self.sessions)
-            return Reconciler(instance, *tools, stop or threading.Event()).run()
+        tools = (self.catalog, self._revisions, self.deployer, self.sessions)
+        try:
+            return InstanceReconciler(instance, *tools, stop or threading.Event()).run(wait)
+        except StoppedError:
+            raise StoppedError(f"Stopped. `service retry` finishes {instance.label}.") from None
 
     def preview(self, order: Order) -> Data:
         service = self.catalog.service(order.service)

@@ -8,7 +8,7 @@ from fastapi import Depends, Header, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from trueup.model.errors import InputError
-from trueup.server.managed_stacks import OnDrift
+from trueup.server.managed_stacks.record import OnDrift
 from trueup.services.catalog.shape import Data
 from trueup.services.instances.authorization import Authorization
 from trueup.services.instances.record import PHASES

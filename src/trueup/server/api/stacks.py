@@ -10,7 +10,9 @@ from trueup.server.api.access import Admin, CurrentRuntime
 from trueup.server.api.schemas import Items, Terms, Upload, etag
 from trueup.server.drift import reports
 from trueup.server.jobs.queue import ORDERS
-from trueup.server.managed_stacks import ManagedStack, ManagedStacks, read_upload
+from trueup.server.managed_stacks.lifecycle import ManagedStacks
+from trueup.server.managed_stacks.record import ManagedStack
+from trueup.server.managed_stacks.upload import read_upload
 from trueup.services.catalog.shape import Data
 from trueup.services.instances import pauses
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from trueup.engine.outline import Outline
 from trueup.model.change import Change
-from trueup.model.errors import InputError, in_words
+from trueup.model.errors import InputError
 from trueup.model.graph import Live
 from trueup.model.mark import is_instance_id
 from trueup.model.provider import installed
@@ -16,6 +16,7 @@ from trueup.server.drift.subjects import Subject
 from trueup.server.drift.survey import CloudSurvey
 from trueup.services.instances import pauses
 from trueup.services.lifecycle import Lifecycle
+from trueup.services.reconcile import failures
 from trueup.services.reconcile.deployer import StoppedError
 from trueup.store.database import DatabaseError
 
@@ -55,7 +56,8 @@ def inspect(lifecycle: Lifecycle, stop: threading.Event) -> Inspection:
             except DatabaseError:
                 raise
             except Exception as error:
-                findings.append(DriftFinding(subject, "unknown", note=in_words(error)))
+                note = failures.reported(error, f"reading the stack of {subject.label}")
+                findings.append(DriftFinding(subject, "unknown", note=note))
         survey.include_former_homes()
         if restored:
             survey.include_default_cloud()
@@ -74,7 +76,8 @@ def _judge(subject: Subject, outline: Outline, survey: CloudSurvey) -> DriftFind
     except InputError as error:  # such as a network that it refers to, and that has gone
         return DriftFinding(subject, "drifted", note=str(error))
     except Exception as error:
-        return DriftFinding(subject, "unknown", note=outline.mask(in_words(error)))
+        note = failures.reported(error, f"planning {subject.label}", outline.mask)
+        return DriftFinding(subject, "unknown", note=note)
     if not (plan.changes or plan.refusals):
         return DriftFinding(subject, "ok")
     triage = Triage.of(plan)

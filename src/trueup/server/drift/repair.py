@@ -11,15 +11,18 @@ from trueup.engine.outline import Outline
 from trueup.engine.plan import Plan
 from trueup.model.change import Change
 from trueup.model.description import Description
-from trueup.model.errors import RefusedError, in_words
+from trueup.model.errors import RefusedError
 from trueup.model.kind import Kind
+from trueup.model.masking import Mask
 from trueup.model.provider import installed
 from trueup.server.drift import reports, subjects
 from trueup.server.drift.reports import Report
-from trueup.server.drift.subjects import ACTOR, HealthUpdate, Subject
+from trueup.server.drift.subjects import ACTOR, HealthUpdate
 from trueup.services.instances import history, queries
 from trueup.services.lifecycle import Lifecycle
+from trueup.services.reconcile import failures
 from trueup.services.reconcile.deployer import Deployer, StoppedError
+from trueup.services.reconcile.loop import lock_name
 from trueup.stacks.run import Consent
 from trueup.store.database import DatabaseError
 from trueup.store.ledger import targets
@@ -71,19 +74,22 @@ def summary(changes: Sequence[Change]) -> str:
 def repair(lifecycle: Lifecycle, name: str, sweep_seconds: float, stop: threading.Event) -> None:
     """Plans afresh, under the subject's lock: what the sweep saw may be out of date."""
     database = lifecycle.database
-    with database.lock(subjects.lock_of(name)):
+    with database.lock(lock_name(name)):
         subject = subjects.named(lifecycle, name)
         with database.read() as connection:
             due, report = reports.is_due(connection, name), reports.of(connection, name)
         if not (subject and due):
             return
         report = report.after_a_try(sweep_seconds)
+        mask = Mask()
         try:
-            update, note = _repair_safely(lifecycle.deployer, subject, stop)
+            outline = Outline(subject.description(), installed())
+            mask = outline.mask
+            update, note = _repair_safely(lifecycle.deployer, outline, stop)
         except (StoppedError, DatabaseError):
             raise
         except Exception as error:
-            note = reports.FAILED + in_words(error).replace("\0", "")
+            note = reports.FAILED + failures.reported(error, f"the repair of {subject.label}", mask)
             update = HealthUpdate("drifted", "drifted", note)
         with database.write() as connection:
             if subject.update_health(connection, update):
@@ -91,9 +97,9 @@ def repair(lifecycle: Lifecycle, name: str, sweep_seconds: float, stop: threadin
 
 
 def _repair_safely(
-    deployer: Deployer, subject: Subject, stop: threading.Event
+    deployer: Deployer, outline: Outline, stop: threading.Event
 ) -> tuple[HealthUpdate, str | None]:
-    with deployer.writing(Outline(subject.description(), installed()), stop) as run:
+    with deployer.writing(outline, stop) as run:
         plan = run.plan()
         triage = Triage.of(plan)
         if not triage.safe:
@@ -115,7 +121,7 @@ def collect(lifecycle: Lifecycle, id: str, sweep_seconds: float, stop: threading
     Never what holds data, whatever consent the delete had: a restored volume has its old mark.
     """
     database = lifecycle.database
-    with database.lock(subjects.lock_of(id)):
+    with database.lock(lock_name(id)):
         with database.write() as connection:
             instance = queries.by_id(connection, id, locking=True)
             if instance.work_phase != "deleted":
@@ -132,7 +138,7 @@ def collect(lifecycle: Lifecycle, id: str, sweep_seconds: float, stop: threading
         except (StoppedError, DatabaseError):
             raise
         except Exception as error:
-            deleted, note = "", in_words(error).replace("\0", "")
+            deleted, note = "", failures.reported(error, f"cleaning up after {instance.label}")
         with database.write() as connection:
             queries.by_id(connection, id, locking=True)
             after = replace(report.after_a_try(sweep_seconds), note=note) if note else Report()

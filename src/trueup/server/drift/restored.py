@@ -14,7 +14,7 @@ from trueup.server import audit
 from trueup.server.drift.inspection import DriftFinding, Inspection
 from trueup.server.drift.repair import summary
 from trueup.server.drift.subjects import ACTOR
-from trueup.server.managed_stacks import ManagedStacks
+from trueup.server.managed_stacks.lifecycle import ManagedStacks
 from trueup.services.catalog.attributes import scalars
 from trueup.services.instances import pauses
 from trueup.services.instances.authorization import Authorization

@@ -1,4 +1,4 @@
-"""What is kept true: active instances and kept stacks, behind one face."""
+"""What is kept true: active instances and managed stacks, behind one interface."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,8 +8,9 @@ import sqlalchemy as sa
 
 from trueup.model.description import Description
 from trueup.model.mark import is_instance_id
-from trueup.server import managed_stacks
-from trueup.server.managed_stacks import ManagedStack, ManagedStacks
+from trueup.server.managed_stacks import queries as stack_queries
+from trueup.server.managed_stacks.lifecycle import ManagedStacks
+from trueup.server.managed_stacks.record import ManagedStack
 from trueup.services.instances import history, queries
 from trueup.services.instances.record import InstanceRecord
 from trueup.services.lifecycle import Lifecycle
@@ -111,22 +112,17 @@ class _Stack:
         return self.seen.on_drift == "repair"
 
     def description(self) -> Description:
-        return ManagedStacks(self.lifecycle).description(self.seen)
+        return self.seen.description(self.lifecycle.vault)
 
     def update_health(self, connection: sa.Connection, update: HealthUpdate) -> bool:
-        now = managed_stacks.find(connection, self.name, locking=True)
+        now = stack_queries.find(connection, self.name, locking=True)
         if now is None or (now.version, now.resources) != (self.seen.version, self.seen.resources):
             return False
         if update.deployed:
             now = replace(now, outputs=update.deployed.outputs, resources=update.deployed.resources)
         if update.deployed or now.health != update.health:
-            managed_stacks.store(connection, replace(now, health=update.health))
+            stack_queries.store(connection, replace(now, health=update.health))
         return True
-
-
-def lock_of(name: str) -> str:
-    """The one that the reconciler of the subject holds."""
-    return f"instance {name}" if is_instance_id(name) else f"kept stack {name}"
 
 
 def named(lifecycle: Lifecycle, name: str) -> Subject | None:
@@ -135,7 +131,7 @@ def named(lifecycle: Lifecycle, name: str) -> Subject | None:
         if is_instance_id(name):
             instance = queries.by_id(connection, name)
             return _Instance(lifecycle, instance) if instance.work_phase == "active" else None
-        stack = managed_stacks.find(connection, name)
+        stack = stack_queries.find(connection, name)
     return _Stack(lifecycle, stack) if stack and stack.phase == "active" else None
 
 

@@ -13,11 +13,12 @@ from trueup.engine.outline import Outline
 from trueup.engine.plan import Plan, make_plan
 from trueup.engine.site import Site
 from trueup.engine.snapshot import Snapshot
-from trueup.model.errors import TrueupError, in_words
+from trueup.model.errors import TrueupError
 from trueup.model.graph import Live
 from trueup.model.ledger import Record, Target
 from trueup.model.provider import Demand, installed
 from trueup.model.resource import Fields
+from trueup.services.reconcile import failures
 from trueup.services.reconcile.deployer import Deployer
 from trueup.store.database import DatabaseError
 from trueup.store.ledger import SqlLedger, targets
@@ -95,7 +96,7 @@ class CloudSurvey:
             except DatabaseError:
                 raise
             except Exception as error:
-                project.error = in_words(error)
+                project.error = failures.reported(error, f"reading {project.site.target.label}")
 
     def plan(self, outline: Outline) -> Plan:
         snapshots = {}
@@ -122,7 +123,8 @@ class CloudSurvey:
             except DatabaseError:
                 raise
             except Exception as error:
-                self._by_settings[key] = _Project(error=in_words(error))
+                why = failures.reported(error, f"connecting to {provider.name}")
+                self._by_settings[key] = _Project(error=why)
             else:
                 self._closing.callback(cloud.close)
                 site = Site(provider, cloud, Target(block, cloud.id, cloud.label, settings))

@@ -14,7 +14,7 @@ from trueup.server.drift.repair import summary
 from trueup.server.drift.restored import lift_if_clean
 from trueup.server.drift.subjects import HealthUpdate
 from trueup.server.jobs.queue import JobQueue
-from trueup.server.managed_stacks import ManagedStacks
+from trueup.server.managed_stacks.lifecycle import ManagedStacks
 from trueup.services.catalog.shape import Data
 from trueup.services.instances import pauses
 from trueup.services.instances.reader import InstanceReader

@@ -13,7 +13,7 @@ from trueup.server.jobs import lease, queue
 from trueup.server.jobs.lease import Fence
 from trueup.server.jobs.queue import BACKGROUND, ORDERS, Task
 from trueup.server.logs import log
-from trueup.server.managed_stacks import ManagedStacks
+from trueup.server.managed_stacks.lifecycle import ManagedStacks
 from trueup.server.runtime import Runtime
 from trueup.services.reconcile.deployer import StoppedError
 from trueup.store.database import DatabaseError

@@ -10,6 +10,8 @@ from trueup.services.instances.queries import store
 from trueup.services.instances.record import InstanceRecord
 from trueup.store.tables.instances import events
 
+_RECENT_EVENTS = 200
+_ENDINGS = ("finished", "reject")
 _HISTORY_LOCK = 0x7472_7565_7570
 
 
@@ -17,6 +19,20 @@ def editors(connection: sa.Connection, instance: InstanceRecord) -> list[str]:
     """Everyone who has ever edited it."""
     query = sa.select(events.c.actor).filter_by(instance=instance.id).order_by(events.c.sequence)
     return list(connection.scalars(query.where(events.c.action.in_(("create", "update")))))
+
+
+def paths_edited_between(
+    connection: sa.Connection, instance: InstanceRecord, first: int, last: int
+) -> list[str]:
+    """By the updates between two revisions, since the instance last came to rest."""
+    query = sa.select(events).filter_by(instance=instance.id).order_by(events.c.sequence.desc())
+    paths: set[str] = set()
+    for event in connection.execute(query.limit(_RECENT_EVENTS)).all():
+        if event.action in _ENDINGS:
+            break
+        if event.action == "update" and first < event.revision < last:
+            paths.update(change["path"] for change in event.changes)
+    return sorted(paths)
 
 
 def record(

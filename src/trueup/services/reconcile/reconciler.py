@@ -1,8 +1,4 @@
-"""Bringing an instance to its next resting phase.
-
-Each step reads the state, works with no transaction open, and then writes what it found. So a
-step can be killed and repeated, and an order can be accepted at any time: the next step sees it.
-"""
+"""The steps that take an instance to its next resting phase."""
 
 import threading
 from collections.abc import Callable
@@ -13,31 +9,21 @@ import sqlalchemy as sa
 
 from trueup.allocation.claims import Claims
 from trueup.allocation.sessions import AllocatorSessions, OpenError
+from trueup.model.bugs import log_bug
 from trueup.model.errors import RefusedError, TrueupError, in_words
-from trueup.model.masking import Mask
 from trueup.services.catalog import attributes
 from trueup.services.catalog.catalog import Catalog
 from trueup.services.catalog.definition import Service
 from trueup.services.instances import history, queries
 from trueup.services.instances.record import TEARDOWN, WORKING, InstanceRecord
 from trueup.services.instances.revisions import Outputs, Revision, Revisions
-from trueup.services.reconcile import render
+from trueup.services.reconcile import failures, render
 from trueup.services.reconcile.allocate import AttributeAllocator
-from trueup.services.reconcile.deployer import Deployed, Deployer, StoppedError
-from trueup.store.database import DatabaseError
-from trueup.store.tables.instances import events
-
-_LONGEST_ERROR, _RECENT_EVENTS = 10_000, 200
-_ENDINGS = ("finished", "reject")
+from trueup.services.reconcile.deployer import Deployed, Deployer
+from trueup.services.reconcile.loop import ReconcileLoop, Superseded
 
 
-class _Superseded(Exception):
-    """A newer order arrived before this step wrote to any cloud."""
-
-
-class Reconciler:
-    """Its caller holds the instance's lock."""
-
+class InstanceReconciler(ReconcileLoop[InstanceRecord]):
     def __init__(
         self,
         instance: InstanceRecord,
@@ -47,58 +33,44 @@ class Reconciler:
         sessions: AllocatorSessions,
         stop: threading.Event,
     ) -> None:
-        self._revisions, self._deployer = revisions, deployer
-        self._sessions, self._stop, self._database = sessions, stop, deployer.database
+        super().__init__(instance.id, instance.label, deployer, stop)
+        self._revisions, self._sessions = revisions, sessions
         self._service = catalog.service(instance.service)
         self._claims = Claims(
             self._database, catalog.sources, sessions, instance.id, instance.label
         )
-        self._seen = instance
-        """The state that the present step started from."""
-        self._secrets: set[str] = set()
         self._unopened: OpenError | None = None
+        self._released_at: int | None = None
+        """The version at which everything that is no longer needed was released."""
 
-    def run(self) -> InstanceRecord:
-        released = None
-        while True:
-            with self._database.read() as connection:
-                self._seen = queries.by_id(connection, self._seen.id)
-            if self._seen.work_phase in WORKING:
-                released = self._step()
-            elif released is None or self._seen.version != released:
-                released = self._release_and_rest()
-            elif self._unopened:
-                raise self._unopened
-            else:
-                return self._seen
+    def _read(self, connection: sa.Connection) -> InstanceRecord:
+        return queries.by_id(connection, self._stack)
 
-    def _step(self) -> int | None:
-        """Returns the version at which everything was released, if it came to that."""
-        seen = self._seen
-        try:
-            if self._stop.is_set():
-                raise StoppedError
-            if seen.goal == "delete" and (seen.live or seen.candidate or seen.active):
-                self._destroy()
-            elif seen.goal == "restore" and (seen.candidate or not seen.untouched):
-                self._restore()
-            elif seen.goal == "deploy" and seen.candidate:
-                revision = self._revisions.get(seen, seen.candidate)
-                if revision.stack is None or seen.work_phase == "allocating":
-                    self._prepare(revision)
-                else:
-                    self._deploy(revision)
+    def _has_work(self) -> bool:
+        return self._seen.work_phase in WORKING
+
+    def _step(self) -> None:
+        seen, self._released_at = self._seen, None
+        if seen.goal == "delete" and (seen.live or seen.candidate or seen.active):
+            self._destroy()
+        elif seen.goal == "restore" and (seen.candidate or not seen.untouched):
+            self._restore()
+        elif seen.goal == "deploy" and seen.candidate:
+            revision = self._revisions.get(seen, seen.candidate)
+            if revision.stack is None or seen.work_phase == "allocating":
+                self._prepare(revision)
             else:
-                return self._release_and_rest()
-        except _Superseded:
-            pass
-        except StoppedError:
-            raise StoppedError(f"Stopped. `service retry` finishes {seen.label}.") from None
-        except DatabaseError:
-            raise
-        except Exception as error:
-            self._fail(error)
-        return None
+                self._deploy_candidate(revision)
+        else:
+            self._released_at = self._release_and_rest()
+
+    def _finish(self) -> bool:
+        if self._seen.version != self._released_at:
+            self._released_at = self._release_and_rest()
+            return False
+        if self._unopened:
+            raise self._unopened
+        return True
 
     def _prepare(self, revision: Revision) -> None:
         """Allocate and render."""
@@ -131,7 +103,7 @@ class Reconciler:
         with self._database.write() as connection:
             self._revisions.write(connection, self._seen, revision, masked)
 
-    def _deploy(self, revision: Revision) -> None:
+    def _deploy_candidate(self, revision: Revision) -> None:
         number = revision.number
         deployed = self._apply(revision, number, revision.adopting and number != self._seen.active)
         self._verify(revision, deployed)
@@ -164,6 +136,7 @@ class Reconciler:
         try:
             verdict = model.verify()
         except (Exception, SystemExit) as error:
+            log_bug(error, f"verify() of {self._label}", self._mask)
             raise TrueupError(f"verify() failed: {in_words(error)}") from error
         if verdict is False:
             raise TrueupError("verify() failed")
@@ -197,26 +170,25 @@ class Reconciler:
     def _apply(self, revision: Revision, live: int, adopting: bool = False) -> Deployed:
         seen = self._seen
         description = render.stack_of(revision, adopting)
-        self._secrets |= description.secrets
 
         def begin(kept: set[str]) -> None:
             with self._database.write() as connection:
                 now = queries.by_id(connection, seen.id, locking=True)
                 if now.generation != seen.generation:
-                    raise _Superseded
+                    raise Superseded
                 queries.store(connection, replace(now, live=sorted({*now.live, live})))
             if kept:
                 self._claims.reserve(kept, f"on an object that {seen.label} left in the cloud")
 
         assert seen.authorization
         consent = seen.authorization.consent
-        return self._deployer.deploy(description, live == TEARDOWN, consent, begin, self._stop)
+        return self._deploy(description, live == TEARDOWN, consent, begin)
 
     def _release_and_rest(self) -> int | None:
         """Release what is no longer needed, and come to rest unless a newer order has come."""
         seen = self._seen
-        failures = self._claims.release(seen.needs)
-        unreleased = self._storable("\n".join(failures)) or None
+        problems = self._claims.release(seen.needs)
+        unreleased = failures.storable(self._mask("\n".join(problems))) or None
         if seen.work_phase not in WORKING and unreleased == seen.unreleased:
             return seen.version
 
@@ -226,15 +198,15 @@ class Reconciler:
                 return now
             if now.goal != "delete":
                 return replace(now, work_phase="active", goal="deploy")
-            if failures:
+            if problems:
                 return replace(now, work_phase="failed")
             return replace(now, work_phase="deleted", previous=None)
 
-        after = self._record(rested, "release_failed" if failures else "finished", unreleased or "")
+        after = self._record(rested, "release_failed" if problems else "finished", unreleased or "")
         return after.version if after.version == seen.version + 1 else None
 
-    def _fail(self, error: Exception) -> None:
-        seen, message = self._seen, self._storable(in_words(error))
+    def _fail(self, error: Exception, message: str) -> None:
+        seen = self._seen
         if isinstance(error, OpenError):
             self._unopened = error
         refused = isinstance(error, RefusedError)
@@ -255,15 +227,8 @@ class Reconciler:
         seen = self._seen
         if not (seen.goal == "deploy" and seen.active and seen.candidate):
             return []
-        query = sa.select(events).filter_by(instance=seen.id).order_by(events.c.sequence.desc())
-        paths: set[str] = set()
         with self._database.read() as connection:
-            for event in connection.execute(query.limit(_RECENT_EVENTS)).all():
-                if event.action in _ENDINGS:
-                    break
-                if event.action == "update" and seen.active < event.revision < seen.candidate:
-                    paths.update(change["path"] for change in event.changes)
-        return sorted(paths)
+            return history.paths_edited_between(connection, seen, seen.active, seen.candidate)
 
     def _record(
         self,
@@ -276,10 +241,6 @@ class Reconciler:
         with self._database.write() as connection:
             now = change(queries.by_id(connection, self._seen.id, locking=True))
             return history.record(connection, now, actor, action, reason, **about)
-
-    def _storable(self, text: str) -> str:
-        masked: str = Mask(self._secrets)(text)
-        return masked.replace("\0", "").encode(errors="replace").decode()[:_LONGEST_ERROR]
 
 
 def _holding(now: InstanceRecord, deployed: Deployed) -> InstanceRecord:

@@ -6,7 +6,7 @@ from trueup.store.database import metadata
 from trueup.store.tables.claims import Serial
 from trueup.store.tables.instances import Json
 
-# `trueup.server.managed_stacks.ManagedStack` says what the columns mean.
+# `trueup.server.managed_stacks.record.ManagedStack` says what the columns mean.
 kept_stacks = sa.Table(
     "kept_stacks",
     metadata,

@@ -1,0 +1,1 @@
+"""Stacks that were handed to the server, to be kept true."""

@@ -1,0 +1,120 @@
+"""Accepting the upload or the delete of a stack, and then reconciling it."""
+
+import json
+import threading
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from trueup.model.clock import now
+from trueup.model.description import Description
+from trueup.model.provider import installed
+from trueup.server.managed_stacks import queries
+from trueup.server.managed_stacks.reconciler import StackReconciler
+from trueup.server.managed_stacks.record import FORMAT, WORKING, ManagedStack, OnDrift
+from trueup.services.errors import StaleError, StateConflictError, UnknownNameError
+from trueup.services.instances import pauses
+from trueup.services.instances.authorization import Authorization
+from trueup.services.lifecycle import Lifecycle
+from trueup.stacks import stored
+from trueup.stacks.run import check_allowed
+
+
+class ManagedStacks:
+    def __init__(self, lifecycle: Lifecycle) -> None:
+        self._database, self._deployer = lifecycle.database, lifecycle.deployer
+        self._vault = lifecycle.vault
+
+    def all(self) -> list[ManagedStack]:
+        with self._database.read() as connection:
+            return queries.every(connection)
+
+    def unfinished(self) -> list[str]:
+        return [stack.name for stack in self.all() if stack.phase in WORKING]
+
+    def get(self, name: str) -> ManagedStack:
+        with self._database.read() as connection:
+            return _present(queries.find(connection, name), name)
+
+    def description(self, stack: ManagedStack) -> Description:
+        return stack.description(self._vault)
+
+    def check_ahead(
+        self, description: Description, authorization: Authorization, destroying: bool
+    ) -> None:
+        """Refuse now what a worker would, so that an active stack goes on being kept true."""
+        with self._database.read() as connection:
+            stack = queries.find(connection, description.name)
+        if stack and stack.phase == "active":
+            consent = authorization.consent
+            check_allowed(self._deployer.plan(description, destroying), consent)
+
+    def put(
+        self,
+        connection: sa.Connection,
+        description: Description,
+        on_drift: OnDrift,
+        authorization: Authorization,
+        expected_version: int | None,
+    ) -> ManagedStack:
+        secrets = []
+
+        def note(where: str, text: str) -> str:
+            secrets.append(where)
+            return text
+
+        content = stored.store(description, installed(), lambda text: False, note)
+        sealed = self._vault.seal(connection, json.dumps(content)) if secrets else None
+        stack = queries.find(connection, description.name, locking=True)
+        if stack is None:
+            stack = ManagedStack(description.name, authorization)
+            try:
+                queries.insert(connection, stack)
+            except sa.exc.IntegrityError:
+                raise StateConflictError(f"stack '{stack.name}' was uploaded just now") from None
+        stack = replace(stack, content=None if sealed else content, sealed=sealed, format=FORMAT)
+        stack = replace(stack, phase="deploying", on_drift=on_drift)
+        return _start(connection, stack, authorization, expected_version)
+
+    def delete(
+        self,
+        connection: sa.Connection,
+        name: str,
+        keep: bool,
+        authorization: Authorization,
+        expected_version: int | None,
+    ) -> ManagedStack:
+        """With `keep`, the server only lets go of it. Its objects stay, and so do their marks."""
+        stack = replace(
+            _present(queries.find(connection, name, locking=True), name), phase="deleting"
+        )
+        stack = _start(connection, stack, authorization, expected_version)
+        if keep:
+            queries.forget(connection, name)
+        return stack
+
+    def reconcile(self, name: str, stop: threading.Event) -> None:
+        """Work until the stack rests, with every upload seen. Safe to repeat."""
+        StackReconciler(name, self._vault, self._deployer, stop).run()
+
+
+def _present(stack: ManagedStack | None, name: str) -> ManagedStack:
+    if stack is None:
+        raise UnknownNameError(f"the server keeps no stack called {name[:80]!r}")
+    return stack
+
+
+def _start(
+    connection: sa.Connection,
+    stack: ManagedStack,
+    authorization: Authorization,
+    expected_version: int | None,
+) -> ManagedStack:
+    pauses.check_not_restored(connection)
+    if expected_version not in (None, stack.version):
+        raise StaleError(f"stack '{stack.name}' is at version {stack.version}. Look at it again.")
+    stack = replace(
+        stack, version=stack.version + 1, authorization=authorization, error=None, updated=now()
+    )
+    queries.store(connection, stack)
+    return stack

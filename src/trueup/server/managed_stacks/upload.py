@@ -1,0 +1,39 @@
+"""Reading an uploaded stack file, which may make the server read and fetch nothing."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from trueup.engine.outline import Outline
+from trueup.engine.plan import plan_offline
+from trueup.files.yaml_stack import parse_untrusted
+from trueup.model.description import Description
+from trueup.model.errors import InputError, Problem
+from trueup.model.fields import Download, LocalFile
+from trueup.model.mark import is_instance_id
+from trueup.model.provider import installed
+from trueup.services.names import check_name
+
+
+def read_upload(name: str, text: str, variables: Mapping[str, Any]) -> Description:
+    """Raises InputError with every mistake that needs no cloud to find."""
+    check_name("a stack's name", name)
+    if is_instance_id(name):
+        raise InputError("a stack cannot be called by a UUID: those name the stacks of instances")
+    description = parse_untrusted(text, name, variables, installed())
+    if problems := [*description.problems, *_reaching_out(description)]:
+        raise InputError(*problems)
+    if description.name != name:
+        message = f"the stack is called '{description.name}', and its URL says '{name}'"
+        raise InputError(Problem(message, description.origin(())))
+    if not description.entries:
+        raise InputError("the stack has no resources. To remove them all, delete it.")
+    plan_offline(Outline(description, installed()))
+    return description
+
+
+def _reaching_out(description: Description) -> Iterator[Problem]:
+    for entry in description.entries.values():
+        for name, declared in installed().kind(entry.block, entry.kind).fields.items():
+            if name in entry.fields and (declared.has(LocalFile) or declared.has(Download)):
+                message = "the server reads no file and fetches no URL for an uploaded stack"
+                yield entry.problem(f"{name}: {message}. Use `trueup apply`.", name)
