@@ -15,13 +15,14 @@ from typing import Any
 
 from trueup.sandbox.hosts import machine
 from trueup.sandbox.hosts.machine import write
-from trueup.sandbox.hosts.repository import build_repository, packages_of
+from trueup.sandbox.hosts.repository import build_repository, packages_of, service_of
 from trueup.sandbox.local.layout import LOOPBACK, SandboxError
 
 with warnings.catch_warnings(action="ignore"):  # about old key types
     import asyncssh
 
 START_TIMEOUT_S = 120
+IMPORT_ROOT = Path(__file__).resolve().parents[3]
 ENDS = ("stop", "fail", "crash")
 
 
@@ -36,7 +37,7 @@ class SandboxHost:
     def __init__(self, bed: "Bed", name: str, port: int) -> None:
         self.bed, self.name, self.port = bed, name, port
         self.dir = bed.dir / "hosts" / name
-        self.services = packages_of(name)
+        self.services = [service_of(package) for package in packages_of(name)]
         self._unshare: subprocess.Popen[bytes] | None = None
         self._cgroup: Path | None = None
 
@@ -52,11 +53,12 @@ class SandboxHost:
             join = 'echo $$ >"$0/cgroup.procs" && exec "$@"'
             command = ["sh", "-c", join, str(self._cgroup), *command]
         write(self.dir / "init.log", "")
+        own_code = {"PYTHONPATH": str(IMPORT_ROOT)}  # and not another trueup that is installed
         with (self.dir / "boot.log").open("w") as log:
             self._unshare = subprocess.Popen(
                 ["setpriv", "--pdeathsig=KILL", *command],
                 cwd=self.dir,
-                env={**machine.ENV, "XDG_CACHE_HOME": str(machine.CACHE.parents[1])},
+                env={**machine.ENV, **own_code, "XDG_CACHE_HOME": str(machine.CACHE.parents[1])},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -98,7 +100,7 @@ class SandboxHost:
 
 
 class Bed:
-    """Host names start with ctl, gtw or cmp, which decides their packages."""
+    """Host names start with ctl, gtw, cmp, or for OVN ogw or ocp, which decides their packages."""
 
     host_class = SandboxHost
 
@@ -143,7 +145,7 @@ class Bed:
 
     def events(self, **wanted: str) -> list[dict[str, Any]]:
         """Each has a time, host, service, version, args and event: start, stop, fail, crash,
-        configure (a package's script) or call (neutron-db-manage)."""
+        configure (a package's script) or call (neutron-db-manage, ovn-ctl)."""
         events = map(json.loads, self.event_log.read_text().split("\n")[:-1])
         return [event for event in events if wanted.items() <= event.items()]
 

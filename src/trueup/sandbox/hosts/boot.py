@@ -62,7 +62,13 @@ class Root:
             "etc/apt/preferences.d",
         ):
             Path("/", folder).mkdir(parents=True, exist_ok=True)
-        for folder in ("log/apt", "cache/apt", "lib/dpkg/info", "lib/dpkg/updates"):
+        for folder in (
+            "log/apt",
+            "cache/apt",
+            "cache/debconf",
+            "lib/dpkg/info",
+            "lib/dpkg/updates",
+        ):
             Path("/var", folder).mkdir(parents=True, exist_ok=True)
         for folder in ("/tmp", "/var/tmp"):
             Path(folder).mkdir(exist_ok=True)

@@ -1,4 +1,4 @@
-"""An apt repository of dummy Neutron packages, whose daemons only log."""
+"""An apt repository of dummy Neutron and OVN packages, whose daemons only log."""
 
 import hashlib
 import re
@@ -18,10 +18,13 @@ CONFFILES = {
     "neutron-metadata-agent": "metadata_agent.ini",
     "neutron-openvswitch-agent": "plugins/ml2/openvswitch_agent.ini",
 }
+PACKAGES = (*CONFFILES, "ovn-host", "neutron-ovn-metadata-agent")
 ROLES = {  # by host name prefix
     "ctl": ["neutron-server"],
     "gtw": [name for name in CONFFILES if name.endswith("-agent")],
     "cmp": ["neutron-openvswitch-agent"],
+    "ogw": ["ovn-host"],
+    "ocp": ["ovn-host", "neutron-ovn-metadata-agent"],
 }
 
 
@@ -31,13 +34,18 @@ def packages_of(host: str) -> list[str]:
     return ROLES[host[:3]] + dvr
 
 
+def service_of(package: str) -> str:
+    return "ovn-controller" if package == "ovn-host" else package
+
+
 def build_package(name: str, suite: str, out: Path) -> str:
     """Build one dummy package in `out` and return its entry for the Packages index."""
     version = VERSIONS[suite]
     upstream = version.partition(":")[2]
     release = upstream.partition(".")[0]
+    service = service_of(name)
     values = {
-        "NAME": name,
+        "NAME": service,
         "VERSION": version,
         "RELEASE": release,
         "BROKEN": str(suite == "broken").lower(),
@@ -50,16 +58,22 @@ def build_package(name: str, suite: str, out: Path) -> str:
 
     control = f"Package: {name}\nVersion: {version}\nArchitecture: all\n"
     control += "Maintainer: nobody <nobody@example.invalid>\nDescription: dummy Neutron package\n"
-    conffiles = [f"etc/neutron/{CONFFILES[name]}"]
-    write(tree / conffiles[0], f"# Defaults of release {release}\n[DEFAULT]\ndebug = false\n")
-    if name == "neutron-common":
-        (tree / "var/log/neutron").mkdir(parents=True)
-    else:
+    conffiles = []
+    if name in CONFFILES:
+        conffiles.append(f"etc/neutron/{CONFFILES[name]}")
+        write(tree / conffiles[0], f"# Defaults of release {release}\n[DEFAULT]\ndebug = false\n")
+    if name == "ovn-host":
+        ship("ovn-ctl", "usr/share/ovn/scripts/ovn-ctl")
+    elif name != "neutron-common":
         control += f"Depends: neutron-common (= {version})\n"
-        conffiles.append(f"etc/init.d/{name}")
-        ship("daemon", f"usr/bin/{name}")
-        ship("init-script", f"etc/init.d/{name}")
-        ship("unit", f"usr/lib/systemd/system/{name}.service", 0o644)
+    (tree / "var/log/neutron").mkdir(parents=True)
+    if name == "neutron-common":
+        control += "Provides: neutron-plugin-ml2\n"  # as Debian's does
+    else:
+        conffiles.append(f"etc/init.d/{service}")
+        ship("daemon", f"usr/bin/{service}")
+        ship("init-script", f"etc/init.d/{service}")
+        ship("unit", f"usr/lib/systemd/system/{service}.service", 0o644)
         ship("postinst", "DEBIAN/postinst")
         ship("prerm", "DEBIAN/prerm")
     if name == "neutron-server":
@@ -75,7 +89,7 @@ def build_package(name: str, suite: str, out: Path) -> str:
 
 def build_repository(repo: Path) -> None:
     for suite in VERSIONS:
-        index = "\n".join(build_package(name, suite, repo / suite) for name in CONFFILES)
+        index = "\n".join(build_package(name, suite, repo / suite) for name in PACKAGES)
         write(repo / suite / "Packages", index)
         write(
             repo / suite / "Release",

@@ -40,6 +40,11 @@ DHCP = {
     "topic": "dhcp_agent",
     "availability_zone": "nova",
 }
+METADATA = {
+    "agent_type": constants.AGENT_TYPE_METADATA,
+    "binary": "neutron-metadata-agent",
+    "topic": "N/A",
+}
 OVS = {
     "agent_type": constants.AGENT_TYPE_OVS,
     "binary": "neutron-openvswitch-agent",
@@ -52,9 +57,9 @@ OVS = {
     },
 }
 AGENTS = {
-    **dict.fromkeys(GATEWAY_HOSTS, (L3, DHCP, OVS)),
+    **dict.fromkeys(GATEWAY_HOSTS, (L3, DHCP, METADATA, OVS)),
     COMPUTE_HOSTS[0]: (OVS,),
-    COMPUTE_HOSTS[1]: (DVR, OVS),
+    COMPUTE_HOSTS[1]: (DVR, METADATA, OVS),
 }
 
 _jobs: queue.SimpleQueue[tuple[Callable[..., None], tuple[str, ...]]] = queue.SimpleQueue()
