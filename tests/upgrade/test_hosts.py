@@ -71,6 +71,38 @@ def test_plan_refuses_applications_that_do_not_fit_the_host(bed, operator):
     assert "no such service: nothing" in said
 
 
+def test_a_name_that_is_only_provided_stands_for_its_provider(bed, operator):
+    bed.boot("cmp01")
+    describe(operator, {"packages": ["neutron-plugin-ml2"]})
+    operator("run")
+    (host,) = operator("status", "--json")["hosts"]
+    assert host["packages"] == {"neutron-common": VERSIONS["new"]}
+
+
+def test_a_service_that_no_package_brings_is_found_before_the_migration(bed, operator):
+    bed.boot("cmp01")
+    database = {"role": "node", "expand": "bed-event hook expand 0"}
+    describe(
+        operator, {"services": [AGENT, "worker"]}, database=database, packages={"install": True}
+    )
+    assert "packages failed: no package brought the service worker" in operator("run", status=1)
+    assert not bed.events(event="expand")
+    assert bed["cmp01"].installed() == bed["cmp01"].running() == OLD
+
+
+def test_a_package_that_would_migrate_the_database_by_itself_is_refused(bed, operator):
+    bed.boot("cmp01")
+    host = bed["cmp01"]
+    host.sh("echo neutron-common neutron/configure_db boolean true | debconf-set-selections")
+    describe(operator, database={"role": "node", "expand": "true"})
+    said = operator("run", status=1)
+    assert "cmp01: debconf's neutron/configure_db is true" in said
+    assert not bed.events()
+
+    host.sh(re.search("run: (.*)", said)[1])
+    assert "1 host in 1 batch" in operator("plan")
+
+
 def test_host_keys_are_verified_whatever_the_ssh_configuration_says(bed, operator):
     bed.boot("cmp01")
     describe(operator)
@@ -293,6 +325,7 @@ Summary: dummy
 License: MIT
 BuildArch: noarch
 AutoReqProv: no
+Provides: a-provided-name
 %description
 %install
 mkdir -p %{buildroot}/etc/default
@@ -323,7 +356,7 @@ def test_dnf_upgrades_and_goes_back(bed, operator):
     assert "is back in service" in operator("run", status=1)
     assert (host.sh(installed), host.running()) == ("2:24-1.el9", OLD)
 
-    describe(operator, node, packages={"suite": "new"})
+    describe(operator, {"packages": ["a-provided-name"]}, packages={"suite": "new"})
     assert "2:24-1.el9 -> 2:25-1.el9" in operator("run")
     assert host.sh(installed) == "2:25-1.el9"
     assert "Nothing to do" in operator("plan")

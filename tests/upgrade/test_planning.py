@@ -11,7 +11,9 @@ from trueup.model.errors import RefusedError
 from trueup.upgrade.fleet.load import load
 from trueup.upgrade.hosts.host import ConnectedHost
 from trueup.upgrade.hosts.packages import PackageChange
+from trueup.upgrade.journal import HostJournal
 from trueup.upgrade.neutron.topology import Agent, Load, Topology
+from trueup.upgrade.ovn.gateways import Gateways
 from trueup.upgrade.plan import UpgradeOptions, UpgradePlanner
 from trueup.upgrade.survey import ApplicationSurvey, HostFinding
 
@@ -34,17 +36,22 @@ def topology(agents, routers):
     return Topology({a.id: a for a in agents}, {router.id: router for router in routers}, hosted)
 
 
-def planned(folder, cloud, zones, **application):
+def planned(folder, cloud, zones, journal=None, **application):
     hosts = {name: {"roles": ["neutron.gateway"], "zone": zone} for name, zone in zones.items()}
+    application["roles"] = {"gateway": {"services": ["neutron-l3-agent"]}}
     fleet = {"fleet": "f", "hosts": hosts, "applications": {"neutron": application}}
     (folder / "f.json").write_text(json.dumps(fleet))
     (neutron,) = load(folder / "f.json", {}).applications
     host, changes = ConnectedHost(None, "debian", "", None, None), {"p": PackageChange("1", "2")}
     findings = {
-        name: HostFinding(member, host, neutron.contents(member, "debian"), None, changes=changes)
+        name: HostFinding(
+            member, host, neutron.contents(member, "debian"), journal, changes=changes
+        )
         for name, member in neutron.members.items()
     }
-    planner = UpgradePlanner(ApplicationSurvey(neutron, {}, findings, []), cloud, UpgradeOptions())
+    planner = UpgradePlanner(
+        ApplicationSurvey(neutron, {}, findings, []), cloud, UpgradeOptions(), Gateways()
+    )
     return planner.plan().batches, planner.problems
 
 
@@ -90,8 +97,6 @@ def test_a_host_is_found_across_a_domain_unless_that_is_ambiguous():
     assert (cloud.agent_host("a"), cloud.agent_host("c.example")) == ("a.example", "c")
     with pytest.raises(RefusedError, match=r"could be b\.one or b\.two"):
         cloud.agent_host("b")
-    with pytest.raises(RefusedError, match="Use an admin's credentials"):
-        topology([], {}).agent_host("a")
 
 
 @pytest.mark.parametrize(
@@ -106,6 +111,19 @@ def test_batches_go_by_count_or_percentage_after_a_canary(tmp_path, application,
     cloud = topology([l3(host) for host in HOSTS], {})
     batches, _ = planned(tmp_path, cloud, dict.fromkeys(HOSTS, ""), **application)
     assert [len(batch.hosts) for batch in batches] == sizes
+
+
+def test_a_stopped_host_that_neutron_no_longer_lists_can_be_resumed(tmp_path):
+    # As the first release wrote it, with none of the later fields.
+    journal = HostJournal.model_validate_json(
+        '{"format": 1, "application": "neutron", "state": "failed", "stopped": true,'
+        ' "agent_host": "g0", "agents": ["a"], "restarts": {}, "disabled": [], "moves": {}}'
+    )
+    cloud = topology([l3("g1")], {})
+    (batch,), problems = planned(tmp_path, cloud, {"g0": ""}, journal)
+    assert not problems
+    assert (batch.hosts[0].agent_host, batch.hosts[0].steps[-1]) == ("g0", "healthy")
+    assert planned(tmp_path, cloud, {"g0": ""})[1]
 
 
 @settings(derandomize=True, deadline=None, database=None)

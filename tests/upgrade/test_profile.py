@@ -85,6 +85,13 @@ def test_the_servers_services_follow_system_and_release(system, release, service
     assert contents("server", system=system, release=release)[1] == services.split()
 
 
+@pytest.mark.parametrize(("system", "prefix"), [("debian", ""), ("rpm", "openstack-")])
+def test_the_workers_of_2025_1_are_packages_of_their_own(system, prefix):
+    packages = contents("server", "ovn", system=system, release="2025.1")[0]
+    workers = {f"{prefix}neutron-periodic-workers", f"{prefix}neutron-ovn-maintenance-worker"}
+    assert workers <= set(packages)
+
+
 def test_midonet_on_kilo_has_its_own_packages():
     packages = contents("server", "midonet", release="Kilo")[0]
     assert packages[1:] == ["python-neutron-plugin-midonet", "python-neutron-lbaas"]

@@ -24,7 +24,9 @@ class Health:
 
     async def wait(self, names: Sequence[str]) -> None:
         """Raises if a service dies, or the host is not well within the timeout."""
-        reporting = self.application.profile.agents if self.agents else {}
+        profile = self.application.profile
+        # OVN's heartbeat does not tell a restart, so a crash loop could still send one.
+        reporting = profile.agents.keys() - profile.graceful_stop.keys() if self.agents else set()
         if without_heartbeat := [name for name in names if name not in reporting]:
             await self._settle(without_heartbeat)
         await self.waiter.until(lambda: self._missing(names))
@@ -41,7 +43,7 @@ class Health:
     async def _missing(self, names: Sequence[str]) -> str | None:
         await self._expect_running(names)
         if self.agents:
-            return await self.agents.silent()
+            return await self.agents.silent(self.application.binaries_of(names))
         if self.api:
             await self.api.call("GET", "/extensions")
         return None

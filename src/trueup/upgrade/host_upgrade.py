@@ -19,6 +19,8 @@ from trueup.upgrade.masking import mask
 from trueup.upgrade.neutron.agents import Agents
 from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.waiting import ApiWaiter
+from trueup.upgrade.ovn.chassis import GatewayChassis
+from trueup.upgrade.ovn.databases import OvnDatabases
 from trueup.upgrade.plan import Work
 from trueup.upgrade.steps import OUT_OF_SERVICE, STEPS
 from trueup.upgrade.survey import request_of
@@ -34,6 +36,7 @@ class RolloutContext:
 
     application: Application
     neutron: Neutron
+    ovn: OvnDatabases
     listen: Listener
     single_steps: bool
     """Under `--only`, steps are not ticked off, and nothing is rolled back."""
@@ -54,6 +57,8 @@ class HostUpgrade:
         self._opened = False
         self._waiter = ApiWaiter(application.timeout, lambda text: self._say("busy", text))
         self._agents = Agents(context.neutron, self._journal, self._save, self._waiter)
+        self._chassis = GatewayChassis(context.ovn, self._journal, self._save, self._waiter)
+        self._graceful = application.profile.graceful_stop
         self._services = [*finding.contents.services, *finding.contents.retired]
         server = application.server_contents(finding.member, self._host.system)
         self._server_services = [*server.services, *server.retired]
@@ -166,15 +171,20 @@ class HostUpgrade:
     async def _drain(self) -> None:
         async with self._context.placing:
             await self._agents.drain(self._work.hints)
+        if self._work.chassis:
+            await self._chassis.drain(self._work.chassis)
 
     async def _disable(self) -> None:
         async with self._context.placing:
             await self._agents.disable(self._work.hints)
 
     async def _stop(self) -> None:
+        """A service with a graceful stop runs on until `start` restarts it."""
         self._journal.stopped = True
         await self._save()
-        await self._host.services.stop(self._services, self._application.timeout)
+        wanted = self._finding.contents.services
+        running_on = [name for name in wanted if name in self._graceful]
+        await self._stop_services([name for name in self._services if name not in running_on])
 
     async def _packages(self) -> None:
         self._journal.touched = True
@@ -182,6 +192,7 @@ class HostUpgrade:
         changes = self._finding.changes
         await self._host.packages.install(changes, self._application.spec.packages.suite)
         await self._expect({name: change.after for name, change in changes.items()}.items())
+        await self._expect_new_services()
         for path in await self._host.packages.unmerged(self._paths):
             self._say("note", f"kept the edited file; the package's is {path}")
 
@@ -233,7 +244,9 @@ class HostUpgrade:
         await self._agents.enable()
 
     async def _return(self) -> None:
-        await self._agents.take_back()
+        await self._chassis.take_back()
+        if self._application.spec.drain == "return":
+            await self._agents.take_back()
 
     async def _after_host(self) -> None:
         for hooks in reversed(self._application.hooks(self._finding.member)):
@@ -253,6 +266,22 @@ class HostUpgrade:
             if installed.get(name) != version:
                 raise TrueupError(f"{name} is at {installed.get(name)}, not {version}")
 
+    async def _expect_new_services(self) -> None:
+        """Now, since by `start` the database may be migrated, with no way back."""
+        new = self._finding.new_services
+        existing = await self._host.services.existing(new) if new else []
+        if absent := ", ".join(name for name in new if name not in existing):
+            raise TrueupError(
+                f"no package brought the service {absent}. "
+                "Correct the role's `packages` or `services`."
+            )
+
+    async def _stop_services(self, names: Sequence[str]) -> None:
+        await self._host.services.stop(names, self._application.timeout, self._graceful)
+
+    async def _start_services(self, names: Sequence[str]) -> None:
+        await self._host.services.start(names, self._application.timeout, self._graceful)
+
     async def _migrate(self, command: list[str] | None) -> None:
         if command:
             await self._host.shell.change(command[0], sh("{}", command))
@@ -271,27 +300,30 @@ class HostUpgrade:
         await self._open()
         self._journal.stopped = True
         await self._save()
-        await self._host.services.stop(self._server_services, self._application.timeout)
+        await self._stop_services(self._server_services)
 
     async def _unhalt(self) -> None:
         if self._opened and not self._journal.contracted:
             ran = [name for name in self._server_services if name in self._journal.running]
             with contextlib.suppress(TrueupError):
-                await self._host.services.start(ran, self._application.timeout)
+                await self._start_services(ran)
 
     async def _restart(self, names: Sequence[str]) -> None:
         """Stops first, since a reboot between two runs may have started the old code."""
-        timeout = self._application.timeout
         await self._stop()
-        await self._host.services.start([n for n in names if n in self._server_services], timeout)
-        if self._journal.agents:
+        await self._start_services([name for name in names if name in self._server_services])
+        if self._have_agents(names):
             await self._agents.note_starts()
-        await self._host.services.start(
-            [n for n in names if n not in self._server_services], timeout
-        )
+        await self._start_services([name for name in names if name not in self._server_services])
+        if self._have_agents(self._graceful.keys() & names):
+            await self._agents.note_heartbeats()
+
+    def _have_agents(self, services: Iterable[str]) -> bool:
+        """Whether any of these services reports to Neutron."""
+        return bool(self._journal.agent_host and self._application.binaries_of(services))
 
     async def _await_health(self, names: Sequence[str]) -> None:
-        agents = self._agents if self._journal.agents else None
+        agents = self._agents if self._have_agents(names) else None
         serves = self._server_services and self._application.profile.api
         api = self._context.neutron if serves else None
         await Health(self._application, self._host.services, self._waiter, agents, api).wait(names)
@@ -338,13 +370,13 @@ class HostUpgrade:
                 # Before, so that the old packages find their files; after, as they may write them.
                 await files.restore(self._host.shell, self._paths, own.backup)
         if own.stopped:
+            await self._stop_services([n for n in self._services if n not in own.running])
             await self._restart(own.running)
             await self._await_health(own.running)
         own.done = []
         await self._save()
         if own.agent_host:
             await self._enable()
-            if self._application.spec.drain == "return":
-                await self._return()
+            await self._return()
         if own.prepared:
             await self._after_host()

@@ -1,5 +1,6 @@
 """From what was read to batches of hosts, with their steps and moves. No I/O."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -9,6 +10,7 @@ from trueup.upgrade.connections import about
 from trueup.upgrade.fleet.model import Application, ApplicationHost
 from trueup.upgrade.neutron.agents import MoveHints
 from trueup.upgrade.neutron.topology import Move, Topology
+from trueup.upgrade.ovn.gateways import Gateways
 from trueup.upgrade.steps import OUT_OF_SERVICE, STEPS
 from trueup.upgrade.survey import ApplicationSurvey, HostFinding, request_of
 
@@ -27,10 +29,14 @@ class Work:
     finding: HostFinding
     agent_host: str | None = None
     agents: list[str] = field(default_factory=list)
-    """The ids of those that have to come back."""
+    """The ids of those that are in service."""
+    chassis: str | None = None
+    """Its name in OVN, if it is a gateway chassis."""
     migrates: bool = False
     steps: list[str] = field(default_factory=list)
     moves: list[Move] = field(default_factory=list)
+    gateway_ports: dict[str, str] = field(default_factory=dict)
+    """The host that has each of its gateway ports meanwhile."""
     hints: MoveHints = field(default_factory=MoveHints)
 
     @property
@@ -80,12 +86,17 @@ class UpgradePlanner:
     """Plans one application. Without a topology, it goes by the journals."""
 
     def __init__(
-        self, survey: ApplicationSurvey, topology: Topology | None, options: UpgradeOptions
+        self,
+        survey: ApplicationSurvey,
+        topology: Topology | None,
+        options: UpgradeOptions,
+        gateways: Gateways,
     ) -> None:
         self._survey = survey
         self._application = survey.application
         self._topology = topology if survey.application.profile.api else None
         self._options = options
+        self._gateways = gateways
         self._stage = Stage(survey.application, {n: Work(f) for n, f in survey.findings.items()})
         self._placed: set[str] = set()
         self.problems = list(survey.problems)
@@ -135,22 +146,35 @@ class UpgradePlanner:
         if self._topology is None or not binaries:
             return
         try:
-            work.agent_host = agent_host_of(finding.member, self._topology)
+            work.agent_host = self._agent_host(finding, self._topology, binaries)
         except RefusedError as error:
             self.problems += about(work.name, error)
             return
         agents = self._topology.on(work.agent_host)
-        if not any(agent.binary in binaries for agent in agents):
-            message = f"the cloud knows none of its agents: {', '.join(sorted(binaries))}"
-            self.problems.append(Problem(message, None, work.name))
+        work.chassis = self._topology.gateway_chassis(work.agent_host)
         work.agents = [a.id for a in agents if a.binary in binaries and (a.alive or a.enabled)]
         if others := sorted(a.binary for a in agents if a.alive and a.binary not in binaries):
             finding.notes.append(f"its roles do not cover {', '.join(others)}, so no restart")
+
+    def _agent_host(self, finding: HostFinding, topology: Topology, binaries: set[str]) -> str:
+        """A host that is midway may have left Neutron's list, and must still be mended."""
+        if finding.journal and finding.journal.agent_host and finding.journal.stopped:
+            with contextlib.suppress(RefusedError):
+                return agent_host_of(finding.member, topology)
+            return finding.journal.agent_host
+        host = agent_host_of(finding.member, topology)
+        if not (finding.refusals or finding.journal):
+            new = self._application.binaries_of(finding.new_services)
+            topology.expect_listed(host, binaries - new)
+        return host
 
     def _steps(self, work: Work) -> list[str]:
         application, finding = self._application, work.finding
         database, hooks = application.profile.database, application.hooks(finding.member)
         carries = self._may_carry(work)
+        moves_ports = work.chassis and application.spec.drain
+        ports_are_away = finding.journal and finding.journal.chassis
+        services = [*finding.contents.services, *finding.contents.retired]
         installs = finding.changes and "packages" in (self._options.only or STEPS)
         needed = {
             "before_host": any(hook.before_host for hook in hooks),
@@ -160,10 +184,14 @@ class UpgradePlanner:
             "expand": work.migrates and database.expand,
             "contract": work.migrates and database.contract,
             "enable": carries,
-            "return": carries and application.spec.drain == "return",
+            "drain": moves_ports or (carries and application.spec.drain),
+            "disable": carries and application.spec.drain,
+            "stop": set(services) - application.profile.graceful_stop.keys(),
+            "return": moves_ports
+            or ports_are_away
+            or (carries and application.spec.drain == "return"),
             **dict.fromkeys(("download", "packages"), finding.changes),
-            **dict.fromkeys(("drain", "disable"), carries and application.spec.drain),
-            **dict.fromkeys(("stop", "start", "healthy"), finding.contents.services),
+            **dict.fromkeys(("start", "healthy"), finding.contents.services),
         }
         steps = [step for step in STEPS if needed[step]]
         if needed["expand"] and needed["stop"] and self._serves_alone(work):
@@ -191,7 +219,8 @@ class UpgradePlanner:
         if journal.goal != work.finding.goal:
             done &= set(OUT_OF_SERVICE)
         # Someone may have put the host back into service by hand since.
-        if "healthy" not in done and self._topology and self._topology.takes_loads(work.agent_host):
+        takes_loads = self._topology and self._topology.takes_loads(work.agent_host)
+        if "healthy" not in done and (takes_loads or work.chassis):
             done -= {"drain", "disable"}
         return done
 
@@ -247,11 +276,12 @@ class UpgradePlanner:
         return journal is not None and (journal.state, journal.request) == ("done", request)
 
     def _fill(self, waiting: list[Work], size: int) -> list[Work]:
-        """Hosts of the first one's zone, no two of which carry the same HA router."""
+        """Hosts of the first one's zone, no two of which share an HA router or a gateway port."""
         hosts: list[Work] = []
         routers: set[str] = set()
         for work in waiting:
             own = self._topology.ha_routers(work.agent_host) if self._topology else set()
+            own |= self._gateways.shared_by(work.chassis)
             zone = work.finding.member.spec.zone
             if zone == waiting[0].finding.member.spec.zone and not own & routers:
                 hosts.append(work)
@@ -270,16 +300,24 @@ class UpgradePlanner:
         earlier = [move for journal in journals for move in journal.moves.values()]
         topology.undo(move for move in earlier if not move.done)
         begun = {move.id: move.target for move in earlier if not move.done}
+        chassis = {
+            agent.id: agent.host
+            for agent in topology.agents.values()
+            if agent.alive and agent.host not in avoid
+        }
         for work in batch:
             if work.agent_host and {"drain", "disable"}.intersection(work.steps):
                 try:
                     work.moves = topology.evacuate(work.agent_host, avoid, upgraded, begun)
+                    if work.chassis:
+                        work.gateway_ports = self._gateways.evacuate(work.chassis, chassis)
                 except RefusedError as error:
                     self.problems += about(work.name, error)
             work.hints = MoveHints(avoid, upgraded, {move.id: move.target for move in work.moves})
         for journal in journals:
             topology.revive(journal.agents, journal.disabled)
-        if any("return" in work.steps for work in batch):
+        returns = self._application.spec.drain == "return"
+        if returns and any("return" in work.steps for work in batch):
             topology.undo([*earlier, *(move for work in batch for move in work.moves)])
 
     def _note_order(self) -> None:

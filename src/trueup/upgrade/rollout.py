@@ -1,14 +1,16 @@
 """Carries out a plan, a batch at a time."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from trueup.model.errors import InputError, TrueupError
 from trueup.upgrade.events import Listener
 from trueup.upgrade.fleet.model import Fleet
 from trueup.upgrade.host_upgrade import HostFailed, HostUpgrade, RolloutContext
+from trueup.upgrade.hosts.host import ConnectedHost
 from trueup.upgrade.neutron.client import Neutron
-from trueup.upgrade.plan import Batch, Stage, UpgradePlan
+from trueup.upgrade.ovn.databases import OvnDatabases
+from trueup.upgrade.plan import Batch, UpgradePlan
 from trueup.upgrade.verify import Verifier
 
 Pause = Callable[[Batch], bool]
@@ -33,7 +35,12 @@ def pause_after(word: str | None, fleet: Fleet, plan: UpgradePlan) -> Pause:
 
 
 async def roll_out(
-    plan: UpgradePlan, neutron: Neutron, verifier: Verifier, listen: Listener, pause: Pause
+    plan: UpgradePlan,
+    neutron: Neutron,
+    connected: Mapping[str, ConnectedHost],
+    verifier: Verifier,
+    listen: Listener,
+    pause: Pause,
 ) -> bool:
     """Whether it came to the end. Raises HostFailed, or RefusedError if a check fails."""
     applications = [stage.application for stage in plan.stages]
@@ -42,13 +49,20 @@ async def roll_out(
     # Single steps may leave hosts down on purpose, and may be what mends a broken cloud.
     verified = not (plan.partial or plan.options.only)
     if verified:
-        await verifier.cloud(hosts - midway, write=bool(plan.work))
+        new = any(work.finding.new_services for work in plan.work)
+        await verifier.cloud(hosts - midway, write=bool(plan.work), new=new)
         if not midway:
             await verifier.own_checks(applications)
     for stage in plan.stages:
-        context = _context(stage, neutron, listen, single_steps=bool(plan.options.only))
+        ovn = OvnDatabases(stage.application, connected)
+        context = RolloutContext(stage.application, neutron, ovn, listen, bool(plan.options.only))
+        context.upgrades = {name: HostUpgrade(context, work) for name, work in stage.hosts.items()}
+        with_agents: list[str] = []
         for batch in stage.batches:
             await _run(batch, context)
+            with_agents += [work.name for work in batch.hosts if work.agent_host]
+            if verified and with_agents:  # a canary may die after it was found healthy
+                await verifier.agents(stage.application, with_agents)
             if verified:
                 await verifier.own_checks([stage.application], [w.name for w in batch.hosts])
             if batch.hosts[-1] is not plan.work[-1] and pause(batch):
@@ -56,14 +70,6 @@ async def roll_out(
     if verified and plan.work:
         await verifier.cloud(hosts)
     return True
-
-
-def _context(
-    stage: Stage, neutron: Neutron, listen: Listener, single_steps: bool
-) -> RolloutContext:
-    context = RolloutContext(stage.application, neutron, listen, single_steps)
-    context.upgrades = {name: HostUpgrade(context, work) for name, work in stage.hosts.items()}
-    return context
 
 
 async def _run(batch: Batch, context: RolloutContext) -> None:

@@ -5,15 +5,17 @@ import threading
 from collections.abc import Coroutine, Iterable
 from typing import Any, Self, TypeVar
 
-from trueup.model.errors import RefusedError, TemporaryError
+from trueup.model.errors import RefusedError, TemporaryError, TrueupError
 from trueup.model.provider import Access
 from trueup.model.resource import dump
 from trueup.openstack.api import Api
 from trueup.upgrade.connections import Connections, on_each
 from trueup.upgrade.events import Listener, UpgradeEvent
-from trueup.upgrade.fleet.model import Fleet
+from trueup.upgrade.fleet.model import Application, Fleet
 from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.topology import Topology
+from trueup.upgrade.ovn.databases import OvnDatabases
+from trueup.upgrade.ovn.gateways import Gateways
 from trueup.upgrade.plan import Batch, Stage, UpgradeOptions, UpgradePlan, UpgradePlanner
 from trueup.upgrade.rollout import Pause, roll_out
 from trueup.upgrade.status import HostStatus, host_statuses
@@ -57,7 +59,8 @@ class UpgradeSession:
 
     def run(self, plan: UpgradePlan, listen: Listener, pause: Pause) -> bool:
         """Whether it came to the end."""
-        return self._wait(roll_out(plan, self._neutron, self._verifier(listen), listen, pause))
+        hosts, verifier = self._connections.hosts, self._verifier(listen)
+        return self._wait(roll_out(plan, self._neutron, hosts, verifier, listen, pause))
 
     def verify(self, listen: Listener) -> None:
         verifier = self._verifier(listen)
@@ -109,11 +112,13 @@ class UpgradeSession:
         try:
             cloud, topology = await self._read_cloud()
         except TemporaryError as error:
-            if not (stage := _stopped_server(self._stages(surveys, None, options))):
+            if not (stage := _stopped_server(await self._stages(surveys, None, options))):
                 raise
             stage.notes.append(f"{error}. The rest is planned once this host is back.")
             return UpgradePlan(fleet.name, None, options, [stage], partial=True)
-        return UpgradePlan(fleet.name, cloud, options, self._stages(surveys, topology, options))
+        return UpgradePlan(
+            fleet.name, cloud, options, await self._stages(surveys, topology, options)
+        )
 
     async def _read_cloud(self) -> tuple[str | None, Topology | None]:
         if not any(application.profile.api for application in self._fleet.applications):
@@ -121,10 +126,28 @@ class UpgradeSession:
         topology = await self._neutron.topology()
         return (await self._neutron.identity())[0], topology
 
-    def _stages(
+    async def _read_gateways(self, application: Application, topology: Topology | None) -> Gateways:
+        if not (topology and application.profile.api and application.spec.drain):
+            return Gateways()
+        if not any(agent.gateway_chassis for agent in topology.agents.values()):
+            return Gateways()
+        databases = OvnDatabases(application, self._connections.hosts)
+        try:
+            await databases.priorities("")  # shows that the northbound one answers too
+            return Gateways(await databases.gateway_ports())
+        except TrueupError as error:
+            return Gateways(
+                unreadable="its gateway ports cannot be moved without OVN's databases. Say under "
+                f"`ovn` how to reach them, or set `drain: false`. The cause: {error}"
+            )
+
+    async def _stages(
         self, surveys: list[ApplicationSurvey], topology: Topology | None, options: UpgradeOptions
     ) -> list[Stage]:
-        planners = [UpgradePlanner(one, topology, options) for one in surveys]
+        planners = []
+        for one in surveys:
+            gateways = await self._read_gateways(one.application, topology)
+            planners.append(UpgradePlanner(one, topology, options, gateways))
         stages = [planner.plan() for planner in planners]
         problems = [
             problem

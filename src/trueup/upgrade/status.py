@@ -44,8 +44,9 @@ async def host_statuses(
 
 
 async def _packages(application: Application, name: str, host: ConnectedHost) -> dict[str, str]:
-    installed = (await host.packages.state()).installed
-    wanted = application.contents(application.members[name], host.system).packages
+    state = await host.packages.state()
+    installed = state.installed
+    wanted = state.real_names(application.contents(application.members[name], host.system).packages)
     return {package: installed[package] for package in wanted if package in installed}
 
 

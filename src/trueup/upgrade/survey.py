@@ -32,6 +32,8 @@ class HostFinding:
     installed: dict[str, str] = field(default_factory=dict)
     """Of the profile's packages."""
     changes: dict[str, PackageChange] = field(default_factory=dict)
+    new_services: list[str] = field(default_factory=list)
+    """Those that the host does not have yet."""
     files: list[FileChange] = field(default_factory=list)
     rendered: dict[str, str] = field(default_factory=dict, repr=False)
     notes: list[str] = field(default_factory=list)
@@ -104,7 +106,7 @@ async def _examine(
     for role in member.roles:
         if application.role_contents(member, role, host.system) == Contents():
             finding.refuse(f"the profile has nothing for its role here. Give `roles.{role}`.")
-    for examine in (_examine_packages, _examine_files):
+    for examine in (_examine_packages, _examine_migrations, _examine_files):
         try:
             await examine(application, finding)
         except TrueupError as error:
@@ -119,7 +121,9 @@ async def _examine_packages(application: Application, finding: HostFinding) -> N
     if not finding.contents.packages:
         return
     package_state = await finding.host.packages.state()
-    names = [*finding.contents.packages, *application.profile.companions]
+    wanted = package_state.real_names(finding.contents.packages)
+    finding.contents = finding.contents.model_copy(update={"packages": wanted})
+    names = [*wanted, *package_state.real_names(application.profile.companions)]
     finding.installed = {
         n: package_state.installed[n] for n in names if n in package_state.installed
     }
@@ -131,11 +135,11 @@ async def _examine_packages(application: Application, finding: HostFinding) -> N
             return
     if package_state.broken:
         raise RefusedError(f"its package database is broken: {package_state.broken}")
-    absent = [name for name in finding.contents.packages if name not in package_state.installed]
+    absent = [name for name in wanted if name not in package_state.installed]
     if absent and not spec.install:
         raise RefusedError(
-            f"not installed: {', '.join(absent)}. Correct its roles or the role's `packages`, "
-            "or set `packages: {install: true}`."
+            f"not installed: {', '.join(absent)}. Correct its roles, the `release` or the role's "
+            "`packages`, or set `packages: {install: true}`."
         )
     _refuse_held(finding.installed, package_state)
     # A host that is stuck on a bad version may step down from it to a good one.
@@ -167,6 +171,19 @@ async def _resolve(finding: HostFinding, request: PackageRequest) -> None:
         finding.notes.append(f"cannot be rolled back: no repository has the present {gone}")
 
 
+async def _examine_migrations(application: Application, finding: HostFinding) -> None:
+    """A package that migrates by itself would contract the schema under the running servers."""
+    database = application.profile.database
+    if not (finding.changes and (database.expand or database.contract)):
+        return
+    for switch in await finding.host.packages.migration_switches(finding.changes):
+        finding.refuse(
+            f"debconf's {switch} is true, so installing the packages would migrate the database "
+            "outside `expand` and `contract`. As root there, run: "
+            f"echo 'set {switch} false' | debconf-communicate"
+        )
+
+
 async def _examine_files(application: Application, finding: HostFinding) -> None:
     finding.rendered = configuration.render(application, finding.member, finding.host.system)
     for path, text in finding.rendered.items():
@@ -180,7 +197,8 @@ async def _examine_services(application: Application, finding: HostFinding) -> N
     if not finding.is_behind:
         return
     existing = await finding.host.services.existing(finding.contents.services)
-    absent = ", ".join(name for name in finding.contents.services if name not in existing)
+    finding.new_services = [name for name in finding.contents.services if name not in existing]
+    absent = ", ".join(finding.new_services)
     adds = application.spec.packages.install or any(not c.before for c in finding.changes.values())
     if absent and adds:
         finding.notes.append(f"no such service yet, so a new package must bring it: {absent}")

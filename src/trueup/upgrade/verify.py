@@ -44,15 +44,20 @@ class Verifier:
         self._listen = listen
         self._environment = _pointed_at(sandbox) if sandbox else dict(os.environ)
 
-    async def cloud(self, hosts: Collection[str], write: bool = True) -> None:
-        """The API, and the agents of these hosts."""
+    async def cloud(self, hosts: Collection[str], write: bool = True, new: bool = False) -> None:
+        """The API, and the agents of these hosts. With `new`, some may not be installed yet."""
         for application in self._fleet.applications:
             if application.profile.api:
                 await self._check("list networks and subnets", self._list)
                 await self._sweep()
                 if write:
                     await self._check("create and delete a network and a subnet", self._probe)
-                await self._check("agents", partial(self._agents, application, hosts))
+                await self.agents(application, hosts, new)
+
+    async def agents(
+        self, application: Application, hosts: Collection[str], new: bool = False
+    ) -> None:
+        await self._check("agents", partial(self._agents, application, hosts, new))
 
     async def own_checks(
         self, applications: Iterable[Application], hosts: Iterable[str] = ()
@@ -107,18 +112,16 @@ class Verifier:
                 await self._sweep(name=name)
             raise
 
-    async def _agents(self, application: Application, hosts: Collection[str]) -> None:
-        topology = Topology(await self._neutron.agents())
+    async def _agents(self, application: Application, hosts: Collection[str], new: bool) -> None:
+        topology = await self._neutron.agents_only()
         problems: list[Problem] = []
         for name, member in application.members.items():
-            # Whether a role has agents is the same on every system.
-            if name in hosts and application.binaries(member, "debian"):
+            # A role has the same agents on every system.
+            binaries = application.binaries(member, "debian")
+            if name in hosts and binaries:
                 try:
-                    agents = topology.on(agent_host_of(member, topology))
-                    if dead := sorted(a.binary for a in agents if a.enabled and not a.alive):
-                        raise RefusedError(
-                            f"enabled but dead: {', '.join(dead)}. Start, disable or delete each."
-                        )
+                    host = agent_host_of(member, topology)
+                    _expect_agents(topology, host, () if new else binaries)
                 except RefusedError as error:
                     problems += about(name, error)
         if problems:
@@ -154,6 +157,12 @@ class Verifier:
             os.killpg(process.pid, signal.SIGKILL)
             raise TrueupError(f"it did not end within {timeout:.0f} s") from None
         return Result(process.returncode, output.decode(errors="replace"))
+
+
+def _expect_agents(topology: Topology, host: str, binaries: Iterable[str]) -> None:
+    if dead := sorted(a.binary for a in topology.on(host) if a.enabled and not a.alive):
+        raise RefusedError(f"enabled but dead: {', '.join(dead)}. Start, disable or delete each.")
+    topology.expect_listed(host, binaries)
 
 
 def _pointed_at(sandbox: Path) -> dict[str, str]:

@@ -62,7 +62,19 @@ def _work_json(stage: Stage, work: Work) -> dict[str, Any]:
                 "stays_bound": move.target is None,
             }
             for move in work.moves
-        ],
+        ]
+        + [_port_json(work, port, target) for port, target in work.gateway_ports.items()],
+    }
+
+
+def _port_json(work: Work, port: str, target: str) -> dict[str, Any]:
+    return {
+        "kind": "gateway port",
+        "id": port,
+        "name": port,
+        "from": work.agent_host,
+        "to": target,
+        "stays_bound": False,
     }
 
 
@@ -81,6 +93,7 @@ def plan_text(plan: UpgradePlan) -> str:
         lines += ["", *(style(printable(f"Note: {note}"), fg="yellow") for note in notes)]
     hosts = len({work.name for work in plan.work})
     moves = sum(move.target is not None for work in plan.work for move in work.moves)
+    moves += sum(len(work.gateway_ports) for work in plan.work)
     summary = (
         f"{_count(hosts, 'host')} in {_count(number, 'batch', 'es')}, {_count(moves, 'move')}."
     )

@@ -164,6 +164,7 @@ class _Reader:
             "backends": backends,
             "database": database,
             "agents": base.agents | app.agents,
+            "graceful_stop": base.graceful_stop | app.graceful_stop,
             "parts": parts,
         }
         return base.model_copy(update={k: v for k, v in overrides.items() if v is not None})
@@ -219,6 +220,8 @@ class _Reader:
         if not profile.config_dir.startswith("/"):
             self._report("config_dir: expected a path that starts with /", (*at, "config_dir"))
         self._check_checks(app.checks, hosts, at)
+        if app.ovn.host is not None:
+            self._expect("host", app.ovn.host, hosts, (*at, "ovn", "host"))
         templates = None
         if app.templates is not None:
             templates = self._beside(app.templates)
@@ -239,8 +242,8 @@ def _scripts(value: Any, path: Path = ()) -> Iterator[tuple[Path, object]]:
     if isinstance(value, str) or names_a_file(value):
         shape = "/".join("*" if isinstance(step, int) else step for step in path)
         lists = r"(before_host|after_host|checks)(/\*)?|checks/\*/run"
-        database = r"database/(expand|contract|pending)"
-        if re.fullmatch(rf"(applications/[^/]+/(roles/[^/]+/)?)?({lists}|{database})", shape):
+        single = r"database/(expand|contract|pending)|graceful_stop/[^/]+"
+        if re.fullmatch(rf"(applications/[^/]+/(roles/[^/]+/)?)?({lists}|{single})", shape):
             yield path, value
     elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):

@@ -64,8 +64,12 @@ class Application:
 
     def binaries(self, member: ApplicationHost, system: System) -> set[str]:
         """Of the agents that the host should have."""
+        return self.binaries_of(self.contents(member, system).services)
+
+    def binaries_of(self, services: Iterable[str]) -> set[str]:
+        """Of the agents that these services run."""
         agents = self.profile.agents if self.profile.api else {}
-        return {agents[name] for name in self.contents(member, system).services if name in agents}
+        return {agents[name] for name in services if name in agents}
 
     def hooks(self, member: ApplicationHost) -> list[schema.Hooks]:
         return [self.spec, *(self.spec.roles[r] for r in member.roles if r in self.spec.roles)]

@@ -86,6 +86,9 @@ class Profile(Model):
     """Upgraded with the others wherever they are installed."""
     agents: dict[Service, str] = {}
     """For a service that reports to the API, the `binary` that it reports."""
+    graceful_stop: dict[Service, Command] = {}
+    """For a service that runs on while packages are installed, the command that ends it for its
+    restart without undoing its work."""
     parts: list[ProfilePart] = []
     names: dict[System, Names] = {}
     """What a system calls the things that it names differently."""

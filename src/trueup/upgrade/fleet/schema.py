@@ -14,6 +14,7 @@ from trueup.upgrade.fleet.values import (
     OneOrMore,
     Package,
     Release,
+    Service,
     Settings,
     Suite,
     Version,
@@ -85,6 +86,16 @@ class Packages(Model):
     min_free_mb: Annotated[int, Field(ge=0)] = 500
 
 
+class OvnAccess(Model):
+    """How OVN's databases are reached. By default, from the first server, as its Neutron does."""
+
+    host: str | None = None
+    northbound: Annotated[list[str], Field(min_length=1)] | None = None
+    """`ovn-nbctl` and its options."""
+    southbound: Annotated[list[str], Field(min_length=1)] | None = None
+    """`ovn-sbctl` and its options."""
+
+
 Checks = Annotated[list[Annotated[Check, BeforeValidator(_check)]], OneOrMore]
 
 
@@ -102,6 +113,7 @@ class ApplicationSpec(Hooks):
     settings: Settings = {}
     drop_settings: Annotated[list[str], OneOrMore] = []
     checks: Checks = []
+    ovn: OvnAccess = OvnAccess()
     roles: Annotated[dict[Word, RoleSpec], BeforeValidator(_blocks)] = {}
     # These override the profile's keys, and `parts` adds to its parts.
     priority: int | None = None
@@ -109,6 +121,7 @@ class ApplicationSpec(Hooks):
     order: list[Word] | None = None
     database: Migrations = Migrations()
     agents: dict[str, str] = {}
+    graceful_stop: dict[Service, Command] = {}
     parts: list[ProfilePart] = []
 
 

@@ -10,6 +10,7 @@ from trueup.upgrade.hosts.packages import (
     PackageRequest,
     PackageState,
     Resolution,
+    by_provided_name,
 )
 from trueup.upgrade.hosts.shell import CommandFailed, Shell, sh
 
@@ -68,18 +69,23 @@ class Apt:
     async def state(self) -> PackageState:
         listing = await self._shell.read(
             "dpkg-query",
-            "dpkg-query -Wf '${db:Status-Abbrev}|${binary:Package}|${Version}\\n'\n"
-            "ls /var/lib/dpkg/updates | sed 's/.*/interrupted||/'",
+            "dpkg-query -Wf '${db:Status-Abbrev}|${binary:Package}|${Version}|${Provides}\\n'\n"
+            "ls /var/lib/dpkg/updates | sed 's/.*/interrupted|||/'",
         )
-        rows = [line.split("|") for line in listing.splitlines() if line.count("|") == 2]
+        rows = [line.split("|") for line in listing.splitlines() if line.count("|") == 3]
         present = {name: row for row in rows if (name := row[1]) and row[0][1] not in "nc"}
         broken = [f"{n} is not fully installed" for n, row in present.items() if row[0][1:] != "i "]
-        if any(state == "interrupted" for state, _, _ in rows):
+        if any(row[0] == "interrupted" for row in rows):
             broken.append("dpkg was interrupted")
+        provided: list[tuple[str, str]] = []
+        for name, row in present.items():
+            entries = filter(None, row[3].split(", "))  # each is `name` or `name (= version)`
+            provided += [(_plain(name), entry.split()[0]) for entry in entries]
         return PackageState(
             installed={_plain(name): row[2] for name, row in present.items()},
             held={_plain(name) for name, row in present.items() if row[0][0] == "h"},
             broken=", ".join(broken) + ". Run `dpkg --configure -a` there." if broken else "",
+            providers=by_provided_name(provided),
         )
 
     async def resolve(self, request: PackageRequest) -> Resolution:
@@ -103,6 +109,12 @@ class Apt:
         offered = set(re.findall(r"^ *([^\s:]+)\S* \| +(\S+) \|.*Packages$", output, re.M))
         gone = [p for p, (old, _) in changes.items() if old and (p, old) not in offered]
         return Resolution(changes, gone)
+
+    async def migration_switches(self, packages: Collection[str]) -> list[str]:
+        """Debian's OpenStack packages all ask debconf `APPLICATION/configure_db`."""
+        script = sh("if command -v debconf-show >/dev/null; then debconf-show {}; fi", packages)
+        answers = await self._shell.read("debconf-show", script)
+        return sorted(set(re.findall(r"^[* ] (\S+/configure_db): true$", answers, re.M)))
 
     async def download(self, changes: PackageChanges, suite: str | None) -> None:
         script = _UPDATE + _install(changes, suite, "--download-only")

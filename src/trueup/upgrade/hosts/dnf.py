@@ -11,6 +11,7 @@ from trueup.upgrade.hosts.packages import (
     PackageRequest,
     PackageState,
     Resolution,
+    by_provided_name,
 )
 from trueup.upgrade.hosts.shell import CommandFailed, Shell, sh
 
@@ -30,6 +31,7 @@ class Dnf:
     async def state(self) -> PackageState:
         listing = await self._shell.read("rpm", "rpm -qa --qf '%{NAME} %{EVR}\\n'")
         installed = dict(line.removesuffix("\n").split(" ", 1) for line in listing.splitlines())
+        provides = await self._shell.read("rpm", "rpm -qa --qf '[%{=NAME} %{PROVIDENAME}\\n]'")
         holds = await self._shell.read(
             "dnf's configuration",
             f"sed -n 's/^\\([^#!].*\\)-[^-]*-[^-]*$/\\1/p' {_LOCKS} 2>/dev/null || true\n"
@@ -43,6 +45,7 @@ class Dnf:
             installed={name: version.removeprefix("0:") for name, version in installed.items()},
             held={name for name in installed if any(fnmatchcase(name, glob) for glob in globs)},
             broken=(check.output + check.errors).strip() if check.status else "",
+            providers=by_provided_name(re.findall(r"^(\S+) (\S+)$", provides, re.M)),
         )
 
     async def resolve(self, request: PackageRequest) -> Resolution:
@@ -71,6 +74,10 @@ class Dnf:
         available = set(offered.replace("=0:", "=").split())
         gone = [p for p, (old, _) in changes.items() if old and f"{p}={old}" not in available]
         return Resolution(changes, gone)
+
+    async def migration_switches(self, packages: Collection[str]) -> list[str]:
+        """rpm asks no questions, so there are no answers that could turn a migration on."""
+        return []
 
     async def download(self, changes: PackageChanges, suite: str | None) -> None:
         await self._install(changes, *_from(suite), "--refresh", "--downloadonly")

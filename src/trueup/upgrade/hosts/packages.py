@@ -1,6 +1,6 @@
 """What an upgrade needs from a package manager."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import NamedTuple, Protocol
@@ -32,6 +32,23 @@ class PackageState:
     held: set[str]
     broken: str
     """What the package manager says is wrong with its database; empty if nothing."""
+    providers: dict[str, list[str]]
+    """For each name that installed packages provide, those packages."""
+
+    def real_names(self, names: Iterable[str]) -> list[str]:
+        """The names, with each that is only provided replaced by the packages that provide it."""
+        real: list[str] = []
+        for name in names:
+            real += [name] if name in self.installed else self.providers.get(name, [name])
+        return list(dict.fromkeys(real))
+
+
+def by_provided_name(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """From pairs of a package and a name that it provides."""
+    providers: dict[str, list[str]] = {}
+    for package, name in sorted(set(pairs)):
+        providers.setdefault(name, []).append(package)
+    return providers
 
 
 @dataclass(frozen=True)
@@ -50,6 +67,9 @@ class PackageManager(Protocol):
 
     async def resolve(self, request: PackageRequest) -> Resolution:
         """What an upgrade would do, by today's repositories. Changes nothing."""
+
+    async def migration_switches(self, packages: Collection[str]) -> list[str]:
+        """The settings that make these packages migrate a database while they are installed."""
 
     async def download(self, changes: PackageChanges, suite: str | None) -> None: ...
 

@@ -1,9 +1,12 @@
 """Services, under systemd or as init scripts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from trueup.upgrade.hosts.shell import Shell, sh
+from trueup.upgrade.hosts.shell import Shell, sh, within
+
+GracefulStops = Mapping[str, Sequence[str]]
+"""By service, the command that ends it without undoing its work."""
 
 
 @dataclass(frozen=True)
@@ -55,17 +58,29 @@ class Services:
         lines = (await self._shell.read("asking about services", script)).splitlines()
         return dict(zip(names, lines, strict=True))
 
-    async def stop(self, names: Sequence[str], timeout: float) -> None:
+    async def stop(self, names: Sequence[str], timeout: float, graceful: GracefulStops) -> None:
         """The last first. They stay enabled, so that a failure does not outlast a reboot."""
-        script = f"if {self._init.exists}; then {self._control('stop', timeout)}; fi"
-        await self._shell.change("stopping a service", _for_each(reversed(names), script))
+        scripts = [_for_each([name], self._stop(graceful.get(name), timeout)) for name in names]
+        await self._shell.change("stopping a service", "\n".join(reversed(scripts)))
 
-    async def start(self, names: Sequence[str], timeout: float) -> None:
-        script = f"{self._init.enable}\n{self._control('start', timeout)}"
-        await self._shell.change("starting a service", _for_each(names, script))
+    async def start(self, names: Sequence[str], timeout: float, graceful: GracefulStops) -> None:
+        """A service with a graceful stop is restarted, in a command that outlives a kill."""
+        scripts = []
+        for name in names:
+            stop = self._stop(graceful[name], timeout) if name in graceful else ""
+            script = f"{self._init.enable}\n{stop}\n{self._control('start', timeout)}"
+            scripts.append(_for_each([name], script))
+        await self._shell.change("starting a service", "\n".join(scripts))
 
     async def log(self, names: Iterable[str]) -> str:
         return (await self._shell.run(_for_each(names, f"{self._init.log} || true"))).output
+
+    def _stop(self, graceful: Sequence[str] | None, timeout: float) -> str:
+        """After a graceful stop, the init system's own finds nothing left to end."""
+        script = f"if {self._init.exists}; then {self._control('stop', timeout)}; fi"
+        if graceful is None:
+            return script
+        return f"if {self._init.runs}; then {sh('{}', within(timeout, graceful))}; fi\n{script}"
 
     def _control(self, verb: str, timeout: float) -> str:
         explain = f'status=$?; echo "$name did not {verb}"; {self._init.log} || true; exit $status'

@@ -90,17 +90,33 @@ class Agents:
     async def _note_starts(self) -> None:
         self._journal.restarts = {a.id: a.started_at or a.heartbeat for a in await self._own()}
 
-    async def silent(self) -> str | None:
-        """Who has not reported since its restart. `alive` alone outlasts a crash by a minute."""
+    async def note_heartbeats(self) -> None:
+        """Call after the restart. OVN's agents have no `started_at`, and until then the old
+        ovn-controller went on reporting, so only a heartbeat after this one is the new one's."""
+        await self._waiter.until(self._note_heartbeats)
+        await self._save()
+
+    async def _note_heartbeats(self) -> None:
+        agents = await self._own()
+        self._journal.restarts |= {a.id: a.heartbeat for a in agents if a.started_at is None}
+
+    async def silent(self, binaries: Iterable[str]) -> str | None:
+        """Which of these have not reported since their restart, or are not listed at all."""
+        agents = await self._own()
         late = []
-        for agent in await self._own():
-            before = self._journal.restarts.get(agent.id) or ""
-            # OVN's agents have no `started_at`.
-            restarted = agent.started_at is None or agent.started_at > before
-            back = restarted and agent.alive and agent.heartbeat > (agent.started_at or before)
-            if agent.id in self._journal.agents and not back:
-                late.append(agent.binary)
-        return f"a heartbeat of {', '.join(sorted(late))}" if late else None
+        for binary in sorted(binaries):
+            listed = [agent for agent in agents if agent.binary == binary]
+            if not listed:
+                late.append(f"{binary} (which Neutron does not list on {self._host})")
+            elif not any(map(self._is_back, listed)):
+                late.append(binary)
+        return f"a heartbeat of {', '.join(late)}" if late else None
+
+    def _is_back(self, agent: Agent) -> bool:
+        """`alive` alone outlasts a crash by a minute."""
+        before = self._journal.restarts.get(agent.id) or ""
+        restarted = agent.started_at is None or agent.started_at > before
+        return restarted and agent.alive and agent.heartbeat > (agent.started_at or before)
 
     async def enable(self) -> None:
         for agent in await self._own():

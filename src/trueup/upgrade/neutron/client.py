@@ -83,8 +83,14 @@ class Neutron:
         owner = {"device_id" if kind == "router" else "network_id": id}
         return await self.items("/ports", "ports", device_owner=_CENTRAL_PORTS[kind], **owner)
 
+    async def agents_only(self) -> Topology:
+        """A topology without routers and networks."""
+        api = await asyncio.to_thread(self._connected)
+        roles = {name.lower() for name in api.token.role_names or ()}
+        return Topology(await self.agents(), seen_by_admin="admin" in roles)
+
     async def topology(self) -> Topology:
-        topology = Topology(await self.agents())
+        topology = await self.agents_only()
         carriers = [agent for agent in topology.agents.values() if agent.carries]
         if not carriers:
             return topology
@@ -144,6 +150,7 @@ def _agent(raw: Raw) -> Agent:
         started_at=raw.get("started_at"),
         heartbeat=raw.get("heartbeat_timestamp") or "",
         synced=settings.get(f"{carries}s"),
+        gateway_chassis=raw["agent_type"] == "OVN Controller Gateway agent",
     )
 
 

@@ -27,6 +27,8 @@ class Agent:
     heartbeat: str = ""
     synced: int | None = None
     """How many routers or networks it says that it runs."""
+    gateway_chassis: bool = False
+    """Whether it is an OVN controller that takes gateway ports. Its id is its chassis's name."""
 
     @property
     def can_be_disabled(self) -> bool:
@@ -77,12 +79,21 @@ class Topology:
     loads: dict[str, Load] = field(default_factory=dict)
     hosted: dict[str, set[str]] = field(default_factory=dict)
     """The ids of each agent's loads."""
+    seen_by_admin: bool = True
+    """To others, Neutron answers with an empty list of agents."""
 
     def agent_host(self, name: str, exact: bool = False) -> str:
         """What the cloud calls a host: the same, or the one name that differs only by a domain."""
         known = {agent.host for agent in self.agents.values()}
+        if not known and self.seen_by_admin:
+            raise RefusedError(
+                "no agent has reported to Neutron yet. Check that the agents run, and that they "
+                "reach the message queue, or with OVN the southbound database."
+            )
         if not known:
-            raise RefusedError("the cloud lists no agents at all. Use an admin's credentials.")
+            raise RefusedError(
+                "the cloud lists no agents to this user. Use an admin's credentials."
+            )
         if name in known:
             return name
         close = sorted(h for h in known if h.startswith(f"{name}.") or name.startswith(f"{h}."))
@@ -93,6 +104,17 @@ class Topology:
 
     def on(self, host: str | None) -> list[Agent]:
         return [agent for agent in self.agents.values() if agent.host == host]
+
+    def expect_listed(self, host: str, binaries: Iterable[str]) -> None:
+        if unlisted := sorted(set(binaries) - {agent.binary for agent in self.on(host)}):
+            raise RefusedError(
+                f"Neutron does not list its {', '.join(unlisted)}. Start each and wait until it "
+                "has reported, or correct the host's roles or the role's `services`."
+            )
+
+    def gateway_chassis(self, host: str | None) -> str | None:
+        agents = sorted(self.on(host), key=lambda agent: not agent.alive)
+        return next((agent.id for agent in agents if agent.gateway_chassis), None)
 
     def carried_by(self, agent: Agent) -> list[Load]:
         loads = (self.loads[id] for id in self.hosted.get(agent.id, ()) if id in self.loads)

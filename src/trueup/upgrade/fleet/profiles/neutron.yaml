@@ -1,4 +1,5 @@
 # Names are Debian's and Ubuntu's; `names` has those of RPM systems.
+# A package's name may be one that another package only provides.
 priority: 1150
 api: neutron
 config_dir: /etc/neutron
@@ -31,17 +32,26 @@ agents:
   neutron-ovn-metadata-agent: neutron-ovn-metadata-agent
   ovn-controller: ovn-controller
 
+# The unit's own stop, and so its restart, deletes the chassis with its port bindings and tunnels.
+graceful_stop:
+  ovn-controller: [/usr/share/ovn/scripts/ovn-ctl, stop_controller, --restart]
+
 parts:
   # The API server, which each system split into several processes in its own time.
   - roles: [server]
     packages: [neutron-server]
     configuration: [neutron.conf, api-paste.ini]
   - {roles: [server], systems: [debian], services: [neutron-api, neutron-rpc-server]}
-  - {roles: [server], systems: [debian], since: "2025.1", services: [neutron-periodic-workers]}
+  - roles: [server]
+    systems: [debian]
+    since: "2025.1"
+    packages: [neutron-periodic-workers]
+    services: [neutron-periodic-workers]
   - {roles: [server], systems: [ubuntu], before: "2025.2", services: [neutron-server]}
   - roles: [server]
     systems: [ubuntu]
     since: "2025.2"
+    packages: [neutron-rpc-server, neutron-periodic-workers]
     services: [neutron-rpc-server, neutron-periodic-workers]
     retired: [neutron-server]
   - {roles: [server], systems: [ubuntu], since: "2025.2", before: "2026.1", services: [neutron-api]}
@@ -50,6 +60,7 @@ parts:
   - roles: [server]
     systems: [rpm]
     since: "2025.1"
+    packages: [neutron-rpc-server, neutron-periodic-workers]
     services: [httpd, neutron-rpc-server, neutron-periodic-workers]
     retired: [neutron-server]
 
@@ -60,12 +71,15 @@ parts:
   - {roles: [server], backends: [ml2], packages: [neutron-plugin-ml2]}
   - {roles: [server], backends: [ovn], before: ussuri, packages: [python3-networking-ovn]}
   - {roles: [server], backends: [ovn], since: ussuri, packages: [neutron-plugin-ml2]}
-  - {roles: [server], backends: [ovn], since: "2025.1", services: [neutron-ovn-maintenance-worker]}
+  - roles: [server]
+    backends: [ovn]
+    since: "2025.1"
+    packages: [neutron-ovn-maintenance-worker]
+    services: [neutron-ovn-maintenance-worker]
   - {roles: [server], backends: [opendaylight], packages: [python3-networking-odl]}
   - roles: [server]
     backends: [contrail]
     packages: [neutron-plugin-contrail]
-    services: [neutron-server]
     configuration: [plugins/opencontrail/ContrailPlugin.ini]
   - {roles: [server], backends: [midonet], configuration: [plugins/midonet/midonet.ini]}
   - roles: [server]
@@ -132,6 +146,9 @@ names:
   rpm:
     packages:
       neutron-server: openstack-neutron
+      neutron-rpc-server: openstack-neutron-rpc-server
+      neutron-periodic-workers: openstack-neutron-periodic-workers
+      neutron-ovn-maintenance-worker: openstack-neutron-ovn-maintenance-worker
       neutron-l3-agent: openstack-neutron
       neutron-dhcp-agent: openstack-neutron
       neutron-metadata-agent: openstack-neutron
