@@ -57,6 +57,13 @@ def scope_options(command: Command) -> Command:
     return limit(only(consent(command)))
 
 
+hooks_option = click.option(
+    "--run-hooks",
+    is_flag=True,
+    help="With --sandbox, also run the fleet file's own commands, which can reach real systems.",
+)
+
+
 @click.group()
 def upgrade() -> None:
     """Upgrade the hosts that the cloud runs on, a batch at a time."""
@@ -65,9 +72,12 @@ def upgrade() -> None:
 @upgrade.command()
 @fleet_options
 @scope_options
-def plan(file: Path, given: Vars, setting: Setting, as_json: bool, **scope: Any) -> None:
+@hooks_option
+def plan(
+    file: Path, given: Vars, setting: Setting, as_json: bool, run_hooks: bool, **scope: Any
+) -> None:
     """Show what a run would do. Changes nothing."""
-    with _session(file, given, setting) as (fleet, session):
+    with _session(file, given, setting, run_hooks) as (fleet, session):
         from trueup.upgrade import views
 
         options = _options(fleet, **scope)
@@ -79,6 +89,7 @@ def plan(file: Path, given: Vars, setting: Setting, as_json: bool, **scope: Any)
 @upgrade.command()
 @fleet_options
 @scope_options
+@hooks_option
 @click.option(
     "--pause-after",
     metavar="WHEN",
@@ -92,10 +103,14 @@ def run(
     as_json: bool,
     pause_after: str | None,
     yes: bool,
+    run_hooks: bool,
     **scope: Any,
 ) -> None:
     """Upgrade the fleet, or resume where the last run stopped."""
-    with _session(file, given, setting) as (fleet, session), setting.database(file) as database:
+    with (
+        _session(file, given, setting, run_hooks) as (fleet, session),
+        setting.database(file) as database,
+    ):
         from trueup.store.upgrades import History
         from trueup.upgrade import progress, rollout, views
 
@@ -125,7 +140,10 @@ def run(
 @fleet_options
 def status(file: Path, given: Vars, setting: Setting, as_json: bool) -> None:
     """Show where each host stands."""
-    with _session(file, given, setting) as (fleet, session), setting.database(file) as database:
+    with (
+        _session(file, given, setting, quiet=True) as (fleet, session),
+        setting.database(file) as database,
+    ):
         from trueup.store.upgrades import History
         from trueup.upgrade import views
 
@@ -138,7 +156,8 @@ def status(file: Path, given: Vars, setting: Setting, as_json: bool) -> None:
 
 @upgrade.command()
 @fleet_options
-def verify(file: Path, given: Vars, setting: Setting, as_json: bool) -> None:
+@hooks_option
+def verify(file: Path, given: Vars, setting: Setting, as_json: bool, run_hooks: bool) -> None:
     """Check the API and the agents, and run the fleet file's own checks."""
     checks = []
 
@@ -148,7 +167,7 @@ def verify(file: Path, given: Vars, setting: Setting, as_json: bool) -> None:
             if not as_json:
                 terminal.say(f"{'ok' if event.state == 'done' else 'FAILED':<6}  {event.detail}")
 
-    with _session(file, given, setting) as (fleet, session):
+    with _session(file, given, setting, run_hooks) as (fleet, session):
         own = [check for app in fleet.applications for check in app.spec.checks]
         _connect(session, setting, {check.host for check in (*fleet.checks, *own) if check.host})
         try:
@@ -160,7 +179,7 @@ def verify(file: Path, given: Vars, setting: Setting, as_json: bool) -> None:
 
 @contextmanager
 def _session(
-    file: Path, given: Vars, setting: Setting
+    file: Path, given: Vars, setting: Setting, run_hooks: bool = False, quiet: bool = False
 ) -> Iterator[tuple["Fleet", "UpgradeSession"]]:
     if not (find_spec("asyncssh") and find_spec("jinja2")):
         raise TrueupError("Upgrades need trueup's extra `upgrade`: pip install 'trueup[upgrade]'")
@@ -174,10 +193,25 @@ def _session(
         # Never the file's own: real hosts would be stopped while the sandbox was drained for them.
         ssh = Ssh(config=str(ensure_up().ssh_config), sudo=True)
     fleet = load(file, given.values(), ssh)
+    if setting.sandbox and not run_hooks:
+        fleet = _for_rehearsal(fleet, quiet)
     from trueup.upgrade.session import UpgradeSession
 
     with UpgradeSession(fleet, setting.access()) as session:
         yield fleet, session
+
+
+def _for_rehearsal(fleet: "Fleet", quiet: bool) -> "Fleet":
+    from trueup.upgrade import rehearsal
+
+    if not quiet and (commands := rehearsal.own_commands(fleet)):
+        terminal.remark(
+            "--sandbox skips the fleet file's own commands, since they can reach real systems. "
+            "To run them, pass --run-hooks."
+        )
+        for command in commands:
+            terminal.remark(f"  {command}")
+    return rehearsal.without_own_commands(fleet)
 
 
 def _connect(session: "UpgradeSession", setting: Setting, names: Collection[str]) -> None:
