@@ -133,7 +133,9 @@ def test_the_upgrade_stops_at_a_broken_release_and_is_resumed(own_sandbox, read)
     # Nor does a check of its own get the real cloud's login.
     check = "checks: [{run: [sh, -c, 'echo $OS_CLOUD $OS_PASSWORD > seen']}]\n"
     (reader.folder / "real.yaml").write_text(text + check)
-    status, said = reader.run("OS_CLOUD=a OS_PASSWORD=b trueup upgrade verify real.yaml --sandbox")
+    status, said = reader.run(
+        "OS_CLOUD=a OS_PASSWORD=b trueup upgrade verify real.yaml --sandbox --run-hooks"
+    )
     assert status == 0 and (reader.folder / "seen").read_text() == "lab\n", said
 
     port = asyncssh.SSHClientConnectionOptions(host="gtw01", config=[own_sandbox.ssh_config]).port
