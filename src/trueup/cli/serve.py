@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
@@ -109,7 +109,6 @@ def _running(
 ) -> Iterator[tuple["Runtime", Event]]:
     """Leaving it ends the process. `alone` says that it needs no other, so that SQLite will do."""
     from trueup.server import logs
-    from trueup.server.jobs.worker import Worker
     from trueup.server.runtime import Settings, open_runtime
     from trueup.services.catalog.catalog import Catalog
 
@@ -127,12 +126,20 @@ def _running(
         runtime = open_runtime(loaded, database.url, access, Settings(**settings))
         with runtime as opened:
             try:
-                with Worker(opened) if opened.settings.works else nullcontext():
+                with _worker(opened) if opened.settings.works else nullcontext():
                     yield opened, stop
             except Exception:
                 logs.log.exception("cannot go on")
                 status = 1
     _leave(status)
+
+
+def _worker(runtime: "Runtime") -> AbstractContextManager[object]:
+    from trueup.server.jobs.worker import Worker
+    from trueup.server.tasks import perform
+
+    parts = (runtime.database, runtime.jobs, runtime.lease, runtime.settings.sweep_seconds)
+    return Worker(*parts, functools.partial(perform, runtime))
 
 
 def _leave(status: int) -> NoReturn:

@@ -11,8 +11,8 @@ from trueup.server.drift import sweep
 from trueup.server.jobs import lease
 from trueup.server.managed_stacks.lifecycle import ManagedStacks
 from trueup.server.runtime import Runtime
-from trueup.services.client.local import LocalClient
 from trueup.services.instances.reader import InstanceReader
+from trueup.services.pool_admin import PoolAdmin
 
 
 class DatabaseCollector(Collector):
@@ -25,7 +25,7 @@ class DatabaseCollector(Collector):
         yield _gauges("instances", "Instances.", states, InstanceReader(database).counts().items())
         stacks = Counter((each.phase, each.health) for each in ManagedStacks(lifecycle).all())
         yield _gauges("stacks", "Kept stacks.", states, stacks.items())
-        pools = LocalClient(lifecycle).pools()["items"]
+        pools = PoolAdmin(lifecycle).summaries()["items"]
         for key, meaning in (("used", "Values in use."), ("size", "Values in all.")):
             known = (((pool["name"],), pool[key]) for pool in pools if pool[key] is not None)
             yield _gauges(f"pool_{key}", meaning, ("pool",), known)

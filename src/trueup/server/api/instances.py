@@ -11,10 +11,10 @@ from trueup.server.api.access import CurrentRuntime, Member, Viewer, team_for
 from trueup.server.api.schemas import InstanceInFull, Items, Page, etag
 from trueup.server.drift import reports, sweep
 from trueup.services.catalog.shape import Data
-from trueup.services.client.local import LocalClient
 from trueup.services.instances import pauses, reader
 from trueup.services.instances.reader import LONGEST_PAGE, PAGE, SORTS, InstanceReader
 from trueup.services.instances.record import PHASES, InstanceRecord
+from trueup.services.outdated import judge
 
 router = APIRouter(tags=["instances"])
 _ONE = "/services/{service}/{name}"
@@ -111,7 +111,7 @@ def draw_instance(runtime: CurrentRuntime, instance: Found) -> Response:
 @router.get(f"{_ONE}/check")
 def check(runtime: CurrentRuntime, instance: Found) -> Data:
     """What the catalog, as it is now, would do to it."""
-    return LocalClient(runtime.lifecycle).judge(InstanceReader(runtime.database).describe(instance))
+    return judge(runtime.lifecycle, InstanceReader(runtime.database).describe(instance))
 
 
 @router.put(f"{_ONE}/pause", status_code=204)

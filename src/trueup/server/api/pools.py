@@ -7,14 +7,14 @@ from trueup.server.api.access import Admin, CurrentRuntime, Viewer, team_for
 from trueup.server.api.schemas import Reservation
 from trueup.server.runtime import Runtime
 from trueup.services.catalog.shape import Data
-from trueup.services.client.local import LocalClient
+from trueup.services.pool_admin import PoolAdmin
 
 router = APIRouter(tags=["pools"])
 
 
 @router.get("/pools")
 def list_pools(caller: Viewer, runtime: CurrentRuntime) -> Data:
-    found = LocalClient(runtime.lifecycle).pools()
+    found = PoolAdmin(runtime.lifecycle).summaries()
     if not caller.team:
         return found
     # The problems name any team's instances.
@@ -23,7 +23,7 @@ def list_pools(caller: Viewer, runtime: CurrentRuntime) -> Data:
 
 @router.get("/pools/{pool}")
 def show_pool(caller: Viewer, runtime: CurrentRuntime, pool: str, team: str | None = None) -> Data:
-    found = LocalClient(runtime.lifecycle).pool(pool, team_for(caller, team))
+    found = PoolAdmin(runtime.lifecycle).show(pool, team_for(caller, team))
     return _for_a_team(runtime, found) if caller.team else found
 
 
@@ -37,15 +37,15 @@ def _for_a_team(runtime: Runtime, found: Data) -> Data:
 
 @router.post("/pools/{pool}/reserve", status_code=204)
 def reserve(caller: Admin, runtime: CurrentRuntime, pool: str, body: Reservation) -> None:
-    LocalClient(runtime.lifecycle).reserve(pool, body.values, body.scope, body.note)
+    PoolAdmin(runtime.lifecycle).reserve(pool, body.values, body.scope, body.note)
 
 
 @router.post("/pools/{pool}/unreserve", status_code=204)
 def unreserve(caller: Admin, runtime: CurrentRuntime, pool: str, body: Reservation) -> None:
-    LocalClient(runtime.lifecycle).unreserve(pool, body.values, body.scope)
+    PoolAdmin(runtime.lifecycle).unreserve(pool, body.values, body.scope)
 
 
 @router.get("/pool-audit")
 def audit_pools(caller: Admin, runtime: CurrentRuntime, pool: str | None = None) -> Data:
     """Compare the claims with the external inventories."""
-    return LocalClient(runtime.lifecycle).audit(pool)
+    return PoolAdmin(runtime.lifecycle).audit(pool)

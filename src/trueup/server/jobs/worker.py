@@ -2,22 +2,22 @@
 
 import threading
 import time
+from collections.abc import Callable
 from typing import Any, Self
 
 from dbos import DBOS, DBOSPortableJSONSerializer
 
 from trueup.model.errors import TrueupError
-from trueup.server.drift import repair
-from trueup.server.drift.sweep import sweep
-from trueup.server.jobs import lease, queue
-from trueup.server.jobs.lease import Fence
-from trueup.server.jobs.queue import BACKGROUND, ORDERS, Task
+from trueup.server.jobs import queue
+from trueup.server.jobs.lease import Fence, Lease, holders
+from trueup.server.jobs.queue import BACKGROUND, ORDERS, JobQueue, Task
 from trueup.server.logs import log
-from trueup.server.managed_stacks.lifecycle import ManagedStacks
-from trueup.server.runtime import Runtime
 from trueup.services.reconcile.deployer import StoppedError
-from trueup.store.database import DatabaseError
+from trueup.store.database import Database, DatabaseError
 from trueup.store.locks import BusyError
+
+Perform = Callable[[Task, str, Fence], None]
+"""Does one job for its subject."""
 
 AT_ONCE = {ORDERS: 8, BACKGROUND: 3}
 GRACE_SECONDS = 30
@@ -27,20 +27,27 @@ _POLL_SECONDS = {ORDERS: 0.25, BACKGROUND: 1.0}
 class Worker:
     """DBOS allows one in a process, and that process must end once the worker has stopped."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+    def __init__(
+        self,
+        database: Database,
+        jobs: JobQueue,
+        lease: Lease,
+        sweep_seconds: float,
+        perform: Perform,
+    ) -> None:
+        self._database, self._jobs, self._lease = database, jobs, lease
+        self._sweep_seconds, self._perform = sweep_seconds, perform
         self._stopping = threading.Event()
         self._running: set[threading.Thread] = set()
         self._watcher = threading.Thread(target=self._watch, name="recovery", daemon=True)
 
     def __enter__(self) -> Self:
-        runtime = self._runtime
         DBOS(
             config={
                 "name": queue.APPLICATION,
-                "system_database_url": queue.url_of(runtime.database),
+                "system_database_url": queue.url_of(self._database),
                 "application_version": queue.VERSION,
-                "executor_id": runtime.lease.id,
+                "executor_id": self._lease.id,
                 "serializer": DBOSPortableJSONSerializer(),
                 "sys_db_pool_size": 6,
                 "scheduler_polling_interval_sec": 2,
@@ -54,7 +61,7 @@ class Worker:
 
         @DBOS.workflow(name="tick")
         def tick(time: Any, context: Any) -> None:
-            DBOS.run_step({"name": "suggest"}, runtime.jobs.suggest, "sweep")
+            DBOS.run_step({"name": "suggest"}, self._jobs.suggest, "sweep")
 
         DBOS.launch()
         for name, count in AT_ONCE.items():
@@ -64,26 +71,24 @@ class Worker:
                 partition_concurrency=1,
                 polling_interval_sec=_POLL_SECONDS[name],
             )
-        schedule = cron(runtime.settings.sweep_seconds)
+        schedule = cron(self._sweep_seconds)
         DBOS.apply_schedules(
             [{"schedule_name": "sweep", "workflow_fn": tick, "schedule": schedule}]
         )
-        runtime.jobs.wake = DBOS.wake_queue
-        runtime.jobs.suggest("sweep")
+        self._jobs.wake = DBOS.wake_queue
+        self._jobs.suggest("sweep")
         self._watcher.start()
-        log.info("working", extra={"worker": runtime.lease.id})
+        log.info("working", extra={"worker": self._lease.id})
         return self
 
     def __exit__(self, *_: object) -> None:
         """The writes in flight end. Their jobs stay unfinished, for the next worker."""
-        self._runtime.jobs.wake = lambda name: None
+        self._jobs.wake = lambda name: None
         self._stopping.set()
         deadline = time.monotonic() + GRACE_SECONDS
         while self._running and time.monotonic() < deadline:
             time.sleep(0.05)
-        log.info(
-            "stopped", extra={"worker": self._runtime.lease.id, "cut_short": len(self._running)}
-        )
+        log.info("stopped", extra={"worker": self._lease.id, "cut_short": len(self._running)})
 
     def _work(self, task: Task, subject: str) -> None:
         """Tries until the job has run through. If the worker stops first, it never returns."""
@@ -92,21 +97,21 @@ class Worker:
             if self._attempt(task, subject):
                 log.info("job", extra=about | {"seconds": round(time.monotonic() - started, 3)})
                 # Later, as DBOS counts this job against the worker until it has stored its end.
-                threading.Timer(0.02, self._runtime.jobs.wake, [ORDERS]).start()
+                threading.Timer(0.02, self._jobs.wake, [ORDERS]).start()
                 return
             self._stopping.wait(0.5)
         threading.Event().wait()
 
     def _attempt(self, task: Task, subject: str) -> bool:
         fence, about = (
-            Fence(self._runtime.lease, self._stopping),
+            Fence(self._lease, self._stopping),
             {"task": task, "subject": subject},
         )
         self._running.add(threading.current_thread())
         try:
             if fence.is_set():
                 return False
-            self._do(task, subject, fence)
+            self._perform(task, subject, fence)
         except (BusyError, StoppedError):
             return False
         except DatabaseError as error:
@@ -120,34 +125,18 @@ class Worker:
             self._running.discard(threading.current_thread())
         return not fence.is_closed
 
-    def _do(self, task: Task, subject: str, fence: Fence) -> None:
-        runtime = self._runtime
-        lifecycle = runtime.fenced(fence)
-        match task:
-            case "drive":
-                lifecycle.reconcile(subject, fence, wait=False)
-            case "apply":
-                ManagedStacks(lifecycle).reconcile(subject, fence)
-            case "repair":
-                repair.repair(lifecycle, subject, runtime.settings.sweep_seconds, fence)
-            case "collect":
-                repair.collect(lifecycle, subject, runtime.settings.sweep_seconds, fence)
-            case "sweep":
-                sweep(lifecycle, runtime.jobs, fence)
-
     def _watch(self) -> None:
-        runtime = self._runtime
         while not self._stopping.is_set():
             try:
-                runtime.lease.evict_expired()
+                self._lease.evict_expired()
                 # In this order: a worker has its lease before it takes a job.
-                at_work = runtime.jobs.workers_at_work()
-                if dead := at_work - lease.holders(runtime.database).keys() - {runtime.lease.id}:
+                at_work = self._jobs.workers_at_work()
+                if dead := at_work - holders(self._database).keys() - {self._lease.id}:
                     count = len(DBOS.recover_workflows(sorted(dead)))
                     log.warning("recovered jobs", extra={"workers": sorted(dead), "jobs": count})
             except Exception as error:
                 log.warning("cannot look for dead workers", extra={"error": str(error)})
-            self._stopping.wait(runtime.lease.beat)
+            self._stopping.wait(self._lease.beat)
 
 
 def cron(seconds: float) -> str:

@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from trueup.allocation.sessions import OpenError
 from trueup.model.errors import TrueupError
 from trueup.services.catalog.shape import Data
 from trueup.services.client.protocol import ServiceClient
 from trueup.services.instances.reader import Query
 from trueup.services.orders.order import Order
-from trueup.services.reconcile.deployer import StoppedError
-from trueup.store.database import DatabaseError
+from trueup.services.outdated import STOPPING
 
 
 def migrate(client: ServiceClient, query: Query, order: Order) -> Iterator[Data]:
@@ -29,6 +27,3 @@ def migrate(client: ServiceClient, query: Query, order: Order) -> Iterator[Data]
         except TrueupError as refusal:
             error = str(refusal)
         yield finding | {"verdict": "broken" if error else "migrated", "error": error}
-
-
-STOPPING = (OpenError, StoppedError, DatabaseError)
