@@ -3,12 +3,13 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, Self
+from datetime import datetime
+from typing import Self
 
 from dbos import DBOS, DBOSPortableJSONSerializer
 
 from trueup.model.errors import TrueupError
-from trueup.server.jobs import queue
+from trueup.server.jobs import queue, schedule
 from trueup.server.jobs.lease import Fence, Lease, holders
 from trueup.server.jobs.queue import BACKGROUND, ORDERS, JobQueue, Task
 from trueup.server.logs import log
@@ -36,7 +37,7 @@ class Worker:
         perform: Perform,
     ) -> None:
         self._database, self._jobs, self._lease = database, jobs, lease
-        self._sweep_seconds, self._perform = sweep_seconds, perform
+        self._interval, self._perform = max(1, round(sweep_seconds)), perform
         self._stopping = threading.Event()
         self._running: set[threading.Thread] = set()
         self._watcher = threading.Thread(target=self._watch, name="recovery", daemon=True)
@@ -60,8 +61,8 @@ class Worker:
             DBOS.run_step({"name": "work"}, self._work, task, subject)
 
         @DBOS.workflow(name="tick")
-        def tick(time: Any, context: Any) -> None:
-            DBOS.run_step({"name": "suggest"}, self._jobs.suggest, "sweep")
+        def tick(time: datetime | str, interval: int | None) -> None:
+            DBOS.run_step({"name": "suggest"}, self._tick, str(time), interval or self._interval)
 
         DBOS.launch()
         for name, count in AT_ONCE.items():
@@ -71,9 +72,15 @@ class Worker:
                 partition_concurrency=1,
                 polling_interval_sec=_POLL_SECONDS[name],
             )
-        schedule = cron(self._sweep_seconds)
         DBOS.apply_schedules(
-            [{"schedule_name": "sweep", "workflow_fn": tick, "schedule": schedule}]
+            [
+                {
+                    "schedule_name": "sweep",
+                    "workflow_fn": tick,
+                    "schedule": schedule.cron(self._interval),
+                    "context": self._interval,
+                }
+            ]
         )
         self._jobs.wake = DBOS.wake_queue
         self._jobs.suggest("sweep")
@@ -89,6 +96,12 @@ class Worker:
         while self._running and time.monotonic() < deadline:
             time.sleep(0.05)
         log.info("stopped", extra={"worker": self._lease.id, "cut_short": len(self._running)})
+
+    def _tick(self, time: str, interval: int) -> None:
+        with self._database.read() as connection:
+            last = schedule.last_sweep(connection)
+        if schedule.is_due(interval, datetime.fromisoformat(time), last):
+            self._jobs.suggest("sweep")
 
     def _work(self, task: Task, subject: str) -> None:
         """Tries until the job has run through. If the worker stops first, it never returns."""
@@ -137,12 +150,3 @@ class Worker:
             except Exception as error:
                 log.warning("cannot look for dead workers", extra={"error": str(error)})
             self._stopping.wait(self._lease.beat)
-
-
-def cron(seconds: float) -> str:
-    """The schedule, with a field for seconds, that comes closest to an interval."""
-    if seconds < 60:
-        return f"*/{max(1, int(seconds))} * * * * *"
-    if seconds < 3600:
-        return f"0 */{int(seconds // 60)} * * * *"
-    return f"0 0 */{min(23, int(seconds // 3600))} * * *"
