@@ -7,6 +7,8 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 import requests
+from requests.adapters import HTTPAdapter
+from urllib3 import Retry
 
 from trueup.model.errors import InputError, Problem, ProblemsError, RefusedError, TrueupError
 from trueup.services.catalog.shape import Data
@@ -18,8 +20,16 @@ from trueup.services.instances.record import WORKING
 from trueup.services.orders.order import Order
 
 _ERRORS: dict[int, type[ProblemsError]] = {404: UnknownNameError, 412: StaleError, 422: InputError}
-_PAUSES = (0.2, 0.5, 1, 2, 4)
-"""Between the tries of a request that got no answer, as while a server restarts."""
+_RETRY = Retry(
+    total=5,
+    backoff_factor=0.25,
+    allowed_methods=None,
+    status_forcelist=(502, 503, 504),
+    raise_on_status=False,
+    respect_retry_after_header=False,
+    other=0,  # such as a certificate that cannot be trusted
+)
+"""For 7.5 s, which lets a server restart."""
 _TIMEOUT = (10, 300)
 
 
@@ -30,11 +40,11 @@ class HttpClient:
         if not (token.isascii() and token.isprintable()):
             raise InputError("TRUEUP_TOKEN is not a token that `trueup token create` printed")
         self._url = url.rstrip("/")
-        self._http = requests.Session()
-        self._http.auth = _Bearer(token)
+        self._retrying, self._once = _session(token, _RETRY), _session(token, 0)
 
     def close(self) -> None:
-        self._http.close()
+        self._retrying.close()
+        self._once.close()
 
     def submit(self, order: Order) -> Data:
         instance, pause = self._send(order, preview=False), 0.05
@@ -120,27 +130,22 @@ class HttpClient:
     ) -> Data:
         url = "/".join([self._url, "api/v1", *(quote(word, safe="") for word in path)])
         repeatable = method == "GET" or "Idempotency-Key" in (headers or {})
-        pauses = list(_PAUSES if repeatable else ())
-        while True:
-            try:
-                reply = self._http.request(
-                    method,
-                    url,
-                    params=query,
-                    json=body,
-                    headers=headers,
-                    timeout=_TIMEOUT,
-                    allow_redirects=False,
-                )
-                if reply.status_code not in (502, 503, 504) or not pauses:
-                    return self._answer(reply)
-            except requests.exceptions.SSLError:
-                advice = "If its authority is your own, name it in REQUESTS_CA_BUNDLE."
-                raise TrueupError(f"cannot trust the server at {self._url}. {advice}") from None
-            except requests.RequestException:
-                if not pauses:
-                    raise TrueupError(f"the server at {self._url} does not answer") from None
-            time.sleep(pauses.pop(0))
+        try:
+            reply = (self._retrying if repeatable else self._once).request(
+                method,
+                url,
+                params=query,
+                json=body,
+                headers=headers,
+                timeout=_TIMEOUT,
+                allow_redirects=False,
+            )
+        except requests.exceptions.SSLError:
+            advice = "If its authority is your own, name it in REQUESTS_CA_BUNDLE."
+            raise TrueupError(f"cannot trust the server at {self._url}. {advice}") from None
+        except requests.RequestException:
+            raise TrueupError(f"the server at {self._url} does not answer") from None
+        return self._answer(reply)
 
     def _answer(self, reply: requests.Response) -> Data:
         if reply.status_code == 204:
@@ -158,6 +163,14 @@ class HttpClient:
             status = f"HTTP {reply.status_code}"
             raise TrueupError(f"{self._url} does not answer as trueup does ({status})") from None
         raise error
+
+
+def _session(token: str, retries: Retry | int) -> requests.Session:
+    session = requests.Session()
+    session.auth = _Bearer(token)
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(max_retries=retries))
+    return session
 
 
 class _Bearer(requests.auth.AuthBase):
