@@ -30,7 +30,8 @@ def summary(connection: sa.Connection, source: ValueSource) -> Json:
     sizes: dict[str, int | None] = dict.fromkeys(used)
     if isinstance(source, Pool):
         nested = isinstance(source, IpPool) and not source.networks
-        for scope in source.scopes or used or ([] if nested else [""]):
+        unscoped = [] if nested else [""]
+        for scope in source.scopes or used or unscoped:
             sizes[scope] = source.size(scope)
     return {
         "name": source.name,

@@ -9,6 +9,7 @@ from ipaddress import (
     ip_interface,
     ip_network,
 )
+from itertools import chain
 from typing import Any, Literal
 
 from trueup.allocation.pools import Pool
@@ -43,11 +44,11 @@ class IpPool(Pool):
         if callable(pick):
             raise ValueError(f"pool '{name}': pick is 'lowest' or 'random'")
         self._networks = {
-            str(scope): [ip_network(network) for network in each]
+            str(scope): list(map(ip_network, each))
             for scope, each in (scopes or {"": networks}).items()
         }
         excluded = [ip_network(item) for item in exclude]
-        own = [network for each in self._networks.values() for network in each]
+        own = list(chain.from_iterable(self._networks.values()))
         if len({network.version for network in [*own, *excluded]}) > 1:
             raise ValueError(f"pool '{name}' mixes IPv4 and IPv6. Make a pool for each.")
         self.networks = own

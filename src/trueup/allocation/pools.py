@@ -187,7 +187,9 @@ class ValuePool(Pool):
             raise ValueError(f"pool '{name}': values are texts or whole numbers")
         self._values = {self.parse(value, ""): value for value in chain(*lists.values())}
         self._rank = {span: rank for rank, span in enumerate(self._values)}
-        spans = {s: sorted({self.parse(value, s) for value in each}) for s, each in lists.items()}
+        spans = {}
+        for scope, listed in lists.items():
+            spans[scope] = sorted({self.parse(value, scope) for value in listed})
         super().__init__(name, spans, pick)
 
     def value(self, span: Span, scope: str) -> str | int:

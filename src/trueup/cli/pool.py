@@ -49,10 +49,13 @@ def show(client: ServiceClient, name: str, as_json: bool) -> None:
         return
     terminal.say(f"Pool '{name}': {found['used']:,} used, size {_size(found)}.")
     keys = ["value", "scope", "service", "instance", "team", "path", "state", "note"]
-    keys = [key for key in keys if any(claim[key] is not None for claim in found["claims"])]
-    if keys:
-        rows = ([claim[key] for key in keys] for claim in found["claims"])
-        terminal.say("\n".join(["", *columns([[key.upper() for key in keys], *rows])]))
+    filled = []
+    for key in keys:
+        cells = [claim[key] for claim in found["claims"]]
+        if any(cell is not None for cell in cells):
+            filled.append([key.upper(), *cells])
+    if filled:
+        terminal.say("\n".join(["", *columns(zip(*filled, strict=True))]))
 
 
 @pool.command()

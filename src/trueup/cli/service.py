@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import redirect_stdout, suppress
 from dataclasses import fields
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -244,7 +245,8 @@ def _report(findings: Iterator[Data], as_json: bool) -> None:
                 terminal.say("\n".join(service_text.finding(finding)))
     finally:
         _say(seen, service_text.tally, as_json)
-    if problems := [p for each in seen if each["verdict"] == "broken" for p in _problems(each)]:
+    broken = (each for each in seen if each["verdict"] == "broken")
+    if problems := list(chain.from_iterable(map(_problems, broken))):
         raise ProblemsError(*problems)
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any
 
 from trueup.model.change import Change, FieldChange
@@ -22,9 +23,13 @@ def printable_lines(text: str) -> list[str]:
 
 
 def columns(rows: Iterable[Sequence[Any]]) -> Iterator[str]:
-    cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
+    cells = [list(map(_cell, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def _cell(value: Any) -> str:
+    return "-" if value is None else printable(str(value))
 
 
 def outcome(found: Data) -> Iterator[str]:
@@ -58,17 +63,13 @@ def instances(found: list[Data]) -> Iterable[str]:
     if not found:
         return ["There are none. To order one: trueup service create TYPE NAME"]
     keys = ("service", "name", "team", "phase", "health", "version")
-    rows = (
-        [*(each[key] for key in keys), (each["error"] or "").partition("\n")[0]] for each in found
-    )
+    rows = ([*itemgetter(*keys)(each), (each["error"] or "").partition("\n")[0]] for each in found)
     return columns([[*map(str.upper, keys), "ERROR"], *rows])
 
 
 def history(events: list[Data]) -> Iterator[str]:
     keys = ("version", "actor", "action", "phase")
-    rows = (
-        [event["time"][:19].replace("T", " "), *(event[key] for key in keys)] for event in events
-    )
+    rows = ([event["time"][:19].replace("T", " "), *itemgetter(*keys)(event)] for event in events)
     head, *lines = columns([["TIME (UTC)", *map(str.upper, keys)], *rows])
     yield head
     for event, line in zip(events, lines, strict=True):

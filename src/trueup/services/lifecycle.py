@@ -152,7 +152,9 @@ class Lifecycle:
 
     def check_pools(self, connection: sa.Connection) -> None:
         """Refuses a catalog whose pools have lost values that are in use."""
-        problems = [problem for pool in self._shrunk for problem in admin.shrunk(connection, pool)]
+        problems: list[Problem] = []
+        for pool in self._shrunk:
+            problems += admin.shrunk(connection, pool)
         if self._has_pool_mismatches:
             problems += self._pool_mismatches(connection)
         if problems:

@@ -65,7 +65,8 @@ def _check_value(value: Any, depth: int = 1) -> None:
     if isinstance(value, dict | list):
         if depth > DEEPEST:
             raise HTTPException(400, _TOO_DEEP)
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        for item in items:
             _check_value(item, depth + 1)
     elif isinstance(value, str) and "\0" in value:
         raise HTTPException(400, "the request has a NUL character, which is not text")

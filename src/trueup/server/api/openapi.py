@@ -26,9 +26,10 @@ def document(routes: list[BaseRoute], catalog: Catalog) -> Json:
         del schemas[name]
     _put(schemas, "Problem", ProblemDocument.model_json_schema(ref_template=_template("Problem")))
     problem = {MEDIA_TYPE: {"schema": {"$ref": f"{_SCHEMAS}Problem"}}}
-    for operation in (each for path in whole["paths"].values() for each in path.values()):
-        operation["responses"].pop("422", None)
-        operation["responses"]["default"] = {"description": "A problem.", "content": problem}
+    for path in whole["paths"].values():
+        for operation in path.values():
+            operation["responses"].pop("422", None)
+            operation["responses"]["default"] = {"description": "A problem.", "content": problem}
     for service in catalog.services.values():
         _add_service(whole, service)
     return whole

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 import sqlalchemy as sa
 
@@ -61,12 +62,13 @@ def compare(lifecycle: Lifecycle, inspection: Inspection) -> RestoreCheck:
     findings, marked = inspection.findings, inspection.marked
     unseen = {each.note or "" for each in findings if each.health == "unknown"}
     in_order = {each.subject.name for each in findings if each.health == "ok"}
+    in_doubt = (lives for id, lives in marked.items() if id not in in_order)
     return RestoreCheck(
         sorted({*inspection.errors, *unseen}),
         {id: lives for id, lives in marked.items() if id not in known},
         [each for each in findings if each.health == "drifted"],
         unfinished,
-        [live for id, lives in marked.items() if id not in in_order for live in lives],
+        list(chain.from_iterable(in_doubt)),
     )
 
 

@@ -8,6 +8,7 @@ from typing import Self
 
 from dbos import DBOS, DBOSPortableJSONSerializer
 
+from trueup.model.bugs import log_bug
 from trueup.model.errors import TrueupError
 from trueup.server.jobs import queue, schedule
 from trueup.server.jobs.lease import Fence, Lease, holders
@@ -141,12 +142,17 @@ class Worker:
     def _watch(self) -> None:
         while not self._stopping.is_set():
             try:
-                self._lease.evict_expired()
-                # In this order: a worker has its lease before it takes a job.
-                at_work = self._jobs.workers_at_work()
-                if dead := at_work - holders(self._database).keys() - {self._lease.id}:
-                    count = len(DBOS.recover_workflows(sorted(dead)))
-                    log.warning("recovered jobs", extra={"workers": sorted(dead), "jobs": count})
+                with self._database.reporting_errors():
+                    self._recover()
             except Exception as error:
+                log_bug(error, "looking for dead workers")
                 log.warning("cannot look for dead workers", extra={"error": str(error)})
             self._stopping.wait(self._lease.beat)
+
+    def _recover(self) -> None:
+        self._lease.evict_expired()
+        # In this order: a worker has its lease before it takes a job.
+        at_work = self._jobs.workers_at_work()
+        if dead := at_work - holders(self._database).keys() - {self._lease.id}:
+            count = len(DBOS.recover_workflows(sorted(dead)))
+            log.warning("recovered jobs", extra={"workers": sorted(dead), "jobs": count})

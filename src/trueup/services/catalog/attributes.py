@@ -76,8 +76,10 @@ def secrets(service: type[Service], data: Data) -> set[str]:
 
 
 def scalars(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    if isinstance(value, dict):
+        yield from scalars(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
             yield from scalars(item)
     elif value is not None:
         yield value

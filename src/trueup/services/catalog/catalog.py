@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -30,7 +31,7 @@ class Catalog:
         services = dict.fromkeys(thing for thing in things if _is_service(thing))
         for service in services:
             service.model_rebuild()
-        ways = [way for service in services for way in _ways(service)]
+        ways = list(chain.from_iterable(map(_ways, services)))
         allocations = [a for way in ways if (a := way[-1][1].allocation)]
         used = (allocation.source for allocation in allocations)
         sources = dict.fromkeys(
@@ -40,12 +41,14 @@ class Catalog:
         self.sources: dict[str, ValueSource] = {source.name: source for source in sources}
         self._allocations, self._ways = allocations, ways
         mistakes = [
-            *_twins("services", (service.__traits__.name for service in services)),
-            *_twins("pools or allocators", (source.name for source in sources)),
+            *_duplicates("services", (service.__traits__.name for service in services)),
+            *_duplicates("pools or allocators", (source.name for source in sources)),
             *_mixed_scoping(allocations),
-            *(f"{s.__name__}: {text}" for s in services for text in _check_traits(s)),
-            *(f"{_title(way)}: {text}" for way in ways for text in _check_attribute(way)),
         ]
+        for service in services:
+            mistakes += (f"{service.__name__}: {text}" for text in _check_traits(service))
+        for way in ways:
+            mistakes += (f"{_title(way)}: {text}" for text in _check_attribute(way))
         if mistakes:
             raise InputError(*(Problem(text, None, str(file or "")) for text in mistakes))
 
@@ -123,7 +126,7 @@ def _title(way: Way) -> str:
     return ".".join([way[0][0].__name__, *(attribute.name for _, attribute in way)])
 
 
-def _twins(what: str, names: Iterable[str]) -> Iterator[str]:
+def _duplicates(what: str, names: Iterable[str]) -> Iterator[str]:
     seen = set()
     for name in names:
         if name in seen:
@@ -210,5 +213,5 @@ def _check_read(way: Way, name: str) -> str | None:
                 return "is allocated, so it must be declared first"
             model = read.part
         return "is a part, not a value" if model else None
-    known = [name for owner, _ in way for name in attributes_of(owner)]
+    known = chain.from_iterable(attributes_of(owner) for owner, _ in way)
     return f"is not an attribute.{did_you_mean(name, known)}"

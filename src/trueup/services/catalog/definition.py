@@ -109,7 +109,7 @@ def rules_in(hint: Any) -> set[AttributeRule]:
     if isinstance(hint, AttributeRule):
         return {hint}
     inner = (hint.__value__,) if hasattr(hint, "__value__") else typing.get_args(hint)
-    return {rule for argument in inner for rule in rules_in(argument)}
+    return set().union(*map(rules_in, inner))
 
 
 class Part(Attributes):

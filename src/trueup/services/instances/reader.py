@@ -111,30 +111,32 @@ class InstanceReader:
 
 
 def describe(connection: sa.Connection, states: Sequence[InstanceRecord]) -> list[Data]:
-    numbers = {each.id: _numbers(each) for each in states}
-    wanted = {number for each in numbers.values() for number in each.values() if number}
+    wanted: set[int] = set()
+    for each in states:
+        wanted.update(filter(None, _numbers(each).values()))
     select = sa.select(revisions.c.instance, revisions.c.number, revisions.c.shown).where(
-        revisions.c.instance.in_(numbers), revisions.c.number.in_(wanted)
+        revisions.c.instance.in_([each.id for each in states]), revisions.c.number.in_(wanted)
     )
     shown = {(row.instance, row.number): row.shown for row in connection.execute(select)}
-    return [
-        {
-            "service": each.service,
-            "name": each.name,
-            "team": each.team,
-            "id": each.id,
-            "version": each.version,
-            "phase": each.phase,
-            "health": each.health,
-            "error": "\n".join(filter(None, (each.error, each.unreleased))) or None,
-            **{role: shown.get((each.id, number)) for role, number in numbers[each.id].items()},
-            "outputs": each.outputs,
-            "pending": each.proposal and _pending(each.proposal),
-            "created": each.created,
-            "updated": each.updated,
-        }
-        for each in states
-    ]
+    return [_described(each, shown) for each in states]
+
+
+def _described(instance: InstanceRecord, shown: dict[tuple[str, int | None], Data]) -> Data:
+    return {
+        "service": instance.service,
+        "name": instance.name,
+        "team": instance.team,
+        "id": instance.id,
+        "version": instance.version,
+        "phase": instance.phase,
+        "health": instance.health,
+        "error": "\n".join(filter(None, (instance.error, instance.unreleased))) or None,
+        **{role: shown.get((instance.id, number)) for role, number in _numbers(instance).items()},
+        "outputs": instance.outputs,
+        "pending": instance.proposal and _pending(instance.proposal),
+        "created": instance.created,
+        "updated": instance.updated,
+    }
 
 
 def _pending(proposal: Proposal) -> Data:

@@ -105,7 +105,9 @@ def _keep_secret(slot: Slot, base: Data) -> None:
 
 def _check_text(service: type[Service], data: Data) -> None:
     for slot in walk(service, data):
-        for text in () if slot.attribute.part else scalars(slot.value):
+        if slot.attribute.part:
+            continue
+        for text in scalars(slot.value):
             if isinstance(text, str) and ("\0" in text or text != _as_unicode(text)):
                 raise InputError(Problem("it has a character that is not text", None, slot.label))
 

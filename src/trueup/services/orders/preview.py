@@ -121,6 +121,7 @@ class Previewer:
         return self._result(plan, notes)
 
     def _result(self, plan: Plan | None = None, notes: list[str] | None = None) -> Data:
+        refusals, plan_notes = (plan.refusals, plan.notes) if plan else ([], [])
         return {
             "service": self.instance.service,
             "name": self.instance.name,
@@ -129,12 +130,11 @@ class Previewer:
             "allocations": [],
             "changes": [change.as_json() for change in plan.changes] if plan else [],
             "refusals": [
-                {"address": problem.address, "reason": problem.message}
-                for problem in (plan.refusals if plan else ())
+                {"address": problem.address, "reason": problem.message} for problem in refusals
             ],
             "notes": [
                 *({"address": None, "note": note} for note in notes or ()),
-                *({"address": n.address, "note": n.message} for n in (plan.notes if plan else ())),
+                *({"address": n.address, "note": n.message} for n in plan_notes),
             ],
         }
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from ipaddress import IPv4Interface, IPv6Interface
+from itertools import product
 from typing import Any, get_origin
 
 from trueup.allocation import AddressPool, AllocationError, Allocator, External
@@ -224,7 +225,7 @@ class _Context:
         unfilled = {slot.label for slot in self._owner.slots if slot.value is None}
         ways = [paths.parse(each["path"]) for each in found if each["path"] not in unfilled]
         asked = [paths.parse(name) for name in names]
-        return any(way[: len(path)] == path[: len(way)] for way in ways for path in asked)
+        return any(way[: len(path)] == path[: len(way)] for way, path in product(ways, asked))
 
     def claim(
         self,
