@@ -21,21 +21,19 @@ from bench.sandbox import own_sandbox
 from trueup.cli import collect_less_often
 from trueup.engine.outline import Outline
 from trueup.engine.plan import make_plan
-from trueup.engine.records import reconcile
-from trueup.engine.site import Site, read
+from trueup.engine.records import record_of
+from trueup.engine.site import read
 from trueup.engine.snapshot import Snapshot
 from trueup.files.load import load_stack
 from trueup.model.graph import Graph
-from trueup.model.ledger import Target
 from trueup.model.provider import Access, installed
 from trueup.sandbox import control
+from trueup.stacks.record import content
 from trueup.stacks.run import Consent, open_run
 from trueup.store.database import Database, default_url
-from trueup.store.ledger import SqlLedger
 
 TENANTS = (200, 2000)
 KINDS = "networks subnets routers security_groups ports servers floating_ips images flavors"
-TARGET = Target("openstack", "copies", "the copies", {})
 UUID = re.compile(r"[0-9a-f]{8}(?=-[0-9a-f]{4}-)")
 
 Lists = dict[str, list[Any]]
@@ -75,11 +73,14 @@ def multiplied(before: Lists, after: Lists, tenants: int) -> Lists:
 
 
 def measure(file: Path, answers: Path, home: str) -> tuple[float, float, int]:
-    """CPU seconds, peak megabytes, and the number of changes. The first call fills the ledger."""
+    """CPU seconds, peak megabytes, and the number of changes. The first call writes the record."""
     collect_less_often()  # as every command does
     provider, started = installed().of("openstack"), time.process_time()
-    kinds, ledger = provider.kinds, SqlLedger(Database(f"sqlite:///{answers}.db"), "estate")
-    records = {record.address: record for record in ledger.records(TARGET)}
+    kinds, stored, records = provider.kinds, answers.with_suffix(".record"), {}
+    if stored.exists():
+        stack_record = content.unpack(stored.read_text())
+        content.check(stack_record, "estate", installed())
+        records = {record.address: record for record in stack_record.objects["openstack"]}
     outline = outline_of(file)
     lists = {name: [] for name in kinds} | json.loads(answers.read_text())
     lives = [live for kind in kinds.values() for live in read(kind, lists)]
@@ -88,7 +89,9 @@ def measure(file: Path, answers: Path, home: str) -> tuple[float, float, int]:
     seconds = time.process_time() - started
     peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
     if not records:
-        reconcile(plan, {"openstack": Site(provider, None, TARGET)}, ledger)
+        present = (d for d in plan.state.decisions.values() if d.live and not d.inline)
+        objects = {"openstack": [record_of(d, d.fields, d.live, ()) for d in present]}
+        stored.write_text(content.pack(content.StackRecord(content.VERSION, "estate", objects)))
     return seconds, peak, len(plan.changes)
 
 

@@ -35,17 +35,16 @@ def main() -> None:
     from trueup.cli.options import Setting, Vars
     from trueup.cli.stack import opened
     from trueup.cli.validate import outline_of, read
-    from trueup.engine.observe import observe
-    from trueup.engine.plan import make_plan
+    from trueup.engine.observe import observe, plan_from
 
     file = Path("estate.yaml")
     outline = outline_of(read(file, Vars()))
     watch.lap("Read and check the file")
     with opened(outline, file, Setting(), writing=False) as run:
-        watch.lap("Lock the stack and log in")
-        snapshots = observe(outline, run.sites, run.ledger)
+        watch.lap("Log in and read the record")
+        readings = observe(outline, run.sites, run.ledger)
         watch.lap("List the cloud")
-        assert not make_plan(outline, snapshots).changes
+        assert not plan_from(outline, readings).changes
         watch.lap("Plan")
 
 

@@ -9,17 +9,17 @@ from typing import Annotated
 
 import yaml
 
+from trueup.engine import records
 from trueup.engine.execute import execute
-from trueup.engine.observe import observe
+from trueup.engine.observe import observe, plan_from
 from trueup.engine.outline import Outline
-from trueup.engine.plan import make_plan
 from trueup.engine.site import Site
 from trueup.files.yaml_stack import parse_untrusted
 from trueup.model.errors import PermanentError
 from trueup.model.fields import Replaces
 from trueup.model.graph import Live
 from trueup.model.kind import Hold, Kind
-from trueup.model.ledger import Target
+from trueup.model.ledger import Memory, Target
 from trueup.model.provider import Provider, Providers
 from trueup.model.resource import Connection, Named, Resource
 
@@ -142,8 +142,14 @@ class Depot:
     def reaches(self, live):
         return True
 
-    def records(self, target):
-        return list(self.ledger.values())
+    def recall(self, target):
+        return Memory(list(self.ledger.values()))
+
+    def claims(self, target, kinds):
+        return {}
+
+    def announce(self, target, records):
+        pass
 
     def write(self, target, put=(), drop=()):
         with self._lock:
@@ -157,8 +163,7 @@ class Depot:
     def plan(self, destroying=False, targets=None, **kinds):
         text = yaml.safe_dump({"stack": "test", "depot": kinds}, sort_keys=False)
         outline = Outline(parse_untrusted(text, "stack.yaml", {}, PROVIDERS), PROVIDERS)
-        snapshots = observe(outline, self._sites, self, settling=False)
-        return make_plan(outline, snapshots, destroying, targets)
+        return plan_from(outline, observe(outline, self._sites, self), destroying, targets)
 
     def actions(self, **kinds):
         return {change.address: change.action for change in self.plan(**kinds).changes}
@@ -166,6 +171,7 @@ class Depot:
     def apply(self, **kinds):
         plan = self.plan(**kinds)
         assert plan.refusals == []
+        records.prepare(plan, self._sites, self)
         return execute(plan, self._sites, self)
 
     @property

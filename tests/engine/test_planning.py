@@ -114,7 +114,7 @@ def test_a_recorded_object_that_lost_its_mark_gets_it_back(depot):
     assert depot.things[shelf["id"]]["mark"] == mark
 
 
-def test_without_a_record_the_twin_in_use_stays_and_one_with_data_needs_consent():
+def test_without_a_record_the_twin_in_use_stays_and_the_other_needs_consent():
     depot, stack = Depot(), {"shelves": {"s": {}}, "safes": {"x": {"shelf": "s"}}}
     depot.apply(**stack)
     (shelf,), (safe,) = depot.all("shelves"), depot.all("safes")
@@ -122,15 +122,18 @@ def test_without_a_record_the_twin_in_use_stays_and_one_with_data_needs_consent(
     depot.put(**safe | {"id": None})
     depot.ledger.clear()
     assert {c.address: c.data_loss for c in depot.plan(**stack).changes} == {
-        "shelves.s": False,
+        "shelves.s": True,
         "safes.x": True,
     }
     depot.apply(**stack)
     assert depot.things.keys() == {shelf["id"], safe["id"]}
 
 
-@pytest.mark.parametrize(("size", "left", "loss"), [(10, 4, True), (10, 5, False), (9, 1, False)])
-def test_deleting_over_half_of_a_stack_of_ten_is_data_loss(size, left, loss):
+@pytest.mark.parametrize(
+    ("size", "left", "loss"),
+    [(10, 4, True), (10, 5, False), (7, 3, True), (4, 1, False), (1, 0, True)],
+)
+def test_deleting_all_of_a_stack_or_over_half_and_at_least_four_needs_consent(size, left, loss):
     depot = Depot()
     depot.apply(shelves={"s${each.key}": {"for_each": size}})
     changes = depot.plan(shelves={"s${each.key}": {"for_each": left}}).changes

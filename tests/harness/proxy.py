@@ -13,6 +13,8 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 DROP = object()
 """A rule's answer that closes the connection without a word."""
 
+_record_images = set()
+
 
 @dataclass
 class Reply:
@@ -54,6 +56,12 @@ class Request:
         """The same request, with these values in its query."""
         return replace(self, target=f"{self.path}?{urlencode(self.query | query, doseq=True)}")
 
+    @property
+    def is_for_record(self):
+        """A write to a stack's record, or to its lease."""
+        text = self.target.encode() + self.body
+        return b"trueup-record" in text or self.path.rpartition("/")[2] in _record_images
+
     def matches(self, method, ending):
         return self.method == method and self.path.endswith(ending)
 
@@ -92,6 +100,8 @@ class Proxy:
                 target = url._replace(scheme="", netloc="").geturl()
                 headers = {k: v for k, v in self.headers.items() if not k.endswith("-Encoding")}
                 request = Request(self.command, url.port, target, headers, self.body(), tls)
+                if request.matches("POST", "/images") and request.is_for_record:
+                    _record_images.add(json.loads(request.body)["id"])
                 proxy.requests.append(request)
                 try:
                     reply = proxy.rule(request) or request.forward()
@@ -130,17 +140,19 @@ class Proxy:
         unused, earlier = threading.Semaphore(), self.rule
 
         def rule(request):
-            hit = request.matches(method, ending) and unused.acquire(blocking=False)
+            hit = request.matches(method, ending) and not request.is_for_record
+            hit = hit and unused.acquire(blocking=False)
             return answer(request) if hit else earlier(request)
 
         self.rule = rule
 
     @contextmanager
-    def ruled_by(self, rule):
+    def ruled_by(self, rule, drain=True):
         earlier, self.rule = self.rule, rule
         try:
             yield
-            self.drain()
+            if drain:
+                self.drain()
         finally:
             self.rule = earlier
 
@@ -150,11 +162,16 @@ class Proxy:
             assert request.answered.wait(180)
 
     def count(self, method, ending):
-        return sum(request.matches(method, ending) for request in self.requests)
+        return sum(r.matches(method, ending) and not r.is_for_record for r in self.requests)
 
     @property
     def writes(self):
-        return [request for request in self.requests if request.writes]
+        """Those to the stack's objects."""
+        return [r for r in self.requests if r.writes and not r.is_for_record]
+
+    @property
+    def record_writes(self):
+        return [r for r in self.requests if r.writes and r.is_for_record]
 
     def close(self):
         """Waits for the requests that are under way."""

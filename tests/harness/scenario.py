@@ -154,9 +154,9 @@ class Suite:
         action = "update" if kind.always_exists else "create"
         check(scenario.restored, kind, action, last_shown(scenario.samples[kind.name]))
 
-    def test_without_the_database_only_a_mark_proves_ownership(self, scenario, kind):
-        assert scenario.forgotten.get(kind.name) == ("delete" if kind.marked else None)
-        check(scenario.remembered, kind, None if kind.marked else "adopt", {})
+    def test_without_the_database_it_is_still_the_stacks(self, scenario, kind):
+        assert scenario.forgotten.get(kind.name) == "delete"
+        check(scenario.remembered, kind, None, {})
         assert same_object(scenario, kind, scenario.restored, scenario.remembered)
 
     def test_it_is_kept_and_then_adopted_by_another_stack(self, scenario, kind):

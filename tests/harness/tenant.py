@@ -162,6 +162,14 @@ class Client:
 
         return until(ready, f"{name} to be {status}")
 
+    def records(self):
+        """The hidden images that hold the records of this project's stacks."""
+        return self.list("images", os_hidden="true", tag="trueup-record")
+
+    def delete_records(self):
+        for image in self.records():
+            self.delete("images", image["id"])
+
     def census(self):
         """How many objects of each kind the project has, where it has any."""
         return {kind: len(items) for kind in COLLECTIONS if (items := self.list(kind))}
@@ -189,6 +197,7 @@ class Tenant(Client):
         super().__init__(sandbox, self.cloud["auth"])
 
     def purge(self):
+        self.delete_records()
         for kind in COLLECTIONS:
             for item in self.list(kind):
                 if not item.get("device_owner", "").startswith("network:"):

@@ -1,14 +1,17 @@
 """A folder with a stack file in it, and the `trueup` command."""
 
+import copy
 import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import yaml
 from click.testing import CliRunner
@@ -60,7 +63,8 @@ class Workspace:
 
     def run(self, *arguments, status=0):
         """In this process, which spares the imports. Asserts the exit status, if given."""
-        with chdir(self.folder):
+        # tempfile reads TMPDIR only once.
+        with chdir(self.folder), patch.object(tempfile, "tempdir", self.env.get("TMPDIR")):
             done = CliRunner().invoke(main, arguments, env=self.env, catch_exceptions=False)
         result = Result(done.exit_code, done.stdout, done.stderr)
         assert status in (None, result.status), f"{result.out[-2000:]}\n{result.err}"
@@ -101,8 +105,19 @@ class Workspace:
     def show(self, *arguments):
         return self.run("show", self.file, "--json", *arguments).json
 
+    def elsewhere(self, same_machine=False):
+        """The same files and login in an empty folder, by default as if on another machine."""
+        other = copy.copy(self)
+        other.folder = Path(tempfile.mkdtemp(dir=self.folder))
+        other.env = self.env | ({} if same_machine else {"TMPDIR": str(other.folder)})
+        for file in self.folder.iterdir():
+            if file.is_file():
+                shutil.copy(file, other.folder)
+        return other
+
     def lose_database(self):
-        shutil.rmtree(self.folder / ".trueup")
+        """From now on it is as if trueup ran in a fresh clone."""
+        shutil.rmtree(self.folder / ".trueup", ignore_errors=True)
 
 
 def by_address(result):

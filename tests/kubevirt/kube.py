@@ -113,9 +113,19 @@ class Kube:
         reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
         eventually(lambda: self.call("POST", reviews, review)["status"]["allowed"])
 
+    def items(self, plural):
+        """Without the stacks' records."""
+        return self.call("GET", f"{self.url(plural)}?labelSelector=!trueup/record")["items"]
+
+    def records(self):
+        return self.call("GET", f"{self.url('secrets')}?labelSelector=trueup/record")["items"]
+
+    def delete_records(self):
+        self.call("DELETE", f"{self.url('secrets')}?labelSelector=trueup/record")
+
     def census(self):
         """The names of all objects in the namespace, by type."""
-        lists = {plural: self.call("GET", self.url(plural))["items"] for plural in ROOTS}
+        lists = {plural: self.items(plural) for plural in ROOTS}
         return {p: [i["metadata"]["name"] for i in items] for p, items in lists.items() if items}
 
     def requests(self):

@@ -40,7 +40,7 @@ def kills_until_done(work, proxy, chance, *command):
         process = work.spawn(*command)
 
         def rule(request, writes=writes, fatal=fatal, moment=moment, process=process):
-            if not request.writes or (turn := next(writes)) < fatal:
+            if not request.writes or request.is_for_record or (turn := next(writes)) < fatal:
                 return None
             if turn == fatal and moment == "after its answer":
                 return None

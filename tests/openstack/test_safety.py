@@ -3,7 +3,6 @@
 import json
 
 from tests.harness.workspace import Workspace
-from tests.openstack.samples.ground import KEYS
 
 SERVER = {"image": "cirros", "flavor": "m1.tiny"}
 
@@ -39,24 +38,13 @@ def test_an_object_of_another_stack_is_not_adopted(member, work):
     assert "belongs to stack 'first', as networks.net" in work.refused()
 
 
-def test_what_can_bear_no_mark_is_not_taken_by_name_while_the_ledger_knows_better(member, work):
-    work.stack(networks={"net": {}})
-    work.apply()
-    member.create("keypairs", name="k", public_key=KEYS[0])
-    work.stack(networks={"net": {}}, keypairs={"k": {"public_key": KEYS[0]}})
-    assert "this keypair exists already. To take it over, set `adopt: true`" in work.refused()
-    work.lose_database()
-    work.apply("--target", "networks.net")
-    assert work.plan() == {"keypairs.k": "adopt"}
-
-
-def test_a_password_is_unverified_without_the_database_but_its_next_edit_counts(admin, work):
+def test_a_password_is_unverified_without_the_record_but_its_next_edit_counts(admin, work):
     def stack(password):
         work.stack(users={"u": {"name": f"{admin.name}-u", "password": password}})
 
     stack("first password")
     work.apply()
-    work.lose_database()
+    admin.delete_records()
     assert work.apply() == {}
     assert "password is unverified" in work.run("plan", work.file, "--check").err
     stack("second password")
@@ -114,7 +102,7 @@ def test_of_two_objects_with_one_mark_the_recorded_one_stays(member, work):
     work.apply()
     first = member.one("networks", "net")
     member.create("networks", name="net", description=first["description"])
-    assert work.apply() == {"networks.net": "delete"}
+    assert work.apply("--allow-loss-of", "networks.net") == {"networks.net": "delete"}
     assert member.one("networks", "net")["id"] == first["id"]
 
 

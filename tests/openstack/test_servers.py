@@ -141,7 +141,8 @@ def test_a_batch_of_one_takes_servers_down_one_after_the_other(member, work, pro
     up = []
 
     def count_those_that_are_up(request):
-        if request.method == "DELETE" or b'"resize"' in request.body:
+        deletes = request.method == "DELETE" and "/servers/" in request.path
+        if deletes or b'"resize"' in request.body:
             servers = member.list("servers")
             idle = (s for s in servers if not s["OS-EXT-STS:task_state"])
             up.append(sum(server["status"] == "ACTIVE" for server in idle))
@@ -185,7 +186,7 @@ def test_a_replacement_keeps_ports_and_volumes_and_a_rebuild_the_id_too(member, 
     log = member.call("compute", "GET", f"/servers/{second['id']}/os-instance-actions")
     assert log[0]["action"] == "rebuild"
     work.lose_database()
-    assert work.plan() == {"keypairs.k": "adopt"}
+    assert work.plan() == {}
 
 
 def test_a_server_with_accents_in_its_name_boots(member, work):

@@ -85,7 +85,7 @@ def test_verbose_shows_each_call_with_its_request_id_and_no_secret(member, work,
     work.stack(networks={"net": {}})
     shown = work.run("apply", work.file, "--yes", "-v").err
     assert re.search(r"^POST http\S+/networks 201 \d+ ms req-[0-9a-f-]+$", shown, re.M)
-    assert len(re.findall(r"^(GET|POST) http", shown, re.M)) == len(proxy.requests)
+    assert len(re.findall(r"^[A-Z]+ http", shown, re.M)) == len(proxy.requests)
     assert member.auth["password"] not in shown
     assert proxy.requests[-1].headers["X-Auth-Token"] not in shown
     assert "\x1b" not in shown

@@ -26,7 +26,7 @@ def inventory(
     found: list[Machine] = []
     for file in dict.fromkeys(files):
         with opened(Outline(read(file, given), installed()), file, setting, writing=False) as run:
-            found += machines(run.settled())
+            found += machines(run.settled(every_kind=True))
     for machine in found:
         if "ansible_host" not in machine.variables:
             terminal.remark(f"note: {machine.address} has no address")

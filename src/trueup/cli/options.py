@@ -27,7 +27,10 @@ def _all(*decorators: Callable[[Command], Command]) -> Callable[[Command], Comma
 consent_options = _all(
     click.option("--allow-data-loss", is_flag=True, help="Consent to every loss in the plan."),
     click.option(
-        "--allow-loss-of", multiple=True, metavar="ADDRESS", help="Consent to this one loss."
+        "--allow-loss-of",
+        multiple=True,
+        metavar="ADDRESS",
+        help="Consent to this loss. `*` matches any text.",
     ),
 )
 

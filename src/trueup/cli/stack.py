@@ -1,10 +1,11 @@
 """The commands for stacks: plan, apply, destroy and show."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import click
 
@@ -18,6 +19,7 @@ from trueup.files.load import is_saved_plan
 from trueup.model.errors import InputError, Problem, RefusedError, TrueupError, did_you_mean
 from trueup.model.provider import installed
 from trueup.stacks import saved
+from trueup.stacks.record.applier import Applier
 from trueup.stacks.run import Consent, Run, check_allowed, open_run
 from trueup.views import plan as plan_view
 
@@ -25,6 +27,10 @@ CHANGES_FOUND = 3
 
 target_option = click.option(
     "--target", "targets", multiple=True, metavar="ADDRESS", help="Only this, and what it needs."
+)
+brief_option = click.option("--brief", is_flag=True, help="Do not show the fields of new objects.")
+take_option = click.option(
+    "--take-from-server", is_flag=True, help="Go on although a server manages this stack."
 )
 new_target_option = click.option(
     "--new-target", is_flag=True, help="Start a second copy in another cloud, project or region."
@@ -37,6 +43,7 @@ new_target_option = click.option(
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save it for apply.")
 @target_option
 @new_target_option
+@brief_option
 @options.var_options
 @options.json_option
 @options.setting_options
@@ -46,6 +53,7 @@ def plan(
     out: Path | None,
     targets: tuple[str, ...],
     new_target: bool,
+    brief: bool,
     given: Vars,
     as_json: bool,
     setting: Setting,
@@ -54,9 +62,10 @@ def plan(
     description = read(file, given)
     if out and out.exists() and out.stat().st_size and not is_saved_plan(out):
         raise InputError(f"--out: {out} is not a saved plan, so it is not overwritten")
-    with opened(outline_of(description), file, setting, False, new_target) as run:
+    applier = _applier(file, description.vars, setting)
+    with opened(outline_of(description), file, setting, False, new_target, applier) as run:
         made = run.plan(targets=targets or None)
-    _show_plan(made, run, as_json)
+    _show_plan(made, run, _Form(as_json, brief))
     if as_json:
         terminal.say_json(_as_json(made, run))
     if made.refusals:
@@ -75,6 +84,8 @@ def plan(
 @options.consent_options
 @target_option
 @new_target_option
+@take_option
+@brief_option
 @options.var_options
 @options.json_option
 @options.setting_options
@@ -85,15 +96,19 @@ def apply(
     allow_loss_of: tuple[str, ...],
     targets: tuple[str, ...],
     new_target: bool,
+    take_from_server: bool,
+    brief: bool,
     given: Vars,
     as_json: bool,
     setting: Setting,
 ) -> None:
     """Make the cloud match FILE: a stack, or a plan that was saved with --out."""
-    consent = Consent(allow_data_loss, allow_loss_of)
+    consent, form = Consent(allow_data_loss, allow_loss_of), _Form(as_json, brief)
     if not is_saved_plan(file):
-        with opened(outline_of(read(file, given)), file, setting, True, new_target) as run:
-            _carry_out(run.plan(targets=targets or None), run, consent, "Apply?", yes, as_json)
+        description = read(file, given)
+        applier = _applier(file, description.vars, setting, take_from_server)
+        with opened(outline_of(description), file, setting, True, new_target, applier) as run:
+            _carry_out(run.plan(targets=targets or None), run, consent, "Apply?", yes, form)
         return
     if targets:
         raise InputError("--target cannot narrow a saved plan. Give it to `plan`.")
@@ -103,9 +118,11 @@ def apply(
     )
     setting = replace(setting, sandbox=setting.sandbox or stored.sandbox)
     beside = stored.file if stored.file.parent.is_dir() else file
-    with opened(outline_of(description), beside, setting, True, new_target=True) as run:
+    applier = _applier(stored.file, None, setting, take_from_server)
+    applier = replace(applier, var_digests=stored.var_digests)
+    with opened(outline_of(description), beside, setting, True, True, applier) as run:
         stored.check_targets(run)
-        _carry_out(stored.current(run), run, consent, "Apply?", yes, as_json)
+        _carry_out(stored.current(run), run, consent, "Apply?", yes, form)
 
 
 @click.command()
@@ -113,6 +130,7 @@ def apply(
 @options.yes_option
 @options.consent_options
 @target_option
+@take_option
 @options.var_options
 @options.json_option
 @options.setting_options
@@ -122,17 +140,21 @@ def destroy(
     allow_data_loss: bool,
     allow_loss_of: tuple[str, ...],
     targets: tuple[str, ...],
+    take_from_server: bool,
     given: Vars,
     as_json: bool,
     setting: Setting,
 ) -> None:
     """Delete everything that the stack in FILE owns, whether or not FILE still lists it."""
-    outline = Outline(read(file, given), installed())
+    description = read(file, given)
+    outline = Outline(description, installed())
     if outline.problems:
         raise InputError(*outline.problems)
-    with opened(outline, file, setting, writing=True) as run:
+    applier = _applier(file, description.vars, setting, take_from_server)
+    with opened(outline, file, setting, writing=True, applier=applier) as run:
         made = run.plan(destroying=True, targets=targets or None)
-        _carry_out(made, run, Consent(allow_data_loss, allow_loss_of), "Destroy?", yes, as_json)
+        consent = Consent(allow_data_loss, allow_loss_of)
+        _carry_out(made, run, consent, "Destroy?", yes, _Form(as_json))
 
 
 @click.command()
@@ -160,9 +182,28 @@ def show(file: Path, address: str | None, given: Vars, as_json: bool, setting: S
         _show_outputs(found.outputs)
 
 
+class _Form(NamedTuple):
+    as_json: bool
+    brief: bool = False
+
+
+def _applier(
+    file: Path, vars: Mapping[str, object] | None, setting: Setting, take_from_server: bool = False
+) -> Applier:
+    take_from = "*" if take_from_server else None
+    return Applier(
+        str(file.absolute()), vars, take_from=take_from, shares_database=bool(setting.db)
+    )
+
+
 @contextmanager
 def opened(
-    outline: Outline, beside: Path, setting: Setting, writing: bool, new_target: bool = False
+    outline: Outline,
+    beside: Path,
+    setting: Setting,
+    writing: bool,
+    new_target: bool = False,
+    applier: Applier | None = None,
 ) -> Iterator[Run]:
     """The clouds can add to a file's mistakes. If they cannot be asked, the mistakes come first."""
     with ExitStack() as stack:
@@ -176,6 +217,7 @@ def opened(
                     database,
                     setting.access(),
                     writing=writing,
+                    applier=applier,
                     new_target=new_target,
                     tell=terminal.remark,
                 )
@@ -187,12 +229,12 @@ def opened(
 
 
 def _carry_out(
-    made: Plan, run: Run, consent: Consent, question: str, yes: bool, as_json: bool
+    made: Plan, run: Run, consent: Consent, question: str, yes: bool, form: _Form
 ) -> None:
     from trueup.cli.progress import progress
 
-    _show_plan(made, run, as_json)
-    result = _as_json(made, run)
+    _show_plan(made, run, form)
+    result, as_json = _as_json(made, run), form.as_json
     try:
         check_allowed(made, consent)
         if made.changes:
@@ -222,13 +264,23 @@ def _carry_out(
         _show_outputs(outputs)
 
 
-def _show_plan(made: Plan, run: Run, as_json: bool) -> None:
+def _show_plan(made: Plan, run: Run, form: _Form) -> None:
     """With --json, stdout is for that alone."""
     where = " and ".join(dict.fromkeys(target.label for target in run.targets)) or "no cloud"
-    lines = [f"Stack '{made.outline.name}' in {where}", "", *plan_view.lines(made.changes)]
-    if not as_json or (made.changes and sys.stderr.isatty()):
-        terminal.say("\n".join(lines), err=as_json)
+    lines = [f"Stack '{made.outline.name}' in {where}"]
+    if last := _last_applied(run):
+        lines += plan_view.last_applied(**last)
+    lines += ["", *plan_view.lines(made.changes, form.brief)]
+    if not form.as_json or (made.changes and sys.stderr.isatty()):
+        terminal.say("\n".join(lines), err=form.as_json)
     show_notes(made)
+
+
+def _last_applied(run: Run) -> dict[str, Any] | None:
+    if not (run.recorder and (last := run.recorder.last_apply)):
+        return None
+    about = {"user": last.user, "host": last.host, "time": last.time, "file": last.file}
+    return about | {"differing_vars": run.recorder.differing_vars}
 
 
 def _show_outputs(outputs: dict[str, object]) -> None:
@@ -240,6 +292,7 @@ def _as_json(made: Plan, run: Run) -> dict[str, object]:
     return {
         "stack": made.outline.name,
         "targets": {target.block: target.label for target in run.targets},
+        "last_applied": _last_applied(run),
         "changes": [change.as_json() for change in made.changes],
         "refusals": [{"address": p.address, "reason": p.message} for p in made.refusals],
         "notes": [{"address": p.address, "note": p.message} for p in made.notes],

@@ -14,6 +14,7 @@ from trueup.model.diff import MARK
 from trueup.model.errors import Path
 from trueup.model.fields import Local, LocalFile, Sensitive
 from trueup.model.mark import Mark
+from trueup.model.resource import Fields
 
 
 def changes(state: Pass, chosen: Iterable[Decision]) -> list[Change]:
@@ -58,7 +59,7 @@ class _Teller:
         if decision.action == "create":
             declared = decision.kind.fields
             changed = {
-                n: (None, v) for n, v in decision.fields.items() if not declared[n].has(Local)
+                n: (None, v) for n, v in _in_full(decision).items() if not declared[n].has(Local)
             }
         for name, (before, after) in changed.items():
             field = decision.kind.fields.get(name)
@@ -77,7 +78,7 @@ class _Teller:
             items = [part for part in parts if part.inline and part.inline.field == name]
             if any(part.action for part in items):
                 after = [
-                    self._item(owner, name, p, p.fields) for p in items if p.action != "delete"
+                    self._item(owner, name, p, _in_full(p)) for p in items if p.action != "delete"
                 ]
                 before = [
                     self._item(owner, name, p, p.live.fields if p.action else p.fields)
@@ -110,6 +111,13 @@ class _Teller:
 
         field = decision.kind.fields.get(name)
         return _known(field.map_references(value, called) if field else value)
+
+
+def _in_full(decision: Decision) -> Fields:
+    """A new part's fields, with those that go without saying, such as a rule's `0.0.0.0/0`."""
+    if decision.action == "create" and decision.kind.owner and decision.entry:
+        return decision.entry.fields | decision.fields
+    return decision.fields
 
 
 def _known(value: Any) -> Any:

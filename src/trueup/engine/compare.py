@@ -7,7 +7,7 @@ from typing import Any
 from trueup.model import facts
 from trueup.model.diff import Diff
 from trueup.model.digest import Digest
-from trueup.model.fields import Field, Local, Replaces, Sensitive, Unordered
+from trueup.model.fields import Additive, Field, Local, Replaces, Sensitive, Unordered
 from trueup.model.graph import Graph, Live
 from trueup.model.kind import Kind
 from trueup.model.ledger import Record
@@ -30,6 +30,8 @@ def compare(
             continue
         if field.has(Sensitive) and before is None and record:
             before = Digest.parse(record.digests.get(name))
+        if field.has(Additive) and isinstance(after, str):  # a fact, which may name none of them
+            before = [id for id in before or () if record and id in record.keys.get(name, ())]
         unreadable = before is None if field.has(Sensitive) else name not in live.fields
         if unreadable and (field.has(Sensitive) or field.has(Replaces)):
             diff.notes.append(_unverified(name))
@@ -39,6 +41,11 @@ def compare(
             keys = {k: v for k, v in (dropped | after).items() if not same(held.get(k), v)}
             if keys:
                 diff.changed[name] = ({key: held.get(key) for key in keys}, keys)
+        elif field.has(Additive) and isinstance(after, list):
+            ours = {*after, *(record.keys.get(name, ()) if record else ())}
+            before = [id for id in before or () if id in ours]
+            if name in forced or {*before} != {*after}:
+                diff.changed[name] = (before, after)
         elif not same(before, after, field):
             diff.changed[name] = (before, after)
         elif record and name in record.assumed and live.fields.get(name) is None:

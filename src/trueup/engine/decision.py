@@ -24,6 +24,8 @@ class Decision:
     entry: Entry | None = None
     live: Live | None = None
     record: Record | None = None
+    leftover: Record | None = None
+    """The record of an object at this address that is no longer there, or never came to be."""
     action: Action | None = None
     fields: Fields = field(default_factory=dict)
     """The managed fields, with ids in references and each fact that is known filled in."""
@@ -35,12 +37,26 @@ class Decision:
     """The one that the object has once the plan is applied."""
     inline: Inline | None = None
     twin: bool = False
+    markless: bool = False
+    """Its kind can bear a mark, but this object is to go without one."""
+    confirmed: bool = False
+    """It has lost its mark, but more than the record says that it is the stack's."""
+    shared: bool = False
+    """Other instances own it too, and the last of them deletes it."""
+    resent: bool = False
+    """See `Record.resent`."""
+    copies: list[str] = field(default_factory=list)
+    """See `Record.copies`."""
+    listed: dict[str, set[str]] = field(default_factory=dict)
+    """For each list of parts, the other people's objects that the stack has joined to it."""
     stale: frozenset[str] = frozenset()
     """Its facts that are known only after apply."""
     foreseen: Fields = field(default_factory=dict)
     """The facts that are known although it is yet to be made."""
     inherited: Fields = field(default_factory=dict)
-    """What is in `fields` only because the object that it replaces has it."""
+    """What it has only because the object that it replaces had it, as a record keeps that."""
+    unseen: set[tuple[str, str]] = field(default_factory=set)
+    """The kind and id of each object that it would inherit if the snapshot had that."""
     unfinished: bool = False
     """This run or an earlier one creates it with inherited or ignored fields."""
     reasons: list[str] = field(default_factory=list)
@@ -61,6 +77,10 @@ class Decision:
         return self.mark is not None
 
     @property
+    def bears_mark(self) -> bool:
+        return self.kind.marked and not self.markless
+
+    @property
     def id(self) -> str:
         """The object's id, or the token for that of the one to be made."""
         return self.live.id if self.live and not self.makes else facts.id_token(self.address)
@@ -77,6 +97,17 @@ class Decision:
             return []
         ignored = () if self.makes else self.entry.options.ignore
         return [n for n in self.kind.parts if n in self.entry.fields and n not in ignored]
+
+    def lets_go(self, name: str, id: str) -> bool:
+        """Whether an object that this field uses now may be free of it after the plan."""
+        if self.removes or name not in self.changed:
+            return self.removes
+        return name not in self.kind.additive or id in self.dropped(name)
+
+    def dropped(self, name: str) -> set[str]:
+        """The ids that leave an `Additive` list."""
+        before, after = self.changed.get(name, ((), ()))
+        return {*(before or ())} - {*(facts.shaped(after) or ())}
 
     def problem(self, message: str, *path: str | int) -> Problem:
         if self.entry:

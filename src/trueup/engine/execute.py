@@ -11,7 +11,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from trueup.engine import records
 from trueup.engine.order import Edge, Step
 from trueup.engine.plan import Plan
 from trueup.engine.poller import Poller, Subject, Waiter
@@ -56,8 +55,7 @@ def execute(
     listener: Callable[[Event], None] = lambda event: None,
     stop: threading.Event | None = None,
 ) -> Outcome:
-    """Once `stop` is set, the running steps finish and no other starts."""
-    records.reconcile(plan, sites, ledger)
+    """Follows `records.prepare`. Once `stop` is set, running steps finish and no other starts."""
     # The spare threads are for polls, which must not queue behind writes.
     with ThreadPoolExecutor(WORKERS * 2) as pool:
         return _Run(plan, sites, ledger, listener, stop or threading.Event(), pool).run()
@@ -167,6 +165,7 @@ class _Run:
                 self._lanes[lane].append(step)
                 return
             self._lanes[lane] = deque()
+        self._writer.announce(step)
         batch = decision.kind.batch_key(fields) if creates else None
         key = step if batch is None else (decision.block, decision.kind.name, batch)
         self._ready.add(step, key)

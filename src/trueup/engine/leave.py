@@ -1,21 +1,14 @@
 """Deciding about the objects that no entry wants."""
 
-from collections.abc import Iterator
-from typing import Any
-
-from trueup.engine.decide import Pass
+from trueup.engine.decide import Pass, unproven
 from trueup.engine.decision import Decision
-from trueup.engine.expansion import label
 from trueup.engine.ownership import Owned
-from trueup.engine.snapshot import Snapshot
+from trueup.engine.parts import decide_parts
 from trueup.model.diff import MARK
-from trueup.model.entry import Entry, Inline
-from trueup.model.errors import Path
-from trueup.model.fields import Parts
+from trueup.model.entry import Entry
+from trueup.model.errors import Problem
 from trueup.model.graph import Live
-from trueup.model.kind import Kind
-
-MASS_DELETE_FROM = 10
+from trueup.model.mark import is_instance_id
 
 
 def decide_leavers(state: Pass, destroying: bool) -> None:
@@ -26,83 +19,108 @@ def decide_leavers(state: Pass, destroying: bool) -> None:
             entry = entries.get(address) or former.get(address)
             _let_go(state, owned, entry if destroying else None)
     for owned in ownership.twins:
-        _let_go(state, owned, None, twin=True)
-    for owner in [*state.decisions.values(), *state.leaving]:
-        for decision in _surplus_parts(state, owner):
-            state.leaving.append(decision)
-            state.claim(decision)
-    _label_mass_delete(state)
+        _let_go_of_twin(state, owned)
+    decide_parts(state)
+    _note_copies(state)
+    _refuse_unproven(state)
+    _label_mass_delete(state, destroying)
 
 
-def _let_go(state: Pass, owned: Owned, entry: Entry | None, twin: bool = False) -> None:
+def _let_go(state: Pass, owned: Owned, entry: Entry | None) -> None:
     """When a stack is destroyed, its file can add to a mark's caution but not take from it."""
     kind, live, mark = owned.kind, owned.live, owned.mark
-    decision = Decision(mark.address, owned.block, kind, entry, live, twin=twin)
-    decision.record = None if twin else owned.record
-    cautious = kind.has_data(live) or not twin
-    if twin:
-        original = state.facing.ownership.by_address[mark.address].live
-        decision.reasons.append(f"{live.id} is a duplicate of {original.id}")
-    if cautious and (mark.keep or (entry and (entry.options.keep or entry.options.existing))):
-        decision.action, decision.changed = "forget", {MARK: (mark, None)}
+    decision = Decision(mark.address, owned.block, kind, entry, live, owned.record)
+    decision.copies = state.copies_at(mark.address)
+    if mark.keep or (entry and (entry.options.keep or entry.options.existing)):
+        _forget(decision, owned)
+    elif not owned.proven:
+        _forget(decision, owned)
+        decision.reasons.append(f"{_called(live)} has lost its mark, so it is left in the cloud")
+    elif not kind.marked and state.matcher.sharers(owned.block, live):
+        _forget(decision, owned)
+        decision.shared = True
+        decision.reasons.append("other instances use it too")
     else:
-        decision.action, decision.data_loss = "delete", kind.has_data(live)
-        if cautious and (mark.protect or (entry and entry.options.protect)):
-            advice = "Remove its mark by hand." if twin else "Apply `protect: false` first."
-            state.findings.refuse(
-                decision, f"{live.id} is protected, so it is not deleted. {advice}"
-            )
+        _delete(decision, owned)
+        if mark.protect or (entry and entry.options.protect):
+            message = f"{live.id} is protected, so it is not deleted. Apply `protect: false` first."
+            state.findings.refuse(decision, message)
+    _add(state, decision, live)
+
+
+def _let_go_of_twin(state: Pass, owned: Owned) -> None:
+    live, mark = owned.live, owned.mark
+    decision = Decision(mark.address, owned.block, owned.kind, live=live, twin=True)
+    original = state.facing.ownership.by_address[mark.address].live
+    decision.reasons.append(f"{_called(live)} is a duplicate of {_called(original)}")
+    if (mark.keep or mark.protect) and owned.kind.has_data(live):
+        _forget(decision, owned)
+    else:
+        _delete(decision, owned)
+    _add(state, decision, live)
+
+
+def _forget(decision: Decision, owned: Owned) -> None:
+    decision.action, decision.changed = "forget", {MARK: (owned.mark, None)}
+    decision.markless = owned.live.mark is None
+
+
+def _delete(decision: Decision, owned: Owned) -> None:
+    decision.action = "delete"
+    decision.data_loss = owned.kind.has_data(owned.live) or not owned.accounted
+    if not owned.accounted:
+        which = "it" if decision.twin else _called(owned.live)
+        decision.reasons.append(f"no request of this stack is known to have made {which}")
+
+
+def _add(state: Pass, decision: Decision, live: Live) -> None:
     if live.blocked:
         state.findings.refuse(decision, f"it cannot be changed now: {live.blocked}")
     state.leaving.append(decision)
     state.claim(decision)
 
 
-def _surplus_parts(state: Pass, owner: Decision) -> Iterator[Decision]:
-    """Those that a managed list does not have, and those that go with a deleted owner."""
-    if owner.live is None or not (owner.removes or owner.resolved):
+def _called(live: Live) -> str:
+    return f"'{live.name}' ({live.id})" if live.name else live.id
+
+
+def _note_copies(state: Pass) -> None:
+    for address, copies in sorted(state.facing.ownership.copies.items()):
+        for copy in (copy for copy in copies if not state.of(copy.block, copy.live)):
+            message = (
+                f"the {copy.kind.noun} {_called(copy.live)} bears a copy of this address's mark, "
+                "and is left as it is. Its owner can take the mark out of it."
+            )
+            state.findings.notes.append(Problem(message, None, address))
+
+
+def _refuse_unproven(state: Pass) -> None:
+    """Nor may one of its parts be written."""
+    owners = state.facing.ownership.by_address.values()
+    doubted = (state.of(owned.block, owned.live) for owned in owners if not owned.proven)
+    by_address = {d.address: d for d in doubted if d and d.action != "forget" and not d.confirmed}
+    if not by_address:
         return
-    snapshot = state.facing.snapshots[owner.block]
-    managed = {*owner.lists, *(owner.record.lists if owner.record and owner.removes else ())}
-    for name, parts in owner.kind.parts.items():
-        kind = state.facing.outline.providers.kind(owner.block, parts.kind)
-        assert kind.owner
-        for live in snapshot.find(kind.name, kind.owner.name, owner.live.id):
-            if state.of(owner.block, live) or not parts.covers(live.fields):
-                continue
-            if name in managed or (
-                owner.removes and (kind.cascades or _joins_own(state, owner, live))
-            ):
-                inline = Inline(owner.address, name)
-                address = inline.address(_label(snapshot, kind, parts, live))
-                yield Decision(
-                    address, owner.block, kind, live=live, action="delete", inline=inline
-                )
+    for decision in [*state.decisions.values(), *state.leaving]:
+        owner = by_address.get(decision.subject)
+        if owner and owner.live and decision.action and not decision.twin:
+            message = f"it cannot be changed: it has lost its mark, and {unproven(owner.live)}"
+            state.findings.refuse(owner, message)
 
 
-def _label(snapshot: Snapshot, kind: Kind[Any], parts: Parts, live: Live) -> str:
-    def name(id: str, target: str, path: Path) -> str:
-        return snapshot.graph.field(target, id, "name") or id
-
-    item = kind.item(parts, live.fields)
-    return label(
-        {n: kind.fields[n].map_references(value, name) for n, value in item.items()}, parts
-    )
-
-
-def _joins_own(state: Pass, owner: Decision, part: Live) -> bool:
-    """With no ledger to ask, a part that joins only the stack's objects is taken for its own."""
-    owned = state.facing.ownership.address_of
-    references = (link for link in state.facing.usage[owner.block].links(part) if not link.needed)
-    twin = (owner.kind.name, owner.live.id if owner.live else "")
-    return all(link.target == twin or (owner.block, *link.target) in owned for link in references)
-
-
-def _label_mass_delete(state: Pass) -> None:
+def _label_mass_delete(state: Pass, destroying: bool) -> None:
+    """A file that deletes this much is more often the wrong file than the right one."""
     size = len(state.facing.ownership.by_address)
-    deleted = [d for d in state.leaving if d.action == "delete" and not (d.inline or d.twin)]
-    if size >= MASS_DELETE_FROM and len(deleted) > size / 2:
-        for decision in deleted:
-            if not decision.data_loss:
-                decision.data_loss = True
-                decision.reasons.append("with over half of the stack")
+    leaving = [d for d in state.leaving if not (d.inline or d.twin)]
+    deleted = [d for d in leaving if d.action == "delete"]
+    most = len(deleted) > size / 2
+    if destroying or is_instance_id(state.facing.outline.name):
+        reason = "with over half of the stack" if most and size >= 10 else None
+    elif len(leaving) == size and not any(d.address in state.decisions for d in leaving):
+        reason = "with all of the stack"
+    else:
+        reason = "with over half of the stack" if most and len(deleted) >= 4 else None
+    for decision in deleted:
+        if reason and not decision.data_loss:
+            decision.data_loss = True
+            decision.reasons.append(reason)

@@ -1,44 +1,62 @@
-"""Reading the clouds: one list for each kind, all at once."""
+"""Reading all of a stack's clouds, as far as its plan needs."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from trueup.engine.inheritance import bequeathed
+from trueup.engine.decision import Decision
 from trueup.engine.outline import Outline
-from trueup.engine.site import Site, in_parallel, read, settle_seconds
+from trueup.engine.plan import Plan, make_plan
+from trueup.engine.reading import Reading
+from trueup.engine.site import Site, in_parallel, settle_seconds
 from trueup.engine.snapshot import Key, Snapshot
-from trueup.model.errors import ForbiddenError
-from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Lists
+from trueup.model.fields import Copied, Local, Parts, Weak
+from trueup.model.kind import Kind
 from trueup.model.ledger import Ledger, Record
-from trueup.model.provider import Demand
 
 
 def observe(
+    outline: Outline, sites: Mapping[str, Site], ledger: Ledger, every_kind: bool = False
+) -> dict[str, Reading]:
+    """The kinds that the file or the ledger names. Others only if they may bear its marks."""
+
+    def reading(block: str) -> Reading:
+        site = sites[block]
+        memory = ledger.recall(site.target)
+        memory = replace(memory, kinds=None) if every_kind else memory
+        claims = partial(ledger.claims, site.target)
+        return Reading(site, outline.demand(block, memory), memory, claims)
+
+    return dict(zip(sites, in_parallel(reading, sites), strict=True))
+
+
+def snapshots_of(readings: Mapping[str, Reading]) -> dict[str, Snapshot]:
+    return {block: reading.snapshot for block, reading in readings.items()}
+
+
+def observe_settled(
     outline: Outline,
     sites: Mapping[str, Site],
     ledger: Ledger,
-    destroying: bool = False,
-    tell: Callable[[str], None] = lambda text: None,
-    settling: bool = True,
-) -> dict[str, Snapshot]:
-    """With `settling`, waits for the requests of a killed run for as long as they may land."""
-    records = {block: ledger.records(site.target) for block, site in sites.items()}
+    destroying: bool,
+    tell: Callable[[str], None],
+) -> dict[str, Reading]:
+    """Waits for the requests of a killed run, for as long as they may land."""
     pause, told = 0.5, False
     while True:
-        taken = in_parallel(
-            lambda b: snapshot_of(sites[b], outline.demand(b, records[b]), records[b]), sites
-        )
-        snapshots = dict(zip(sites, taken, strict=True))
+        readings = observe(outline, sites, ledger)
         waits = {
             record.address: min(record.since - time.time(), 0) + settle_seconds()
-            for block, snapshot in snapshots.items()
-            for record in records[block]
-            if _in_flight(record, sites[block], snapshot, outline, destroying)
-            and abs(time.time() - record.since) < settle_seconds()
+            for block, snapshot in snapshots_of(readings).items()
+            for record in snapshot.records.values()
+            if abs(time.time() - record.since) < settle_seconds()
+            and _in_flight(record, sites[block], snapshot, outline, destroying)
         }
-        if not (waits and settling):
-            return snapshots
+        if not waits:
+            return readings
         if not told:
             tell(
                 f"An earlier run got no answer about {next(iter(waits))}. "
@@ -60,57 +78,49 @@ def _in_flight(
         return False
     if not kind.marked:
         return snapshot.recorded(kind, record) is None
-    marks = (live.mark for live in snapshot.all(record.kind))
+    marks = (live.mark for live in snapshot.all(record.kind) if live.id not in record.copies)
     return not any(m and (m.stack, m.address) == (outline.name, record.address) for m in marks)
 
 
-def snapshot_of(site: Site, demand: Demand, records: list[Record]) -> Snapshot:
-    kinds, cloud = site.provider.kinds, site.cloud
-    cloud.survey(demand)
-    used = demand.kinds | {within for name in demand.kinds if (within := kinds[name].within)}
-    wanted = used | {name for name, kind in kinds.items() if kind.marked}
-    wanted |= {joined for name in used for joined in kinds[name].joins}
-    wanted |= {name for name, kind in kinds.items() if kind.within in wanted}
-
-    def listed(name: str) -> list[Raw] | None:
-        try:
-            return list(kinds[name].list(cloud))
-        except ForbiddenError:
-            if name in used:
-                raise
-            return None
-
-    names = [name for name in kinds if name in wanted]
-    answers = zip(names, in_parallel(listed, names), strict=True)
-    lists = {name: raws for name, raws in answers if raws is not None}
-    graph, unlisted = _without_gaps(site, lists, records)
-    lives = (live for name in lists for live in graph.all(name) if isinstance(live, Live))
-    beyond = {(live.kind, live.id) for live in lives if not cloud.reaches(live)} - unlisted
-    return Snapshot(cloud.home, cloud.label, graph, {r.address: r for r in records}, beyond)
-
-
-def _without_gaps(site: Site, lists: Lists, records: list[Record]) -> tuple[Graph, set[Key]]:
-    """A gap in a list proves nothing. Only a 404 does. Also returns what had to be asked for."""
-    kinds, cloud = site.provider.kinds, site.cloud
-    raws = {name: [*lists.get(name, ())] for name in kinds}
-    recorded = {(record.kind, record.id) for record in records if record.id}
-    bequests = {key for record in records for key in bequeathed(kinds, record)}
-    asked: set[Key] = set()
-    answered: list[Live] = []
+def plan_from(
+    outline: Outline,
+    readings: Mapping[str, Reading],
+    destroying: bool = False,
+    targets: Collection[str] | None = None,
+) -> Plan:
+    """Before something is taken away, all that could use it or go with it is read too."""
     while True:
-        lives = [live for name in lists for live in read(kinds[name], raws)]
-        graph = Graph([*answered, *lives], cloud.defaults)
-        # What the cloud would delete along with an object must not go unseen either.
-        owned = (live for live in lives if live.mark or (live.kind, live.id) in recorded)
-        consumed = {key for live in owned for key in kinds[live.kind].consumes(live)}
-        known = recorded | {(name, id) for name, id in consumed | bequests if name in lists}
-        missing = [key for key in known - asked if not graph.get(*key)]
-        asked.update(missing)
-        answers = in_parallel(lambda key: kinds[key[0]].get(cloud, key[1]), missing)
-        if not any(answers):
-            return graph, asked
-        # Their parts, and the objects that they are joined to, were read without them.
-        for (name, _), raw in zip(missing, answers, strict=True):
-            if raw:
-                raws[name].append(raw)
-                answered.append(kinds[name].read(raw))
+        plan = make_plan(outline, snapshots_of(readings), destroying, targets)
+        going: defaultdict[str, set[str]] = defaultdict(set)
+        objects: defaultdict[str, set[Key]] = defaultdict(set)
+        for decision in [*plan.state.decisions.values(), *plan.state.leaving]:
+            if decision.removes or decision.withdraws:
+                going[decision.block].add(decision.kind.name)
+                objects[decision.block].update(_affected(decision))
+        widened = [
+            readings[block].widen(_users(names, outline.providers.of(block).kinds), objects[block])
+            for block, names in going.items()
+        ]
+        if not any(widened):
+            return plan
+
+
+def _users(going: set[str], kinds: Mapping[str, Kind[Any]]) -> set[str]:
+    """These kinds, and those whose objects can stand in the way of their deletion."""
+    users = set(going)
+    for kind in kinds.values():
+        used = {*kind.may_use}
+        for field in kind.fields.values():
+            if not any(map(field.has, (Copied, Local, Parts, Weak))):
+                used.update(target for _, target in field.references)
+        if used & going:
+            users.add(kind.name)
+    return users
+
+
+def _affected(decision: Decision) -> Iterator[Key]:
+    """What the cloud deletes along with the object, and what its replacement may take over."""
+    kind, live = decision.kind, decision.live
+    if live and decision.removes:
+        yield from kind.consumes(live)
+    yield from decision.unseen

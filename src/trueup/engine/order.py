@@ -118,6 +118,7 @@ class _Steps:
         self.down.update({part: self.down[owner] for part, owner in carried.items()})
         self._order_up()
         self._order_down(spread, split)
+        self._order_shared_addresses()
         self._order_unknown_parts()
         self._order_batches()
         self._order_for_room()
@@ -161,7 +162,7 @@ class _Steps:
         by_id = {(d.block, d.kind.name, d.id): d for d in state.decisions.values() if d.manages}
         for address, decision in state.decisions.items():
             step = self.up[decision]
-            for other in state.facing.outline.follows[address]:
+            for other in state.facing.outline.follows.get(address, ()):
                 if other in state.decisions:
                     step.follow(self.up[state.decisions[other]], Edge.LINK)
             if not step.writes:
@@ -185,6 +186,13 @@ class _Steps:
                     letting_go.fields |= {release.field}
                     if steps is first and release.waiter.live:
                         letting_go.lost |= {release.waiter.live.id}
+
+    def _order_shared_addresses(self) -> None:
+        """An address has one record, so its old object goes before it takes over another."""
+        for old in self._state.leaving:
+            new = self._state.decisions.get(old.address)
+            if new and not (old.twin or old.inline):
+                self.up[new].follow(self.down.get(old) or self.up[old], Edge.LINK)
 
     def _order_unknown_parts(self) -> None:
         """A part whose key is not known yet may turn out to be one that is being deleted."""

@@ -1,7 +1,7 @@
 """A description written out and put in order, with every mistake that needs no cloud to find."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import islice
@@ -15,7 +15,7 @@ from trueup.model.entry import Entry, check_word
 from trueup.model.errors import MAX_PROBLEMS, TOO_MANY_PROBLEMS, Problem, did_you_mean
 from trueup.model.fields import SensitiveKeys
 from trueup.model.kind import Kind
-from trueup.model.ledger import Record
+from trueup.model.ledger import Memory
 from trueup.model.masking import Mask
 from trueup.model.provider import Demand, Providers
 from trueup.model.sensitive import secrets_in
@@ -55,7 +55,8 @@ class Outline:
     def kind(self, entry: Entry) -> Kind[Any]:
         return self.providers.kind(entry.block, entry.kind)
 
-    def demand(self, block: str, records: Sequence[Record]) -> Demand:
+    def demand(self, block: str, memory: Memory) -> Demand:
+        records = [*memory.records, *(r.successor for r in memory.records if r.successor)]
         kinds = {record.kind for record in records}
         names: defaultdict[str, set[str]] = defaultdict(set)
         described: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
@@ -71,7 +72,7 @@ class Outline:
                 for reference, target, _ in kind.fields[name].referred(entry.fields[name]):
                     if not facts.pending(reference):
                         names[target].update([reference] if isinstance(reference, str) else [])
-        places = frozenset(record.place for record in records if record.place)
+        places = memory.places | {record.place for record in records if record.place}
         ids = {record.id: record.kind for record in records if record.id}
         return Demand(
             self.name, frozenset({*kinds, *names}), dict(names), places, dict(described), ids

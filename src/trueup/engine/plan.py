@@ -16,6 +16,7 @@ from trueup.engine.ownership import Ownership
 from trueup.engine.snapshot import Snapshot
 from trueup.engine.spread import Spread, spread
 from trueup.model.change import Change
+from trueup.model.diff import MARK
 from trueup.model.errors import InputError, Path, Problem, did_you_mean
 from trueup.model.graph import Graph
 from trueup.model.resource import Fields
@@ -29,6 +30,9 @@ class Plan:
     refusals: list[Problem] = field(default_factory=list)
     """While there is one, the plan is not applied."""
     notes: list[Problem] = field(default_factory=list)
+    destroying: bool = False
+    narrowed: bool = False
+    """It has only some of the changes that the stack needs."""
 
     @property
     def outline(self) -> Outline:
@@ -64,6 +68,8 @@ def make_plan(
         steps,
         list(dict.fromkeys(_masked(outline, problem) for _, problem in refusals)),
         list(dict.fromkeys(_masked(outline, note) for note in state.findings.notes)),
+        destroying,
+        targets is not None,
     )
 
 
@@ -84,18 +90,20 @@ def settle(
     usage = {block: Usage(s, outline.providers.of(block)) for block, s in snapshots.items()}
     facing = Facing(outline, snapshots, usage, Ownership(outline, snapshots, usage))
     forced: defaultdict[str, set[str]] = defaultdict(set)
+    entries = [] if destroying else [e for e in outline.entries.values() if e.block in snapshots]
+    earlier, stable = None, False
     while True:
-        state = Pass(facing, forced)
-        for entry in () if destroying else outline.entries.values():
-            if entry.block in snapshots:
-                state.decide(entry)
+        state = Pass(facing, forced, earlier)
+        for entry in entries:
+            state.decide(entry)
         decide_leavers(state, destroying)
         found = spread(state)
         new = {
             address: names - forced.get(address, set()) for address, names in found.forced.items()
         }
-        if not any(new.values()):
+        if not any(new.values()) and (stable or not state.inherits):
             return state, found, forced
+        earlier, stable = state, not any(new.values())
         for address, names in new.items():
             forced[address] |= names
 
@@ -108,10 +116,15 @@ def _check(state: Pass) -> Iterator[Problem]:
     for decision in state.decisions.values():
         if decision.mark and decision.resolved:
             mistakes = _mistakes(decision, state.graphs[decision.block])
-            if decision.kind.marked:
+            if decision.bears_mark and _writes_mark(decision):
                 kept = decision.live.fields if decision.live and not decision.makes else {}
                 mistakes += decision.kind.check_mark(kept | decision.fields, decision.mark)
             yield from (decision.problem(message, *path) for path, message in mistakes)
+
+
+def _writes_mark(decision: Decision) -> bool:
+    """What others have added to a description is no mistake of the file's."""
+    return decision.makes or bool(decision.changed.keys() & {MARK, "name", "description"})
 
 
 def _mistakes(decision: Decision, graph: Graph) -> list[tuple[Path, str]]:

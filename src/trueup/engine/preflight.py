@@ -13,16 +13,13 @@ from trueup.model.kind import Intended
 
 def preflight(plan: Plan, sites: Mapping[str, Site]) -> list[Problem]:
     subjects = {change.address for change in plan.changes}
-    decisions = {
-        d.address: d
-        for d in [*plan.state.leaving, *plan.state.decisions.values()]
-        if d.action and d.subject in subjects
-    }
-    twins = [d for d in plan.state.leaving if d.twin and d.subject in subjects]
+    every = [*plan.state.leaving, *plan.state.decisions.values()]
+    acting = [d for d in every if d.action and d.subject in subjects]
+    decisions = {d.address: d for d in acting}
     intended: defaultdict[str, defaultdict[str, list[Intended]]] = defaultdict(
         lambda: defaultdict(list)
     )
-    for decision in dict.fromkeys([*decisions.values(), *twins]):
+    for decision in acting:
         intended[decision.block][decision.kind.name].append(_intended(decision))
     checks: list[Callable[[], Iterable[tuple[str, str]]]] = []
     for block, by_kind in intended.items():

@@ -1,12 +1,13 @@
 """What one cloud holds, and what the ledger remembers of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from trueup.model.errors import TrueupError
 from trueup.model.graph import Graph, Live
 from trueup.model.kind import Kind
-from trueup.model.ledger import Record
+from trueup.model.ledger import Claim, Claims, Record
 
 Key = tuple[str, str]
 """An object's kind and id."""
@@ -22,6 +23,11 @@ class Snapshot:
     """Objects that can be referred to, but lie where the stack's marks do not count."""
     offline: bool = False
     """No cloud was asked, so a name that is not in the stack may well be there."""
+    from_cloud: bool = False
+    """See `Memory.from_cloud`."""
+    claims: Claims = field(default_factory=dict)
+    unsearched: Mapping[str, TrueupError] = field(default_factory=dict)
+    """The kinds that were to be searched for marks, and could not be listed."""
     _identities: dict[str, dict[str, list[Live]]] = field(default_factory=dict)
 
     def get(self, kind: str, id: str | None) -> Live | None:
@@ -41,6 +47,9 @@ class Snapshot:
             for live in self.all(kind.name):
                 index.setdefault(kind.identity(live.fields), []).append(live)
         return self._identities[kind.name].get(identity or "", [])
+
+    def other_owners(self, live: Live, stack: str) -> list[Claim]:
+        return [each for each in self.claims.get((live.kind, live.id), ()) if each.stack != stack]
 
     def recorded(self, kind: Kind[Any], record: Record) -> Live | None:
         """The object that a record names by its id, or that its intent has made."""

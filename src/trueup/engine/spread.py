@@ -48,9 +48,12 @@ def spread(state: Pass) -> Spread:
 def name_of(state: Pass, block: str, live: Live) -> str:
     """An object, for someone who has to go and look for it."""
     decision = state.of(block, live)
-    if decision and not decision.inline:
+    if decision and not decision.inline and (decision.manages or decision.action):
         return f"{decision.address}{', which is kept' if decision.action == 'forget' else ''}"
     kind: Kind[Any] = state.facing.outline.providers.kind(block, live.kind)
+    others = state.facing.snapshots[block].other_owners(live, state.facing.outline.name)
+    if others:
+        return f"{others[0].address} of stack '{others[0].stack}'"
     if kind.owner:
         owner_kind, owner_id = kind.owner.references[0][1], live.fields.get(kind.owner.name)
         if owner := state.facing.snapshots[block].get(owner_kind, owner_id):
@@ -69,7 +72,7 @@ def _check_users(state: Pass, decision: Decision, live: Live, found: Spread) -> 
             state.findings.refuse(decision, message)
         elif holder is decision or not (decision.removes or link.of in decision.withdraws):
             continue
-        elif holder and (holder.removes or link.field in holder.changed):
+        elif holder and holder.lets_go(link.field, live.id):
             found.downs.append(Release(holder, link.field, decision, link.soft))
         elif holder and not link.soft and _finds_another(state, holder, link):
             found.forced[holder.address].add(link.field)
@@ -126,13 +129,21 @@ def _check_holds(state: Pass, found: Spread) -> None:
                 _hand_over(state, decision, hold, found)
 
 
+def _gives_up(state: Pass, holder: Decision, hold: Hold) -> bool:
+    graph = state.graphs[holder.block]
+    if holder.removes or hold.field not in holder.kind.additive:
+        return holder.removes or hold.field in holder.changed
+    staying = {hold.field: graph.field(holder.kind.name, holder.id, hold.field)}
+    return all(each.scope != hold.scope for each in holder.kind.holds(staying, graph))
+
+
 def _hand_over(state: Pass, decision: Decision, hold: Hold, found: Spread) -> None:
     block = decision.block
     for theirs, live in state.facing.usage[block].holders.against(hold):
         holder = state.of(block, live)
         if holder is decision:
             continue
-        if holder and (holder.removes or theirs.field in holder.changed):
+        if holder and _gives_up(state, holder, theirs):
             found.handovers.append(Release(holder, theirs.field, decision))
         else:
             overlap = "is taken by" if theirs.what == hold.what else f"overlaps {theirs.what} of"

@@ -19,7 +19,8 @@ from trueup.model.errors import PermanentError, TemporaryError
 from trueup.model.fields import Sensitive
 from trueup.model.graph import Live, Raw
 from trueup.model.kind import Kind, Pause, Waiting, Write
-from trueup.model.ledger import Ledger, Record, Verb
+from trueup.model.ledger import Ledger, Record
+from trueup.model.mark import is_instance_id
 from trueup.model.resource import Fields
 
 PAUSES = (0.1, 0.5, 1.0, 2.0, 4.0, 8.0, 8.0, 8.0)
@@ -66,7 +67,18 @@ class Writer:
         if step.verb == "create":
             return self._create(steps)
         others = {"delete": self._delete, "refresh": self._refresh, "conclude": self._conclude}
+        if _decision(step).shared and _decision(step).action == "forget":
+            return self._delete(step)  # the others may have let go of it since the plan
         return others.get(step.verb, self._update)(step)
+
+    def announce(self, step: Step) -> None:
+        """Called once a step is ready, so that its intent is saved with those of the others."""
+        decision = _decision(step)
+        if step.verb not in ("create", "update") or decision.inline or decision.twin:
+            return
+        if records.is_announced_late(decision):
+            record = records.announced(decision, self.fields(decision))
+            self._ledger.announce(self._sites[decision.block].target, [record])
 
     def _write(self, step: Step) -> Write:
         decision = _decision(step)
@@ -74,11 +86,12 @@ class Writer:
         return Write(
             decision.address,
             self.fields(decision),
-            None if decision.inline else decision.mark,
+            None if decision.inline or decision.markless else decision.mark,
             self._graphs[decision.block],
             frozenset(decision.changed),
             {name: self._plan.outline.named(value) for name, value in written.items()},
-            frozenset(decision.lists),
+            frozenset([*decision.lists, *(decision.inherited.keys() & decision.kind.parts.keys())]),
+            _dropped(decision),
             report=lambda text: self._report(step, text),
         )
 
@@ -109,6 +122,8 @@ class Writer:
                 raise
         known = [replace(intended[a], id=live.id, place=live.place) for a, live in made.items()]
         self._ledger.write(site.target, (record for record in known if not record.inline), made)
+        for step, write in writes.items():
+            _decision(step).resent = intended[write.address].resent
         # What a rejected batch left unmade is tried singly, so that only the culprit fails.
         return {
             step: self._finish(step, write, made[write.address])
@@ -122,7 +137,7 @@ class Writer:
         kind: Kind[Any],
         site: Site,
         writes: list[Write],
-        intended: Mapping[str, Record],
+        intended: dict[str, Record],
         made: dict[str, Live],
     ) -> Waiting[None]:
         """Fill `made`. No request is sent again before looking for what the last one made."""
@@ -146,7 +161,9 @@ class Writer:
         for tries, pause in enumerate([*PAUSES, None]):
             if not (batch := missing()):
                 return
-            self._ledger.write(site.target, (_intent(intended[w.address], "create") for w in batch))
+            self._ledger.write(
+                site.target, (records.intent(intended[w.address], "create") for w in batch)
+            )
             try:
                 for write, raw in zip(batch, kind.create(site.cloud, batch), strict=True):
                     made[write.address] = kind.read(raw)
@@ -157,6 +174,9 @@ class Writer:
                 yield Pause(error.delay or pause, str(error))
                 while (yield from search()) and time.monotonic() < deadline:
                     yield Pause(1, "no answer yet; looking for what the request made")
+                intended |= {
+                    w.address: replace(intended[w.address], resent=True) for w in missing()
+                }
             except PermanentError:
                 # An earlier try may have landed, and an equal part is the same part.
                 if not (tries or kind.owner) or (yield from search()):
@@ -184,9 +204,9 @@ class Writer:
                 write.fields[name] = dict.fromkeys(after) | write.fields[name]
         if not decision.inline:
             self._record(
-                decision, _intent(records.in_doubt(decision, write.fields, live), "update")
+                decision, records.intent(records.in_doubt(decision, write.fields, live), "update")
             )
-        if kind.marked or write.changed - {MARK}:
+        if decision.bears_mark or write.changed - {MARK}:
             raw = yield from self._retrying(
                 step, live, lambda fresh: kind.update(cloud, write, fresh)
             )
@@ -194,19 +214,19 @@ class Writer:
         if decision.manages and not decision.inline:
             self._record(decision, records.record_of(decision, write.fields, live, write.changed))
         else:
-            self._record(decision, drop=True)
+            self._record(decision, *records.between(decision), drop=True)
         return None
 
     def _detach(self, step: Step, live: Live) -> Waiting[None]:
         decision = _decision(step)
         kind, cloud = decision.kind, self._sites[decision.block].cloud
         graph = self._graphs[decision.block]
-        mark = live.mark or decision.mark
-        write = Write(decision.address, decision.fields, mark, graph, step.fields, lost=step.lost)
+        mark, lost = live.mark or decision.mark, step.lost | _dropped(decision)
+        write = Write(decision.address, decision.fields, mark, graph, step.fields, lost=lost)
         record = replace(
             records.in_doubt(decision, decision.fields, live), detached=sorted(step.fields)
         )
-        self._record(decision, _intent(record, "detach"))
+        self._record(decision, records.intent(record, "detach"))
         decision.record = record
 
         def detach(fresh: Live) -> Waiting[Raw]:
@@ -218,11 +238,9 @@ class Writer:
         decision = _decision(step)
         kind, live, cloud = decision.kind, decision.live, self._sites[decision.block].cloud
         assert live
-        record = decision.record or Record(
-            decision.address, kind.name, inline=bool(decision.inline)
-        )
-        record = replace(record, id=live.id, place=live.place, intent=None)
-        self._record(decision, _intent(replace(record, inherited=decision.inherited), "delete"))
+        record = records.before_delete(decision)
+        doubtful = replace(record, inherited=decision.inherited)
+        self._record(decision, records.intent(doubtful, "delete"))
 
         def delete(fresh: Live) -> Waiting[None]:
             own = {
@@ -233,7 +251,8 @@ class Writer:
             return kind.delete(cloud, replace(fresh, fields=fresh.fields | own))
 
         try:
-            yield from self._retrying(step, live, delete, gone_is_done=True)
+            if not self._is_shared(decision, live):
+                yield from self._retrying(step, live, delete, gone_is_done=True)
         except PermanentError:
             self._record(decision, *([] if record.inline else [record]), drop=True)
             raise
@@ -242,6 +261,15 @@ class Writer:
         if self.lives.get(decision.address) is live:
             del self.lives[decision.address]
         return None
+
+    def _is_shared(self, decision: Decision, live: Live) -> bool:
+        """Asked after the intent is recorded, so that of two last users, one deletes it."""
+        stack = self._plan.outline.name
+        if decision.kind.marked or decision.inline or not is_instance_id(stack):
+            return False
+        claims = self._ledger.claims(self._sites[decision.block].target, [live.kind])
+        others = (claim.stack for claim in claims.get((live.kind, live.id), ()))
+        return any(other != stack and is_instance_id(other) for other in others)
 
     def _refresh(self, step: Step) -> Work:
         decision = _decision(step)
@@ -291,7 +319,7 @@ class Writer:
         readable = {n: v for n, v in write.fields.items() if not kind.fields[n].has(Sensitive)}
         differing = compare(kind, readable, live, None, write.graph).changed
         ignored = [f"{n} is {differing[n][0]!r}" for n in differing if n in written]
-        if kind.marked and live.mark != write.mark:
+        if decision.bears_mark and live.mark != write.mark:
             ignored.append("its ownership mark is not as it was sent")
         if ignored:
             raise PermanentError(f"the cloud accepted the request, but {', and '.join(ignored)}")
@@ -303,8 +331,8 @@ def _decision(step: Step) -> Decision:
     return step.decision
 
 
-def _intent(record: Record, verb: Verb) -> Record:
-    return replace(record, intent=verb, since=time.time())
+def _dropped(decision: Decision) -> frozenset[str]:
+    return frozenset(id for name in decision.kind.additive for id in decision.dropped(name))
 
 
 def _patiently(read: Callable[[], T]) -> Waiting[T]:

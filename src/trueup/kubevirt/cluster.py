@@ -11,10 +11,11 @@ from trueup.kubevirt.client.api import Api, Query
 from trueup.kubevirt.client.discovery import Discovery
 from trueup.kubevirt.client.errors import ConflictError, DeniedError, NotFoundError
 from trueup.kubevirt.client.watch import Watch
-from trueup.kubevirt.objects.marks import STACK_LABEL, stack_label
+from trueup.kubevirt.objects.marks import STACK_LABEL, is_record, stack_label
 from trueup.kubevirt.objects.ownership import FORMER_MANAGER, MANAGER
 from trueup.kubevirt.objects.paths import at
 from trueup.kubevirt.objects.types import NAMESPACE, SUPPLIERS, ApiType, Location
+from trueup.kubevirt.records import SecretRecords
 from trueup.model.errors import ForbiddenError, PermanentError, TemporaryError
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.kind import Intended
@@ -37,6 +38,7 @@ class Cluster:
         self.home: str = settings.get("namespace") or self.api.login.namespace
         self.id = f"{self.api.login.url} {self.home}"
         self.label = f"{self.api.name} (namespace {self.home})"
+        self.records = SecretRecords(self.api, self.home)
         self.defaults: dict[str, Any] = {"namespace": self.home, "cluster": self.api.login.url}
         self.demand = Demand("")
         self.namespaces = [self.home]
@@ -124,7 +126,8 @@ class Cluster:
                 f"{self.api.name} does not have {supplier}: it serves no {type.plural} "
                 f"in {type.api_version}"
             ) from None
-        return [self.located(type, type.stamp(raw)) for page in pages for raw in page]
+        found = (raw for page in pages for raw in page if not is_record(raw))
+        return [self.located(type, type.stamp(raw)) for raw in found]
 
     def read(self, location: Location, uid: str | None = None) -> Raw | None:
         """None if it is gone, though another object may have taken its name."""

@@ -27,6 +27,10 @@ class Unordered:
     """A list that compares as a set."""
 
 
+class Additive:
+    """A list of references that others add to as well. The stack removes only what it put there."""
+
+
 class Sensitive:
     """Never printed or stored; only a salted hash of it is kept."""
 

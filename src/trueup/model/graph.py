@@ -37,6 +37,8 @@ class Live(Node):
     """It is at work, though nothing links to it."""
     incidental: bool = False
     """The cloud made it unasked, so it stands in the way of no delete."""
+    declared: bool = False
+    """A part with a note that some stack has an entry for it, so its owner's list leaves it."""
     blocked: str | None = None
     """Why it cannot be read in full or changed at present."""
 

@@ -4,12 +4,22 @@ import json
 from collections.abc import Callable, Generator, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Final, Generic, NamedTuple, TypeVar
 
 from trueup.model.diff import Diff
 from trueup.model.entry import Entry
 from trueup.model.errors import Path
-from trueup.model.fields import Derived, Field, Local, Owner, Parts, Place, Sensitive, fields_of
+from trueup.model.fields import (
+    Additive,
+    Derived,
+    Field,
+    Local,
+    Owner,
+    Parts,
+    Place,
+    Sensitive,
+    fields_of,
+)
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.mark import Mark
 from trueup.model.resource import Fields, Resource
@@ -17,6 +27,9 @@ from trueup.model.resource import Fields, Resource
 C = TypeVar("C")
 
 _NO_FACTS = (Sensitive, Parts, Local, Derived)
+
+LOST: Final = object()
+"""Stands for a value that a replacement cannot take over. The plan names its field."""
 
 Lists = Mapping[str, Sequence[Raw]]
 Mistakes = Iterable[tuple[Path, str]]
@@ -63,7 +76,7 @@ class Write:
     lists: frozenset[str] = frozenset()
     """The lists of parts that the stack manages whole."""
     lost: frozenset[str] = frozenset()
-    """In a detach, the ids of the objects to let go of."""
+    """The ids of the objects to let go of: in a detach, and in an `Additive` list."""
     report: Callable[[str], None] = lambda text: None
     """Tells the user how a long call is getting on."""
 
@@ -126,7 +139,13 @@ class Kind(Generic[C]):
     always_exists: ClassVar[bool] = False
     """The cloud has one whether or not anybody made it, so taking it over needs no consent."""
     joins: ClassVar[tuple[str, ...]] = ()
-    """Other kinds to list with it: those that `found` reads, and those that may use it."""
+    """The other kinds whose lists `found` reads."""
+    reads: ClassVar[tuple[str, ...]] = ()
+    """The other kinds that its hooks look for in the graph, even if no field names them."""
+    may_use: ClassVar[tuple[str, ...]] = ()
+    """The kinds that it can depend on without a reference. It is listed before one is deleted."""
+    personal: ClassVar[bool] = False
+    """Each user has objects of their own, and sees no others."""
     facts: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """Facts beyond `id` and the fields, each with the fields that it follows.
 
@@ -172,6 +191,25 @@ class Kind(Generic[C]):
     def fact_names(self) -> list[str]:
         shown = (f.name for f in self.fields.values() if not any(map(f.has, _NO_FACTS)))
         return list(dict.fromkeys(["id", *self.facts, *shown]))
+
+    @property
+    def may_hold_data(self) -> bool:
+        """Some kinds judge by the object, which cannot be asked once it is gone."""
+        return self.holds_data or type(self).has_data is not Kind.has_data
+
+    @cached_property
+    def additive(self) -> list[str]:
+        return [name for name, f in self.fields.items() if f.has(Additive)]
+
+    @cached_property
+    def inheritable(self) -> frozenset[str]:
+        """In a natural key, a field that is left out means none."""
+        return self.plain_fields - {*self.key}
+
+    @cached_property
+    def plain_fields(self) -> frozenset[str]:
+        """Those that are both written and read back."""
+        return frozenset(f.name for f in self.fields.values() if not any(map(f.has, _NO_FACTS)))
 
     # Reading
 
@@ -221,9 +259,13 @@ class Kind(Generic[C]):
         """The facts that are certain before the object is made."""
         return {}
 
-    def inherit(self, live: Live, wanted: Fields) -> Fields:
-        """What a replacement takes over from the old object, where the file is silent."""
-        return {}
+    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        """What a replacement takes over from the old object where the file is silent, or LOST.
+
+        A value that `check` objects to, or that refers to something which goes, is lost too.
+        """
+        held = {name: live.fields.get(name) for name in self.inheritable}
+        return {name: value for name, value in held.items() if value not in (None, "", [], {})}
 
     def consumes(self, live: Live) -> Iterable[tuple[str, str]]:
         """The kind and id of each object that the cloud deletes along with this one."""
@@ -251,6 +293,12 @@ class Kind(Generic[C]):
     def lane(self, fields: Fields, live: Live | None) -> Hashable | None:
         """Steps that share a lane run one at a time."""
         return None
+
+    def joined_by(self, fields: Fields, graph: Graph) -> Sequence[tuple[str, str]]:
+        """The kind and id of each object that a part takes hold of for its owner."""
+        held = dict.fromkeys(hold.field for hold in self.holds(fields, graph))
+        references = (self.fields[name].referred(fields.get(name)) for name in held)
+        return [(kind, id) for found in references for id, kind, _ in found]
 
     def brief(self, fields: Fields) -> Fields:
         """The fields as a person would write them, without those that go without saying."""

@@ -1,15 +1,15 @@
-"""The ledger: intents, ids, and whatever else a cloud cannot hold."""
+"""The ledger: intents, ids, and whatever else a mark cannot say."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from trueup.model.resource import Fields
 
 Verb = Literal["create", "update", "detach", "delete"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Record:
     """What is remembered about one address."""
 
@@ -26,7 +26,7 @@ class Record:
     assumed: list[str] = field(default_factory=list)
     """Those of them that were never written, and whose hashes only serve to notice an edit."""
     keys: Mapping[str, list[str]] = field(default_factory=dict)
-    """The keys that the stack has set in each map."""
+    """The keys that the stack has set in each map, and the ids that it has put in some lists."""
     lists: list[str] = field(default_factory=list)
     """The lists of parts that the stack manages whole."""
     detached: list[str] = field(default_factory=list)
@@ -40,6 +40,14 @@ class Record:
     since: float = 0.0
     inline: bool = False
     """An inline part is its owner's, so its record lasts only as long as its intent."""
+    resent: bool = False
+    """Its create was sent again after one that got no answer, which may have made a duplicate."""
+    copies: list[str] = field(default_factory=list)
+    """The ids of other people's objects that bear a copy of its mark."""
+    successor: "Record | None" = None
+    """In an announced replacement, the record that holds once this object is gone."""
+    user: str | None = None
+    """Whose it is, for a kind of which each user has objects of their own."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +60,46 @@ class Target:
     settings: Fields
 
 
+class Claim(NamedTuple):
+    """A stack's ledger names an object."""
+
+    stack: str
+    address: str
+
+
+Claims = Mapping[tuple[str, str], Sequence[Claim]]
+"""By the object's kind and id."""
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What a ledger has of one target."""
+
+    records: Sequence[Record] = ()
+    from_cloud: bool = False
+    """It is from the stack record: it names every object, but any member could have edited it."""
+    kinds: frozenset[str] | None = None
+    """Other kinds that may bear the stack's marks. None stands for all."""
+    places: frozenset[str] = frozenset()
+    """Other places that may have its objects."""
+
+
 class Ledger(Protocol):
-    """One stack's memory. Threads may share it, and each call is durable when it returns."""
+    """One stack's memory. Threads may share it."""
 
-    def targets(self) -> list[Target]:
-        """The targets that hold records."""
+    def recall(self, target: Target) -> Memory: ...
 
-    def records(self, target: Target) -> list[Record]: ...
+    def claims(self, target: Target, kinds: Collection[str]) -> Claims:
+        """The objects of these kinds that any stack means to keep, as far as can be known."""
+
+    def announce(self, target: Target, records: Iterable[Record]) -> None:
+        """Intents that will follow, so that one save can cover many.
+
+        Each record must be right before, during and after the writes to its address.
+        """
 
     def write(self, target: Target, put: Iterable[Record] = (), drop: Iterable[str] = ()) -> None:
-        """Drop some addresses and put some records, all or nothing."""
+        """Drop some addresses and put some records, all or nothing.
+
+        When it returns, each intent is durable, or else the record that announced it is.
+        """

@@ -15,7 +15,8 @@ class Mask:
         """What a map has under one of `keys` is hidden whole, whatever it is."""
         self._keys = frozenset(keys)
         texts = {secret for secret in secrets if len(secret) >= _SHORTEST}
-        texts |= {base64.b64encode(text.encode(errors="replace")).decode() for text in texts}
+        encoded = {base64.b64encode(text.encode(errors="replace")).decode() for text in texts}
+        texts |= encoded | {repr(text)[1:-1] for text in texts}  # as an exception quotes it
         self._texts = sorted(texts, key=len, reverse=True)
 
     def __call__(self, value: Any) -> Any:

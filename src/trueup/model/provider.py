@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from trueup.model.graph import Graph, Live
 from trueup.model.kind import Intended, Kind
 from trueup.model.portrait import Portrait
+from trueup.model.record_store import RecordStore
 from trueup.model.resource import Connection, Fields
 
 
@@ -44,6 +45,8 @@ class Demand:
     """By kind, the fields of each entry, with their facts not filled in."""
     recorded: Mapping[str, str] = field(default_factory=dict)
     """The ids in the ledger, each with its kind."""
+    searched: frozenset[str] = frozenset()
+    """Kinds that are listed only in case they bear the stack's marks. Their lists may fail."""
 
 
 class Cloud(Protocol):
@@ -63,6 +66,9 @@ class Cloud(Protocol):
     @property
     def defaults(self) -> Mapping[str, Any]:
         """See `Graph.defaults`."""
+
+    @property
+    def records(self) -> RecordStore: ...
 
     def survey(self, demand: Demand) -> None:
         """Settle where to look. Called before any kind is listed."""

@@ -1,29 +1,25 @@
 """Raw calls to OpenStack's services: JSON in and out, with retries and paging."""
 
-import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import requests
 from urllib3.exceptions import NewConnectionError
 
+from trueup.model.cloud_clock import CloudClock
 from trueup.model.errors import PermanentError, TemporaryError
 from trueup.model.graph import Raw
 from trueup.model.provider import Access
 from trueup.model.resource import Fields
+from trueup.model.retry import PAUSES, with_retries
 from trueup.openstack import replies
 from trueup.openstack.login import Login
 from trueup.openstack.replies import DeniedError, NotFoundError, RejectedError
 
 MICROVERSIONS = {"compute": "compute 2.79", "block-storage": "volume 3.42"}
-PAUSES = (0.1, 0.3, 1.0, 2.0, 4.0)
-"""Between the tries of one call, unless the cloud asks for another."""
-PATIENCE_SECONDS = 300
-"""How long one call keeps honouring Retry-After."""
 
 _SECRET_KEYS = ("password", "user_data")
-
-T = TypeVar("T")
 
 
 class Api:
@@ -40,7 +36,9 @@ class Api:
             self._login.http.hooks["response"].append(self._report)
         self.name = self._login.name
         self.region = self._login.region
-        self.token = _patiently(self._login.token, PAUSES[:3])
+        self.clocks: defaultdict[str, CloudClock] = defaultdict(CloudClock)
+        """By service."""
+        self.token = with_retries(self._login.token, pauses=PAUSES[:3])
         """The first token, which tells the user, the project, the roles and the catalog."""
 
     def close(self) -> None:
@@ -85,6 +83,7 @@ class Api:
                 )
             except requests.RequestException as error:
                 raise self._silence(service, method, url, error) from None
+            self.clocks[service].set(response.headers.get("Date"))
             if response.status_code == 401:
                 self._login.forget(token)
             return response
@@ -95,7 +94,12 @@ class Api:
                 response = send()
             return _answer(service, response, body)
 
-        return _patiently(once, PAUSES, repeatable=method != "POST" and not data)
+        def may_repeat(error: TemporaryError) -> bool:
+            if isinstance(error, _NotSentError):
+                return True
+            return method != "POST" and not data and not isinstance(error, _StaleError)
+
+        return with_retries(once, may_repeat)
 
     def find(self, service: str, path: str, **options: Any) -> Any:
         """GET, with None for a 404."""
@@ -128,6 +132,7 @@ class Api:
     ) -> list[Raw]:
         """Every page of a list."""
         items: list[Raw] = []
+        asked: list[Mapping[str, Any]] = []
         while True:
             body = self.call(service, "GET", path, query=query, project=project)
             if not isinstance(body, dict) or not isinstance(body.get(key), list):
@@ -136,10 +141,11 @@ class Api:
             following = replies.next_page(body, key)
             if body.get("truncated") and not following:
                 raise PermanentError(f"the {service} service cut its list of {key} short")
-            if following and following == query:
-                raise PermanentError(f"the {service} service repeats a page of {key}")
-            if not following or not body[key]:
+            if not following:
                 return items
+            if following in asked:
+                raise PermanentError(f"the {service} service repeats a page of {key}")
+            asked.append(following)
             query = {**(query or {}), **following}
 
     def _silence(self, service: str, method: str, url: str, error: Exception) -> Exception:
@@ -165,21 +171,6 @@ class _NotSentError(TemporaryError):
 
 class _StaleError(TemporaryError):
     """If-Match failed. The same request would fail again; its caller must read anew."""
-
-
-def _patiently(call: Callable[[], T], pauses: tuple[float, ...], repeatable: bool = True) -> T:
-    left, deadline = list(pauses), time.monotonic() + PATIENCE_SECONDS
-    while True:
-        try:
-            return call()
-        except TemporaryError as error:
-            safe = repeatable or isinstance(error, _NotSentError)
-            if isinstance(error, _StaleError) or not safe or not left:
-                raise
-            pause = error.delay or left.pop(0)
-            if time.monotonic() + pause > deadline:
-                raise PermanentError(f"{error}; it asks to wait {pause:.0f} s more") from None
-            time.sleep(pause)
 
 
 def _answer(service: str, response: requests.Response, sent: Any) -> Any:

@@ -2,18 +2,22 @@
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
+from urllib.parse import quote
 
-from trueup.model.errors import ForbiddenError, PermanentError
+from trueup.model.errors import ForbiddenError, PermanentError, TemporaryError
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.kind import Intended, Kind
 from trueup.model.mark import unmarked
 from trueup.model.provider import Access, Demand
 from trueup.model.resource import Fields
+from trueup.model.retry import optional
 from trueup.openstack.api import Api
 from trueup.openstack.capacity import over_quota
 from trueup.openstack.identity.base import PAGE
+from trueup.openstack.records import ImageRecords
 
 
 class Cloud:
@@ -31,10 +35,12 @@ class Cloud:
             "project": self.home,
             "domain": token.project_domain_id,
             "user": token.user_id,
+            "admin": self.is_admin,
         }
         region = api.region or self._first_region()
         self.id = " ".join([self._public_identity_url(), self.home, region])
         self.label = f"cloud '{api.name}' (project {token.project_name}, region {region})"
+        self.records = ImageRecords(api, self.home, region)
         self.demand = Demand("")
         self._surveyed: list[Raw] = []
         self.scope = [self.home]
@@ -43,12 +49,18 @@ class Cloud:
     def survey(self, demand: Demand) -> None:
         self.demand = demand
         self._surveyed = []
-        self._surveyed = projects = self.take_projects()
+        if "projects" in demand.kinds:
+            self._surveyed = self.take_projects()
+        elif "projects" in demand.searched:
+            with suppress(PermanentError, TemporaryError), optional():
+                self._surveyed = self.take_projects()
+        projects = [*self._surveyed]
         recorded = {id for id, kind in demand.recorded.items() if kind == "projects"}
         unlisted = (recorded | demand.places) - {self.home, *(p["id"] for p in projects)}
         projects += filter(None, map(self._project, sorted(unlisted)))
         others = (p for p in projects if p["id"] in demand.places or self.concerns("projects", p))
         self.scope = list(dict.fromkeys([self.home, *(project["id"] for project in others)]))
+        self._surveyed = projects if self._surveyed else []
 
     def take_projects(self) -> list[Raw]:
         """Those that the user can see. The survey's list serves the next call as well."""
@@ -61,7 +73,9 @@ class Cloud:
     def _project(self, id: str) -> Raw | None:
         """None if it is gone, or if the user has no role in it."""
         try:
-            reply = self.api.find("identity", f"/projects/{id}", project=self.acting_in(id))
+            reply = self.api.find(
+                "identity", f"/projects/{quote(id, safe='')}", project=self.acting_in(id)
+            )
         except ForbiddenError:
             return None
         return reply["project"] if reply else None

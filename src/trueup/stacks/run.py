@@ -1,32 +1,43 @@
-"""One run of a stack: connected to its clouds, and holding its lock."""
+"""One run of a stack: connected to its clouds, with its ledger."""
 
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 
+from trueup.engine import records
 from trueup.engine.decide import Pass
 from trueup.engine.execute import Event, Outcome, execute
-from trueup.engine.observe import observe
+from trueup.engine.observe import observe, observe_settled, plan_from, snapshots_of
 from trueup.engine.outline import Outline
-from trueup.engine.plan import Plan, make_plan, settle
+from trueup.engine.plan import Plan, settle
 from trueup.engine.preflight import preflight
-from trueup.engine.site import Site, in_parallel
+from trueup.engine.site import Site
 from trueup.engine.standing import Standing, standing
 from trueup.model.errors import InputError, RefusedError
 from trueup.model.ledger import Ledger, Target
+from trueup.model.mark import is_instance_id
 from trueup.model.provider import Access
-from trueup.model.resource import Fields
+from trueup.stacks.connect import connector, sites_of_instance, sites_of_stack
+from trueup.stacks.record.applier import Applier
+from trueup.stacks.record.ledger import RecordLedger
+from trueup.stacks.record.recorder import Recorder
 from trueup.store.database import Database
 from trueup.store.ledger import SqlLedger
 
 
 @dataclass(frozen=True)
 class Consent:
-    """To the loss of data: all of it, or that at some addresses."""
+    """To the loss of data: all of it, or that at some addresses, in which `*` matches any text."""
 
     everything: bool = False
     addresses: Collection[str] = ()
+
+    def covers(self, address: str) -> bool:
+        patterns = (pattern for pattern in self.addresses if "*" in pattern)
+        matches = any(fnmatchcase(address, pattern) for pattern in patterns)
+        return self.everything or address in self.addresses or matches
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,8 @@ class Run:
     sites: dict[str, Site]
     ledger: Ledger
     tell: Callable[[str], None]
+    recorder: Recorder | None = None
+    """None for an instance of a service, which has no record."""
 
     @property
     def targets(self) -> list[Target]:
@@ -42,20 +55,22 @@ class Run:
 
     def plan(self, destroying: bool = False, targets: Collection[str] | None = None) -> Plan:
         """Writes nothing. Raises InputError with every mistake that the clouds bring to light."""
-        snapshots = observe(self.outline, self.sites, self.ledger, destroying, self.tell)
-        plan = make_plan(self.outline, snapshots, destroying, targets)
+        readings = observe_settled(self.outline, self.sites, self.ledger, destroying, self.tell)
+        plan = plan_from(self.outline, readings, destroying, targets)
         plan.refusals += preflight(plan, self.sites)
+        if self.recorder:
+            plan.notes[:0] = self.recorder.notes(plan)
         return plan
 
     def standing(self) -> Standing:
         return standing(self.settled())
 
-    def settled(self) -> Pass:
+    def settled(self, every_kind: bool = False) -> Pass:
         """Each address with its object, as the clouds have it at this moment."""
         if self.outline.problems:
             raise InputError(*self.outline.problems)
-        snapshots = observe(self.outline, self.sites, self.ledger, settling=False)
-        return settle(self.outline, snapshots)[0]
+        readings = observe(self.outline, self.sites, self.ledger, every_kind)
+        return settle(self.outline, snapshots_of(readings))[0]
 
     def apply(
         self,
@@ -65,7 +80,13 @@ class Run:
         stop: threading.Event | None = None,
     ) -> Outcome:
         check_allowed(plan, consent)
-        return execute(plan, self.sites, self.ledger, listener, stop)
+        records.prepare(plan, self.sites, self.ledger)
+        stop = stop or threading.Event()
+
+        def carry_out() -> Outcome:
+            return execute(plan, self.sites, self.ledger, listener, stop)
+
+        return self.recorder.apply(plan, carry_out) if self.recorder else carry_out()
 
 
 def check_allowed(plan: Plan, consent: Consent) -> None:
@@ -73,8 +94,7 @@ def check_allowed(plan: Plan, consent: Consent) -> None:
     if plan.refusals:
         raise RefusedError(*plan.refusals)
     losses = {change.address: None for change in plan.changes if change.data_loss}
-    lacking = [a for a in losses if not (consent.everything or a in consent.addresses)]
-    if lacking:
+    if lacking := [address for address in losses if not consent.covers(address)]:
         named = ", ".join(lacking[:10]) + (f" and {len(lacking) - 10} more" if lacking[10:] else "")
         advice = "Pass --allow-data-loss, or --allow-loss-of ADDRESS for each."
         raise RefusedError(f"Nothing was changed: data would be lost in {named}. {advice}")
@@ -87,36 +107,35 @@ def open_run(
     access: Access,
     *,
     writing: bool,
+    applier: Applier | None = None,
     new_target: bool = False,
     tell: Callable[[str], None] = lambda text: None,
 ) -> Iterator[Run]:
-    """Runs that only read share the lock."""
+    """An instance is locked in the database at once, and a stack in its record by `apply`."""
+    access = replace(access, writing=writing)
     with ExitStack() as closing:
-        closing.enter_context(database.lock(f"stack '{outline.name}'", shared=not writing))
-        ledger = SqlLedger(database, outline.name)
-        known = ledger.targets()
+        if is_instance_id(outline.name):
+            closing.enter_context(database.lock(f"stack '{outline.name}'", shared=not writing))
+            rows = SqlLedger(database, outline.name)
+            sites = sites_of_instance(outline, rows, connector(outline, access, closing))
+            yield Run(outline, sites, rows, tell)
+            return
+        ledger, applier = (
+            RecordLedger(outline.name, outline.providers, database),
+            applier or Applier(),
+        )
 
-        def connect(block: str, settings: Fields) -> Site:
-            provider = outline.providers.of(block)
-            cloud = provider.connect(settings, replace(access, writing=writing))
-            closing.callback(cloud.close)
-            return Site(provider, cloud, Target(block, cloud.id, cloud.label, settings))
+        def gate(cloud: str) -> None:
+            access.gate(cloud)
+            ledger.check_lease()
 
-        # A block that has left the file is still visited, to delete what the stack has there.
-        blocks = {target.block: target.settings for target in known} | outline.blocks
-        connected = in_parallel(lambda item: connect(*item), blocks.items())
-        sites = dict(zip(blocks, connected, strict=True))
-        if not new_target:
-            _check_targets(outline.name, [site.target for site in connected], known)
-        yield Run(outline, sites, ledger, tell)
-
-
-def _check_targets(stack: str, reached: list[Target], known: list[Target]) -> None:
-    for target in reached:
-        others = [other for other in known if other.block == target.block]
-        if others and target.id not in (other.id for other in others):
-            raise RefusedError(
-                f"stack '{stack}' lives in {others[0].label}, but this run reached {target.label}"
-                f"{', at another address' if target.label == others[0].label else ''}. "
-                "To start a second copy there on purpose, pass --new-target."
-            )
+        connect = connector(outline, replace(access, gate=gate), closing)
+        sites = sites_of_stack(outline, ledger, connect, new_target)
+        for home in ledger.homes.values():
+            if writing:
+                home.wait_until_free(tell)
+            if writing and home.record:
+                applier.check(home.record)
+        for site in sites.values():
+            ledger.migrate(site.target, outline.entries)
+        yield Run(outline, sites, ledger, tell, Recorder(ledger, sites, applier))

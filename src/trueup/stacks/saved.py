@@ -17,6 +17,7 @@ from trueup.model.errors import InputError, Position, Problem, RefusedError
 from trueup.model.masking import Mask
 from trueup.model.provider import Providers
 from trueup.stacks import portable, stored
+from trueup.stacks.record.applier import digests_of
 from trueup.stacks.run import Run
 
 VERSION = 2
@@ -54,6 +55,7 @@ def save(
             _public(source.assignments, json.dumps(stack, ensure_ascii=False), outline.mask)
         ),
         "var_files": [portable.portable(file, folder) for file in source.var_files],
+        "var_digests": digests_of(description.vars),
         "sandbox": sandbox,
         "targets": {target.block: [target.id, target.label] for target in run.targets},
         "changes": [
@@ -114,6 +116,15 @@ class SavedPlan:
     @property
     def sandbox(self) -> bool:
         return bool(self.content["sandbox"])
+
+    @property
+    def var_digests(self) -> dict[str, str] | None:
+        digests = self.content.get("var_digests")
+        return (
+            {name: str(text) for name, text in digests.items()}
+            if isinstance(digests, dict)
+            else None
+        )
 
     @property
     def addresses(self) -> list[str]:

@@ -1,13 +1,14 @@
-"""The ledger, in SQL."""
+"""The ledger of an instance, or of a stack that has no record yet, and where each stack lives."""
 
 import dataclasses
 import threading
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 
 import sqlalchemy as sa
 
-from trueup.model.ledger import Record, Target
+from trueup.model.ledger import Claim, Claims, Memory, Record, Target
 from trueup.store.database import Database, metadata
 
 targets = sa.Table(
@@ -18,6 +19,8 @@ targets = sa.Table(
     sa.Column("target", sa.Text, primary_key=True),
     sa.Column("label", sa.Text, nullable=False),
     sa.Column("settings", sa.JSON, nullable=False),
+    # The stack's ledger is in its record there, and this row only remembers the place.
+    sa.Column("has_record", sa.Boolean),
 )
 records = sa.Table(
     "stack_records",
@@ -29,6 +32,7 @@ records = sa.Table(
     sa.Column("kind", sa.Text, nullable=False),
     sa.Column("id", sa.Text),
     sa.Column("details", sa.JSON, nullable=False),
+    sa.Index(None, "target", "kind"),
 )
 
 _DETAILS = [f.name for f in dataclasses.fields(Record) if f.name not in records.c]
@@ -43,8 +47,10 @@ class SqlLedger:
         self._noted: set[tuple[str, str]] = set()
 
     def targets(self) -> list[Target]:
+        """Those where the stack has something."""
         same = (records.c[name] == targets.c[name] for name in ("stack", "block", "target"))
-        query = sa.select(targets).where(targets.c.stack == self._stack, sa.exists().where(*same))
+        in_use = sa.or_(targets.c.has_record, sa.exists().where(*same))
+        query = sa.select(targets).where(targets.c.stack == self._stack, in_use)
         with self._database.read() as connection:
             rows = connection.execute(query.order_by(targets.c.block, targets.c.target))
             return [Target(row.block, row.target, row.label, row.settings) for row in rows]
@@ -53,6 +59,33 @@ class SqlLedger:
         with self._database.read() as connection:
             rows = connection.execute(sa.select(records).filter_by(**self._key(target)))
             return [Record(row.address, row.kind, row.id, **row.details) for row in rows]
+
+    def recall(self, target: Target) -> Memory:
+        return Memory(self.records(target))
+
+    def claims(self, target: Target, kinds: Collection[str]) -> Claims:
+        found = defaultdict(list)
+        query = sa.select(records).where(records.c.target == target.id, records.c.kind.in_(kinds))
+        if kinds:
+            with self._database.read() as connection:
+                for row in connection.execute(query):
+                    if not (row.details.get("inline") or row.details.get("intent") == "delete"):
+                        found[row.kind, row.id].append(Claim(row.stack, row.address))
+        return found
+
+    def announce(self, target: Target, records: Iterable[Record]) -> None:
+        """Each write is cheap enough to be made by itself."""
+
+    def hand_over(self, visited: Sequence[Target], with_record: Collection[str]) -> None:
+        """The stack's records now hold what was here. `with_record` names the blocks in use."""
+        with self._database.write() as connection:
+            for target in visited:
+                key = self._key(target)
+                connection.execute(records.delete().filter_by(**key))
+                connection.execute(targets.delete().filter_by(**key))
+                if target.block in with_record:
+                    about = {"label": target.label, "settings": target.settings, "has_record": True}
+                    connection.execute(targets.insert().values(key | about))
 
     def write(self, target: Target, put: Iterable[Record] = (), drop: Iterable[str] = ()) -> None:
         key = self._key(target)

@@ -22,14 +22,14 @@ LOOKS: dict[Action, tuple[str, str]] = {
 _WIDEST_ADDRESS, _WIDEST_FIELD = 44, 48
 
 
-def lines(changes: Sequence[Change]) -> Iterator[str]:
+def lines(changes: Sequence[Change], brief: bool = False) -> Iterator[str]:
     """With colours, which the terminal may drop."""
     if not changes:
         yield "No changes."
         return
     rank = {action: index for index, action in enumerate(LOOKS)}
     ordered = sorted(changes, key=lambda c: (c.data_loss, rank[c.action], c.downtime))
-    details = [[] if c.action == "create" else [*_differences(c.fields)] for c in ordered]
+    details = [_details(change, brief) for change in ordered]
     address_width = min(max(len(change.address) for change in changes), _WIDEST_ADDRESS)
     field_width = min(max((len(each[0]) for each in details if each), default=0), _WIDEST_FIELD)
     for change, (first, *rest) in zip(ordered, (each or [""] for each in details), strict=True):
@@ -41,6 +41,16 @@ def lines(changes: Sequence[Change]) -> Iterator[str]:
         yield from (" " * (address_width + 6) + more for more in rest)
     yield ""
     yield summary(changes)
+
+
+def last_applied(
+    user: str, host: str, time: str, file: str | None, differing_vars: Sequence[str]
+) -> Iterator[str]:
+    yield printable(f"Last applied by {user} on {host} at {time}{f', from {file}' if file else ''}")
+    if differing_vars:
+        yield style(
+            printable(f"Vars that differ from then: {', '.join(differing_vars)}"), bold=True
+        )
 
 
 def summary(changes: Sequence[Change]) -> str:
@@ -58,6 +68,23 @@ def _remark(change: Change) -> str:
     if change.action in ("adopt", "forget", "replace") or (change.action == "delete" and remark):
         remark = ": ".join(filter(None, (change.action, remark)))
     return style(remark, fg="red", bold=True) if change.data_loss else remark
+
+
+def _details(change: Change, brief: bool) -> list[str]:
+    if change.action != "create":
+        return [*_differences(change.fields)]
+    return [] if brief else [*_settings(change)]
+
+
+def _settings(change: Change) -> Iterator[str]:
+    """A new object's fields. A name that is just its key says nothing."""
+    key = change.address.rpartition(".")[2]
+    for each in change.fields:
+        path, value = printable(each.path), each.after
+        if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+            yield from (f"{path}: + {flow(item)}" for item in value)
+        elif (each.path, value) != ("name", key):
+            yield f"{path}: {flow(value)}"
 
 
 def _differences(fields: Sequence[FieldChange]) -> Iterator[str]:

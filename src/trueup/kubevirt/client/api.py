@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlencode
 
@@ -11,13 +11,13 @@ from urllib3.exceptions import ConnectTimeoutError, HTTPError, SSLError
 
 from trueup.kubevirt.client.errors import error_for, message_in
 from trueup.kubevirt.client.login import Login
+from trueup.model.cloud_clock import CloudClock
 from trueup.model.errors import PermanentError, TemporaryError, TrueupError
 from trueup.model.graph import Raw
 from trueup.model.provider import Access
 from trueup.model.resource import Fields
+from trueup.model.retry import with_retries
 
-PAUSES = (0.1, 0.3, 1.0, 2.0, 4.0)
-"""Between the tries of a read or a dry run."""
 PAGE = 500
 TIMEOUT = Timeout(connect=10, read=120)
 
@@ -31,13 +31,14 @@ class Api:
         self.login = Login(settings, access)
         self.name = f"cluster '{self.login.name}'"
         self._trace, self._gate = access.trace, access.gate
+        self.clock = CloudClock()
 
     def close(self) -> None:
         self.login.http.clear()
 
     def get(self, path: str, query: Query | None = None, accept: str = "application/json") -> Raw:
         headers = {"Accept": accept, "Accept-Encoding": "gzip"}
-        return _patiently(lambda: self._content(self.open("GET", path, query, headers)))
+        return with_retries(lambda: self._content(self.open("GET", path, query, headers)))
 
     def list(self, path: str, query: Query | None = None) -> tuple[list[Raw], str]:
         """Every item, and the version to watch from."""
@@ -53,7 +54,7 @@ class Api:
             paging["continue"] = token
 
     def send(
-        self, method: str, path: str, body: Raw, query: Query | None = None, form: str = "json"
+        self, method: str, path: str, body: object, query: Query | None = None, form: str = "json"
     ) -> Raw:
         headers = {"Accept": "*/*", "Content-Type": f"application/{form}"}
         # Without escapes: an apply is read as YAML, which rejects JSON's surrogate pairs.
@@ -62,7 +63,7 @@ class Api:
         def once() -> Raw:
             return self._content(self.open(method, path, query, headers, content))
 
-        return _patiently(once) if "dryRun" in (query or ()) else once()
+        return with_retries(once) if "dryRun" in (query or ()) else once()
 
     def open(
         self,
@@ -89,6 +90,7 @@ class Api:
             refusal = response.data if response.status >= 300 else None
         except HTTPError as error:
             raise self._broken(error) from None
+        self.clock.set(response.headers.get("Date"))
         if self._trace:
             took = (time.monotonic() - started) * 1000
             self._trace(f"{method} {self.login.url}{target} {response.status} {took:.0f} ms")
@@ -121,12 +123,3 @@ class Api:
         if isinstance(error, SSLError) and "CERTIFICATE" in str(error):
             return PermanentError(message)
         return TemporaryError(message, unanswered=not isinstance(error, ConnectTimeoutError))
-
-
-def _patiently(call: Callable[[], Raw]) -> Raw:
-    for pause in PAUSES:
-        try:
-            return call()
-        except TemporaryError as error:
-            time.sleep(min(error.delay or pause, 30))
-    return call()

@@ -36,6 +36,14 @@ def places_under(root: str) -> dict[str, tuple[str, ...]]:
 class GuestKind(ObjectKind):
     root: ClassVar[str]
     """The path of the guest's spec."""
+    may_use = (
+        "data_volumes",
+        "instance_types",
+        "manifests",
+        "network_attachments",
+        "preferences",
+        "secrets",
+    )
     has_dependents = True
     usual_seconds = 30
 

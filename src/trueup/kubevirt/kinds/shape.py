@@ -159,6 +159,9 @@ class Shape(Kind["Cluster"]):
         identity = self.identity_in(fields)
         return [Hold("name", identity, f"the name '{identity.name}'")]
 
+    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        return {}
+
     def identity_in(self, fields: Fields) -> Identity:
         return Identity(key_of(self.head(fields)), fields.get("namespace"), fields.get("name", ""))
 

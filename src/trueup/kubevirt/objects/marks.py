@@ -7,6 +7,7 @@ from trueup.model.graph import Raw
 from trueup.model.mark import Mark, unmarked
 
 STACK_LABEL = "trueup/stack"
+RECORD_LABEL = "trueup/record"
 MARK: Keys = ("metadata", "annotations", "trueup/mark")
 APPLIED: Keys = ("metadata", "annotations", "trueup/applied")
 STACK: Keys = ("metadata", "labels", STACK_LABEL)
@@ -51,6 +52,11 @@ def mark_of(raw: Raw) -> Mark | None:
 def controller_of(raw: Raw) -> Raw | None:
     owners = items_at(raw, "metadata.ownerReferences")
     return next((owner for owner in owners if owner.get("controller")), None)
+
+
+def is_record(raw: Raw) -> bool:
+    """A stack's record, or its Lease."""
+    return at(raw, ("metadata", "labels", RECORD_LABEL)) is not None
 
 
 def is_deleting(raw: Raw) -> bool:

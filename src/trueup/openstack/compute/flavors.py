@@ -102,13 +102,10 @@ class Flavors(OpenStackKind):
             if value := fields.get(name):
                 yield Hold(name, ("flavor", name, value.casefold()), f"the {name} '{value}'")
 
-    def inherit(self, live: Live, wanted: Fields) -> Fields:
-        held = {
-            name: live.fields.get(name) for name in (*SIZES, "public", "projects", "extra_specs")
-        }
-        if wanted.get("public"):
-            del held["projects"]
-        return {name: value for name, value in held.items() if value or value is False}
+    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().inherit(live, wanted, graph)
+        del held["id"]  # with it, the flavor could never be changed again
+        return held
 
     def choose(self, query: Fields, candidates: Sequence[Live]) -> Sequence[Live]:
         fitting = (live for live in candidates if fits(query, live.fields))

@@ -35,6 +35,7 @@ class Keypairs(OpenStackKind):
 
     resource, service, path, singular = Keypair, "compute", "/os-keypairs", "keypair"
     marked, key, facts = False, ("name",), {"fingerprint": ()}
+    personal = True
 
     def read(self, raw: Raw) -> Live:
         return super().read(raw | {"id": raw["name"], "public_key": raw["public_key"].strip()})

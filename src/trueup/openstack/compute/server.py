@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from trueup.model.entry import Entry
 from trueup.model.errors import InputError, Path, Problem
 from trueup.model.fields import (
+    Additive,
     Api,
     Copied,
     Derived,
@@ -85,8 +86,8 @@ class Server(Described):
     boot_options: Annotated[BlockDevice | None, Api(None), Derived(), Replaces()] = None
     ports: Annotated[Sequence[Named[Port]] | None, Api(None)] = None
     """All of its ports, in the order of its NICs."""
-    volumes: Annotated[Sequence[Named[Volume]] | None, Api(None), Unordered()] = None
-    """All of its volumes but the one that it boots from."""
+    volumes: Annotated[Sequence[Named[Volume]] | None, Api(None), Unordered(), Additive()] = None
+    """The volumes to attach, beside the one that it boots from. Those of others are left."""
     networks: Annotated[Sequence[Named[Network]] | None, Local()] = None
     """Shorthand for `ports.<server>-eth0`, `-eth1`, and so on. They come before `ports`."""
     security_groups: Annotated[

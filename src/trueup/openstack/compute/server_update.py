@@ -176,7 +176,7 @@ class Update:
         if (wanted := self._wanted.get("volumes")) is None:
             return
         held = self._live.fields["volumes"]
-        for volume in (volume for volume in held if volume not in wanted):
+        for volume in (volume for volume in held if volume in self._write.lost):
             with gone_is_fine(), conflicts_pass(400):
                 self._call("DELETE", "os-volume_attachments", volume)
             yield Until("volumes", volume, lambda raw: self._attachment(raw, wanted=False))

@@ -11,7 +11,7 @@ from trueup.model.digest import Digest
 from trueup.model.entry import Entry
 from trueup.model.errors import PermanentError
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import Hold, Intended, Lists, Mistakes, Need, Until, Waiting, Write
+from trueup.model.kind import LOST, Hold, Intended, Lists, Mistakes, Need, Until, Waiting, Write
 from trueup.model.resource import Fields
 from trueup.openstack import origins
 from trueup.openstack.base import conflicts_pass, gone_is_fine
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from trueup.openstack.cloud import Cloud
 
 _USER_DATA_LIMIT = 65535
+_USUAL = {"availability_zone": "nova", "config_drive": False, "power": "on"}
 
 
 class Servers(TokenScopedKind):
@@ -105,19 +106,26 @@ class Servers(TokenScopedKind):
             return {}
         return {"addresses": [a for port in ports if port for a in addresses_of(port.raw)]}
 
-    def inherit(self, live: Live, wanted: Fields) -> Fields:
-        """The ports and volumes that outlive it."""
+    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().inherit(live, wanted, graph)
+        for name in ("image", "flavor", "boot_volume"):  # the file must say what it boots
+            held.pop(name, None)
+        held = {n: value for n, value in held.items() if value != _USUAL.get(n)}
+        if held.get("power", "off") != "off":
+            held["power"] = LOST
+        if (user_data := live.fields["user_data"]) and not user_data.matches(""):
+            held["user_data"] = LOST  # only its hash is known
         found = server_state.found_ports(live.raw)
+        ports = [
+            port["id"]
+            for port in live.raw.get("ports", ())
+            if port["id"] not in found or adopted_ports.is_marked(port)
+        ]
+        if "ports" not in wanted and len(ports) < len(live.fields["ports"]):
+            held["the ports that Nova may have made"] = LOST
         taken = {wanted.get("boot_volume"), *(id for _, id in self.consumes(live))}
-        ports = (
-            p
-            for p in live.raw.get("ports", ())
-            if p["id"] not in found or adopted_ports.is_marked(p)
-        )
-        return {
-            "ports": [port["id"] for port in ports],
-            "volumes": [id for id in live.fields["volumes"] if id not in taken],
-        }
+        volumes = [id for id in live.fields["volumes"] if id not in taken]
+        return held | {"ports": ports, "volumes": volumes}
 
     def consumes(self, live: Live) -> Iterable[tuple[str, str]]:
         attached = server_state.attached_volumes(live.raw)

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 from trueup.model.errors import ForbiddenError
 from trueup.model.fields import Place, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Mistakes, Waiting, Write
+from trueup.model.kind import LOST, Mistakes, Waiting, Write
 from trueup.model.resource import Fields, Named
 from trueup.openstack.base import Described, gone_is_fine
 from trueup.openstack.identity.base import KeystoneKind
+from trueup.openstack.record_images import records_of
 
 if TYPE_CHECKING:
     from trueup.openstack.cloud import Cloud
@@ -67,7 +68,6 @@ class Domains(_Container):
 
 class Projects(_Container):
     resource, path, singular = Project, "/projects", "project"
-    joins = ("server_groups",)
 
     def decode(self, raw: Raw) -> Fields:
         top_level = raw.get("parent_id") == raw.get("domain_id")
@@ -83,6 +83,14 @@ class Projects(_Container):
             return self.domain_of(parent.fields, graph)
         return super().domain_of(fields, graph)
 
+    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().inherit(live, wanted, graph)
+        if "parent" in wanted:
+            del held["domain"]
+        elif "parent" in held and wanted.get("domain", held["domain"]) != held["domain"]:
+            held["parent"] = LOST
+        return held
+
     def literal(self, reference: str) -> bool:
         """A member cannot list the projects that it shares with."""
         return re.fullmatch(r"\*|[0-9a-f]{32}", reference) is not None
@@ -95,9 +103,12 @@ class Projects(_Container):
         return super().finish(cloud, write, raw)
 
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
-        # Neutron gives each project a group `default`, which would outlive it.
+        # Neutron's group `default` and the records of its stacks would outlive it.
         with suppress(ForbiddenError):
             query = {"project_id": live.id, "name": "default"}
             for group in cloud.api.list("network", "/security-groups", "security_groups", query):
                 cloud.api.remove("network", f"/security-groups/{group['id']}")
+        with suppress(ForbiddenError):
+            for image in records_of(cloud.api, live.id):
+                cloud.api.remove("image", f"/images/{image['id']}")
         yield from super().delete(cloud, live)

@@ -1,5 +1,6 @@
 """A project's limits in Nova, Neutron and Cinder."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -52,7 +53,8 @@ class Quotas(OpenStackKind):
             return [*pool.map(lambda project: self._limits(cloud, project), cloud.scope)]
 
     def get(self, cloud: "Cloud", id: str) -> Raw | None:
-        return self._limits(cloud, id) if cloud.api.exists("identity", f"/projects/{id}") else None
+        exists = re.fullmatch(r"[\w-]+", id) and cloud.api.exists("identity", f"/projects/{id}")
+        return self._limits(cloud, id) if exists else None
 
     def search(self, cloud: "Cloud", write: Write, listed: object) -> Live | None:
         return None  # setting limits twice does no harm

@@ -1,5 +1,6 @@
 """Roles, and who has them where."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +15,8 @@ from trueup.openstack.identity.users import Group, User
 
 if TYPE_CHECKING:
     from trueup.openstack.cloud import Cloud
+
+_GRANT = re.compile(r"/(project|domain)s/[\w-]+/(user|group)s/[^/?#%.][^/?#%]*/roles/[\w-]+")
 
 
 class Role(Described):
@@ -44,7 +47,6 @@ class RoleAssignment(OpenStackResource):
 
 class Roles(KeystoneKind):
     resource, path, singular = Role, "/roles", "role"
-    joins = ("role_assignments",)
 
     def domain_of(self, fields: Fields, graph: Graph) -> str | None:
         return fields.get("domain")
@@ -86,7 +88,8 @@ class RoleAssignments(OpenStackKind):
                 yield {name: named[name]["id"] for name in self.key if name in named}
 
     def get(self, cloud: "Cloud", id: str) -> Raw | None:
-        if not cloud.api.exists(self.service, id):
+        # The id may come from a stack record, where it could be made the URL of anything.
+        if not (_GRANT.fullmatch(id) and cloud.api.exists(self.service, id)):
             return None
         words = id.split("/")[1:]
         return {name[:-1]: value for name, value in zip(words[::2], words[1::2], strict=True)}

@@ -23,7 +23,7 @@ class User(Described):
     domain: Annotated[Named[Domain] | None, Replaces()] = None
     """By default that of the project that you log in to."""
     password: Annotated[str | None, Sensitive()] = None
-    """Set again when it differs from the hash in the ledger. The cloud cannot be asked for it."""
+    """Set again when it differs from the hash in the record. The cloud cannot be asked for it."""
     email: str | None = None
     """For contact only."""
     default_project: Annotated[NamedOrNone[Project] | None, Weak()] = None

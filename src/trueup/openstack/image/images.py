@@ -15,6 +15,7 @@ from trueup.model.resource import Fields
 from trueup.openstack.base import OpenStackKind, gone_is_fine
 from trueup.openstack.image.image import Image, fits
 from trueup.openstack.image.upload import Upload, file_digest
+from trueup.openstack.record_images import is_record
 
 if TYPE_CHECKING:
     from trueup.openstack.cloud import Cloud
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _SHA256, _URL = "trueup_sha256", "trueup_url"
 _PENDING = "trueup_pending"
 """Joined to an image as `members` is, and never sent."""
+_OF_CONTENT = ("owner_specified.", "img_signature")
 _UNFINISHED = ("queued", "saving", "killed")
 _NOT_PROPERTIES = frozenset(
     "checksum container_format created_at description direct_url disk_format file id locations "
@@ -69,9 +71,7 @@ class Images(OpenStackKind):
         if "project_id" in body:
             body["owner"] = body.pop("project_id")
         if live is None:
-            source = fields.get("file") or fields.get("url", "").partition("?")[0]
-            ending = source.rpartition(".")[2]
-            body.setdefault("disk_format", ending if ending in ("iso", "raw") else "qcow2")
+            body.setdefault("disk_format", _format_by_name(fields) or "qcow2")
             body.setdefault("container_format", "bare")
             body |= {_SHA256: fields["sha256"]} if "sha256" in fields else {}
             body |= {_URL: Digest.of(fields["url"])} if "url" in fields else {}
@@ -97,6 +97,15 @@ class Images(OpenStackKind):
 
     def check_mark(self, fields: Fields, mark: Mark) -> Mistakes:
         return super().check_mark(fields | {"description": None}, mark)
+
+    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        """Not what describes the old content."""
+        held = super().inherit(live, wanted, graph)
+        held.pop("sha256", None)
+        if _format_by_name(wanted):
+            held.pop("disk_format", None)
+        properties = held.get("properties", {}).items()
+        return held | {"properties": {k: v for k, v in properties if not k.startswith(_OF_CONTENT)}}
 
     def choose(self, query: Fields, candidates: Sequence[Live]) -> Sequence[Live]:
         usable = (
@@ -146,7 +155,7 @@ class Images(OpenStackKind):
             raw
             for project in cloud.tokens
             for raw in ask(project) + ask(project, os_hidden=True)
-            if not cloud.is_admin or self._is_offered(cloud, raw)
+            if not is_record(raw) and (not cloud.is_admin or self._is_offered(cloud, raw))
         ]
         unique = {raw["id"]: raw for raw in raws}.values()
         return [
@@ -239,6 +248,12 @@ class Images(OpenStackKind):
             with gone_is_fine():
                 self.call(cloud, "DELETE", live, "members", project)
         return self._with_members(cloud, live.raw) if had != wanted else live.raw
+
+
+def _format_by_name(fields: Fields) -> str | None:
+    source = fields.get("file") or fields.get("url", "").partition("?")[0]
+    ending = source.rpartition(".")[2]
+    return ending if ending in ("iso", "raw", "qcow2") else None
 
 
 def _activation(raw: Raw) -> str | None:

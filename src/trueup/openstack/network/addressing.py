@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from trueup.model import facts, values
 from trueup.model.diff import Diff
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import Mistakes, Write
+from trueup.model.kind import LOST, Mistakes, Write
 from trueup.model.resource import Fields
 from trueup.openstack.network.base import contains
 from trueup.openstack.network.subnets import ip_version, is_automatic
@@ -62,6 +62,25 @@ def review(diff: Diff, graph: Graph) -> None:
     if lost := sorted(held.keys() - staying):
         diff.interrupts(f"gives up {', '.join(lost)}")
         diff.withdraws |= {"addresses"} if any("." in address for address in lost) else set()
+
+
+def inherited(live: Live, wanted: Fields, graph: Graph) -> object:
+    """What a port's replacement asks for, or LOST. Addresses from SLAAC follow its MAC."""
+    chosen = [
+        a for a, id in _subnet_by_address(live).items() if not _is_slaac(a, id, wanted, graph)
+    ]
+    subnets = subnets_of({name: wanted.get(name) for name in ("network", "subnet")}, graph)
+    cidrs = [subnet.fields.get("cidr") for subnet in subnets]
+    # On another network that exists, the same address may well be in use.
+    free = wanted["network"] == live.fields["network"] or facts.pending(wanted["network"])
+    if free and all(any(contains(cidr, address) for cidr in cidrs) for address in chosen):
+        return chosen or None
+    return LOST if chosen else None
+
+
+def _is_slaac(address: str, subnet: str, port: Fields, graph: Graph) -> bool:
+    holding = subnets_of({"network": port["network"], "addresses": [address]}, graph)
+    return any(map(is_automatic, [graph.get("subnets", subnet), *holding]))
 
 
 def in_between(write: Write, live: Live) -> list[str]:

@@ -7,7 +7,7 @@ from trueup.model import facts
 from trueup.model.diff import Diff
 from trueup.model.fields import Api, Owner, Replaces, Weak
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Hold, Mistakes, Need, Waiting, Write
+from trueup.model.kind import LOST, Hold, Mistakes, Need, Waiting, Write
 from trueup.model.resource import Fields, Named, NamedOrNone
 from trueup.model.values import Address
 from trueup.openstack.base import OpenStackResource, gone_is_fine
@@ -78,6 +78,7 @@ class FloatingIps(NeutronKind):
     named_by, quota, extension = "address", "floatingip", "router"
     holds_data, loss = True, "LOSES ITS ADDRESS"
     facts = {"fixed_ip_address": ("port.addresses",)}
+    reads, may_use = ("ports", "routers"), ("routers", "router_interfaces")
 
     def read(self, raw: Raw) -> Live:
         live = super().read(raw)
@@ -116,6 +117,17 @@ class FloatingIps(NeutronKind):
         yield from _holds(fields.get("network"), fields, graph)
         if address := fields.get("address"):
             yield Hold("address", ("address", fields.get("network"), address), address)
+
+    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().inherit(live, wanted, graph)
+        moves = wanted.get("network") != live.fields["network"]
+        if moves or not graph.defaults.get("admin"):  # only an admin may choose the address
+            held["address"] = LOST
+        if moves and "port" in held:
+            held["port"] = LOST
+        if wanted.get("port", held.get("port")) != live.fields["port"]:
+            held.pop("fixed_ip_address", None)
+        return held
 
     def diff(self, diff: Diff, graph: Graph) -> None:
         if diff.changed.get("port", (None,))[0]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from trueup.model import facts
 from trueup.model.fields import Api, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Hold, Intended, Write
+from trueup.model.kind import LOST, Hold, Intended, Write
 from trueup.model.resource import Fields, Model, NamedOrNone
 from trueup.openstack.network.base import NeutronKind, NeutronResource, list_where
 from trueup.openstack.network.qos import QosPolicy
@@ -89,6 +89,16 @@ class Networks(NeutronKind):
         if (type == "flat" or id) and not facts.pending(id):
             what = " ".join(str(word) for word in (type, id, physical and f"on {physical}") if word)
             yield Hold("provider", ("segment", type, physical, id), f"the segment {what}")
+
+    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().inherit(live, wanted, graph)
+        segment = held.pop("provider", {})
+        if segment.get("physical_network"):  # else the cloud chose a tunnel, and chooses again
+            held["provider"] = {name: value for name, value in segment.items() if value}
+        type = (facts.shaped(wanted.get("provider")) or {}).get("type")
+        if type not in (None, segment.get("type")):
+            held["mtu"] = LOST
+        return held
 
     def looks_beyond(self, cloud: "Cloud") -> bool:
         return super().looks_beyond(cloud) or "subnets" in cloud.demand.names

@@ -10,7 +10,7 @@ from trueup.model import values
 from trueup.model.diff import Diff
 from trueup.model.fields import Api, NotBlank, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Hold, Intended, Lists, Mistakes, Need, Write
+from trueup.model.kind import LOST, Hold, Intended, Lists, Mistakes, Need, Write
 from trueup.model.resource import Fields, Model, Named, NamedOrNone
 from trueup.model.values import Address, Mac, Prefix
 from trueup.openstack.network import addressing
@@ -28,6 +28,7 @@ INTERFACE_OWNERS = (
     "network:router_interface_distributed",
     "network:ha_router_replicated_interface",
 )
+_FOR_THE_NETWORKS_OWNER = ("addresses", "mac_address", "allowed_address_pairs", "port_security")
 _SECURITY = ("security_groups", "allowed_address_pairs")
 
 
@@ -85,7 +86,7 @@ class Port(NeutronResource):
 
 class Ports(NeutronKind):
     resource, path, singular = Port, "/ports", "port"
-    bulk, quota = True, "port"
+    bulk, quota, reads = True, "port", ("subnets",)
     facts = {"addresses": ("mac_address",), "subnet": ("addresses",), "status": (), "device_id": ()}
     field_extensions = {"qos_policy": "qos", "dns_name": "dns-integration"}
 
@@ -163,6 +164,24 @@ class Ports(NeutronKind):
             for address in value if isinstance(value, list) else [value]:
                 if address:
                     yield Hold(name, ("address", fields.get("network"), address), address)
+
+    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().inherit(live, wanted, graph)
+        network = wanted.get("network", held["network"])
+        if "subnet" in wanted:
+            del held["network"]
+        if live.raw["device_owner"].startswith("compute:"):
+            held.pop("dns_name", None)  # Nova sets it from the server's name
+        if live.fields.get("port_security"):
+            held["security_groups"] = live.fields["security_groups"]  # none must stay none
+        if held.get("port_security") == graph.field("networks", network, "port_security"):
+            held.pop("port_security", None)
+        held["addresses"] = addressing.inherited(live, wanted | {"network": network}, graph)
+        held = {name: value for name, value in held.items() if value is not None}
+        owner = graph.field("networks", network, "project") or graph.defaults.get("project")
+        if not graph.defaults.get("admin") and owner != wanted.get("project", live.place):
+            held |= dict.fromkeys(held.keys() & _FOR_THE_NETWORKS_OWNER, LOST)
+        return held
 
     def diff(self, diff: Diff, graph: Graph) -> None:
         wanted, live = diff.wanted, diff.live

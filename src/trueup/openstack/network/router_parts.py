@@ -120,6 +120,7 @@ class RouterRoutes(_RouterPart):
     resource, within, inline_only = RouterRoute, "routers", True
     key = ("router", "destination", "nexthop")
     field_extensions = {"nexthop": "extraroute-atomic"}
+    reads, may_use = ("ports",), ("router_interfaces",)
 
     def parts_of(self, owner: Raw) -> Iterable[Raw]:
         for route in owner.get("routes", ()):

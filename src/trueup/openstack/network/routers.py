@@ -6,7 +6,7 @@ from typing import Annotated
 from trueup.model.diff import Diff
 from trueup.model.fields import Api, Parts, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Mistakes, Write
+from trueup.model.kind import LOST, Mistakes, Write
 from trueup.model.resource import Fields, Named, NamedOrNone
 from trueup.openstack.network.addressing import in_order
 from trueup.openstack.network.base import NeutronKind, NeutronResource
@@ -72,6 +72,14 @@ class Routers(NeutronKind):
             yield ("snat",), "snat: needs an `external_network`"
         if isinstance(network, Live) and not network.fields.get("external"):
             yield ("external_network",), f"external_network: '{network.name}' is not external"
+
+    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().inherit(live, wanted, graph)
+        if held.get("snat") is not False:  # the default, which only an admin may ask for
+            held.pop("snat", None)
+        if "external_network" in held and wanted.get("external_network") is not False:
+            held["external_addresses"] = LOST
+        return held
 
     def diff(self, diff: Diff, graph: Graph) -> None:
         if diff.changed.get("external_network", (None,))[0]:

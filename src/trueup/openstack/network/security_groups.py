@@ -28,6 +28,8 @@ _PROTOCOLS = {
 _WITH_PORTS = ("tcp", "udp", "sctp", "dccp", "udplite")
 _ICMP = ("icmp", "ipv6-icmp")
 _EVERYWHERE = ("0.0.0.0/0", "::/0")
+_DECLARED = "[trueup:declared]"
+"""Tells the stack that owns the group, which may have no way to our ledger, to leave the rule."""
 
 
 def _protocol(text: str) -> str:
@@ -147,6 +149,8 @@ class SecurityGroupRules(NeutronKind):
 
     def decode(self, raw: Raw) -> Fields:
         fields = super().decode(raw)
+        if (fields.get("description") or "").endswith(_DECLARED):
+            fields["description"] = fields["description"].removesuffix(_DECLARED).removesuffix(" ")
         low, high = raw["port_range_min"], raw["port_range_max"]
         fields["port"] = low if high is None or low is None else f"{low}-{high}"
         fields["remote"] = fields["remote"] and values.prefix(fields["remote"])
@@ -157,8 +161,16 @@ class SecurityGroupRules(NeutronKind):
             {n: v for n, v in fields.items() if v is not None}, Graph()
         )
 
+    def read(self, raw: Raw) -> Live:
+        live = super().read(raw)
+        live.declared = (raw.get("description") or "").endswith(_DECLARED)
+        return live
+
     def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
         body = super().encode(fields, write, live)
+        if _is_in_another_stacks_group(write):
+            noted = " ".join(filter(None, (fields.get("description"), _DECLARED)))
+            body |= {"description": noted} if len(noted) <= self.text_limit else {}
         if "port" in fields:
             low, _, high = str(fields["port"]).partition("-")
             body["port_range_min"] = int(low)
@@ -230,3 +242,9 @@ class SecurityGroupRules(NeutronKind):
         return [
             by_key.get(self.identity(w.fields), raw) for w, raw in zip(writes, raws, strict=True)
         ]
+
+
+def _is_in_another_stacks_group(write: Write) -> bool:
+    group = write.graph.get("security_groups", write.fields["security_group"])
+    theirs, ours = group.mark if isinstance(group, Live) else None, write.mark
+    return bool(theirs and ours and (theirs.stack, theirs.home) != (ours.stack, ours.home))

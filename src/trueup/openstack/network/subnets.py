@@ -1,5 +1,6 @@
 """Subnets."""
 
+import ipaddress
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -7,7 +8,7 @@ from trueup.model import values
 from trueup.model.diff import Diff
 from trueup.model.fields import Api, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import Hold, Intended, Mistakes, Write
+from trueup.model.kind import LOST, Hold, Intended, Mistakes, Write
 from trueup.model.resource import Fields, Model, Named
 from trueup.model.values import Address, Cidr, Parsed
 from trueup.openstack.network.base import NeutronKind, NeutronResource, contains, is_shared, span
@@ -29,6 +30,8 @@ else:
             ("string", "boolean"),
         ),
     ]
+
+_LAYOUT = ("gateway", "allocation_pools")
 
 
 class AllocationPool(Model):
@@ -144,6 +147,24 @@ class Subnets(NeutronKind):
         if addresses := span(fields.get("cidr")):
             yield Hold("cidr", ("cidr", fields.get("network")), fields["cidr"], addresses)
 
+    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held, old = super().inherit(live, wanted, graph), live.fields
+        chosen = chosen_layout(old)
+        held = {n: value for n, value in held.items() if n not in _LAYOUT} | chosen
+        sources = ("cidr", "subnet_pool", "prefixlen")
+        moves = any(wanted.get(name, old.get(name)) != old.get(name) for name in sources)
+        if "cidr" in wanted or not (moves or "prefixlen" in wanted):
+            del held["prefixlen"]
+        else:  # the pool chooses again
+            held |= dict.fromkeys(["cidr", *(name for name in chosen if chosen[name])], LOST)
+        if moves and "subnet_pool" in held:
+            held["subnet_pool"] = LOST
+        if ip_version(wanted if moves else old, graph) != ip_version(old, graph):
+            held |= dict.fromkeys(held.keys() & {"dns", "routes", "ipv6_mode", "prefixlen"}, LOST)
+        if "gateway" in wanted and wanted["gateway"] != (old["gateway"] or False):
+            held |= dict.fromkeys(held.keys() & {"allocation_pools"}, LOST)
+        return held
+
     def diff(self, diff: Diff, graph: Graph) -> None:
         if "gateway" in diff.changed:
             diff.withdraws.add("gateway")
@@ -157,6 +178,21 @@ class Subnets(NeutronKind):
         for port in strangers_ports(cloud, staying, before):
             used = {ip["subnet_id"] for ip in port["fixed_ips"]}
             yield from ((going[id], used_by(port)) for id in used & going.keys())
+
+
+def chosen_layout(subnet: Fields) -> Fields:
+    """The gateway and the allocation pools, where they are not what Neutron gives by itself."""
+    cidr, gateway = ipaddress.ip_network(subnet["cidr"]), subnet["gateway"]
+    chosen = {"gateway": gateway or False, "allocation_pools": subnet["allocation_pools"]}
+    if cidr.num_addresses > 2:
+        first, last = cidr[1], cidr[-2 if cidr.version == 4 else -1]
+        start = first + 1 if gateway == str(first) else first
+        if subnet["allocation_pools"] == [{"start": str(start), "end": str(last)}]:
+            del chosen["allocation_pools"]
+    # Neutron gives an IPv6 subnet either of the two, depending on its release.
+    if gateway in (str(cidr[0]), str(cidr[0] + 1)):
+        del chosen["gateway"]
+    return chosen
 
 
 def ip_version(subnet: Fields, graph: Graph) -> int:

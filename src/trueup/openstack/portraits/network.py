@@ -6,7 +6,7 @@ from trueup.model import facts
 from trueup.model.graph import Graph, Live, Node
 from trueup.model.portrait import Figure, Portrait, Unexportable, Wire
 from trueup.model.resource import Fields
-from trueup.openstack.network.subnets import is_automatic
+from trueup.openstack.network.subnets import chosen_layout, is_automatic
 
 # What is left of Ethernet's 1500 bytes: plain, and inside GRE, VXLAN and Geneve.
 _USUAL_MTUS = (1500, 1458, 1450, 1442)
@@ -45,18 +45,8 @@ class Networks(Portrait):
 
 class Subnets(Portrait):
     def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
-        cidr, gateway = ipaddress.ip_network(fields["cidr"]), fields["gateway"]
-        del fields["prefixlen"]
-        if cidr.num_addresses > 2:
-            first, last = cidr[1], cidr[-2 if cidr.version == 4 else -1]
-            start = first + 1 if gateway == str(first) else first
-            if fields["allocation_pools"] == [{"start": str(start), "end": str(last)}]:
-                del fields["allocation_pools"]
-        # Neutron gives an IPv6 subnet either of the two, depending on its release.
-        usual = gateway in (str(cidr[0]), str(cidr[0] + 1))
-        return super().written(
-            live, fields | {"gateway": None if usual else gateway or False}, graph
-        )
+        usual = dict.fromkeys(("prefixlen", "gateway", "allocation_pools"))
+        return super().written(live, fields | usual | chosen_layout(fields), graph)
 
     def nickname(self, live: Live, graph: Graph) -> str | None:
         name: str | None = graph.field("networks", live.fields["network"], "name")

@@ -9,7 +9,7 @@ from trueup.model.diff import Diff
 from trueup.model.errors import PermanentError
 from trueup.model.fields import Api, Copied, Replaces
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import Intended, Lists, Mistakes, Until, Waiting, Write
+from trueup.model.kind import LOST, Intended, Lists, Mistakes, Until, Waiting, Write
 from trueup.model.resource import Fields, Named
 from trueup.openstack import origins
 from trueup.openstack.base import Described, conflicts_pass, gone_is_fine
@@ -167,6 +167,15 @@ class Volumes(_CinderKind):
         yield from super().check(fields, graph)
         if "image" in fields and "snapshot" in fields:
             yield ("snapshot",), "give either `image` or `snapshot`"
+
+    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().inherit(live, wanted, graph)
+        sources = held.keys() & {"image", "snapshot"}
+        held = {name: value for name, value in held.items() if name not in sources}
+        if "snapshot" in wanted:  # by default, the snapshot's
+            held = {name: value for name, value in held.items() if name not in ("size", "type")}
+        filled = wanted.keys() & {"image", "snapshot"}
+        return held if filled else held | dict.fromkeys(sources, LOST)
 
     def settled(self, name: str, written: Any, live: Live, graph: Graph) -> bool:
         return (

@@ -76,6 +76,8 @@ def delete_stack(
     with runtime.database.write() as connection:
         stack = managed.delete(connection, stack.name, keep, authorization, terms.expected_version)
         runtime.jobs.order(connection, "apply", stack.name)
+    if keep:
+        managed.let_go(stack.name)  # at once if it can be; else the job does it
     runtime.jobs.wake(ORDERS)
     return JSONResponse(stack.as_json(), 202, etag(stack.version))
 

@@ -39,6 +39,8 @@ class Inspection:
     """Why some clouds could not be read."""
     has_read: bool
     """Whether any was."""
+    unrecorded: set[str]
+    """The managed stacks whose clouds do not say yet that this server manages them."""
 
 
 def inspect(lifecycle: Lifecycle, stop: threading.Event) -> Inspection:
@@ -67,7 +69,7 @@ def inspect(lifecycle: Lifecycle, stop: threading.Event) -> Inspection:
             raise StoppedError
         findings.append(_judge(subject, outline, survey))
     marked = {stack: lives for stack, lives in survey.marked().items() if is_instance_id(stack)}
-    return Inspection(findings, marked, survey.errors, survey.has_read)
+    return Inspection(findings, marked, survey.errors, survey.has_read, survey.unrecorded)
 
 
 def _judge(subject: Subject, outline: Outline, survey: CloudSurvey) -> DriftFinding:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import sqlalchemy as sa
 
@@ -12,7 +12,6 @@ from trueup.engine.plan import Plan
 from trueup.model.change import Change
 from trueup.model.description import Description
 from trueup.model.errors import RefusedError
-from trueup.model.kind import Kind
 from trueup.model.masking import Mask
 from trueup.model.provider import installed
 from trueup.server.drift import reports, subjects
@@ -40,7 +39,7 @@ class Triage:
     def of(cls, plan: Plan) -> Self:
         withheld = {each.address or "": each.message for each in plan.refusals}
         for decision in plan.state.decisions.values():
-            if decision.makes and _may_hold_data(decision.kind):
+            if decision.makes and decision.kind.may_hold_data:
                 withheld[decision.subject] = "it is gone, and an empty one would hide that loss"
         for change in plan.changes:
             if change.data_loss:
@@ -51,11 +50,6 @@ class Triage:
     @property
     def note(self) -> str | None:
         return "\n".join(f"{address}: {why}" for address, why in self.withheld.items()) or None
-
-
-def _may_hold_data(kind: Kind[Any]) -> bool:
-    """Some kinds judge by the object, and that is no longer there to be asked."""
-    return kind.holds_data or type(kind).has_data is not Kind.has_data
 
 
 def _following(plan: Plan, addresses: set[str]) -> list[str]:
@@ -99,7 +93,7 @@ def repair(lifecycle: Lifecycle, name: str, sweep_seconds: float, stop: threadin
 def _repair_safely(
     deployer: Deployer, outline: Outline, stop: threading.Event
 ) -> tuple[HealthUpdate, str | None]:
-    with deployer.writing(outline, stop) as run:
+    with deployer.writing(outline, stop, repairing=True) as run:
         plan = run.plan()
         triage = Triage.of(plan)
         if not triage.safe:

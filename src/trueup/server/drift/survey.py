@@ -5,21 +5,25 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import sqlalchemy as sa
 
-from trueup.engine.observe import snapshot_of
 from trueup.engine.outline import Outline
 from trueup.engine.plan import Plan, make_plan
+from trueup.engine.reading import Reading, present
 from trueup.engine.site import Site
 from trueup.engine.snapshot import Snapshot
 from trueup.model.errors import TrueupError
 from trueup.model.graph import Live
-from trueup.model.ledger import Record, Target
+from trueup.model.ledger import Ledger, Memory, Record, Target
+from trueup.model.mark import is_instance_id
 from trueup.model.provider import Demand, installed
 from trueup.model.resource import Fields
 from trueup.services.reconcile import failures
 from trueup.services.reconcile.deployer import Deployer
+from trueup.stacks.record.home import Listing, list_records
+from trueup.stacks.record.ledger import RecordLedger
 from trueup.store.database import DatabaseError
 from trueup.store.ledger import SqlLedger, targets
 from trueup.store.tables.instances import instances
@@ -34,6 +38,9 @@ class _Project:
     """What the stacks ask of one cloud project, and then what it answered."""
 
     site: Site | None = None
+    listing: Listing | None = None
+    ledger: Ledger | None = None
+    """That of a managed stack, if there is one, which also knows what the others claim."""
     demands: list[Demand] = field(default_factory=list)
     records: list[Record] = field(default_factory=list)
     snapshot: Snapshot | None = None
@@ -47,7 +54,9 @@ class CloudSurvey:
         self._deployer, self._closing = deployer, closing
         self._by_settings: dict[str, _Project] = {}
         self._by_id: dict[str, _Project] = {}
-        self._blocks: dict[str, dict[str, tuple[_Project, list[Record]]]] = {}
+        self._blocks: dict[str, dict[str, tuple[_Project, Memory]]] = {}
+        self.unrecorded: set[str] = set()
+        """The managed stacks that have no record yet."""
 
     @property
     def errors(self) -> list[str]:
@@ -58,19 +67,35 @@ class CloudSurvey:
         return any(each.snapshot for each in self._by_id.values())
 
     def include(self, outline: Outline) -> None:
-        ledger = SqlLedger(self._deployer.database, outline.name)
-        known = {target.block: target for target in ledger.targets()}
+        rows = SqlLedger(self._deployer.database, outline.name)
+        known = {target.block: target for target in rows.targets()}
         blocks = self._blocks[outline.name] = {}
         for block, settings in ({b: t.settings for b, t in known.items()} | outline.blocks).items():
-            project, records = self._project(block, settings), []
+            project, memory = self._project(block, settings), Memory()
             if project.site and block in known and known[block].id != project.site.target.id:
                 reached = project.site.target.label
                 project = _Project(error=f"it lives in {known[block].label}, not in {reached}")
+            elif project.site and not is_instance_id(outline.name):
+                memory = self._recall(outline, project, replace(project.site.target, block=block))
             elif project.site and block in known:
-                records = ledger.records(known[block])
-            project.demands.append(outline.demand(block, records))
-            project.records += records
-            blocks[block] = project, records
+                memory = rows.recall(known[block])
+            project.demands.append(outline.demand(block, memory))
+            project.records += memory.records
+            blocks[block] = project, memory
+
+    def _recall(self, outline: Outline, project: _Project, target: Target) -> Memory:
+        """One list of a project's records serves all the managed stacks in it."""
+        assert project.site
+        project.listing = project.listing or list_records(project.site)
+        ledger = RecordLedger(outline.name, outline.providers, self._deployer.database)
+        ledger.visit([project.site], project.listing)
+        ledger.migrate(target, outline.entries)
+        if record := ledger.homes[target.id].record:
+            replace(self._deployer.applier(outline.name), may_claim=False).check(record)
+        else:
+            self.unrecorded.add(outline.name)
+        project.ledger = ledger
+        return ledger.recall(target)
 
     def include_former_homes(self) -> None:
         """Wherever an instance has ever been: a late worker may have left something there."""
@@ -90,20 +115,25 @@ class CloudSurvey:
     def read(self) -> None:
         for project in self._by_id.values():
             assert project.site
+            ledger = project.ledger or SqlLedger(self._deployer.database, "")
+            claims = partial(ledger.claims, project.site.target)
+            demand, memory = _together(project.demands), Memory(project.records)
             try:
-                demand = _together(project.demands)
-                project.snapshot = snapshot_of(project.site, demand, project.records)
+                project.snapshot = Reading(project.site, demand, memory, claims).snapshot
             except DatabaseError:
                 raise
             except Exception as error:
                 project.error = failures.reported(error, f"reading {project.site.target.label}")
+            else:
+                project.error = next(map(str, project.snapshot.unsearched.values()), None)
 
     def plan(self, outline: Outline) -> Plan:
         snapshots = {}
-        for block, (project, records) in self._blocks[outline.name].items():
-            if project.snapshot is None:
+        for block, (project, memory) in self._blocks[outline.name].items():
+            if (whole := project.snapshot) is None:
                 raise UnseenError(project.error)
-            snapshots[block] = replace(project.snapshot, records={r.address: r for r in records})
+            records = {each.address: present(each, whole.graph) for each in memory.records}
+            snapshots[block] = replace(whole, records=records, from_cloud=memory.from_cloud)
         return make_plan(outline, snapshots)
 
     def marked(self) -> dict[str, list[Live]]:

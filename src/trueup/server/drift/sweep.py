@@ -39,6 +39,8 @@ def sweep(lifecycle: Lifecycle, jobs: JobQueue, stop: threading.Event) -> None:
         _resume_unfinished(lifecycle, jobs)
         for id in deleted_among(database, inspection.marked):
             jobs.suggest("collect", id)
+        for name in inspection.unrecorded:
+            ManagedStacks(lifecycle).write_record(name, stop)
     jobs.forget_finished()
     with database.write() as connection:
         idempotency.forget_expired(connection)

@@ -2,12 +2,15 @@
 
 import json
 import threading
+from contextlib import suppress
 from dataclasses import replace
 
 import sqlalchemy as sa
 
+from trueup.engine.outline import Outline
 from trueup.model.clock import now
 from trueup.model.description import Description
+from trueup.model.errors import TrueupError
 from trueup.model.provider import installed
 from trueup.server.managed_stacks import queries
 from trueup.server.managed_stacks.reconciler import StackReconciler
@@ -16,8 +19,9 @@ from trueup.services.errors import StaleError, StateConflictError, UnknownNameEr
 from trueup.services.instances import pauses
 from trueup.services.instances.authorization import Authorization
 from trueup.services.lifecycle import Lifecycle
+from trueup.services.reconcile.loop import lock_name
 from trueup.stacks import stored
-from trueup.stacks.run import check_allowed
+from trueup.stacks.run import Consent, check_allowed
 
 
 class ManagedStacks:
@@ -96,6 +100,25 @@ class ManagedStacks:
     def reconcile(self, name: str, stop: threading.Event) -> None:
         """Work until the stack rests, with every upload seen. Safe to repeat."""
         StackReconciler(name, self._vault, self._deployer, stop).run()
+        self.let_go(name)
+
+    def let_go(self, name: str) -> None:
+        """Tell the clouds of a stack that was deleted with `keep` that nobody manages it now.
+
+        If they cannot be told, whoever applies the stack next learns how to take it.
+        """
+        with self._database.read() as connection:
+            if queries.find(connection, name):
+                return
+        with suppress(TrueupError):
+            self._deployer.let_go(name)
+
+    def write_record(self, name: str, stop: threading.Event) -> None:
+        """For a stack that has none, so that others are refused. The next sweep tries again."""
+        with suppress(TrueupError), self._database.lock(lock_name(name)):
+            outline = Outline(self.description(self.get(name)), installed())
+            with self._deployer.writing(outline, stop) as run:
+                run.apply(run.plan(targets=()), Consent())
 
 
 def _present(stack: ManagedStack | None, name: str) -> ManagedStack:

@@ -1,9 +1,10 @@
 """Where an instance's stack meets its clouds."""
 
+import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trueup.engine.execute import Event
@@ -13,10 +14,16 @@ from trueup.engine.plan import Plan
 from trueup.engine.standing import standing
 from trueup.model.description import Description
 from trueup.model.errors import Problem, ProblemsError, TrueupError
+from trueup.model.mark import is_instance_id
 from trueup.model.provider import Access, installed
 from trueup.services.catalog.attributes import scalars
+from trueup.stacks.record.applier import Applier
+from trueup.stacks.record.content import Server
+from trueup.stacks.record.lease import HeldError
 from trueup.stacks.run import Consent, Run, check_allowed, open_run
 from trueup.store.database import Database
+from trueup.store.installation import installation_id
+from trueup.store.ledger import SqlLedger
 from trueup.store.locks import BusyError
 
 Watch = Callable[[list[Step], threading.Event], AbstractContextManager[Callable[[Event], None]]]
@@ -45,7 +52,7 @@ class Deployer:
 
     def plan(self, description: Description, destroying: bool = False) -> Plan:
         outline = Outline(description, installed())
-        with open_run(outline, self.database, self.access, writing=False, tell=self.tell) as run:
+        with self._open(outline, self.applier(outline.name), writing=False) as run:
             return run.plan(destroying)
 
     def deploy(
@@ -82,17 +89,41 @@ class Deployer:
         return Deployed(found.outputs, wanted)
 
     @contextmanager
-    def writing(self, outline: Outline, stop: threading.Event) -> Iterator[Run]:
-        """Only a preview can hold the stack's lock, and it soon ends."""
+    def writing(
+        self, outline: Outline, stop: threading.Event, repairing: bool = False
+    ) -> Iterator[Run]:
+        """Waits for a preview of an instance, or for a person's run of a stack, to end."""
+        applier = replace(self.applier(outline.name), may_claim=not repairing)
         with ExitStack() as closing:
             while True:
-                opening = open_run(
-                    outline, self.database, self.access, writing=True, tell=self.tell
-                )
                 try:
-                    run = closing.enter_context(opening)
+                    run = closing.enter_context(self._open(outline, applier, writing=True))
                     break
-                except BusyError:
-                    if stop.wait(0.2):
+                except (BusyError, HeldError) as error:
+                    if stop.wait(0.2 if isinstance(error, BusyError) else 5):
                         raise StoppedError from None
             yield run
+
+    def applier(self, stack: str) -> Applier:
+        """A stack that is not an instance's is one that this server manages."""
+        if is_instance_id(stack):
+            return Applier()
+        name = f"the trueup server on {socket.gethostname()}"
+        return Applier(server=Server(installation_id(self.database), name), shares_database=True)
+
+    def let_go(self, stack: str) -> None:
+        """Have a stack's record say that this server no longer manages it."""
+        ours = self.applier(stack).server
+        blocks = {each.block: each.settings for each in SqlLedger(self.database, stack).targets()}
+        outline = Outline(Description(stack, blocks=blocks), installed())
+        applier = Applier(take_from=ours.id if ours else None, shares_database=True)
+        with self._open(outline, applier, writing=True) as run:
+            assert run.recorder
+            run.recorder.leave_server()
+
+    def _open(
+        self, outline: Outline, applier: Applier, writing: bool
+    ) -> AbstractContextManager[Run]:
+        return open_run(
+            outline, self.database, self.access, writing=writing, applier=applier, tell=self.tell
+        )

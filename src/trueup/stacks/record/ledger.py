@@ -1,0 +1,158 @@
+"""A stack's ledger, kept in its record in each of its homes."""
+
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from trueup.engine.site import Site, in_parallel
+from trueup.model.errors import PermanentError, TemporaryError, TrueupError
+from trueup.model.ledger import Claims, Memory, Record, Target
+from trueup.model.provider import Providers
+from trueup.model.record_store import OvertakenError
+from trueup.stacks.record import journal
+from trueup.stacks.record.content import StackRecord
+from trueup.stacks.record.home import Home, Listing, list_records
+from trueup.stacks.record.journal import Journal
+from trueup.stacks.record.lease import RENEW_SECONDS, HeldError, Holder, LeaseLostError
+from trueup.store.database import Database
+from trueup.store.fallback_records import SqlRecords
+from trueup.store.ledger import SqlLedger
+
+_RETRY_SECONDS = 2
+
+
+class RecordLedger:
+    """Writes stay in memory until the record is held, and are saved in batches from then on."""
+
+    def __init__(self, stack: str, providers: Providers, database: Database) -> None:
+        self.stack, self._providers, self._database = stack, providers, database
+        self.local = SqlLedger(database, stack)
+        self.homes: dict[str, Home] = {}
+        """By the target's id. Two blocks can be one home."""
+        self.migrating: set[str] = set()
+        """The blocks whose ledger is still in the database."""
+        self._journal: Journal | None = None
+        self._lost: str | None = None
+
+    def visit(self, sites: Iterable[Site], listing: Listing | None = None) -> None:
+        """Read the records of these sites' homes, unless one home's `listing` is at hand."""
+        new = {site.target.id: site for site in sites if site.target.id not in self.homes}
+
+        def home(site: Site) -> Home:
+            fallback = SqlRecords(self._database, site.target.id)
+            records = listing or list_records(site)
+            return Home(self.stack, site, self._providers, fallback, records)
+
+        self.homes.update(zip(new, in_parallel(home, new.values()), strict=True))
+
+    def migrate(self, target: Target, addresses: Collection[str]) -> None:
+        """Take in what the database has of a stack from before its record.
+
+        A record that a colleague has made meanwhile counts, but may lack what bears no mark.
+        """
+        home, records = self.homes[target.id], self.local.records(target)
+        if not records:
+            return
+        self.migrating.add(target.block)
+        if home.record:
+            kinds, known = home.site.provider.kinds, home.recall(target.block).records
+            lacking = {*addresses} - {record.address for record in known}
+            records = [r for r in records if r.address in lacking and not kinds[r.kind].marked]
+        home.write(target.block, records, ())
+
+    # As a Ledger
+
+    def recall(self, target: Target) -> Memory:
+        return self.homes[target.id].recall(target.block)
+
+    def claims(self, target: Target, kinds: Collection[str]) -> Claims:
+        return {**self.local.claims(target, kinds), **self.homes[target.id].claims(kinds)}
+
+    def announce(self, target: Target, records: Iterable[Record]) -> None:
+        self.homes[target.id].announce(target.block, records)
+
+    def write(self, target: Target, put: Iterable[Record] = (), drop: Iterable[str] = ()) -> None:
+        put, drop, home = list(put), list(drop), self.homes[target.id]
+        version = home.write(target.block, put, drop)
+        if self._journal:
+            self._save(home, version)
+            answered = [*drop, *(record.address for record in put)]
+            self._journal.note(target.block, (r for r in put if r.intent), answered)
+
+    # The lease
+
+    def check_lease(self) -> None:
+        """Called before each request to a cloud."""
+        if any(home.deadline and home.deadline.has_passed for home in [*self.homes.values()]):
+            self._lost = self._lost or "it could not be renewed in time"
+        if self._lost:
+            raise LeaseLostError(self.stack, self._lost)
+
+    @contextmanager
+    def held(self, heads: Mapping[str, StackRecord], may_fall_back: bool) -> Iterator[None]:
+        """Lock each record, and renew its lease.
+
+        The caller releases the homes. Whatever it has not released is left as after a kill.
+        """
+        holder, done = Holder.new(), threading.Event()
+        own = Journal(holder.run)
+        renewer = threading.Thread(target=self._renew, args=(done,), daemon=True)
+        renewer.start()
+        try:
+            self._lock_all(heads, holder, may_fall_back)
+            self._journal = own
+            yield
+        finally:
+            done.set()
+            renewer.join()
+            self._journal = None
+            own.close()
+            if not any(home.deadline for home in self.homes.values()):
+                journal.discard(holder.run)
+
+    def _lock_all(self, heads: Mapping[str, StackRecord], holder: Holder, fall_back: bool) -> None:
+        for id, home in sorted(self.homes.items()):
+            try:
+                home.lock(heads[id], holder, fall_back)
+            except TrueupError as error:
+                for each in self.homes.values():
+                    each.give_back()
+                if isinstance(error, OvertakenError):
+                    raise self._overtaken(home) from None
+                raise
+        for home in self.homes.values():
+            for lease in home.leases:
+                journal.discard(lease.holder.run)
+
+    def _overtaken(self, home: Home) -> HeldError:
+        home.read()
+        if lease := home.running:
+            return home.refusal(lease)
+        last = home.record.applied if home.record else None
+        who = f"{last.user} on {last.host}" if last else "another run"
+        return HeldError(
+            f"Nothing was changed: {who} has taken stack '{self.stack}' since this plan was made. "
+            "Run it again."
+        )
+
+    def _renew(self, done: threading.Event) -> None:
+        pause = RENEW_SECONDS
+        while not done.wait(pause):
+            try:
+                for home in self.homes.values():
+                    self._save(home, None)
+                pause = RENEW_SECONDS
+            except LeaseLostError:
+                return
+            except TrueupError:
+                pause = _RETRY_SECONDS
+
+    def _save(self, home: Home, version: int | None) -> None:
+        try:
+            home.save(version)
+        except OvertakenError:
+            self._lost = "its record was deleted, or taken by another run"
+        except PermanentError as error:
+            # Not a rejection of the write that was to follow.
+            raise TemporaryError(f"cannot save the stack's record: {error}") from None
+        self.check_lease()

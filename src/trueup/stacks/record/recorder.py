@@ -1,0 +1,168 @@
+"""What a run reads in a stack's records, and what it leaves there."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+from trueup.engine.execute import Outcome
+from trueup.engine.plan import Plan
+from trueup.engine.site import Site
+from trueup.engine.standing import standing
+from trueup.model.errors import Problem, TemporaryError
+from trueup.model.ledger import Target
+from trueup.model.record_store import OvertakenError
+from trueup.stacks.record.applier import Applier
+from trueup.stacks.record.content import VERSION, LastApply, StackRecord
+from trueup.stacks.record.home import Home
+from trueup.stacks.record.lease import LeaseLostError
+from trueup.stacks.record.ledger import RecordLedger
+
+
+class Recorder:
+    def __init__(self, ledger: RecordLedger, sites: Mapping[str, Site], applier: Applier) -> None:
+        self._ledger, self._sites, self._applier = ledger, sites, applier
+
+    @property
+    def last_apply(self) -> LastApply | None:
+        records = (home.record for home in self._ledger.homes.values() if home.record)
+        return max((r.applied for r in records if r.applied), key=lambda a: a.time, default=None)
+
+    @property
+    def differing_vars(self) -> list[str]:
+        return self._applier.differing_vars(last) if (last := self.last_apply) else []
+
+    def notes(self, plan: Plan) -> Iterator[Problem]:
+        for home in self._ledger.homes.values():
+            yield from map(Problem, self._notes_on(home, plan))
+
+    def _notes_on(self, home: Home, plan: Plan) -> Iterator[str]:
+        where, blocks = home.site.target.label, self._blocks(home)
+        if lease := home.running:
+            yield f"a run is under way, so this plan may be out of date: {lease.holder}"
+        if home.record and home.record.server and not self._applier.server:
+            yield f"this stack is managed by {home.record.server.name}"
+        if home.unstorable:
+            yield f"this user can have no record of the stack in {where}: {home.unstorable}"
+        elif home.record is None and self._ledger.migrating & {*blocks}:
+            yield "the stack gets its record at the next apply, from the database and its marks"
+        elif home.record is None and self._has_objects(blocks, plan):
+            yield (
+                f"the stack has no record in {where}, so the next apply rebuilds it from the "
+                "marks. They cannot tell of its objects that bear no mark, of the map keys that it "
+                "set, of its passwords, or of places that the file no longer names. What has left "
+                "the file of these stays as it is."
+            )
+        for block in blocks:
+            for name, error in plan.snapshots[block].unsearched.items():
+                if home.record or self._has_objects(blocks, plan):
+                    yield f"its {name} could not be searched for the stack's marks: {error}"
+            for record in home.of_other_users(block):
+                if plan.destroying or record.address not in plan.outline.entries:
+                    yield f"{record.address} of user {record.user} is left for that user's next run"
+
+    def apply(self, plan: Plan, execute: Callable[[], Outcome]) -> Outcome:
+        """A run that has nothing new to record takes no lock, and writes nothing."""
+        homes, writes = self._ledger.homes, any(step.writes for step in plan.steps)
+        heads = {id: self._head(home, plan, writes) for id, home in homes.items()}
+        if not writes:
+            outcome = execute()
+            heads = {id: self._with_outputs(head, plan, outcome) for id, head in heads.items()}
+            if not any(self._is_outdated(homes[id], head, plan) for id, head in heads.items()):
+                return outcome
+        with self._ledger.held(heads, self._applier.shares_database):
+            if writes:
+                outcome = execute()
+            self._release(
+                {id: self._with_outputs(h, plan, outcome) for id, h in heads.items()}, plan
+            )
+        return outcome
+
+    def leave_server(self) -> None:
+        """Only that the stack is no longer managed is written."""
+        homes = self._ledger.homes
+        records = [home.record for home in homes.values()]
+        if not (all(records) and any(record and record.server for record in records)):
+            return
+        heads = {id: replace(home.record, server=None) for id, home in homes.items() if home.record}
+        with self._ledger.held(heads, self._applier.shares_database):
+            for id, home in homes.items():
+                home.release(heads[id])
+
+    def _release(self, heads: Mapping[str, StackRecord], plan: Plan) -> None:
+        homes, staying = self._ledger.homes, self._staying(plan)
+        for id, home in homes.items():
+            head = replace(heads[id], targets=[self._sites[block].target for block in staying])
+            try:
+                if {*self._blocks(home)} & {*staying}:
+                    home.release(head)
+                else:
+                    home.delete()
+            except OvertakenError:
+                cause = "its record was deleted, or taken by another run"
+                raise LeaseLostError(self._ledger.stack, cause) from None
+        self._ledger.local.hand_over(self._targets, staying)
+
+    def _staying(self, plan: Plan) -> list[str]:
+        """The blocks that still need a record."""
+        wanted = () if plan.destroying and not plan.narrowed else plan.outline.blocks
+        return [
+            block
+            for block, site in self._sites.items()
+            if block in wanted
+            or (home := self._ledger.homes[site.target.id]).ledger.records(block)
+            or self._still_to_search(home, plan)
+        ]
+
+    def _is_outdated(self, home: Home, head: StackRecord, plan: Plan) -> bool:
+        record, stays = home.record, bool({*self._blocks(home)} & {*self._staying(plan)})
+        if home.leases or self._ledger.migrating or stays != (record is not None):
+            return True
+        if record is None:
+            return False
+        now = replace(head, objects=home.ledger.objects(False)[1], targets=record.targets)
+        blocks = {target.block for target in record.targets}
+        # What the last run used only grows shorter, which can wait for a run with changes.
+        now = replace(now, kinds=record.kinds, places=record.places)
+        return now != record or blocks != {*self._staying(plan)}
+
+    def _head(self, home: Home, plan: Plan, writes: bool) -> StackRecord:
+        old = home.record or StackRecord(VERSION, self._ledger.stack)
+        _, objects = home.ledger.objects(with_announced=True)
+        records = [record for some in objects.values() for record in some]
+        news = writes or self.differing_vars or old.applied is None
+        server = self._applier.server
+        return replace(
+            old,
+            kinds=sorted({record.kind for record in records} | self._still_to_search(home, plan)),
+            places=sorted({record.place for record in records if record.place}),
+            targets=self._targets,
+            homes=sorted({site.cloud.home for site in self._sites.values()}),
+            applied=self._applier.signature() if news else old.applied,
+            server=old.server if server and old.server and server.id == old.server.id else server,
+        )
+
+    @staticmethod
+    def _with_outputs(head: StackRecord, plan: Plan, outcome: Outcome) -> StackRecord:
+        if plan.destroying or not outcome.complete:
+            return head
+        return replace(head, outputs=standing(plan.state, outcome.lives).outputs)
+
+    def _still_to_search(self, home: Home, plan: Plan) -> set[str]:
+        """A stack that is new has nothing to find, and a list that is refused stays so."""
+        blocks = self._blocks(home)
+        if not (home.record or self._has_objects(blocks, plan)):
+            return set()
+        failures = (item for b in blocks for item in plan.snapshots[b].unsearched.items())
+        return {name for name, error in failures if isinstance(error, TemporaryError)}
+
+    @staticmethod
+    def _has_objects(blocks: list[str], plan: Plan) -> bool:
+        return any(
+            owned.block in blocks for owned in plan.state.facing.ownership.by_address.values()
+        )
+
+    def _blocks(self, home: Home) -> list[str]:
+        return [b for b, site in self._sites.items() if site.target.id == home.site.target.id]
+
+    @property
+    def _targets(self) -> list[Target]:
+        return [site.target for site in self._sites.values()]
