@@ -11,10 +11,13 @@ from collections import Counter
 from contextlib import contextmanager
 
 from tests.harness.proxy import DROP, Reply
+from tests.harness.records import as_if_long_ago
 
 FAULT_RATE = 0.12
 LIST_FAULT_RATE = 0.15
-MEAN_WRITES_BEFORE_KILL = 7
+TOGETHER_RATE = 0.25
+MEAN_WRITES_BEFORE_KILL = 10
+OUTCOMES = {0: "runs that came through", 1: "runs that gave up", -signal.SIGKILL: "kills"}
 ENDINGS = ("delete", "replace")
 
 
@@ -72,27 +75,29 @@ class Faults:
         finally:
             request.node.user_properties.append((f"chaos on {cloud}", dict(self.tally)))
 
+    def fresh(self):
+        """No run has anything of an earlier one's but the cloud, and perhaps its machine."""
+        return self._work.elsewhere(same_machine=True)
+
     def announced(self):
         """Where an undisturbed plan says that something will go. No fault may add to that."""
-        changes = self._work.changes().values()
+        changes = self.fresh().changes().values()
         return {c["address"] for c in changes if c["data_loss"] or c["action"] in ENDINGS}
-
-    def lose_database(self):
-        self._work.lose_database()
-        self.count("databases lost")
 
     def run(self, command):
         """Whether it came through. It may be killed, or give up. It may not crash."""
         dice, writes = random.Random(self._chance.random()), itertools.count()
         fatal = int(self._chance.expovariate(1 / MEAN_WRITES_BEFORE_KILL))
-        answered = self._chance.random() < 0.7
-        process = self._work.spawn(command, self._work.file, "--yes", "--allow-data-loss")
+        answered, together = self._chance.random() < 0.7, self._chance.random() < TOGETHER_RATE
+        arguments = (command, self._work.file, "--yes", "--allow-data-loss")
+        processes = [self.fresh().spawn(*arguments) for _ in range(1 + together)]
 
         def rule(request):
             if request.writes and next(writes) == fatal:
                 if answered:
                     request.forward()
-                process.kill()
+                for process in processes:
+                    process.kill()
                 return DROP
             if dice.random() < FAULT_RATE:
                 self.count(name := dice.choice([*FAULTS]))
@@ -100,18 +105,35 @@ class Faults:
             return self._short(request, dice) if dice.random() < LIST_FAULT_RATE else None
 
         with self._proxy.ruled_by(rule):
-            _, errors = process.communicate()
-        endings = {0: "runs that came through", 1: "runs that gave up", -signal.SIGKILL: "kills"}
-        print(command, endings.get(process.returncode), errors)
-        assert process.returncode in endings, errors
-        assert "Traceback" not in errors and "internal error" not in errors, errors
-        self.count(endings[process.returncode])
-        return process.returncode == 0
+            errors = [process.communicate()[1] for process in processes]
+        if together:
+            self.count("runs started in pairs")
+        for process, text in zip(processes, errors, strict=True):
+            print(command, process.returncode, text)
+            assert process.returncode in OUTCOMES, text
+            assert "Traceback" not in text and "internal error" not in text, text
+            turned_away = "in use by another run" in text or "since this plan was made" in text
+            self.count("runs turned away" if turned_away else OUTCOMES[process.returncode])
+        return any(process.returncode == 0 for process in processes)
+
+    def finish(self, command):
+        """An undisturbed run: on the same machine at once, or on another when the lease is over."""
+        arguments = (command, self._work.file, "--yes", "--allow-data-loss")
+        if self._chance.random() < 0.5:
+            self.fresh().run(*arguments)
+            return
+        with self._proxy.ruled_by(as_if_long_ago):
+            self._work.elsewhere().run(*arguments)
+        self.count("runs finished from another machine")
+
+    def run_to_the_end(self, command):
+        if not self.run(command):
+            self.finish(command)
 
     def plan_from_lists_with_gaps(self):
         dice = random.Random(self._chance.random())
         with self._proxy.ruled_by(lambda request: self._short(request, dice, self._gap)):
-            return self._work.plan()
+            return self.fresh().plan()
 
     def _short(self, request, dice, how=None):
         if request.method != "GET":

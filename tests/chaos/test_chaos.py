@@ -37,11 +37,31 @@ def foreign_objects(api):
     return api.create("floating_ips", floating_network_id=public)["floating_ip_address"]
 
 
-def needs_no_ledger(earlier, stack):
-    """Without it, what bears no mark is adopted only if it is whole, and is never deleted."""
-    whole = earlier.get("aggregates") == stack.get("aggregates")
-    only_added = all(earlier.get(kind) in (None, stack.get(kind)) for kind in UNMARKED)
-    return whole and only_added and not earlier.get("floating_ip_associations")
+def with_options(stack, options):
+    """`options(kind, key)` gives each entry's."""
+    return {
+        kind: {key: fields | options(kind, key) for key, fields in entries.items()}
+        for kind, entries in stack.items()
+    }
+
+
+def rebuild_the_record(api, work, faults, stack):
+    """Only the user can say that an object without a mark is the stack's."""
+    api.delete_records()
+    faults.count("records deleted")
+    assert faults.fresh().plan() == {}
+    work.stack(**with_options(stack, lambda kind, key: {"adopt": kind in UNMARKED}))
+    faults.run_to_the_end("apply")
+
+
+def let_go_and_adopt(work, faults, stack):
+    """From then on, every object is one that the stack has adopted."""
+    facts = faults.fresh().show()["resources"]
+    work.stack(**with_options(stack, lambda kind, key: {"keep": True}))
+    faults.run_to_the_end("destroy")
+    work.stack(**with_options(stack, lambda kind, key: {"adopt": facts[f"{kind}.{key}"]["id"]}))
+    faults.run_to_the_end("apply")
+    faults.count("stacks adopted")
 
 
 def check(api, before, stack):
@@ -66,35 +86,35 @@ def test_each_round_ends_with_just_the_described_objects(admin, work, proxy, see
         work.write(name, text)
 
     with faults.reported(request, "OpenStack"):
-        stack, held = {}, {}
+        held = {}
         for _ in range(ROUNDS):
-            earlier, stack = stack, estate.stack()
-            work.stack(**stack)
+            work.stack(**(stack := estate.stack()))
             doomed = faults.announced()
-            done, losing = faults.run("apply"), chance.random() < 0.4
-            if losing and needs_no_ledger(earlier, stack):
-                faults.lose_database()
-                done = losing = False
-            elif not done and chance.random() < 0.4:
-                estate.edit()
-                work.stack(**(stack := estate.stack()))
-                doomed |= faults.announced()
-            if not done:
-                work.apply("--allow-data-loss")
-            if losing:
-                faults.lose_database()
-                assert set(work.apply().values()) <= {"adopt"}
+            if not faults.run("apply"):
+                if chance.random() < 0.4:
+                    estate.edit()
+                    work.stack(**(stack := estate.stack()))
+                    doomed |= faults.announced()
+                faults.finish("apply")
             had, held = held, check(admin, before, stack)
             assert {had[id] for id in had.keys() - held.keys()} <= doomed
+            if (turn := chance.random()) < 0.35:
+                faults.known = set()
+                if turn < 0.2:
+                    rebuild_the_record(admin, work, faults, stack)
+                else:
+                    let_go_and_adopt(work, faults, stack)
+                work.stack(**stack)
+                assert check(admin, before, stack) == held
             faults.known = set(held)
-            assert work.plan() == {}
+            assert faults.fresh().plan() == {}
             faults.count("rounds")
             estate.edit()
 
         assert faults.plan_from_lists_with_gaps() == {}
-        if not faults.run("destroy"):
-            work.destroy()
+        faults.run_to_the_end("destroy")
         check(admin, before, {})
+        assert admin.records() == []
 
 
 def test_the_stacks_cover_every_kind():

@@ -16,7 +16,7 @@ SEEDS = [(0, 2), *(pytest.param(seed, 5, marks=pytest.mark.campaign) for seed in
 
 
 def reading(kube):
-    lists = {plural: kube.call("GET", kube.url(plural))["items"] for plural in ROOTS}
+    lists = {plural: kube.items(plural) for plural in ROOTS}
     return {(p, item["metadata"]["name"]): item for p, items in lists.items() for item in items}
 
 
@@ -57,24 +57,24 @@ def test_each_round_ends_with_just_the_described_objects(kube, work, proxy, seed
             work.stack(**estate.stack())
             doomed = faults.announced()
             done = faults.run("apply")
-            if chance.random() < 0.4:
-                faults.lose_database()
+            if chance.random() < 0.3:
+                kube.delete_records()
+                faults.count("records deleted")
             if not done:
                 if chance.random() < 0.4:
                     estate.edit()
                     work.stack(**estate.stack())
                     doomed |= faults.announced()
-                work.apply("--allow-data-loss")
+                faults.finish("apply")
             had, held = held, check(kube, before, estate.shown)
             keys = tuple(address.partition(".")[2] for address in doomed)
             remade = [key for key in had.keys() & held.keys() if had[key] != held[key]]
             assert all(name.startswith(keys) for _, name in remade), (remade, doomed)
-            assert work.plan() == {}
+            assert faults.fresh().plan() == {}
             faults.count("rounds")
             estate.edit()
 
-        if not faults.run("destroy"):
-            work.destroy()
+        faults.run_to_the_end("destroy")
         check(kube, before, {})
 
 
