@@ -19,14 +19,14 @@ import yaml
 from bench.peers import estate
 from bench.sandbox import own_sandbox
 from trueup.cli import collect_less_often
-from trueup.engine.outline import Outline
-from trueup.engine.plan import make_plan
-from trueup.engine.records import record_of
-from trueup.engine.site import read
-from trueup.engine.snapshot import Snapshot
+from trueup.engine.apply.records import record_of
+from trueup.engine.expand.stack import Outline
+from trueup.engine.observe.snapshot import Snapshot
+from trueup.engine.observe.target import read
+from trueup.engine.plan.plan import make_plan
 from trueup.files.load import load_stack
 from trueup.model.graph import Graph
-from trueup.model.provider import Access, installed
+from trueup.provider.connection import Access, installed
 from trueup.sandbox import control
 from trueup.stacks.record import content
 from trueup.stacks.run import Consent, open_run

@@ -7,7 +7,10 @@ IMPORTS = {
     "Import pydantic": ["pydantic.fields", "pydantic.main"],
     "Import SQLAlchemy": ["sqlalchemy"],
     "Import requests and keystoneauth": ["requests", "keystoneauth1.identity"],
-    "Import trueup and the SDK's configuration": ["trueup.cli.stack", "trueup.openstack.cloud"],
+    "Import trueup and the SDK's configuration": [
+        "trueup.cli.stack",
+        "trueup.openstack.client.cloud",
+    ],
 }
 
 
@@ -35,7 +38,8 @@ def main() -> None:
     from trueup.cli.options import Setting, Vars
     from trueup.cli.stack import opened
     from trueup.cli.validate import outline_of, read
-    from trueup.engine.observe import observe, plan_from
+    from trueup.engine.observe.clouds import observe
+    from trueup.engine.plan.online import plan_from
 
     file = Path("estate.yaml")
     outline = outline_of(read(file, Vars()))

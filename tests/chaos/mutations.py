@@ -10,7 +10,7 @@ import yaml
 from tests.chaos.estate import Estate
 from tests.harness.workspace import EXAMPLES
 from tests.kubevirt.estate import Estate as KubeEstate
-from trueup.model.provider import installed
+from trueup.provider.connection import installed
 
 LONG_NUMBER = "9" * 5000
 WORDS = [

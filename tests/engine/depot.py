@@ -9,19 +9,20 @@ from typing import Annotated
 
 import yaml
 
-from trueup.engine import records
-from trueup.engine.execute import execute
-from trueup.engine.observe import observe, plan_from
-from trueup.engine.outline import Outline
-from trueup.engine.site import Site
+from trueup.engine.apply import records
+from trueup.engine.apply.execute import execute
+from trueup.engine.expand.stack import Outline
+from trueup.engine.observe.clouds import observe
+from trueup.engine.observe.target import Site
+from trueup.engine.plan.online import plan_from
 from trueup.files.yaml_stack import parse_untrusted
 from trueup.model.errors import PermanentError
 from trueup.model.fields import Replaces
 from trueup.model.graph import Live
-from trueup.model.kind import Hold, Kind
 from trueup.model.ledger import Memory, Target
-from trueup.model.provider import Provider, Providers
 from trueup.model.resource import Connection, Named, Resource
+from trueup.provider.connection import Provider, Providers
+from trueup.provider.kind import Hold, Kind
 
 
 class Settings(Connection):

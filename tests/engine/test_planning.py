@@ -8,7 +8,7 @@ import pytest
 import trueup.engine
 from tests.engine.depot import Depot
 from trueup.model.errors import InputError
-from trueup.model.provider import installed
+from trueup.provider.connection import installed
 
 STOCKED = {"shelves": {"s": {"width": 1}}, "crates": {"c": {"shelf": "s", "slot": 1}}}
 
@@ -156,5 +156,5 @@ def test_a_batch_takes_its_members_down_in_waves():
 def test_the_engine_names_no_provider_and_no_kind():
     providers = [installed().of(name) for name in installed().names]
     names = {name for provider in providers for name in (provider.name, *provider.kinds)}
-    for file in Path(trueup.engine.__file__).parent.glob("*.py"):
+    for file in Path(trueup.engine.__file__).parent.rglob("*.py"):
         assert not names & set(re.findall(r'"(\w+)"', file.read_text())), file.name

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.engine.depot import Crates, Depot, Safes, Shelves
-from trueup.engine.ready import Ready
+from trueup.engine.apply.ready import Ready
 
 STACK = {
     "shelves": {"bare": {}, "crated": {}, "secured": {}},

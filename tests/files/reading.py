@@ -1,11 +1,11 @@
 """A stack file's content, without a cloud."""
 
-from trueup.engine.outline import Outline
-from trueup.engine.plan import plan_offline
+from trueup.engine.expand.stack import Outline
+from trueup.engine.plan.plan import plan_offline
 from trueup.files import variables
 from trueup.files.load import load_stack
 from trueup.model import facts
-from trueup.model.provider import installed
+from trueup.provider.connection import installed
 
 
 def outline_of(file, *assignments):

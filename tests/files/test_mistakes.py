@@ -2,7 +2,6 @@
 
 import pytest
 
-from trueup.engine import expansion
 from trueup.openstack.provider import provider
 
 WRONG = """\
@@ -137,8 +136,8 @@ def test_a_file_beyond_a_limit_is_refused(work, make, expected):
     ],
 )
 def test_shorthand_and_parts_count_towards_the_limits(work, monkeypatch, resource, expected):
-    monkeypatch.setattr(expansion, "MAX_RESOURCES", 10)
-    monkeypatch.setattr(expansion, "MAX_PARTS", 10)
+    monkeypatch.setattr(shorthand, "MAX_RESOURCES", 10)
+    monkeypatch.setattr(shorthand, "MAX_PARTS", 10)
     head = "from trueup import Stack\nfrom trueup.openstack import *\nstack = Stack('s')\n"
     work.write("s.py", f"{head}for key in 'abc': stack.add(key, {resource})")
     (line,) = mistakes(work, "s.py")

@@ -6,7 +6,7 @@ import pytest
 
 from trueup.files import variables
 from trueup.files.load import load_stack
-from trueup.model.provider import installed
+from trueup.provider.connection import installed
 from trueup.stacks import stored
 
 FILES = {

@@ -16,8 +16,8 @@ from trueup.kubevirt.objects.merging import merged
 from trueup.kubevirt.objects.quantities import amount, equal
 from trueup.kubevirt.provider import KINDS
 from trueup.model.graph import Graph
-from trueup.model.provider import installed
 from trueup.model.resource import dump
+from trueup.provider.connection import installed
 
 MACHINES = KINDS["virtual_machines"]
 VOLUME = {"name": "root", "containerDisk": {"image": "a"}}

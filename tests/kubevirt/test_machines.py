@@ -3,7 +3,7 @@
 import base64
 
 from tests.kubevirt.kube import ROOT_DISK, SMALL, eventually, guest, in_guest, uid, writes
-from trueup.kubevirt.cluster import Cluster
+from trueup.kubevirt.client.cluster import Cluster
 from trueup.model.errors import PermanentError
 from trueup.sandbox.cluster.client import Client
 

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.kubevirt.kube import ROOT_DISK, SMALL, binding, eventually, guest, in_guest, uid, writes
+from trueup.kubevirt.client.cluster import Cluster
 from trueup.kubevirt.client.discovery import Discovery
-from trueup.kubevirt.cluster import Cluster
 from trueup.kubevirt.objects.types import ApiType
 
 APP = "virtual_machines.app"

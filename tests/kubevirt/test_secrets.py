@@ -6,9 +6,9 @@ import pytest
 
 from tests.files.reading import outline_of
 from tests.kubevirt.kube import ROOT_DISK, SMALL, guest, in_guest
-from trueup.engine.plan import plan_offline
+from trueup.engine.plan.plan import plan_offline
 from trueup.files.load import load_stack
-from trueup.model.provider import installed
+from trueup.provider.connection import installed
 from trueup.stacks import stored
 
 DATA = "#cloud-config\npassword: hunter22\n"

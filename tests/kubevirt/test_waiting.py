@@ -15,7 +15,7 @@ from trueup.kubevirt.client.watch import Watch
 from trueup.kubevirt.guests.status import Boot
 from trueup.kubevirt.kinds import progress
 from trueup.kubevirt.objects.types import DATA_VOLUME
-from trueup.model.provider import Access
+from trueup.provider.connection import Access
 from trueup.sandbox.cluster import control
 
 APP = "virtual_machines.app"

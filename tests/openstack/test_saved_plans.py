@@ -8,7 +8,7 @@ import pytest
 
 from tests.files.reading import outline_of
 from tests.harness.workspace import Workspace
-from trueup.engine.plan import plan_offline
+from trueup.engine.plan.plan import plan_offline
 
 YAML = """
     stack: test

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.upgrade.bed.cloud import GATEWAYS, eventually
-from trueup.model.provider import Access
-from trueup.openstack.api import Api
+from trueup.openstack.client.api import Api
+from trueup.provider.connection import Access
 from trueup.sandbox.hosts.repository import VERSIONS
 from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.moving import Mover

@@ -6,8 +6,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from trueup.files.yaml_stack import parse_untrusted
-from trueup.model.provider import installed
-from trueup.stacks.export_text import stack_text
+from trueup.provider.connection import installed
+from trueup.stacks.export.text import stack_text
 
 PIECES = ["${", "$${", "$", "}", "var.x", "\n", " ", "#", ": ", "'", '"', "\\", "\x85", "\u2028"]
 texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=6).map("".join)

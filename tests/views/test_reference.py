@@ -8,7 +8,7 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from tests.harness.workspace import EXAMPLES
-from trueup.model.provider import installed
+from trueup.provider.connection import installed
 from trueup.views import reference
 
 FOLDER = EXAMPLES.parent / "docs" / "reference"

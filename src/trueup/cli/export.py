@@ -7,8 +7,8 @@ import click
 from trueup.cli import options, terminal
 from trueup.cli.options import Command, Setting
 from trueup.model.errors import InputError, RefusedError
-from trueup.model.provider import installed
-from trueup.stacks import export as exporting
+from trueup.provider.connection import installed
+from trueup.stacks.export import export as exporting
 from trueup.views.docstrings import field_docs
 
 

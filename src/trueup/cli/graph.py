@@ -8,10 +8,10 @@ from trueup.cli import options, terminal
 from trueup.cli.options import Setting, Vars
 from trueup.cli.stack import opened
 from trueup.cli.validate import read
-from trueup.engine.outline import Outline
-from trueup.engine.plan import plan_offline
+from trueup.engine.expand.stack import Outline
+from trueup.engine.plan.plan import plan_offline
 from trueup.model.errors import InputError
-from trueup.model.provider import installed
+from trueup.provider.connection import installed
 from trueup.views.graph.dot import dot
 from trueup.views.graph.drawing import drawing
 from trueup.views.graph.mermaid import mermaid

@@ -8,8 +8,8 @@ from trueup.cli import options, terminal
 from trueup.cli.options import Setting, Vars
 from trueup.cli.stack import opened
 from trueup.cli.validate import read
-from trueup.engine.outline import Outline
-from trueup.model.provider import installed
+from trueup.engine.expand.stack import Outline
+from trueup.provider.connection import installed
 from trueup.views.inventory import Inventory, Machine, machines
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from trueup.model.provider import Access
+    from trueup.provider.connection import Access
     from trueup.store.database import Database
 
 Command = Callable[..., None]
@@ -72,7 +72,7 @@ class Setting:
 
     def access(self) -> "Access":
         """Starts the sandbox, if that is wanted and not up."""
-        from trueup.model.provider import Access
+        from trueup.provider.connection import Access
 
         folder = self._sandbox().dir if self.sandbox else None
         return Access(folder, _trace if self.verbose else None, _prepare_sandbox)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from click import style
 
 from trueup.cli import terminal
-from trueup.engine.execute import Event
-from trueup.engine.order import Step
+from trueup.engine.apply.execute import Event
+from trueup.engine.plan.order import Step
 from trueup.model.masking import printable
 from trueup.model.values import clock
 

@@ -12,12 +12,12 @@ import click
 from trueup.cli import options, terminal
 from trueup.cli.options import Setting, Vars
 from trueup.cli.validate import outline_of, read, show_notes
-from trueup.engine.outline import Outline
-from trueup.engine.plan import Plan, plan_offline
-from trueup.engine.standing import standing
+from trueup.engine.expand.stack import Outline
+from trueup.engine.plan.plan import Plan, plan_offline
+from trueup.engine.state import standing
 from trueup.files.load import is_saved_plan
 from trueup.model.errors import InputError, Problem, RefusedError, TrueupError, did_you_mean
-from trueup.model.provider import installed
+from trueup.provider.connection import installed
 from trueup.stacks import saved
 from trueup.stacks.record.applier import Applier
 from trueup.stacks.run import Consent, Run, check_allowed, open_run

@@ -6,12 +6,12 @@ import click
 
 from trueup.cli import options, terminal
 from trueup.cli.options import Vars
-from trueup.engine.outline import Outline
-from trueup.engine.plan import Plan, plan_offline
+from trueup.engine.expand.stack import Outline
+from trueup.engine.plan.plan import Plan, plan_offline
 from trueup.files.load import load_stack
-from trueup.model.description import Description
 from trueup.model.errors import InputError, Problem
-from trueup.model.provider import installed
+from trueup.model.spec import Description
+from trueup.provider.connection import installed
 
 
 @click.command()

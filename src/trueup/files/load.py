@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from trueup.files import python_stack, yaml_stack
-from trueup.model.description import Description
 from trueup.model.errors import InputError, Problem
 from trueup.model.mark import is_instance_id
-from trueup.model.provider import Providers
+from trueup.model.spec import Description
+from trueup.provider.connection import Providers
 
 
 def load_stack(file: Path, given: Mapping[str, Any], providers: Providers) -> Description:

@@ -14,9 +14,9 @@ from pydantic import ValidationError
 
 from trueup.files import document, variables
 from trueup.model import altered_facts
-from trueup.model.description import Description
 from trueup.model.errors import InputError, Position, Problem, TrueupError
 from trueup.model.resource import Model
+from trueup.model.spec import Description
 from trueup.model.stack import GivenVars, MissingVar, Stack, described, given_vars
 from trueup.model.validation import explain
 

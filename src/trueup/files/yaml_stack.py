@@ -16,7 +16,12 @@ from trueup.files.checking import check
 from trueup.files.document import Map, locate, origin_of
 from trueup.files.interpolation import FAILED, Scope, failed, names_a_file
 from trueup.model import facts
-from trueup.model.description import (
+from trueup.model.entry import Entry, Member, Options, address_of, check_word
+from trueup.model.errors import InputError, Position, Problem
+from trueup.model.fields import Document
+from trueup.model.resource import Fields, Model, dump
+from trueup.model.scalars import Plain, typed
+from trueup.model.spec import (
     MAX_PARTS,
     MAX_RESOURCES,
     TOO_MANY_PARTS,
@@ -24,14 +29,9 @@ from trueup.model.description import (
     Description,
     Output,
 )
-from trueup.model.entry import Entry, Member, Options, address_of, check_word
-from trueup.model.errors import InputError, Position, Problem
-from trueup.model.fields import Document
-from trueup.model.kind import Kind
-from trueup.model.provider import Providers
-from trueup.model.resource import Fields, Model, dump
-from trueup.model.scalars import Plain, typed
 from trueup.model.validation import sketch, unknown_key
+from trueup.provider.connection import Providers
+from trueup.provider.kind import Kind
 
 TOP_LEVEL = ("stack", "vars", "outputs", "include")
 COMMON_KEYS = ("for_each", "when", *Options.model_fields)

@@ -13,10 +13,10 @@ from trueup.kubevirt.objects.types import CRD, DATA_VOLUME, NAMESPACE, Identity,
 from trueup.model import facts
 from trueup.model.errors import ForbiddenError
 from trueup.model.graph import Graph, Raw
-from trueup.model.kind import Intended
+from trueup.provider.kind import Intended
 
 if TYPE_CHECKING:
-    from trueup.kubevirt.cluster import Cluster
+    from trueup.kubevirt.client.cluster import Cluster
 
 Refusals = Iterable[tuple[str, str]]
 

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 from trueup.kubevirt.guests import instances, machines
 from trueup.kubevirt.kinds import attachments, manifests, secrets, templates, volumes
-from trueup.kubevirt.portraits import portraits
 from trueup.kubevirt.settings import KubeVirt
+from trueup.kubevirt.views import portraits
 from trueup.model.errors import PermanentError
-from trueup.model.provider import Access, Provider
 from trueup.model.resource import Fields
+from trueup.provider.connection import Access, Provider
 
 if TYPE_CHECKING:
-    from trueup.kubevirt.cluster import Cluster
+    from trueup.kubevirt.client.cluster import Cluster
 
 KINDS = {
     kind.name: kind
@@ -31,7 +31,7 @@ KINDS = {
 def _connect(settings: Fields, access: Access) -> "Cluster":
     # Late: the client is an extra, and takes longer to import than `validate` takes to run.
     try:
-        from trueup.kubevirt.cluster import Cluster
+        from trueup.kubevirt.client.cluster import Cluster
     except ModuleNotFoundError as error:
         raise PermanentError(
             f"KubeVirt needs {error.name}. Run: pip install 'trueup[kubevirt]'"

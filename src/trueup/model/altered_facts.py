@@ -12,9 +12,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from trueup.model import facts
-from trueup.model.description import Description
 from trueup.model.entry import Origin
 from trueup.model.errors import InputError, Problem
+from trueup.model.spec import Description
 
 _ALTERED = (
     "this was computed from a fact, which has no value until apply. Text that holds a fact can be "

@@ -8,6 +8,9 @@ from trueup.model.resource import Fields
 
 Verb = Literal["create", "update", "detach", "delete"]
 
+OWN_OBJECT = "@"
+"""In `Record.inherited`, starts a reference that is an address of the stack and not an id."""
+
 
 @dataclass(frozen=True, slots=True)
 class Record:

@@ -11,11 +11,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from trueup.model import facts
 from trueup.model.batches import Batches
-from trueup.model.description import Description, Output
 from trueup.model.entry import Entry, Member, Options, Origin
 from trueup.model.errors import Path, Position, Problem
 from trueup.model.resource import Connection, R, Ref, Resource, dump
 from trueup.model.scalars import typed
+from trueup.model.spec import Description, Output
 from trueup.model.validation import describe, explain
 
 T = TypeVar("T")

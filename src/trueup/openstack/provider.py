@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from trueup.model.provider import Access, Provider
 from trueup.model.resource import Fields
 from trueup.openstack.compute import aggregates, flavors, keypairs, server_groups, servers
 from trueup.openstack.identity import projects, quotas, roles, users
@@ -20,12 +19,13 @@ from trueup.openstack.network import (
     subnets,
     trunks,
 )
-from trueup.openstack.portraits import PORTRAITS
 from trueup.openstack.settings import OpenStack
+from trueup.openstack.views import PORTRAITS
 from trueup.openstack.volume import types, volumes
+from trueup.provider.connection import Access, Provider
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 # The slowest to list come first, as they are started in this order.
 KINDS = (
@@ -67,7 +67,7 @@ KINDS = (
 
 def _connect(settings: Fields, access: Access) -> "Cloud":
     # Late: the SDK takes longer to import than `validate` takes to run.
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
     return Cloud(settings, access, provider.kinds)
 

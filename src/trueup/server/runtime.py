@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from trueup.model.errors import RefusedError
-from trueup.model.provider import Access
+from trueup.provider.connection import Access
 from trueup.server.jobs.lease import Fence, FencedDatabase, Lease, connection_name
 from trueup.server.jobs.queue import JobQueue
 from trueup.server.rate_limit import RateLimiter

@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from trueup.allocation import admin
 from trueup.allocation.pools import Pool
 from trueup.allocation.sessions import AllocatorSessions
-from trueup.model.description import Description
 from trueup.model.errors import InputError, Problem, ProblemsError, TrueupError
+from trueup.model.spec import Description
 from trueup.services.catalog.catalog import Catalog
 from trueup.services.catalog.shape import Data
 from trueup.services.errors import PoolMismatchError

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 
-from trueup.engine.outline import Outline
-from trueup.engine.site import Site, in_parallel
+from trueup.engine.expand.stack import Outline
+from trueup.engine.observe.target import Site
+from trueup.engine.parallel import in_parallel
 from trueup.model.errors import RefusedError
 from trueup.model.ledger import Target
-from trueup.model.provider import Access
 from trueup.model.resource import Fields
+from trueup.provider.connection import Access
 from trueup.stacks.record.ledger import RecordLedger
 from trueup.store.ledger import SqlLedger
 

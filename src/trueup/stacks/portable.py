@@ -6,7 +6,7 @@ from typing import Any
 
 from trueup.model.errors import Position
 from trueup.model.fields import LocalFile
-from trueup.model.provider import Providers
+from trueup.provider.connection import Providers
 
 
 def relative(path: Path, start: Path) -> str:

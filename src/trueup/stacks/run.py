@@ -6,19 +6,20 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from trueup.engine import records
-from trueup.engine.decide import Pass
-from trueup.engine.execute import Event, Outcome, execute
-from trueup.engine.observe import observe, observe_settled, plan_from, snapshots_of
-from trueup.engine.outline import Outline
-from trueup.engine.plan import Plan, settle
-from trueup.engine.preflight import preflight
-from trueup.engine.site import Site
-from trueup.engine.standing import Standing, standing
+from trueup.engine.apply import records
+from trueup.engine.apply.execute import Event, Outcome, execute
+from trueup.engine.expand.stack import Outline
+from trueup.engine.observe.clouds import observe, observe_settled, snapshots_of
+from trueup.engine.observe.target import Site
+from trueup.engine.plan.online import plan_from
+from trueup.engine.plan.plan import Plan, settle
+from trueup.engine.plan.planner import Pass
+from trueup.engine.plan.preflight import preflight
+from trueup.engine.state import Standing, standing
 from trueup.model.errors import InputError, RefusedError
 from trueup.model.ledger import Ledger, Target
 from trueup.model.mark import is_instance_id
-from trueup.model.provider import Access
+from trueup.provider.connection import Access
 from trueup.stacks.connect import connector, sites_of_instance, sites_of_stack
 from trueup.stacks.record.applier import Applier
 from trueup.stacks.record.ledger import RecordLedger

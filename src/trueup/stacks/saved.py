@@ -8,14 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from trueup.engine.plan import Plan
+from trueup.engine.plan.plan import Plan
 from trueup.files import variables
 from trueup.files.load import load_stack
-from trueup.model.description import Description
 from trueup.model.digest import Digest
 from trueup.model.errors import InputError, Position, Problem, RefusedError
 from trueup.model.masking import Mask
-from trueup.model.provider import Providers
+from trueup.model.spec import Description
+from trueup.provider.connection import Providers
 from trueup.stacks import portable, stored
 from trueup.stacks.record.applier import digests_of
 from trueup.stacks.run import Run

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from trueup.model import facts
-from trueup.model.description import Description, Output
 from trueup.model.entry import Entry, Member, Options, Origin, address_of
 from trueup.model.errors import Position
 from trueup.model.fields import Field, Sensitive
 from trueup.model.masking import Mask
-from trueup.model.provider import Providers
 from trueup.model.sensitive import secrets_in
+from trueup.model.spec import Description, Output
+from trueup.provider.connection import Providers
 
 Seal = Callable[[str, str], str]
 """Takes where a text stands and the text. Gives what to store in its place, or the way back."""

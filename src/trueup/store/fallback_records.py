@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import sqlalchemy as sa
 
-from trueup.model.record_store import OvertakenError, StoredRecord, record_key
+from trueup.provider.records import OvertakenError, StoredRecord, record_key
 from trueup.store.database import Database, metadata
 
 fallback_records = sa.Table(

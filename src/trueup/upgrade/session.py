@@ -6,9 +6,9 @@ from collections.abc import Coroutine, Iterable
 from typing import Any, Self, TypeVar
 
 from trueup.model.errors import RefusedError, TemporaryError, TrueupError
-from trueup.model.provider import Access
 from trueup.model.resource import dump
-from trueup.openstack.api import Api
+from trueup.openstack.client.api import Api
+from trueup.provider.connection import Access
 from trueup.upgrade.connections import Connections, on_each
 from trueup.upgrade.events import Listener, UpgradeEvent
 from trueup.upgrade.fleet.model import Application, Fleet

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from trueup.engine.decide import Pass
+from trueup.engine.plan.planner import Pass
 from trueup.model.resource import Fields
 
 _UNSAFE = "__ansible_unsafe"

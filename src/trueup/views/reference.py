@@ -21,10 +21,10 @@ from trueup.model.fields import (
     alternatives,
     is_model,
 )
-from trueup.model.kind import Kind
-from trueup.model.provider import Provider, Providers, installed
 from trueup.model.resource import Ref, Reference
 from trueup.model.values import Parsed
+from trueup.provider.connection import Provider, Providers, installed
+from trueup.provider.kind import Kind
 from trueup.views.docstrings import field_docs, nested_models, summary, written_fields
 from trueup.views.schema import REPEATS, stack_schema
 

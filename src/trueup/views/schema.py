@@ -8,7 +8,7 @@ from pydantic.json_schema import models_json_schema
 
 from trueup.model.entry import Options
 from trueup.model.fields import Document
-from trueup.model.provider import Provider, Providers
+from trueup.provider.connection import Provider, Providers
 from trueup.views.docstrings import field_docs, nested_models, summary, written_fields
 
 Schema = dict[str, Any]

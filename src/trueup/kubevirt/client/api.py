@@ -11,12 +11,12 @@ from urllib3.exceptions import ConnectTimeoutError, HTTPError, SSLError
 
 from trueup.kubevirt.client.errors import error_for, message_in
 from trueup.kubevirt.client.login import Login
-from trueup.model.cloud_clock import CloudClock
 from trueup.model.errors import PermanentError, TemporaryError, TrueupError
 from trueup.model.graph import Raw
-from trueup.model.provider import Access
 from trueup.model.resource import Fields
-from trueup.model.retry import with_retries
+from trueup.provider.clock import CloudClock
+from trueup.provider.connection import Access
+from trueup.provider.retry import with_retries
 
 PAGE = 500
 TIMEOUT = Timeout(connect=10, read=120)

@@ -15,8 +15,8 @@ from kubernetes.config import ConfigException, incluster_config, kube_config
 from yaml import YAMLError
 
 from trueup.model.errors import PermanentError, did_you_mean
-from trueup.model.provider import Access
 from trueup.model.resource import Fields
+from trueup.provider.connection import Access
 
 CONNECTIONS = 32
 SANDBOX_CONTEXTS = ("admin", "nobody")

@@ -18,8 +18,8 @@ from trueup.model import facts
 from trueup.model.entry import Entry
 from trueup.model.errors import InputError, did_you_mean
 from trueup.model.graph import Graph, Raw
-from trueup.model.kind import Mistakes
 from trueup.model.resource import Fields
+from trueup.provider.kind import Mistakes
 
 _IN_SECRET = {
     "user_data": (USER_DATA, "secret"),

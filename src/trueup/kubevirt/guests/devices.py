@@ -5,7 +5,7 @@ from typing import Any
 
 from trueup.kubevirt.guests.resources import CloudInit, Disk, Interface
 from trueup.kubevirt.kinds.attachments import POD
-from trueup.kubevirt.kinds.shape import concealed
+from trueup.kubevirt.kinds.codec import concealed
 from trueup.kubevirt.kinds.volumes import Storage, storage_fields, storage_spec
 from trueup.kubevirt.objects.merging import by_name
 from trueup.kubevirt.objects.paths import at, items_at, map_at, nested

@@ -10,14 +10,14 @@ from trueup.kubevirt.kinds.progress import is_true
 from trueup.kubevirt.objects.comparison import Comparison
 from trueup.kubevirt.objects.paths import Keys, at, items_at, map_at, put
 from trueup.kubevirt.objects.types import INSTANCE
-from trueup.model.diff import Diff
 from trueup.model.errors import ForbiddenError, PermanentError
 from trueup.model.graph import Graph, Raw
-from trueup.model.kind import Mistakes, Waiting, Write
 from trueup.model.resource import Fields
+from trueup.provider.diff import Diff
+from trueup.provider.kind import Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.kubevirt.cluster import Cluster
+    from trueup.kubevirt.client.cluster import Cluster
 
 
 class VirtualMachineInstances(GuestKind):

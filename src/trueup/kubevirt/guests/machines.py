@@ -15,13 +15,13 @@ from trueup.kubevirt.objects.comparison import Comparison
 from trueup.kubevirt.objects.marks import JOINED, controller_of
 from trueup.kubevirt.objects.paths import Keys, at, items_at, keys, map_at, nested, put, under
 from trueup.kubevirt.objects.types import Identity
-from trueup.model.diff import Diff
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Lists, Mistakes, Waiting, Write
 from trueup.model.resource import Fields
+from trueup.provider.diff import Diff
+from trueup.provider.kind import Lists, Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.kubevirt.cluster import Cluster
+    from trueup.kubevirt.client.cluster import Cluster
 
 GUEST = "spec.template.spec"
 RESTART = "instance"

@@ -11,7 +11,7 @@ from trueup.kubevirt.objects.types import ApiType
 from trueup.model.graph import Raw
 
 if TYPE_CHECKING:
-    from trueup.kubevirt.cluster import Cluster
+    from trueup.kubevirt.client.cluster import Cluster
 
 Pending = Callable[[Raw], str | None]
 

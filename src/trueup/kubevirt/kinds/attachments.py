@@ -16,7 +16,7 @@ from trueup.model.graph import Graph, Raw
 from trueup.model.resource import Fields
 
 if TYPE_CHECKING:
-    from trueup.kubevirt.cluster import Cluster
+    from trueup.kubevirt.client.cluster import Cluster
 
 POD = "pod"
 """The cluster's own network, which has no attachment."""

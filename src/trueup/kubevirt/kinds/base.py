@@ -4,19 +4,19 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from trueup.kubevirt.client.errors import ConflictError
-from trueup.kubevirt.kinds.shape import Shape
+from trueup.kubevirt.kinds.codec import Shape
 from trueup.kubevirt.objects import marks, ownership
 from trueup.kubevirt.objects.comparison import digests
 from trueup.kubevirt.objects.paths import at, copied, leaves, put
 from trueup.kubevirt.objects.types import ApiType, key_of
 from trueup.model.errors import PermanentError
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Until, Waiting, Write
 from trueup.model.mark import Mark
 from trueup.model.resource import Fields
+from trueup.provider.kind import Until, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.kubevirt.cluster import Cluster
+    from trueup.kubevirt.client.cluster import Cluster
 
 
 class ObjectKind(Shape):

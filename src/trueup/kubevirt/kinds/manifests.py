@@ -22,13 +22,13 @@ from trueup.model import facts
 from trueup.model.errors import ForbiddenError, Path, TemporaryError
 from trueup.model.fields import Derived, Document, Local
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import Mistakes, Need, Waiting, Write
-from trueup.model.provider import Demand
 from trueup.model.resource import Fields
 from trueup.model.validation import dotted
+from trueup.provider.connection import Demand
+from trueup.provider.kind import Mistakes, Need, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.kubevirt.cluster import Cluster
+    from trueup.kubevirt.client.cluster import Cluster
 
 _RBAC = "rbac.authorization.k8s.io"
 _WITH_DATA = {

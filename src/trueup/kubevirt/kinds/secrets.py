@@ -12,10 +12,10 @@ from trueup.kubevirt.objects.comparison import Comparison
 from trueup.kubevirt.objects.marks import mark_of
 from trueup.kubevirt.objects.paths import Keys, map_at, nested
 from trueup.kubevirt.objects.types import SECRET
-from trueup.model.diff import Diff
 from trueup.model.fields import Replaces, Sensitive
 from trueup.model.graph import Graph, Raw
 from trueup.model.resource import Fields
+from trueup.provider.diff import Diff
 
 USER_DATA, NETWORK_DATA = "userdata", "networkdata"
 """The keys that KubeVirt reads for cloud-init."""

@@ -11,8 +11,8 @@ from trueup.kubevirt.objects.paths import at, nested
 from trueup.kubevirt.objects.quantities import Size
 from trueup.model.fields import Replaces
 from trueup.model.graph import Graph, Raw
-from trueup.model.kind import Mistakes
 from trueup.model.resource import Fields
+from trueup.provider.kind import Mistakes
 
 
 class _Template(Defined):

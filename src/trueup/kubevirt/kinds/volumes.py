@@ -10,15 +10,15 @@ from trueup.kubevirt.objects.comparison import Comparison
 from trueup.kubevirt.objects.paths import at, map_at, nested, put
 from trueup.kubevirt.objects.quantities import Size
 from trueup.kubevirt.objects.types import DATA_VOLUME
-from trueup.model.diff import Diff
 from trueup.model.errors import PermanentError
 from trueup.model.fields import Local, Replaces
 from trueup.model.graph import Graph, Raw
-from trueup.model.kind import Mistakes, Waiting, Write
 from trueup.model.resource import Fields, Model
+from trueup.provider.diff import Diff
+from trueup.provider.kind import Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.kubevirt.cluster import Cluster
+    from trueup.kubevirt.client.cluster import Cluster
 
 STAYS = ("metadata", "annotations", "cdi.kubevirt.io/storage.deleteAfterCompletion")
 """Some versions of CDI delete a finished data volume, unless this says not to."""

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 from trueup.model.graph import Live, Node, Raw
 from trueup.model.mark import unmarked
-from trueup.openstack.base import gone_is_fine
+from trueup.openstack.client.replies import RejectedError
 from trueup.openstack.compute import server_state
-from trueup.openstack.replies import RejectedError
+from trueup.openstack.rest.kind import gone_is_fine
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 
 def is_marked(port: Raw) -> bool:

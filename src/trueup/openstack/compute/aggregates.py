@@ -5,12 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from trueup.model.fields import Api, Owner, Replaces, Unordered, Weak
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Lists, Mistakes, Waiting, Write
 from trueup.model.resource import Fields, Named
-from trueup.openstack.base import OpenStackKind, OpenStackResource, conflicts_pass, gone_is_fine
+from trueup.openstack.rest.kind import (
+    OpenStackKind,
+    OpenStackResource,
+    conflicts_pass,
+    gone_is_fine,
+)
+from trueup.provider.kind import Lists, Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 _ZONE = "availability_zone"
 

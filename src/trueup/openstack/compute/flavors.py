@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import NonNegativeInt, PositiveInt
 
-from trueup.model.diff import Diff
 from trueup.model.fields import Api, NotBlank, Replaces, Unordered, Weak
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Hold, Mistakes, Waiting, Write
 from trueup.model.mark import marked
 from trueup.model.resource import Fields, Model, Named
-from trueup.openstack.base import Described, OpenStackKind, gone_is_fine
 from trueup.openstack.identity.projects import Project
+from trueup.openstack.rest.kind import Described, OpenStackKind, gone_is_fine
+from trueup.provider.diff import Diff
+from trueup.provider.kind import Hold, Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 SIZES = ("vcpus", "ram", "disk", "ephemeral", "swap")
 

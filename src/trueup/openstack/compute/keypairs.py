@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 from trueup.model.fields import Replaces
 from trueup.model.graph import Live, Raw
 from trueup.model.values import Misspelt, Parsed
-from trueup.openstack.base import OpenStackKind, OpenStackResource
+from trueup.openstack.rest.kind import OpenStackKind, OpenStackResource
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 
 def _public_key(text: str) -> str:

@@ -19,7 +19,6 @@ from trueup.model.fields import (
 )
 from trueup.model.resource import Model, Named, Ref, Reference
 from trueup.model.values import Parsed
-from trueup.openstack.base import Described
 from trueup.openstack.compute.flavors import Flavor, FlavorQuery
 from trueup.openstack.compute.keypairs import Keypair
 from trueup.openstack.compute.server_groups import ServerGroup
@@ -28,6 +27,7 @@ from trueup.openstack.image.image import ImageRef
 from trueup.openstack.network.networks import Network
 from trueup.openstack.network.ports import Port
 from trueup.openstack.network.security_groups import SecurityGroup
+from trueup.openstack.rest.kind import Described
 from trueup.openstack.volume.volumes import Volume
 
 _SHORTHAND = ("networks", "security_groups", "floating_ip")

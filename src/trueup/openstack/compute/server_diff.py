@@ -1,9 +1,9 @@
 """What a change to a server comes to: a resize, a rebuild, a replacement or a refusal."""
 
-from trueup.model.diff import Diff
 from trueup.model.graph import Graph, Live
-from trueup.openstack import origins
 from trueup.openstack.compute import flavors, server_state
+from trueup.openstack.rest import origins
+from trueup.provider.diff import Diff
 
 REBUILT = frozenset({"image", "keypair", "user_data"})
 _FIXED = REBUILT | {

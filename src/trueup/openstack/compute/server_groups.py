@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from trueup.model.fields import Replaces
 from trueup.model.graph import Graph, Node, Raw
 from trueup.model.resource import Fields
-from trueup.openstack.base import OpenStackResource
-from trueup.openstack.capacity import Charge
 from trueup.openstack.identity.projects import InProject
-from trueup.openstack.tenancy import TokenScopedKind
+from trueup.openstack.rest.kind import OpenStackResource
+from trueup.openstack.rest.quotas import Charge
+from trueup.openstack.rest.scoping import TokenScopedKind
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 _PAGE = 1000
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from trueup.model import facts
 from trueup.model.errors import did_you_mean
 from trueup.model.graph import Graph, Live
-from trueup.model.kind import Intended
 from trueup.model.resource import Fields
 from trueup.openstack.compute import server_diff, server_state
+from trueup.provider.kind import Intended
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 
 def refusals(

@@ -8,7 +8,7 @@ from contextlib import suppress
 from trueup.model.digest import Digest
 from trueup.model.graph import Raw
 from trueup.model.resource import Fields
-from trueup.openstack.origins import PREFIX, without_notes
+from trueup.openstack.rest.origins import PREFIX, without_notes
 
 USER_DATA, BOOT, FLAVOR = f"{PREFIX}user_data", f"{PREFIX}boot", f"{PREFIX}flavor"
 _PORTS, _PORTS_PER_KEY = f"{PREFIX}ports", 6

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 from trueup.model.digest import Digest
 from trueup.model.errors import PermanentError
 from trueup.model.graph import Live, Raw
-from trueup.model.kind import Until, Waiting, Write
-from trueup.openstack import origins
-from trueup.openstack.base import OpenStackKind, conflicts_pass, gone_is_fine
 from trueup.openstack.compute import adopted_ports, flavors, server_diff, server_state
 from trueup.openstack.compute.server_state import FLAVOR, USER_DATA
+from trueup.openstack.rest import origins
+from trueup.openstack.rest.kind import OpenStackKind, conflicts_pass, gone_is_fine
+from trueup.provider.kind import Until, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 _WAKE = {"paused": "unpause", "suspended": "resume", "shelved": "unshelve", "rescued": "unrescue"}
 _SWITCH = {("off", "on"): "os-start", ("on", "off"): "os-stop"}

@@ -6,16 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from trueup.model.diff import Diff
 from trueup.model.digest import Digest
 from trueup.model.entry import Entry
 from trueup.model.errors import PermanentError
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import LOST, Hold, Intended, Lists, Mistakes, Need, Until, Waiting, Write
 from trueup.model.resource import Fields
-from trueup.openstack import origins
-from trueup.openstack.base import conflicts_pass, gone_is_fine
-from trueup.openstack.capacity import Charge
 from trueup.openstack.compute import (
     adopted_ports,
     flavors,
@@ -29,10 +24,15 @@ from trueup.openstack.image.image import image_is_settled
 from trueup.openstack.network.addressing import addresses_of
 from trueup.openstack.network.ports import Ports
 from trueup.openstack.network.router_parts import interfaces_of
-from trueup.openstack.tenancy import TokenScopedKind
+from trueup.openstack.rest import origins
+from trueup.openstack.rest.kind import conflicts_pass, gone_is_fine
+from trueup.openstack.rest.quotas import Charge
+from trueup.openstack.rest.scoping import TokenScopedKind
+from trueup.provider.diff import Diff
+from trueup.provider.kind import LOST, Hold, Intended, Lists, Mistakes, Need, Until, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 _USER_DATA_LIMIT = 65535
 _USUAL = {"availability_zone": "nova", "config_drive": False, "power": "on"}

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Hold
 from trueup.model.resource import Fields
-from trueup.openstack.base import OpenStackKind
+from trueup.openstack.rest.kind import OpenStackKind
+from trueup.provider.kind import Hold
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 PAGE = {"limit": 1000}
 """Without a limit, Keystone may end a list early and not say so."""

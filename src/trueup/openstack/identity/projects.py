@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 from trueup.model.errors import ForbiddenError
 from trueup.model.fields import Place, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import LOST, Mistakes, Waiting, Write
 from trueup.model.resource import Fields, Named
-from trueup.openstack.base import Described, gone_is_fine
+from trueup.openstack.client.record_images import records_of
 from trueup.openstack.identity.base import KeystoneKind
-from trueup.openstack.record_images import records_of
+from trueup.openstack.rest.kind import Described, gone_is_fine
+from trueup.provider.kind import LOST, Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 NAME_LIMIT = 64
 

@@ -12,14 +12,14 @@ from trueup.model import facts
 from trueup.model.errors import ForbiddenError, did_you_mean
 from trueup.model.fields import Replaces, Weak
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Intended, Waiting, Write
 from trueup.model.resource import Named
-from trueup.openstack.base import OpenStackKind, OpenStackResource
-from trueup.openstack.capacity import APIS
 from trueup.openstack.identity.projects import Project
+from trueup.openstack.rest.kind import OpenStackKind, OpenStackResource
+from trueup.openstack.rest.quotas import APIS
+from trueup.provider.kind import Intended, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 Limits = Mapping[str, Annotated[int, Field(ge=-1)]]
 

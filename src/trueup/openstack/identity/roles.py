@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from trueup.model.fields import Replaces, Weak
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Mistakes, Waiting, Write
 from trueup.model.resource import Fields, Named
-from trueup.openstack.base import Described, OpenStackKind, OpenStackResource
 from trueup.openstack.identity.base import PAGE, KeystoneKind
 from trueup.openstack.identity.projects import Domain, Project
 from trueup.openstack.identity.users import Group, User
+from trueup.openstack.rest.kind import Described, OpenStackKind, OpenStackResource
+from trueup.provider.kind import Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 _GRANT = re.compile(r"/(project|domain)s/[\w-]+/(user|group)s/[^/?#%.][^/?#%]*/roles/[\w-]+")
 

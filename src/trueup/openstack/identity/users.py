@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from trueup.model.fields import Api, Replaces, Sensitive, Unordered, Weak
 from trueup.model.graph import Live, Raw
-from trueup.model.kind import Waiting, Write
 from trueup.model.resource import Fields, Named, NamedOrNone
-from trueup.openstack.base import Described, gone_is_fine
 from trueup.openstack.identity.base import PAGE, KeystoneKind
 from trueup.openstack.identity.projects import Domain, Project
+from trueup.openstack.rest.kind import Described, gone_is_fine
+from trueup.provider.kind import Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 
 class User(Described):

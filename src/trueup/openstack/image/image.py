@@ -19,9 +19,9 @@ from trueup.model.fields import (
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Model, Named, Ref, Reference
 from trueup.model.values import Parsed
-from trueup.openstack import origins
-from trueup.openstack.base import Described
 from trueup.openstack.identity.projects import InProject, Project
+from trueup.openstack.rest import origins
+from trueup.openstack.rest.kind import Described
 
 
 def _sha256(text: str) -> str:

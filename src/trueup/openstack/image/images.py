@@ -5,20 +5,20 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from trueup.model import facts
-from trueup.model.diff import MARK, Diff
 from trueup.model.digest import Digest
 from trueup.model.errors import PermanentError
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Intended, Mistakes, Waiting, Write
 from trueup.model.mark import Mark, unmarked
 from trueup.model.resource import Fields
-from trueup.openstack.base import OpenStackKind, gone_is_fine
+from trueup.openstack.client.record_images import is_record
 from trueup.openstack.image.image import Image, fits
 from trueup.openstack.image.upload import Upload, file_digest
-from trueup.openstack.record_images import is_record
+from trueup.openstack.rest.kind import OpenStackKind, gone_is_fine
+from trueup.provider.diff import MARK, Diff
+from trueup.provider.kind import Intended, Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 _SHA256, _URL = "trueup_sha256", "trueup_url"
 _PENDING = "trueup_pending"

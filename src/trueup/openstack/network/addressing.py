@@ -4,12 +4,12 @@ import ipaddress
 from collections.abc import Iterable
 
 from trueup.model import facts, values
-from trueup.model.diff import Diff
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import LOST, Mistakes, Write
 from trueup.model.resource import Fields
 from trueup.openstack.network.base import contains
 from trueup.openstack.network.subnets import ip_version, is_automatic
+from trueup.provider.diff import Diff
+from trueup.provider.kind import LOST, Mistakes, Write
 
 
 def addresses_of(port: Raw) -> list[str]:

@@ -8,15 +8,15 @@ from trueup.model import facts
 from trueup.model.errors import ForbiddenError
 from trueup.model.fields import Api, Unordered
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import Intended, Waiting, Write
 from trueup.model.resource import Fields
-from trueup.openstack.base import Described, OpenStackKind
-from trueup.openstack.capacity import Charge
+from trueup.openstack.client.replies import NotFoundError
 from trueup.openstack.identity.projects import InProject
-from trueup.openstack.replies import NotFoundError
+from trueup.openstack.rest.kind import Described, OpenStackKind
+from trueup.openstack.rest.quotas import Charge
+from trueup.provider.kind import Intended, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 _IDS_PER_CALL = 100
 

@@ -4,22 +4,22 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from trueup.model import facts
-from trueup.model.diff import Diff
 from trueup.model.fields import Api, Owner, Replaces, Weak
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import LOST, Hold, Mistakes, Need, Waiting, Write
 from trueup.model.resource import Fields, Named, NamedOrNone
 from trueup.model.values import Address
-from trueup.openstack.base import OpenStackResource, gone_is_fine
 from trueup.openstack.identity.projects import InProject
 from trueup.openstack.network.base import NeutronKind, NeutronPart, Tags
 from trueup.openstack.network.networks import Network
 from trueup.openstack.network.ports import Port
 from trueup.openstack.network.qos import QosPolicy
 from trueup.openstack.network.router_parts import interfaces_of
+from trueup.openstack.rest.kind import OpenStackResource, gone_is_fine
+from trueup.provider.diff import Diff
+from trueup.provider.kind import LOST, Hold, Mistakes, Need, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 
 class FloatingIp(OpenStackResource):

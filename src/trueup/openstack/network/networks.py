@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 from trueup.model import facts
 from trueup.model.fields import Api, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import LOST, Hold, Intended, Write
 from trueup.model.resource import Fields, Model, NamedOrNone
 from trueup.openstack.network.base import NeutronKind, NeutronResource, list_where
 from trueup.openstack.network.qos import QosPolicy
+from trueup.provider.kind import LOST, Hold, Intended, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 _SEGMENT = {
     "type": "provider:network_type",

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from trueup.model import facts, values
-from trueup.model.diff import Diff
 from trueup.model.fields import Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Mistakes, Waiting, Write
 from trueup.model.resource import Fields
 from trueup.model.values import Cidr, Prefix
-from trueup.openstack.base import Described
 from trueup.openstack.identity.projects import InProject
 from trueup.openstack.network.base import NeutronKind, NeutronResource, span
+from trueup.openstack.rest.kind import Described
+from trueup.provider.diff import Diff
+from trueup.provider.kind import Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 
 class SubnetPool(NeutronResource):

@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BeforeValidator
 
 from trueup.model import values
-from trueup.model.diff import Diff
 from trueup.model.fields import Api, NotBlank, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import LOST, Hold, Intended, Lists, Mistakes, Need, Write
 from trueup.model.resource import Fields, Model, Named, NamedOrNone
 from trueup.model.values import Address, Mac, Prefix
 from trueup.openstack.network import addressing
@@ -19,9 +17,11 @@ from trueup.openstack.network.networks import Network
 from trueup.openstack.network.qos import QosPolicy
 from trueup.openstack.network.security_groups import SecurityGroup
 from trueup.openstack.network.subnets import Subnet
+from trueup.provider.diff import Diff
+from trueup.provider.kind import LOST, Hold, Intended, Lists, Mistakes, Need, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 INTERFACE_OWNERS = (
     "network:router_interface",

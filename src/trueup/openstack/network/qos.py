@@ -8,13 +8,13 @@ from pydantic import BeforeValidator
 from trueup.model import facts
 from trueup.model.fields import Api, Unordered
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Mistakes, Waiting, Write
 from trueup.model.resource import Fields, Model
 from trueup.model.values import Misspelt, Parsed
 from trueup.openstack.network.base import NeutronKind, NeutronResource
+from trueup.provider.kind import Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 _DSCP_MARKS = (0, *range(8, 41, 2), 44, 46, 48, 56)
 

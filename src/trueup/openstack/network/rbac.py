@@ -8,15 +8,15 @@ from trueup.model.entry import Entry
 from trueup.model.errors import InputError, Path, Position
 from trueup.model.fields import Api, Derived, Local, Replaces, Weak
 from trueup.model.graph import Live, Raw
-from trueup.model.kind import Write
 from trueup.model.resource import Fields, Named, Reference
-from trueup.openstack.base import OpenStackResource
 from trueup.openstack.identity.projects import InProject, Project
 from trueup.openstack.network.base import NeutronKind
 from trueup.openstack.network.networks import Network
 from trueup.openstack.network.pools import AddressGroup, SubnetPool
 from trueup.openstack.network.qos import QosPolicy
 from trueup.openstack.network.security_groups import SecurityGroup
+from trueup.openstack.rest.kind import OpenStackResource
+from trueup.provider.kind import Write
 
 ObjectType = Literal["network", "qos_policy", "security_group", "subnetpool", "address_group"]
 _TYPES = ("network", "qos_policy", "security_group", "subnetpool", "address_group")

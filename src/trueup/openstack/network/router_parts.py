@@ -4,20 +4,20 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from trueup.model import values
-from trueup.model.diff import Diff
 from trueup.model.fields import Derived, Local, Owner, Replaces
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import Hold, Mistakes, Need, Waiting, Write
 from trueup.model.resource import Fields, Named
-from trueup.openstack.base import OpenStackResource, conflicts_pass, gone_is_fine
 from trueup.openstack.network.addressing import subnets_of
 from trueup.openstack.network.base import NeutronPart, contains, span
 from trueup.openstack.network.ports import INTERFACE_OWNERS, Port, Ports, is_premade
 from trueup.openstack.network.routers import Router
 from trueup.openstack.network.subnets import Route, Subnet, ip_version
+from trueup.openstack.rest.kind import OpenStackResource, conflicts_pass, gone_is_fine
+from trueup.provider.diff import Diff
+from trueup.provider.kind import Hold, Mistakes, Need, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 
 class RouterInterface(OpenStackResource):

@@ -3,16 +3,16 @@
 from collections.abc import Hashable, Sequence
 from typing import Annotated
 
-from trueup.model.diff import Diff
 from trueup.model.fields import Api, Parts, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import LOST, Mistakes, Write
 from trueup.model.resource import Fields, Named, NamedOrNone
 from trueup.openstack.network.addressing import in_order
 from trueup.openstack.network.base import NeutronKind, NeutronResource
 from trueup.openstack.network.networks import Network
 from trueup.openstack.network.ports import Port
 from trueup.openstack.network.subnets import Route, Subnet
+from trueup.provider.diff import Diff
+from trueup.provider.kind import LOST, Mistakes, Write
 
 
 class Router(NeutronResource):

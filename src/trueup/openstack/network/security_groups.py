@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from trueup.model import facts, values
 from trueup.model.fields import Api, NotBlank, Owner, Parts, Replaces
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import Lists, Mistakes, Waiting, Write
 from trueup.model.resource import Fields, Model, Named
 from trueup.model.values import Parsed, Prefix
-from trueup.openstack.base import OpenStackResource
-from trueup.openstack.capacity import Charge
 from trueup.openstack.network.base import NeutronKind, NeutronResource
 from trueup.openstack.network.pools import AddressGroup
+from trueup.openstack.rest.kind import OpenStackResource
+from trueup.openstack.rest.quotas import Charge
+from trueup.provider.kind import Lists, Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 # The names that Neutron knows, by IANA's numbers.
 _PROTOCOLS = {

@@ -5,20 +5,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from trueup.model import values
-from trueup.model.diff import Diff
 from trueup.model.fields import Api, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import LOST, Hold, Intended, Mistakes, Write
 from trueup.model.resource import Fields, Model, Named
 from trueup.model.values import Address, Cidr, Parsed
 from trueup.openstack.network.base import NeutronKind, NeutronResource, contains, is_shared, span
 from trueup.openstack.network.networks import Network, strangers_ports, used_by
 from trueup.openstack.network.pools import SubnetPool
+from trueup.provider.diff import Diff
+from trueup.provider.kind import LOST, Hold, Intended, Mistakes, Write
 
 if TYPE_CHECKING:
     from ipaddress import IPv4Address, IPv6Address
 
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
     Gateway = str | IPv4Address | IPv6Address | Literal[False]
 else:

@@ -3,18 +3,18 @@
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from trueup.model.diff import Diff
 from trueup.model.fields import Api, Owner, Parts, Replaces
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import Hold, Intended, Mistakes, Waiting, Write
 from trueup.model.resource import Fields, Model, Named
 from trueup.model.values import Parsed
-from trueup.openstack.base import OpenStackResource, conflicts_pass, gone_is_fine
 from trueup.openstack.network.base import NeutronKind, NeutronPart, NeutronResource
 from trueup.openstack.network.ports import Port
+from trueup.openstack.rest.kind import OpenStackResource, conflicts_pass, gone_is_fine
+from trueup.provider.diff import Diff
+from trueup.provider.kind import Hold, Intended, Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 
 def _vlan(text: str) -> int | str:

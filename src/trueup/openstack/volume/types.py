@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from trueup.model.fields import Api, NotBlank
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.kind import Hold, Waiting, Write
 from trueup.model.resource import Fields
-from trueup.openstack.base import Described, OpenStackKind, conflicts_pass, gone_is_fine
+from trueup.openstack.rest.kind import Described, OpenStackKind, conflicts_pass, gone_is_fine
+from trueup.provider.kind import Hold, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 
 class VolumeType(Described):

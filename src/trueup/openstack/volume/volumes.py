@@ -5,22 +5,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import PositiveInt
 
-from trueup.model.diff import Diff
 from trueup.model.errors import PermanentError
 from trueup.model.fields import Api, Copied, Replaces
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.kind import LOST, Intended, Lists, Mistakes, Until, Waiting, Write
 from trueup.model.resource import Fields, Named
-from trueup.openstack import origins
-from trueup.openstack.base import Described, conflicts_pass, gone_is_fine
-from trueup.openstack.capacity import Charge
 from trueup.openstack.identity.projects import InProject
 from trueup.openstack.image.image import ImageRef, image_is_settled
-from trueup.openstack.tenancy import TokenScopedKind
+from trueup.openstack.rest import origins
+from trueup.openstack.rest.kind import Described, conflicts_pass, gone_is_fine
+from trueup.openstack.rest.quotas import Charge
+from trueup.openstack.rest.scoping import TokenScopedKind
 from trueup.openstack.volume.types import VolumeType
+from trueup.provider.diff import Diff
+from trueup.provider.kind import LOST, Intended, Lists, Mistakes, Until, Waiting, Write
 
 if TYPE_CHECKING:
-    from trueup.openstack.cloud import Cloud
+    from trueup.openstack.client.cloud import Cloud
 
 _AT_REST = ("available", "in-use")
 _UNSETTLED = ("creating", "downloading", "extending", "retyping")

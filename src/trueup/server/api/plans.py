@@ -2,11 +2,11 @@
 
 from fastapi import Response
 
-from trueup.engine.outline import Outline
-from trueup.engine.plan import Plan, plan_offline
-from trueup.model.description import Description
+from trueup.engine.expand.stack import Outline
+from trueup.engine.plan.plan import Plan, plan_offline
 from trueup.model.errors import TrueupError
-from trueup.model.provider import installed
+from trueup.model.spec import Description
+from trueup.provider.connection import installed
 from trueup.services.catalog.shape import Data
 from trueup.services.reconcile.deployer import Deployer
 from trueup.views.graph.drawing import drawing

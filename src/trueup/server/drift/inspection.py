@@ -4,12 +4,12 @@ import threading
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
-from trueup.engine.outline import Outline
+from trueup.engine.expand.stack import Outline
 from trueup.model.change import Change
 from trueup.model.errors import InputError
 from trueup.model.graph import Live
 from trueup.model.mark import is_instance_id
-from trueup.model.provider import installed
+from trueup.provider.connection import installed
 from trueup.server.drift import subjects
 from trueup.server.drift.repair import Triage
 from trueup.server.drift.subjects import Subject

@@ -7,13 +7,13 @@ from typing import Self
 
 import sqlalchemy as sa
 
-from trueup.engine.outline import Outline
-from trueup.engine.plan import Plan
+from trueup.engine.expand.stack import Outline
+from trueup.engine.plan.plan import Plan
 from trueup.model.change import Change
-from trueup.model.description import Description
 from trueup.model.errors import RefusedError
 from trueup.model.masking import Mask
-from trueup.model.provider import installed
+from trueup.model.spec import Description
+from trueup.provider.connection import installed
 from trueup.server.drift import reports, subjects
 from trueup.server.drift.reports import Report
 from trueup.server.drift.subjects import ACTOR, HealthUpdate

@@ -6,8 +6,8 @@ from typing import Protocol
 
 import sqlalchemy as sa
 
-from trueup.model.description import Description
 from trueup.model.mark import is_instance_id
+from trueup.model.spec import Description
 from trueup.server.managed_stacks import queries as stack_queries
 from trueup.server.managed_stacks.lifecycle import ManagedStacks
 from trueup.server.managed_stacks.record import ManagedStack

@@ -9,17 +9,17 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from trueup.engine.outline import Outline
-from trueup.engine.plan import Plan, make_plan
-from trueup.engine.reading import Reading, present
-from trueup.engine.site import Site
-from trueup.engine.snapshot import Snapshot
+from trueup.engine.expand.stack import Outline
+from trueup.engine.observe.reading import Reading, present
+from trueup.engine.observe.snapshot import Snapshot
+from trueup.engine.observe.target import Site
+from trueup.engine.plan.plan import Plan, make_plan
 from trueup.model.errors import TrueupError
 from trueup.model.graph import Live
 from trueup.model.ledger import Ledger, Memory, Record, Target
 from trueup.model.mark import is_instance_id
-from trueup.model.provider import Demand, installed
 from trueup.model.resource import Fields
+from trueup.provider.connection import Demand, installed
 from trueup.services.reconcile import failures
 from trueup.services.reconcile.deployer import Deployer
 from trueup.stacks.record.home import Listing, list_records

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from trueup.engine.outline import Outline
+from trueup.engine.expand.stack import Outline
 from trueup.model.clock import now
-from trueup.model.description import Description
 from trueup.model.errors import TrueupError
-from trueup.model.provider import installed
+from trueup.model.spec import Description
+from trueup.provider.connection import installed
 from trueup.server.managed_stacks import queries
 from trueup.server.managed_stacks.reconciler import StackReconciler
 from trueup.server.managed_stacks.record import FORMAT, WORKING, ManagedStack, OnDrift

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Literal
 
-from trueup.model.description import Description
 from trueup.model.errors import RefusedError
+from trueup.model.spec import Description
 from trueup.services.catalog.shape import Data
 from trueup.services.instances.authorization import Authorization
 from trueup.services.instances.vault import Vault

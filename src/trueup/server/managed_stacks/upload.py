@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from trueup.engine.outline import Outline
-from trueup.engine.plan import plan_offline
+from trueup.engine.expand.stack import Outline
+from trueup.engine.plan.plan import plan_offline
 from trueup.files.yaml_stack import parse_untrusted
-from trueup.model.description import Description
 from trueup.model.errors import InputError, Problem
 from trueup.model.fields import Download, LocalFile
 from trueup.model.mark import is_instance_id
-from trueup.model.provider import installed
+from trueup.model.spec import Description
+from trueup.provider.connection import installed
 from trueup.services.names import check_name
 
 

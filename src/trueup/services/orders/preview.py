@@ -15,13 +15,13 @@ from typing import Any
 
 from trueup.allocation.dry_run import DryRunClaims
 from trueup.allocation.sessions import AllocatorSessions, OpenError
-from trueup.engine.outline import Outline
-from trueup.engine.plan import Plan, plan_offline
+from trueup.engine.expand.stack import Outline
+from trueup.engine.plan.plan import Plan, plan_offline
 from trueup.model.change import HIDDEN
-from trueup.model.description import Description
 from trueup.model.errors import InputError, TrueupError
 from trueup.model.masking import Mask
-from trueup.model.provider import installed
+from trueup.model.spec import Description
+from trueup.provider.connection import installed
 from trueup.services.catalog import attributes, paths
 from trueup.services.catalog.definition import Service
 from trueup.services.catalog.shape import Data, Slot, allocated_slots, leaves

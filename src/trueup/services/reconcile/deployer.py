@@ -7,15 +7,15 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from trueup.engine.execute import Event
-from trueup.engine.order import Step
-from trueup.engine.outline import Outline
-from trueup.engine.plan import Plan
-from trueup.engine.standing import standing
-from trueup.model.description import Description
+from trueup.engine.apply.execute import Event
+from trueup.engine.expand.stack import Outline
+from trueup.engine.plan.order import Step
+from trueup.engine.plan.plan import Plan
+from trueup.engine.state import standing
 from trueup.model.errors import Problem, ProblemsError, TrueupError
 from trueup.model.mark import is_instance_id
-from trueup.model.provider import Access, installed
+from trueup.model.spec import Description
+from trueup.provider.connection import Access, installed
 from trueup.services.catalog.attributes import scalars
 from trueup.stacks.record.applier import Applier
 from trueup.stacks.record.content import Server

@@ -10,11 +10,11 @@ from typing import Generic, TypeVar
 
 import sqlalchemy as sa
 
-from trueup.engine.outline import Outline
-from trueup.model.description import Description
+from trueup.engine.expand.stack import Outline
 from trueup.model.mark import is_instance_id
 from trueup.model.masking import Mask
-from trueup.model.provider import installed
+from trueup.model.spec import Description
+from trueup.provider.connection import installed
 from trueup.services.instances import pauses
 from trueup.services.reconcile import failures
 from trueup.services.reconcile.deployer import Begin, Deployed, Deployer, StoppedError

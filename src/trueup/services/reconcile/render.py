@@ -10,15 +10,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from trueup.engine.outline import Outline
+from trueup.engine.expand.stack import Outline
 from trueup.files.python_stack import problems_of
 from trueup.model import altered_facts
 from trueup.model.bugs import log_bug
-from trueup.model.description import Description
 from trueup.model.errors import InputError, TrueupError
 from trueup.model.masking import Mask
-from trueup.model.provider import installed
+from trueup.model.spec import Description
 from trueup.model.stack import Stack, described
+from trueup.provider.connection import installed
 from trueup.services.catalog.attributes import dump
 from trueup.services.catalog.definition import Service
 from trueup.services.instances.revisions import Revision

@@ -11,11 +11,11 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from trueup.model.kind import Kind
 from trueup.model.ledger import Record, Target
-from trueup.model.provider import Providers
 from trueup.model.resource import Fields
 from trueup.model.validation import dotted
+from trueup.provider.connection import Providers
+from trueup.provider.kind import Kind
 
 VERSION = 1
 _LARGEST = 200_000_000

@@ -9,11 +9,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from trueup.engine.site import Site
+from trueup.engine.observe.target import Site
 from trueup.model.errors import ForbiddenError, RefusedError, TrueupError
 from trueup.model.ledger import Claim, Claims, Memory, Record
-from trueup.model.provider import Providers
-from trueup.model.record_store import RecordLock, RecordStore, StoredRecord, record_key
+from trueup.provider.connection import Providers
+from trueup.provider.records import RecordLock, RecordStore, StoredRecord, record_key
 from trueup.stacks.record import content
 from trueup.stacks.record.content import StackRecord
 from trueup.stacks.record.lease import (

@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from trueup.model.errors import RefusedError, TrueupError
 from trueup.model.ledger import Record
-from trueup.model.record_store import RecordStore, StoredRecord
+from trueup.provider.records import RecordStore, StoredRecord
 from trueup.stacks.record.journal import Traces, traces_of
 
 RENEW_SECONDS = 15

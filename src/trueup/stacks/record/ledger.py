@@ -4,11 +4,12 @@ import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
-from trueup.engine.site import Site, in_parallel
+from trueup.engine.observe.target import Site
+from trueup.engine.parallel import in_parallel
 from trueup.model.errors import PermanentError, TemporaryError, TrueupError
 from trueup.model.ledger import Claims, Memory, Record, Target
-from trueup.model.provider import Providers
-from trueup.model.record_store import OvertakenError
+from trueup.provider.connection import Providers
+from trueup.provider.records import OvertakenError
 from trueup.stacks.record import journal
 from trueup.stacks.record.content import StackRecord
 from trueup.stacks.record.home import Home, Listing, list_records

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from trueup.engine.execute import Outcome
-from trueup.engine.plan import Plan
-from trueup.engine.site import Site
-from trueup.engine.standing import standing
+from trueup.engine.apply.execute import Outcome
+from trueup.engine.observe.target import Site
+from trueup.engine.plan.plan import Plan
+from trueup.engine.state import standing
 from trueup.model.errors import Problem, TemporaryError
 from trueup.model.ledger import Target
-from trueup.model.record_store import OvertakenError
+from trueup.provider.records import OvertakenError
 from trueup.stacks.record.applier import Applier
 from trueup.stacks.record.content import VERSION, LastApply, StackRecord
 from trueup.stacks.record.home import Home

@@ -8,8 +8,8 @@ from typing import Any
 
 from trueup.model.graph import Raw
 from trueup.model.masking import printable
-from trueup.openstack.api import Api
-from trueup.openstack.replies import NotFoundError
+from trueup.openstack.client.api import Api
+from trueup.openstack.client.replies import NotFoundError
 from trueup.upgrade.neutron.topology import Agent, Load, LoadKind, Topology
 
 _ON_AGENT = {"router": "l3-routers", "network": "dhcp-networks"}

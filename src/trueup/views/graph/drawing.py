@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from trueup.engine.decision import Decision
-from trueup.engine.plan import Plan
+from trueup.engine.plan.decision import Decision
+from trueup.engine.plan.plan import Plan
 from trueup.model import facts
 from trueup.model.change import Action
 from trueup.model.entry import address_of
 from trueup.model.graph import Graph, Node
 from trueup.model.masking import printable
-from trueup.model.portrait import Figure, Shape
+from trueup.provider.view import Figure, Shape
 from trueup.views.plan import LOOKS
 
 

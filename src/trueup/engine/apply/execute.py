@@ -1,0 +1,301 @@
+"""Running a plan's steps on a thread pool. A failure stops only what depends on it."""
+
+import heapq
+import itertools
+import queue
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from trueup.engine.apply.poller import Poller, Subject, Waiter
+from trueup.engine.apply.ready import Ready
+from trueup.engine.apply.writes import Work, Writer
+from trueup.engine.observe.target import Site
+from trueup.engine.plan.order import Edge, Step
+from trueup.engine.plan.plan import Plan
+from trueup.model.bugs import log_bug
+from trueup.model.errors import PermanentError, TemporaryError, TrueupError
+from trueup.model.graph import Live
+from trueup.model.ledger import Ledger
+from trueup.model.values import clock
+from trueup.provider.kind import Pause, Until
+
+WORKERS = 8
+TICK = 0.2
+
+
+@dataclass(frozen=True)
+class Event:
+    step: Step
+    state: Literal["started", "waiting", "done", "failed", "skipped", "stopping"]
+    detail: str = ""
+
+
+@dataclass
+class Outcome:
+    lives: Mapping[str, Live]
+    done: list[Step] = field(default_factory=list)
+    failed: dict[Step, str] = field(default_factory=dict)
+    skipped: list[Step] = field(default_factory=list)
+    """Not started, because of a failure or a request to stop."""
+
+    @property
+    def complete(self) -> bool:
+        return not (self.failed or self.skipped)
+
+
+def execute(
+    plan: Plan,
+    sites: Mapping[str, Site],
+    ledger: Ledger,
+    listener: Callable[[Event], None] = lambda event: None,
+    stop: threading.Event | None = None,
+) -> Outcome:
+    """Follows `records.prepare`. Once `stop` is set, running steps finish and no other starts."""
+    # The spare threads are for polls, which must not queue behind writes.
+    with ThreadPoolExecutor(WORKERS * 2) as pool:
+        return _Run(plan, sites, ledger, listener, stop or threading.Event(), pool).run()
+
+
+@dataclass(eq=False)
+class _Task:
+    """Some steps, and the generator that does them."""
+
+    steps: list[Step]
+    work: Work
+    timeout: float
+    started: float = field(default_factory=time.monotonic)
+    awaited: str = ""
+    reply: Any = None
+
+
+class _Run:
+    """All but `_advance` and the polls happen on the calling thread, so nothing here is locked."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        sites: Mapping[str, Site],
+        ledger: Ledger,
+        listener: Callable[[Event], None],
+        stop: threading.Event,
+        pool: ThreadPoolExecutor,
+    ) -> None:
+        self._sites, self._listener, self._stop, self._pool = sites, listener, stop, pool
+        self._mask = plan.outline.mask
+        self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._writer = Writer(plan, sites, ledger, self._report)
+        self._outcome = Outcome(self._writer.lives)
+        self._blockers = {step: len(step.after) for step in plan.steps}
+        self._followers: defaultdict[Step, list[Step]] = defaultdict(list)
+        for step in plan.steps:
+            for other in step.after:
+                self._followers[other].append(step)
+        self._doomed: set[Step] = set()
+        self._unblocked = deque(step for step in plan.steps if not step.after)
+        self._ready = Ready(plan.steps)
+        self._lanes: dict[Hashable, deque[Step]] = {}
+        self._lane_of: dict[Step, Hashable] = {}
+        self._resumable: deque[_Task] = deque()
+        self._sleeping: list[tuple[float, int, _Task]] = []
+        self._tickets = itertools.count()
+        self._poller: Poller[_Task] = Poller()
+        self._writing = self._polling = 0
+
+    def run(self) -> Outcome:
+        stopping = False
+        while True:
+            if self._stop.is_set() and not stopping:
+                stopping = True
+                self._listener(Event(Step("join"), "stopping"))
+            self._admit()
+            self._dispatch()
+            if self._unblocked:
+                continue
+            if not (self._writing or self._polling or self._sleeping or self._poller):
+                break
+            try:
+                self._inbox.get(timeout=self._poll_due())()
+                while True:  # the more that is ready together, the fuller the batches
+                    self._inbox.get_nowait()()
+            except queue.Empty:
+                pass
+        self._outcome.skipped += (step for step in self._blockers if step.writes)
+        return self._outcome
+
+    def _tell(self, step: Step, state: Any, detail: str = "") -> None:
+        if step.writes or state == "failed":
+            self._listener(Event(step, state, self._mask(detail)))
+
+    def _report(self, step: Step, text: str) -> None:
+        self._inbox.put(lambda: self._tell(step, "waiting", text))
+
+    # Which steps may start
+
+    def _admit(self) -> None:
+        while self._unblocked:
+            step = self._unblocked.popleft()
+            if step in self._doomed:
+                self._outcome.skipped += [step] if step.writes else []
+                self._tell(step, "skipped")
+                self._end(step, succeeded=False)
+            elif step.verb == "join" or step.decision is None:
+                self._end(step, succeeded=True)
+            else:
+                try:
+                    self._queue(step)
+                except Exception as error:
+                    self._fail([step], error)
+
+    def _queue(self, step: Step) -> None:
+        decision = step.decision
+        assert decision
+        creates = step.verb == "create"
+        fields = (
+            self._writer.fields(decision) if creates or not decision.live else decision.live.fields
+        )
+        lane = decision.kind.lane(fields, None if creates else decision.live)
+        if lane is not None and step not in self._lane_of:
+            lane = self._lane_of[step] = (decision.block, lane)
+            if lane in self._lanes:
+                self._lanes[lane].append(step)
+                return
+            self._lanes[lane] = deque()
+        self._writer.announce(step)
+        batch = decision.kind.batch_key(fields) if creates else None
+        key = step if batch is None else (decision.block, decision.kind.name, batch)
+        self._ready.add(step, key)
+
+    def _end(self, step: Step, succeeded: bool) -> None:
+        del self._blockers[step]
+        if lane := self._lane_of.pop(step, None):
+            if self._lanes[lane]:
+                self._unblocked.append(self._lanes[lane].popleft())
+            else:
+                del self._lanes[lane]
+        for follower in self._followers[step]:
+            if not succeeded and follower.after[step] is not Edge.ROOM:
+                self._doomed.add(follower)
+            self._blockers[follower] -= 1
+            if not self._blockers[follower]:
+                self._unblocked.append(follower)
+
+    def _fail(self, steps: list[Step], error: BaseException) -> None:
+        log_bug(error, "a step of the plan", self._mask)
+        message = str(error) if isinstance(error, TrueupError) else f"internal error: {error!r}"
+        for step in steps:
+            self._outcome.failed[step] = self._mask(message)
+            self._tell(step, "failed", message)
+            self._end(step, succeeded=False)
+
+    # Running them
+
+    def _dispatch(self) -> None:
+        while self._sleeping and self._sleeping[0][0] <= time.monotonic():
+            self._resumable.append(heapq.heappop(self._sleeping)[2])
+        while self._writing < WORKERS and (task := self._next_task()):
+            self._writing += 1
+            self._submit(_advance, task, then=lambda future, t=task: self._advanced(t, future))
+
+    def _next_task(self) -> _Task | None:
+        if self._resumable:
+            return self._resumable.popleft()
+        if not self._ready or self._stop.is_set():
+            return None
+        steps = self._ready.take()
+        for step in steps:
+            self._tell(step, "started")
+        return _Task(steps, self._writer.work(steps), max(map(_timeout, steps)))
+
+    def _submit(
+        self, function: Callable[..., Any], *arguments: Any, then: Callable[..., None]
+    ) -> None:
+        future = self._pool.submit(function, *arguments)
+        future.add_done_callback(lambda _: self._inbox.put(lambda: then(future)))
+
+    def _advanced(self, task: _Task, future: Future[Any]) -> None:
+        self._writing -= 1
+        if error := future.exception():
+            self._fail(task.steps, error)
+        elif isinstance(result := future.result(), Until):
+            assert task.steps[0].decision
+            self._poller.add((task.steps[0].decision.block, result.kind), Waiter(task, result))
+        elif isinstance(result, Pause):
+            if self._goes_on_waiting(task, result.why):
+                wake = time.monotonic() + result.seconds
+                heapq.heappush(self._sleeping, (wake, next(self._tickets), task))
+        elif result:
+            self._resumable += (_Task([s], w, _timeout(s), task.started) for s, w in result.items())
+        else:
+            for step in task.steps:
+                self._outcome.done += [step] if step.writes else []
+                self._tell(step, "done")
+                self._end(step, succeeded=True)
+
+    def _goes_on_waiting(self, task: _Task, awaited: str) -> bool:
+        if time.monotonic() - task.started > task.timeout:
+            message = f"timed out after {clock(task.timeout)}: {awaited}"
+            self._fail(task.steps, PermanentError(message))
+            return False
+        for step in task.steps if awaited != task.awaited else ():
+            self._tell(step, "waiting", awaited)
+        task.awaited = awaited
+        return True
+
+    # Waiting
+
+    def _poll_due(self) -> float:
+        """Start the polls that are due. Returns how long there is nothing else to do."""
+        now = time.monotonic()
+        times = [now + TICK, *(wake for wake, _, _ in self._sleeping[:1])]
+        for subject, due in self._poller.due(busy=self._writing >= WORKERS).items():
+            if due > now:
+                times.append(due)
+                continue
+            waiters, site = self._poller.start(subject), self._sites[subject[0]]
+            ids = list({waiter.until.id: None for waiter in waiters})
+            self._polling += 1
+            self._submit(
+                site.provider.kinds[subject[1]].poll,
+                site.cloud,
+                ids,
+                then=lambda future, s=subject, w=waiters: self._polled(s, w, future),
+            )
+        return max(0.0, min(times) - now)
+
+    def _polled(self, subject: Subject, waiters: list[Waiter[_Task]], future: Future[Any]) -> None:
+        self._polling -= 1
+        self._poller.end(subject)
+        for waiter in waiters:
+            task = waiter.task
+            try:
+                task.reply = future.result()[waiter.until.id]
+                awaited = waiter.until.pending(task.reply)
+            except TemporaryError as error:
+                awaited = str(error)
+            except Exception as error:
+                self._fail(task.steps, error)
+                continue
+            if awaited is None:
+                self._resumable.append(task)
+            elif self._goes_on_waiting(task, awaited):
+                self._poller.add(subject, waiter)
+
+
+def _advance(task: _Task) -> Until | Pause | Mapping[Step, Work] | None:
+    reply, task.reply = task.reply, None
+    try:
+        return task.work.send(reply)
+    except StopIteration as end:
+        rest: Mapping[Step, Work] | None = end.value
+        return rest
+
+
+def _timeout(step: Step) -> float:
+    assert step.decision
+    entry = step.decision.entry
+    return float((entry and entry.options.timeout) or step.decision.kind.timeout)

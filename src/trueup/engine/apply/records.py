@@ -1,0 +1,209 @@
+"""What the ledger should say about a decision's object."""
+
+import secrets
+import time
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from trueup.engine.observe.target import Site
+from trueup.engine.plan.compare import canonical
+from trueup.engine.plan.decision import Decision
+from trueup.engine.plan.plan import Plan
+from trueup.model import facts
+from trueup.model.digest import Digest
+from trueup.model.fields import Sensitive
+from trueup.model.graph import Live
+from trueup.model.ledger import Ledger, Record, Verb
+from trueup.model.resource import Fields
+
+
+def record_of(
+    decision: Decision, fields: Fields, live: Live | None, written: Collection[str]
+) -> Record:
+    """The record once the `written` fields have their new values."""
+    kind, mark = decision.kind, decision.mark
+    old = decision.record if decision.record and not decision.makes else Record("", "")
+    secret = [n for n in fields if kind.fields[n].has(Sensitive)]
+    sensitive = [name for name in secret if name in written or name not in old.digests]
+    place = fields.get(kind.place.name) if kind.place else None
+    unanswered = decision.record or decision.leftover
+    return Record(
+        decision.address,
+        kind.name,
+        live.id if live else None,
+        None if kind.marked else kind.identity(live.fields if live else fields),
+        live.place if live else None if facts.pending(place) else place,
+        protect=bool(mark and mark.protect),
+        keep=bool(mark and mark.keep),
+        digests={**old.digests, **{name: _digest(fields[name]) for name in sensitive}},
+        assumed=sorted({*old.assumed, *sensitive} - {*written}),
+        keys=_keys(decision, fields),
+        lists=decision.lists,
+        unfinished=decision.unfinished,
+        inherited=decision.inherited,
+        inline=decision.inline is not None,
+        resent=old.resent or decision.resent or bool(unanswered and unanswered.intent == "create"),
+        copies=decision.copies,
+    )
+
+
+def _digest(value: object) -> Digest:
+    """A hash that matches nothing has the value written again."""
+    return Digest.of(secrets.token_hex() if facts.pending(value) else canonical(value))
+
+
+def _keys(decision: Decision, fields: Fields) -> dict[str, list[str]]:
+    kind, keys = decision.kind, dict(decision.listed)
+    for name, value in fields.items():
+        if kind.fields[name].is_map and isinstance(value, dict):
+            given = {key for key, item in value.items() if item is not None}
+            keys[name] = given - {*decision.inherited.get(name, ())}
+    for name in kind.additive:
+        written = decision.entry.fields.get(name) if decision.entry else None
+        if written is None or not isinstance(fields.get(name), list):
+            keys[name] = {*decision.record.keys.get(name, ())} if decision.record else set()
+        else:  # what is inherited comes after the file's own
+            own = fields[name][: len(written)] if isinstance(written, list) else fields[name]
+            keys[name] = {id for id in own if not facts.pending(id)}
+    return {name: sorted(values) for name, values in keys.items()}
+
+
+def intent(record: Record, verb: Verb) -> Record:
+    return replace(record, intent=verb, since=time.time())
+
+
+def in_doubt(decision: Decision, fields: Fields, live: Live) -> Record:
+    """The record while an update is under way, which is right whether or not that lands."""
+    old = decision.record or Record(decision.address, live.kind)
+    new = record_of(decision, fields, live, decision.changed)
+    changing = (
+        n for n in decision.changed if n in fields and decision.kind.fields[n].has(Sensitive)
+    )
+    doubtful = {name: Digest.of(secrets.token_hex()) for name in changing}
+    return replace(
+        new,
+        # Until its mark is on it, an object that is being adopted is not ours.
+        id=None if decision.action == "adopt" and decision.kind.marked else new.id,
+        protect=old.protect or new.protect,
+        keep=old.keep or new.keep or (decision.action == "forget" and not decision.shared),
+        digests={**new.digests, **doubtful},
+        keys={name: sorted({*keys, *old.keys.get(name, ())}) for name, keys in new.keys.items()},
+        detached=old.detached,
+    )
+
+
+def before_delete(decision: Decision) -> Record:
+    live, mark = decision.live, decision.live and decision.live.mark
+    assert live
+    record = decision.record or Record(decision.address, live.kind, inline=bool(decision.inline))
+    record = replace(record, protect=mark.protect, keep=mark.keep) if mark else record
+    return replace(record, id=live.id, place=live.place, intent=None, copies=decision.copies)
+
+
+def between(*decisions: Decision) -> list[Record]:
+    """What must be remembered of addresses while they have no object."""
+    records = []
+    for d in decisions:
+        protect, keep = (d.mark.protect, d.mark.keep) if d.mark and d.makes else (False, False)
+        if (d.inherited or d.copies or protect or keep) and not d.inline:
+            record = Record(d.address, d.kind.name, protect=protect, keep=keep, copies=d.copies)
+            records.append(replace(record, inherited=d.inherited))
+    return records
+
+
+def prepare(plan: Plan, sites: Mapping[str, Site], ledger: Ledger) -> None:
+    """Tell the ledger all that is known before the plan's first step."""
+    _reconcile(plan, sites, ledger)
+    _announce(plan, sites, ledger)
+
+
+def _announce(plan: Plan, sites: Mapping[str, Site], ledger: Ledger) -> None:
+    detached = {step.decision: step.fields for step in plan.steps if step.verb == "detach"}
+    decisions = dict.fromkeys(step.decision for step in plan.steps if step.writes)
+    by_block = defaultdict(list)
+    for decision in decisions:
+        if decision and not (decision.inline or decision.twin):
+            by_block[decision.block].append(_ahead(decision, detached.get(decision, ())))
+    for block, records in by_block.items():
+        ledger.announce(sites[block].target, filter(None, records))
+
+
+def is_announced_late(decision: Decision) -> bool:
+    """Whether its intent must wait until its step is ready.
+
+    Only a natural key tells an object without a mark, so an intent that is never carried out
+    would claim one that somebody else makes later.
+    """
+    kind, fields = decision.kind, decision.fields
+    if not kind.marked and (decision.makes or decision.action == "adopt"):
+        return True
+    collections = (n for n in fields if kind.fields[n].is_map or n in kind.additive)
+    return any(isinstance(fields[name], str) for name in collections)
+
+
+def announced(decision: Decision, fields: Fields) -> Record:
+    """The intent to give an object these fields."""
+    if decision.makes:
+        return intent(record_of(decision, fields, None, fields), "create")
+    assert decision.live
+    return intent(in_doubt(decision, fields, decision.live), "update")
+
+
+def _ahead(decision: Decision, detached: Collection[str]) -> Record | None:
+    late = is_announced_late(decision)
+    if decision.removes:
+        following = [announced(decision, decision.fields)] if decision.makes and not late else []
+        successor = next(iter(following or between(decision)), None)
+        record = replace(before_delete(decision), inherited=decision.inherited, successor=successor)
+        return intent(record, "delete")
+    if late and not detached:
+        return None
+    record = announced(decision, decision.fields)
+    return replace(record, detached=sorted({*record.detached, *detached}))
+
+
+def _reconcile(plan: Plan, sites: Mapping[str, Site], ledger: Ledger) -> None:
+    """Record what the snapshots showed: objects that the ledger lacks, and those that are gone."""
+    for block, snapshot in plan.snapshots.items():
+        wanted = _reconciled(plan, block)
+        put = [
+            record for record in wanted.values() if snapshot.records.get(record.address) != record
+        ]
+        drop = snapshot.records.keys() - wanted.keys()
+        if put or drop:
+            ledger.write(sites[block].target, put, drop)
+
+
+def _reconciled(plan: Plan, block: str) -> dict[str, Record]:
+    state, recorded = plan.state, plan.snapshots[block].records
+    wanted = {
+        address: Record(address, copies[0].live.kind, copies=state.copies_at(address))
+        for address, copies in state.facing.ownership.copies.items()
+        if copies[0].block == block
+    }
+    if plan.destroying and plan.narrowed:
+        # A replacement that was broken off, or an object that is gone, waits for the next apply.
+        entries = plan.outline.entries.values()
+        listed = {address for e in entries for address in (e.address, e.former_address)}
+        wanted |= {a: record for a, record in recorded.items() if a in listed}
+    for d in [*state.leaving, *state.decisions.values()]:
+        if d.block == block and not (d.inline or d.twin) and (record := _present(d)):
+            wanted[record.address] = record
+    return wanted
+
+
+def _present(decision: Decision) -> Record | None:
+    """The record before any of the decision's steps."""
+    live, record = decision.live, decision.record
+    if live is None:
+        if decision.leftover and decision.makes:
+            moved = replace(decision.leftover, address=decision.address, copies=decision.copies)
+            return replace(moved, identity=None)
+        return None
+    if decision.manages and not (decision.action or live.blocked):
+        return record_of(decision, decision.fields, live, ())
+    if record is None and live.mark and decision.action not in (None, "adopt"):
+        # If the run ends before its turn, the next one must still know where to look for it.
+        return before_delete(decision)
+    return record and replace(record, copies=decision.copies)

@@ -1,0 +1,344 @@
+"""What each step does: record the intent, write, wait, read back, record the outcome."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, TypeVar
+
+from trueup.engine.apply import records
+from trueup.engine.observe.target import Site, settle_seconds
+from trueup.engine.plan.compare import compare
+from trueup.engine.plan.decision import Decision
+from trueup.engine.plan.order import Step
+from trueup.engine.plan.plan import Plan
+from trueup.engine.plan.resolve import filled
+from trueup.model import facts
+from trueup.model.errors import PermanentError, TemporaryError
+from trueup.model.fields import Sensitive
+from trueup.model.graph import Live, Raw
+from trueup.model.ledger import Ledger, Record
+from trueup.model.mark import is_instance_id
+from trueup.model.resource import Fields
+from trueup.provider.diff import MARK
+from trueup.provider.kind import Kind, Pause, Waiting, Write
+
+PAUSES = (0.1, 0.5, 1.0, 2.0, 4.0, 8.0, 8.0, 8.0)
+"""Between the tries of a step that meets temporary errors."""
+
+T = TypeVar("T")
+Work = Waiting[Mapping[Step, "Work"] | None]
+"""Ends with nothing once its steps are done, or with what is left to do for each."""
+
+
+class Writer:
+    def __init__(
+        self,
+        plan: Plan,
+        sites: Mapping[str, Site],
+        ledger: Ledger,
+        report: Callable[[Step, str], None],
+    ) -> None:
+        self._plan = plan
+        self._sites = sites
+        self._ledger = ledger
+        self._report = report
+        self._graphs = {block: s.graph.copy() for block, s in plan.snapshots.items()}
+        decisions = plan.state.decisions
+        self.lives = {address: d.live for address, d in decisions.items() if d.live}
+        """The object at each address, as this run has left it so far."""
+
+    def fact(self, dotted: str) -> Any:
+        address, words = facts.split(dotted, self._plan.state.decisions)
+        return self._plan.state.decisions[address].fact(self.lives[address], words)
+
+    def fields(self, decision: Decision) -> Fields:
+        """The wanted fields, now that the steps which give their facts are done."""
+        declared = decision.kind.fields
+        try:
+            fields = {n: filled(declared[n], v, self.fact) for n, v in decision.fields.items()}
+        except ValueError as error:
+            raise PermanentError(str(error)) from None
+        return decision.kind.complete(fields, self._graphs[decision.block])
+
+    def work(self, steps: list[Step]) -> Work:
+        """Several steps are creates of one kind."""
+        step = steps[0]
+        if step.verb == "create":
+            return self._create(steps)
+        others = {"delete": self._delete, "refresh": self._refresh, "conclude": self._conclude}
+        if _decision(step).shared and _decision(step).action == "forget":
+            return self._delete(step)  # the others may have let go of it since the plan
+        return others.get(step.verb, self._update)(step)
+
+    def announce(self, step: Step) -> None:
+        """Called once a step is ready, so that its intent is saved with those of the others."""
+        decision = _decision(step)
+        if step.verb not in ("create", "update") or decision.inline or decision.twin:
+            return
+        if records.is_announced_late(decision):
+            record = records.announced(decision, self.fields(decision))
+            self._ledger.announce(self._sites[decision.block].target, [record])
+
+    def _write(self, step: Step) -> Write:
+        decision = _decision(step)
+        written = decision.entry.fields if decision.entry else {}
+        return Write(
+            decision.address,
+            self.fields(decision),
+            None if decision.inline or decision.markless else decision.mark,
+            self._graphs[decision.block],
+            frozenset(decision.changed),
+            {name: self._plan.outline.named(value) for name, value in written.items()},
+            frozenset([*decision.lists, *(decision.inherited.keys() & decision.kind.parts.keys())]),
+            _dropped(decision),
+            report=lambda text: self._report(step, text),
+        )
+
+    def _record(self, decision: Decision, *put: Record, drop: bool = False) -> None:
+        """A twin's address, and so its record, belongs to the object that stays."""
+        if not decision.twin:
+            former = [decision.record.address] if decision.record else []
+            dropped = [*former, decision.address] if drop else former
+            self._ledger.write(self._sites[decision.block].target, put, dropped)
+
+    def _create(self, steps: list[Step]) -> Work:
+        first = _decision(steps[0])
+        kind, site = first.kind, self._sites[first.block]
+        writes = {step: self._write(step) for step in steps}
+        intended = {
+            write.address: records.record_of(_decision(step), write.fields, None, write.fields)
+            for step, write in writes.items()
+        }
+        made: dict[str, Live] = {}
+        try:
+            yield from self._send(kind, site, [*writes.values()], intended, made)
+        except PermanentError:
+            unmade = [
+                _decision(step) for step, write in writes.items() if write.address not in made
+            ]
+            self._ledger.write(site.target, records.between(*unmade), (d.address for d in unmade))
+            if len(steps) == 1:
+                raise
+        known = [replace(intended[a], id=live.id, place=live.place) for a, live in made.items()]
+        self._ledger.write(site.target, (record for record in known if not record.inline), made)
+        for step, write in writes.items():
+            _decision(step).resent = intended[write.address].resent
+        # What a rejected batch left unmade is tried singly, so that only the culprit fails.
+        return {
+            step: self._finish(step, write, made[write.address])
+            if write.address in made
+            else self._create([step])
+            for step, write in writes.items()
+        }
+
+    def _send(
+        self,
+        kind: Kind[Any],
+        site: Site,
+        writes: list[Write],
+        intended: dict[str, Record],
+        made: dict[str, Live],
+    ) -> Waiting[None]:
+        """Fill `made`. No request is sent again before looking for what the last one made."""
+
+        def missing() -> list[Write]:
+            return [write for write in writes if write.address not in made]
+
+        def look() -> None:
+            listed = cache(lambda: site.listed(kind))
+            for write in missing():
+                if live := kind.search(site.cloud, write, listed):
+                    made[write.address] = live
+
+        def search() -> Waiting[list[Write]]:
+            try:
+                yield from _patiently(look)
+            except PermanentError as error:  # no rejection of the create, so its intent must stay
+                raise TemporaryError(f"cannot tell whether it was made: {error}") from None
+            return missing()
+
+        for tries, pause in enumerate([*PAUSES, None]):
+            if not (batch := missing()):
+                return
+            self._ledger.write(
+                site.target, (records.intent(intended[w.address], "create") for w in batch)
+            )
+            try:
+                for write, raw in zip(batch, kind.create(site.cloud, batch), strict=True):
+                    made[write.address] = kind.read(raw)
+            except TemporaryError as error:
+                if pause is None:
+                    raise
+                deadline = time.monotonic() + (settle_seconds() if error.unanswered else 0)
+                yield Pause(error.delay or pause, str(error))
+                while (yield from search()) and time.monotonic() < deadline:
+                    yield Pause(1, "no answer yet; looking for what the request made")
+                intended |= {
+                    w.address: replace(intended[w.address], resent=True) for w in missing()
+                }
+            except PermanentError:
+                # An earlier try may have landed, and an equal part is the same part.
+                if not (tries or kind.owner) or (yield from search()):
+                    raise
+
+    def _finish(self, step: Step, write: Write, live: Live) -> Work:
+        kind, cloud = _decision(step).kind, self._sites[_decision(step).block].cloud
+        raw = yield from self._retrying(
+            step, live, lambda fresh: kind.finish(cloud, write, fresh.raw)
+        )
+        self._read_back(step, write, raw, write.fields)
+        return None
+
+    def _update(self, step: Step) -> Work:
+        decision = _decision(step)
+        kind, cloud = decision.kind, self._sites[decision.block].cloud
+        live = self._graphs[decision.block].get(kind.name, decision.id)
+        assert isinstance(live, Live)
+        if step.verb == "detach":
+            yield from self._detach(step, live)
+            return None
+        write = self._write(step)
+        for name, (_, after) in decision.changed.items():
+            if name in write.fields and kind.fields[name].is_map and isinstance(after, dict):
+                write.fields[name] = dict.fromkeys(after) | write.fields[name]
+        if not decision.inline:
+            self._record(
+                decision, records.intent(records.in_doubt(decision, write.fields, live), "update")
+            )
+        if decision.bears_mark or write.changed - {MARK}:
+            raw = yield from self._retrying(
+                step, live, lambda fresh: kind.update(cloud, write, fresh)
+            )
+            live = self._read_back(step, write, raw, write.changed)
+        if decision.manages and not decision.inline:
+            self._record(decision, records.record_of(decision, write.fields, live, write.changed))
+        else:
+            self._record(decision, *records.between(decision), drop=True)
+        return None
+
+    def _detach(self, step: Step, live: Live) -> Waiting[None]:
+        decision = _decision(step)
+        kind, cloud = decision.kind, self._sites[decision.block].cloud
+        graph = self._graphs[decision.block]
+        mark, lost = live.mark or decision.mark, step.lost | _dropped(decision)
+        write = Write(decision.address, decision.fields, mark, graph, step.fields, lost=lost)
+        record = replace(
+            records.in_doubt(decision, decision.fields, live), detached=sorted(step.fields)
+        )
+        self._record(decision, records.intent(record, "detach"))
+        decision.record = record
+
+        def detach(fresh: Live) -> Waiting[Raw]:
+            return kind.update(cloud, replace(write, fields=kind.detach(write, fresh)), fresh)
+
+        graph.put(kind.read((yield from self._retrying(step, live, detach))))
+
+    def _delete(self, step: Step) -> Work:
+        decision = _decision(step)
+        kind, live, cloud = decision.kind, decision.live, self._sites[decision.block].cloud
+        assert live
+        record = records.before_delete(decision)
+        doubtful = replace(record, inherited=decision.inherited)
+        self._record(decision, records.intent(doubtful, "delete"))
+
+        def delete(fresh: Live) -> Waiting[None]:
+            own = {
+                name: {k: v for k, v in (value or {}).items() if k in record.keys.get(name, ())}
+                for name, value in fresh.fields.items()
+                if name in kind.fields and kind.fields[name].is_map
+            }
+            return kind.delete(cloud, replace(fresh, fields=fresh.fields | own))
+
+        try:
+            if not self._is_shared(decision, live):
+                yield from self._retrying(step, live, delete, gone_is_done=True)
+        except PermanentError:
+            self._record(decision, *([] if record.inline else [record]), drop=True)
+            raise
+        self._record(decision, *records.between(decision), drop=True)
+        self._graphs[decision.block].remove(live.kind, live.id)
+        if self.lives.get(decision.address) is live:
+            del self.lives[decision.address]
+        return None
+
+    def _is_shared(self, decision: Decision, live: Live) -> bool:
+        """Asked after the intent is recorded, so that of two last users, one deletes it."""
+        stack = self._plan.outline.name
+        if decision.kind.marked or decision.inline or not is_instance_id(stack):
+            return False
+        claims = self._ledger.claims(self._sites[decision.block].target, [live.kind])
+        others = (claim.stack for claim in claims.get((live.kind, live.id), ()))
+        return any(other != stack and is_instance_id(other) for other in others)
+
+    def _refresh(self, step: Step) -> Work:
+        decision = _decision(step)
+        cloud, live = self._sites[decision.block].cloud, self.lives[decision.address]
+        if raw := (yield from _patiently(lambda: decision.kind.refresh(cloud, live))):
+            self.lives[decision.address] = decision.kind.read(raw)
+        return None
+
+    def _conclude(self, step: Step) -> Work:
+        yield from ()
+        decision = _decision(step)
+        fields, live = self.fields(decision), self.lives[decision.address]
+        written = fields if decision.makes else decision.changed
+        record = records.record_of(decision, fields, live, written)
+        self._record(decision, replace(record, unfinished=False, inherited={}))
+        return None
+
+    def _retrying(
+        self,
+        step: Step,
+        live: Live,
+        attempt: Callable[[Live], Waiting[Any]],
+        gone_is_done: bool = False,
+    ) -> Waiting[Any]:
+        """Each try after the first starts from the object as it is by then."""
+        kind, cloud = _decision(step).kind, self._sites[_decision(step).block].cloud
+        for pause in PAUSES:
+            try:
+                return (yield from attempt(live))
+            except TemporaryError as error:
+                yield Pause(error.delay or pause, str(error))
+            raw = yield from _patiently(partial(kind.refresh, cloud, live))
+            if raw is None and gone_is_done:
+                return None
+            if raw is None:
+                raise PermanentError(f"the {kind.noun} {live.id} was deleted meanwhile")
+            live = kind.read(raw)
+        return (yield from attempt(live))
+
+    def _read_back(self, step: Step, write: Write, raw: Raw, written: Any) -> Live:
+        """Some writes succeed and change nothing."""
+        decision = _decision(step)
+        kind, live = decision.kind, decision.kind.read(raw)
+        write.graph.put(live)
+        if decision.manages:
+            self.lives[decision.address] = live
+        readable = {n: v for n, v in write.fields.items() if not kind.fields[n].has(Sensitive)}
+        differing = compare(kind, readable, live, None, write.graph).changed
+        ignored = [f"{n} is {differing[n][0]!r}" for n in differing if n in written]
+        if decision.bears_mark and live.mark != write.mark:
+            ignored.append("its ownership mark is not as it was sent")
+        if ignored:
+            raise PermanentError(f"the cloud accepted the request, but {', and '.join(ignored)}")
+        return live
+
+
+def _decision(step: Step) -> Decision:
+    assert step.decision
+    return step.decision
+
+
+def _dropped(decision: Decision) -> frozenset[str]:
+    return frozenset(id for name in decision.kind.additive for id in decision.dropped(name))
+
+
+def _patiently(read: Callable[[], T]) -> Waiting[T]:
+    for pause in PAUSES:
+        try:
+            return read()
+        except TemporaryError as error:
+            yield Pause(error.delay or pause, str(error))
+    return read()

@@ -1,0 +1,1 @@
+"""From what a file abbreviates to entries in order."""

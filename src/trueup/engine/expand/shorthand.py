@@ -1,0 +1,122 @@
+"""Writing out what a description abbreviates: shorthand, keys in references, inline lists."""
+
+import os
+import pathlib
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from trueup.model import facts
+from trueup.model.entry import Entry, Inline, Options, address_of
+from trueup.model.errors import InputError, Path, Position, Problem
+from trueup.model.fields import LocalFile, Parts
+from trueup.model.resource import Fields
+from trueup.model.spec import (
+    MAX_PARTS,
+    MAX_RESOURCES,
+    TOO_MANY_PARTS,
+    TOO_MANY_RESOURCES,
+    Description,
+)
+from trueup.provider.connection import Providers
+from trueup.provider.kind import Kind
+
+
+def expand(description: Description, providers: Providers) -> Description:
+    """A copy in which a reference to a key is an id token, and parts are entries."""
+    whole = replace(description, entries={}, problems=list(description.problems))
+    for entry in description.entries.values():
+        for written_out in _without_shorthand(entry, providers, whole.problems):
+            whole.put(written_out)
+        if len(whole.entries) > MAX_RESOURCES:
+            raise InputError(*whole.problems, entry.problem(TOO_MANY_RESOURCES))
+    most = len(whole.entries) + MAX_PARTS
+    for entry in list(whole.entries.values()):
+        kind = providers.kind(entry.block, entry.kind)
+        entry = whole.entries[entry.address] = _linked(entry, kind, whole)
+        for name in kind.parts.keys() & entry.fields.keys():
+            for part in _parts(entry, name, kind, providers, whole.problems):
+                whole.entries.setdefault(part.address, part)  # an item listed twice counts once
+        if len(whole.entries) > most:
+            raise InputError(*whole.problems, entry.problem(TOO_MANY_PARTS))
+    return whole
+
+
+def _without_shorthand(entry: Entry, providers: Providers, problems: list[Problem]) -> list[Entry]:
+    if entry.options.existing:
+        return [entry]
+    try:
+        return list(providers.kind(entry.block, entry.kind).expand(entry))
+    except InputError as error:
+        problems += () if entry.broken else error.problems
+        return [replace(entry, broken=True)]
+
+
+def _linked(entry: Entry, kind: Kind[Any], whole: Description) -> Entry:
+    def link(reference: Any, target: str, path: Path) -> Any:
+        if not isinstance(reference, str):
+            if facts.pending(reference):
+                message = f"{path[0]}: a query cannot hold a fact, since the plan must answer it"
+                whole.problems.append(entry.problem(message, *path))
+            return reference
+        if not facts.pending(reference):
+            address = address_of(entry.block, target, reference)
+            return facts.id_token(address) if address in whole.entries else reference
+        address, words = facts.split(facts.whole(reference) or "", whole.entries)
+        other = whole.entries.get(address)
+        if words != ["id"] or (other and (other.block, other.kind) != (entry.block, target)):
+            message = f"{path[0]}: expected one of this cloud's {target}, found {reference}"
+            whole.problems.append(entry.problem(message, *path))
+        return reference
+
+    fields = {}
+    for name, value in entry.fields.items():
+        field = kind.fields.get(name)
+        if field and field.has(LocalFile):
+            folder = pathlib.Path((entry.origin(()) or Position("")).file).parent
+            value = str((folder / os.path.expanduser(value)).absolute())  # noqa: PTH111 (never raises)
+        fields[name] = field.map_references(value, link) if field else value
+    if "name" in kind.fields and not isinstance(entry.options.existing, str):
+        fields.setdefault("name", entry.key)
+    return replace(entry, fields=fields)
+
+
+def _parts(
+    owner: Entry, name: str, kind: Kind[Any], providers: Providers, problems: list[Problem]
+) -> Iterator[Entry]:
+    items, parts = owner.fields[name], kind.parts[name]
+    if owner.options.existing or not isinstance(items, list):
+        why = "an existing object is never written to" if owner.options.existing else "found a fact"
+        problems.append(owner.problem(f"{name}: this list cannot be managed: {why}", name))
+        return
+    back = providers.kind(owner.block, parts.kind).owner
+    assert back, f"{parts.kind} has no Owner field"
+    options = Options(after=owner.options.after, timeout=owner.options.timeout)
+    for index, item in enumerate(items):
+        own: Fields = {parts.item: item} if parts.item else item
+
+        def origin(path: Path, index: int = index) -> Position | None:
+            return owner.origin((name, index, *(path[1:] if parts.item else path)))
+
+        yield Entry(
+            owner.block,
+            parts.kind,
+            label(own, parts),
+            {back.name: facts.id_token(owner.address), **parts.fixed, **own},
+            options,
+            origin,
+            inline=Inline(owner.address, name),
+            broken=owner.broken,
+        )
+
+
+def label(item: Fields, parts: Parts) -> str:
+    """An inline part has no key, so its address is made of what it says."""
+
+    def word(value: Any) -> str:
+        dotted = facts.whole(value) or ""
+        return dotted.split(".")[-2] if dotted.endswith(".id") else facts.spelled(str(value))
+
+    if parts.item:
+        return word(item[parts.item])
+    return ", ".join(f"{name}: {word(value)}" for name, value in item.items())

@@ -1,0 +1,154 @@
+"""Reading one cloud: one list for each kind that is asked for, all at once."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+from trueup.engine.observe.snapshot import Key, Snapshot
+from trueup.engine.observe.target import Site, read
+from trueup.engine.parallel import in_parallel
+from trueup.model.errors import ForbiddenError, PermanentError, TemporaryError, TrueupError
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.ledger import OWN_OBJECT, Claims, Memory, Record
+from trueup.provider.connection import Demand
+from trueup.provider.kind import Kind
+from trueup.provider.retry import optional
+
+
+class Reading:
+    """What a cloud has answered so far. A plan that deletes something asks for more."""
+
+    def __init__(
+        self, site: Site, demand: Demand, memory: Memory, claims: Callable[[list[str]], Claims]
+    ) -> None:
+        self._site, self._kinds = site, site.provider.kinds
+        self._memory, self._claims = memory, claims
+        self._lists: dict[str, list[Raw]] = {}
+        self._denied: set[str] = set()
+        self._unsearched: dict[str, TrueupError] = {}
+        self._answers: dict[Key, Raw | None] = {}
+        self._sought: set[Key] = set()
+        marked = (name for name, kind in self._kinds.items() if kind.marked)
+        searched = self._with_related(marked if memory.kinds is None else memory.kinds)
+        needed = self._with_related(demand.kinds)
+        site.cloud.survey(replace(demand, searched=frozenset(searched - needed)))
+        named = {*demand.kinds, *(self._kinds[name].within or name for name in demand.kinds)}
+        self._list(needed, named, searched - needed)
+        self.snapshot = self._snapshot()
+
+    def widen(self, kinds: Collection[str], objects: Collection[Key]) -> bool:
+        """Also read these kinds and objects. Returns whether the snapshot is a new one."""
+        unlisted = self._with_related(kinds) - self._lists.keys() - self._denied
+        unseen = {key for key in objects if not self.snapshot.get(*key)} - self._sought
+        if not (unlisted or unseen):
+            return False
+        self._list(unlisted, (), ())
+        self._sought |= unseen
+        self.snapshot = self._snapshot()
+        return True
+
+    def _with_related(self, names: Iterable[str]) -> set[str]:
+        found, left = set(), [name for name in names if name in self._kinds]
+        while left:
+            if (name := left.pop()) not in found:
+                found.add(name)
+                left += _related(self._kinds[name], self._kinds)
+        return found
+
+    def _list(
+        self, needed: Collection[str], named: Collection[str], searched: Collection[str]
+    ) -> None:
+        """Only a `named` kind must be allowed to this user. A `searched` one may even fail."""
+
+        def listed(name: str) -> None:
+            try:
+                with optional() if name in searched else nullcontext():
+                    self._lists[name] = list(self._kinds[name].list(self._site.cloud))
+                self._unsearched.pop(name, None)
+            except (PermanentError, TemporaryError) as error:
+                if isinstance(error, ForbiddenError) and name not in named:
+                    self._denied.add(name)
+                elif name in searched:
+                    self._unsearched[name] = error
+                else:
+                    raise
+
+        in_parallel(listed, [name for name in self._kinds if name in needed or name in searched])
+
+    def _snapshot(self) -> Snapshot:
+        cloud = self._site.cloud
+        graph, records = self._without_gaps()
+        lives = (live for name in self._lists for live in graph.all(name) if isinstance(live, Live))
+        beyond = {(live.kind, live.id) for live in lives if not cloud.reaches(live)}
+        recorded = {(record.kind, record.id) for record in records}
+        unmarked = [name for name, kind in self._kinds.items() if not kind.marked]
+        return Snapshot(
+            cloud.home,
+            cloud.label,
+            graph,
+            {record.address: record for record in records},
+            beyond - (recorded & self._answers.keys()),
+            from_cloud=self._memory.from_cloud,
+            claims=self._claims([name for name in unmarked if graph.all(name)]),
+            unsearched=dict(self._unsearched),
+        )
+
+    def _without_gaps(self) -> tuple[Graph, Sequence[Record]]:
+        """A gap in a list proves nothing. Only a 404 does."""
+        kinds, records = self._kinds, self._memory.records
+        recorded = {(record.kind, record.id) for record in records if record.id}
+        known = recorded | self._sought
+        known |= {key for record in records for key in inherited_objects(kinds, record)}
+        while True:
+            graph = self._graph()
+            missing = [key for key in known - self._answers.keys() if not graph.get(*key)]
+            answers = in_parallel(lambda key: self._get(key, key in recorded), missing)
+            self._answers.update(zip(missing, answers, strict=True))
+            if not any(answers):
+                return graph, [present(record, graph) for record in records]
+
+    def _get(self, key: Key, required: bool) -> Raw | None:
+        try:
+            return self._kinds[key[0]].get(self._site.cloud, key[1])
+        except ForbiddenError:
+            if required:
+                raise
+            return None
+
+    def _graph(self) -> Graph:
+        """What was asked for by its id joins the lists, since parts are read from those."""
+        raws = {name: [*self._lists.get(name, ())] for name in self._kinds}
+        answered = []
+        for (name, _), raw in self._answers.items():
+            if raw:
+                raws[name].append(raw)
+                answered.append(self._kinds[name].read(raw))
+        listed = (name for name in self._kinds if name in self._lists)
+        lives = [live for name in listed for live in read(self._kinds[name], raws)]
+        return Graph([*answered, *lives], self._site.cloud.defaults)
+
+
+def _related(kind: Kind[Any], kinds: Mapping[str, Kind[Any]]) -> list[str]:
+    inside = (other.name for other in kinds.values() if other.within == kind.name)
+    # A kind inside another's list costs no call, but may read lists that would.
+    free = [name for name in inside if not kinds[name].reads]
+    return [*filter(None, [kind.within]), *kind.joins, *kind.reads, *free]
+
+
+def inherited_objects(kinds: Mapping[str, Kind[Any]], record: Record) -> Iterator[Key]:
+    """Other people's objects that a broken-off replacement has yet to take over."""
+    declared = kinds[record.kind].fields
+    for name in record.inherited.keys() & kinds[record.kind].inheritable:
+        for id, kind, _ in declared[name].referred(record.inherited[name]):
+            if not id.startswith(OWN_OBJECT):
+                yield kind, id
+
+
+def present(record: Record, graph: Graph) -> Record:
+    """An announced replacement stands for the old object or for the new, whichever is there."""
+    if record.successor is None:
+        return record
+    if graph.get(record.kind, record.id):
+        return replace(record, successor=None)
+    return replace(record.successor, since=record.since)

@@ -1,0 +1,62 @@
+"""What one cloud holds, and what the ledger remembers of it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from trueup.model.errors import TrueupError
+from trueup.model.graph import Graph, Live
+from trueup.model.ledger import Claim, Claims, Record
+from trueup.provider.kind import Kind
+
+Key = tuple[str, str]
+"""An object's kind and id."""
+
+
+@dataclass
+class Snapshot:
+    home: str
+    label: str
+    graph: Graph
+    records: dict[str, Record] = field(default_factory=dict)
+    beyond: set[Key] = field(default_factory=set)
+    """Objects that can be referred to, but lie where the stack's marks do not count."""
+    offline: bool = False
+    """No cloud was asked, so a name that is not in the stack may well be there."""
+    from_cloud: bool = False
+    """See `Memory.from_cloud`."""
+    claims: Claims = field(default_factory=dict)
+    unsearched: Mapping[str, TrueupError] = field(default_factory=dict)
+    """The kinds that were to be searched for marks, and could not be listed."""
+    _identities: dict[str, dict[str, list[Live]]] = field(default_factory=dict)
+
+    def get(self, kind: str, id: str | None) -> Live | None:
+        node = self.graph.get(kind, id)
+        return node if isinstance(node, Live) else None
+
+    def all(self, kind: str) -> list[Live]:
+        return _lives(self.graph.all(kind))
+
+    def find(self, kind: str, name: str, value: Any) -> list[Live]:
+        return _lives(self.graph.find(kind, name, value))
+
+    def identified(self, kind: Kind[Any], identity: str | None) -> list[Live]:
+        """The objects that have this natural key."""
+        if kind.name not in self._identities:
+            index = self._identities[kind.name] = {}
+            for live in self.all(kind.name):
+                index.setdefault(kind.identity(live.fields), []).append(live)
+        return self._identities[kind.name].get(identity or "", [])
+
+    def other_owners(self, live: Live, stack: str) -> list[Claim]:
+        return [each for each in self.claims.get((live.kind, live.id), ()) if each.stack != stack]
+
+    def recorded(self, kind: Kind[Any], record: Record) -> Live | None:
+        """The object that a record names by its id, or that its intent has made."""
+        if record.id or kind.marked:
+            return self.get(kind.name, record.id)
+        return next(iter(self.identified(kind, record.identity)), None)
+
+
+def _lives(nodes: Iterable[Any]) -> list[Live]:
+    return list(nodes)

@@ -1,0 +1,1 @@
+"""From a stack and snapshots to changes and steps."""

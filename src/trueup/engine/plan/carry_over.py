@@ -1,0 +1,141 @@
+"""A field that the file leaves out is not the stack's, so a replacement must not lose it.
+
+What is taken over goes into the record, in case the run is killed after the delete. There, a
+reference to one of the stack's own objects is `@ADDRESS`, since that may be made again too.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from trueup.engine.observe.snapshot import Snapshot
+from trueup.engine.plan.compare import overlaid
+from trueup.engine.plan.decision import Decision
+from trueup.engine.plan.ownership import Ownership
+from trueup.model.fields import Additive, Field, Replaces
+from trueup.model.graph import Graph
+from trueup.model.ledger import OWN_OBJECT
+from trueup.model.resource import Fields
+from trueup.provider.kind import LOST, Kind
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """One cloud after the plan, as the last pass over the entries found."""
+
+    block: str
+    snapshot: Snapshot
+    ownership: Ownership
+    kinds: Mapping[str, Kind[Any]]
+    graph: Graph
+    decisions: Mapping[str, Decision]
+    """By address, and by former address."""
+
+    def follow(self, heir: Decision, reference: str, kind: str) -> tuple[str, str] | None:
+        """A reference as the record has it and as it is sent, or None if it leads nowhere."""
+        address = self.ownership.address_of.get((self.block, kind, reference))
+        if reference.startswith(OWN_OBJECT):
+            address = reference.removeprefix(OWN_OBJECT)
+        other = self.decisions.get(address or "")
+        if other and other.manages and other.kind.name == kind:
+            return OWN_OBJECT + other.address, other.id
+        if other and other.action == "delete":
+            return None
+        live = self.snapshot.get(kind, reference)
+        if live is None and not self.kinds[kind].literal(reference):
+            heir.unseen |= set() if address else {(kind, reference)}
+            return None
+        visible = live is None or live.shared or live.place in (None, self._place(heir))
+        return (reference, reference) if visible else None
+
+    def _place(self, heir: Decision) -> str | None:
+        if heir.kind.place is None:
+            return None
+        had = heir.live.place if heir.live else self.graph.defaults.get(heir.kind.place.name)
+        place: str | None = heir.fields.get(heir.kind.place.name, had)
+        return place
+
+
+def inherit(decision: Decision, held: Fields, forecast: Forecast) -> None:
+    """Take over what was `held` or is remembered, but for what the file sets or has dropped."""
+    kind, wanted = decision.kind, decision.fields
+    lost = [name for name, value in held.items() if value is LOST and name not in wanted]
+    held = {name: value for name, value in held.items() if value not in (LOST, None)}
+    stored, sent = Fields(), Fields()
+    for name, value in _unmanaged(decision, _remembered(decision, held), forecast).items():
+        followed = _followed(decision, kind.fields[name], value, forecast)
+        if followed is None or (isinstance(value, list) and len(followed[1]) < len(value)):
+            lost.append(name)
+        if followed:
+            stored[name], sent[name] = followed
+    for path, _ in kind.check(_merged(kind, sent, wanted), forecast.graph):
+        if path and path[0] in sent and path[0] not in wanted:
+            lost.append(str(path[0]))
+            del stored[str(path[0])], sent[str(path[0])]
+    decision.inherited, decision.fields = stored, _merged(kind, sent, wanted)
+    if lost:
+        decision.reasons.append(f"cannot keep {', '.join(dict.fromkeys(lost))}")
+
+
+def follow_part(owner: Decision, kind: Kind[Any], item: Fields, forecast: Forecast) -> Any:
+    """A part's fields as the record has them and as they are sent, or None."""
+    stored, sent = Fields(), Fields()
+    for name, value in item.items():
+        if (followed := _followed(owner, kind.fields[name], value, forecast)) is None:
+            return None
+        stored[name], sent[name] = followed
+    return stored, sent
+
+
+def _remembered(decision: Decision, held: Fields) -> Fields:
+    """What is `held` now, laid over what a broken-off replacement was to take over."""
+    kind, record = decision.kind, decision.record or decision.leftover
+    earlier = {
+        n: v for n, v in (record.inherited if record else {}).items() if n in kind.inheritable
+    }
+    together = overlaid(kind, earlier, held)
+    for name, value in earlier.items():
+        field = kind.fields[name]
+        if field.is_list and field.references:
+            together[name] = [*value, *held.get(name, ())]
+        elif field.has(Replaces) and not (field.is_map or decision.makes):
+            del together[name]  # the request that made the new object has set it
+    return together
+
+
+def _unmanaged(decision: Decision, held: Fields, forecast: Forecast) -> Fields:
+    kind, kept = decision.kind, Fields()
+    set_before = decision.record.keys if decision.record else {}
+    for name, value in held.items():
+        field, wanted = kind.fields[name], decision.fields.get(name)
+        if field.is_map and not isinstance(wanted, str):
+            own = () if wanted is None else {*wanted, *set_before.get(name, ())}
+            if others := {key: item for key, item in value.items() if key not in own}:
+                kept[name] = others
+        elif field.has(Additive) and isinstance(wanted, list):
+            kept[name] = [id for id in value if id not in {*wanted, *set_before.get(name, ())}]
+        elif wanted is None and not (
+            field is kind.place and value == forecast.graph.defaults.get(name)
+        ):
+            kept[name] = value
+    return kept
+
+
+def _followed(heir: Decision, field: Field, value: Any, forecast: Forecast) -> Any:
+    """A value as the record has it and as it is sent. A list only loses some of its items."""
+    pairs = [forecast.follow(heir, id, kind) for id, kind, _ in field.referred(value)]
+    if not pairs:
+        return value, value
+    if not field.is_list:
+        return pairs[0]
+    found = dict(filter(None, pairs))
+    return list(found), list(found.values())
+
+
+def _merged(kind: Kind[Any], inherited: Fields, wanted: Fields) -> Fields:
+    """In an `Additive` list, the file's items come first."""
+    merged = overlaid(kind, inherited, wanted)
+    for name in kind.additive:
+        if name in inherited and name in wanted:
+            merged[name] = list(dict.fromkeys([*wanted[name], *inherited[name]]))
+    return merged

@@ -1,0 +1,108 @@
+"""What objects use and what they hold. The same code reads a stack's and a snapshot's."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from trueup.engine.observe.snapshot import Key, Snapshot
+from trueup.model import facts
+from trueup.model.fields import Copied, Parts, Weak
+from trueup.model.graph import Graph, Live
+from trueup.model.resource import Fields
+from trueup.provider.connection import Provider
+from trueup.provider.kind import Hold, Kind
+
+T = TypeVar("T")
+
+
+class Link(NamedTuple):
+    field: str
+    target: Key
+    needed: bool = False
+    """It comes from the kind's `needs`, not from a reference."""
+    soft: bool = False
+    of: str | None = None
+
+
+def links(kind: Kind[Any], fields: Fields, graph: Graph) -> Iterator[Link]:
+    for name, field in kind.fields.items():
+        if field.references and fields.get(name) and not (field.has(Copied) or field.has(Parts)):
+            for reference, target, _ in field.referred(fields[name]):
+                yield Link(name, (target, reference), soft=field.has(Weak))
+    for need in kind.needs(fields, graph):
+        yield Link(need.field, (need.node.kind, need.node.id), True, need.soft, need.of)
+
+
+def holds(kind: Kind[Any], fields: Fields, graph: Graph) -> Iterator[Hold]:
+    yield from kind.holds(fields, graph)
+    if not kind.marked:
+        identity = kind.identity(fields)
+        yield Hold(kind.key[-1], (kind.name, identity), f"this {kind.noun}")
+
+
+class Holders(Generic[T]):
+    """Who has what."""
+
+    def __init__(self) -> None:
+        self._by_scope: defaultdict[Hashable, list[tuple[Hold, T]]] = defaultdict(list)
+
+    def add(self, hold: Hold, holder: T) -> None:
+        self._by_scope[hold.scope].append((hold, holder))
+
+    def against(self, hold: Hold) -> list[tuple[Hold, T]]:
+        low, high = hold.span
+        rivals = self._by_scope.get(hold.scope, ())
+        return [(h, holder) for h, holder in rivals if h.span[0] <= high and low <= h.span[1]]
+
+
+class Usage:
+    """A snapshot's links and holds, worked out only if a plan has use for them."""
+
+    def __init__(self, snapshot: Snapshot, provider: Provider) -> None:
+        self._snapshot = snapshot
+        self._kinds = provider.kinds
+
+    def users(self, live: Live) -> list[tuple[Live, Link]]:
+        return self._users.get((live.kind, live.id), [])
+
+    def links(self, live: Live) -> Iterator[Link]:
+        for link in links(self._kinds[live.kind], live.fields, self._snapshot.graph):
+            if (live.kind, live.id, link.field) not in self._mirrored:
+                yield link._replace(soft=True) if live.incidental else link
+
+    @cached_property
+    def holders(self) -> Holders[Live]:
+        holders: Holders[Live] = Holders()
+        for live in self._lives():
+            for hold in holds(self._kinds[live.kind], live.fields, self._snapshot.graph):
+                if (live.kind, live.id, hold.field) not in self._mirrored:
+                    holders.add(hold, live)
+        return holders
+
+    @cached_property
+    def _users(self) -> dict[Key, list[tuple[Live, Link]]]:
+        users = defaultdict(list)
+        for live in self._lives():
+            for link in self.links(live):
+                users[link.target].append((live, link))
+        return users
+
+    @cached_property
+    def _mirrored(self) -> set[tuple[str | None, str | None, str]]:
+        """The fields that the stack manages through a part, which speaks for them."""
+        recorded = (
+            (self._kinds[record.kind], record.id) for record in self._snapshot.records.values()
+        )
+        return {(kind.within, id, kind.mirrors) for kind, id in recorded if kind.mirrors}
+
+    def _lives(self) -> Iterator[Live]:
+        for kind in self._kinds.values():
+            for live in self._snapshot.all(kind.name):
+                if not kind.mirrors or (kind.within, live.id, kind.mirrors) in self._mirrored:
+                    yield live
+
+
+def is_known(kind: Kind[Any], fields: Fields) -> bool:
+    """Whether a natural key is settled, but for objects that are yet to be made."""
+    return not any(facts.pending(fields.get(n)) for n in kind.key if not kind.fields[n].references)

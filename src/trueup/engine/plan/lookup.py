@@ -1,0 +1,73 @@
+"""Finding the objects that a stack mentions but does not describe."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from trueup.engine.observe.snapshot import Snapshot
+from trueup.engine.plan.compare import same
+from trueup.model.errors import did_you_mean
+from trueup.model.graph import Live
+from trueup.model.resource import Fields
+from trueup.provider.kind import Kind
+
+
+class NoMatchError(LookupError):
+    """Its argument is the message."""
+
+
+class AmbiguousError(LookupError):
+    """Its argument is the message."""
+
+
+def referred(
+    snapshot: Snapshot, kind: Kind[Any], reference: Any, place: str | None, keys: Sequence[str]
+) -> Live:
+    """The object that a name, an id or a query stands for. `keys` are the stack's, for a hint."""
+    if isinstance(reference, dict):
+        matches = kind.choose(reference, _visible(snapshot.all(kind.name), place))
+        wanted = ", ".join(f"{name}: {value}" for name, value in reference.items())
+        return _only(matches, kind, f"{{{wanted}}}", f"no {kind.noun} fits {{{wanted}}}")
+    if by_id := snapshot.get(kind.name, reference):
+        return by_id
+    matches = _visible(snapshot.find(kind.name, kind.named_by, reference), place)
+    if matches:
+        return _only(matches, kind, f"'{reference}'", "")
+    hint = did_you_mean(reference, [*keys, *_names(snapshot, kind, place)])
+    raise NoMatchError(
+        f"{kind.noun} '{reference}' is not in this stack or in {snapshot.label}.{hint}"
+    )
+
+
+def described(snapshot: Snapshot, kind: Kind[Any], fields: Fields, place: str | None) -> Live:
+    """The one object that has these fields."""
+    name = fields.get(kind.named_by)
+    candidates = snapshot.find(kind.name, kind.named_by, name) if name else snapshot.all(kind.name)
+    matches = [
+        live
+        for live in _visible(candidates, place)
+        if all(same(live.fields.get(n), value, kind.fields[n]) for n, value in fields.items())
+    ]
+    shown = f"'{name}'" if name else "these fields"
+    absent = f"no {kind.noun} in {snapshot.label} matches {shown}"
+    if name and not matches:
+        hint = did_you_mean(name, _names(snapshot, kind, place))
+        absent += " and the other fields given." if _visible(candidates, place) else f".{hint}"
+    return _only(matches, kind, shown, absent)
+
+
+def _visible(lives: list[Live], place: str | None) -> list[Live]:
+    return [live for live in lives if live.shared or place is None or live.place in (None, place)]
+
+
+def _names(snapshot: Snapshot, kind: Kind[Any], place: str | None) -> list[str]:
+    lives = _visible(snapshot.all(kind.name), place)
+    return [name for live in lives if (name := live.fields.get(kind.named_by))]
+
+
+def _only(matches: Sequence[Live], kind: Kind[Any], shown: str, absent: str) -> Live:
+    if not matches:
+        raise NoMatchError(absent)
+    if len(matches) > 1:
+        ids = ", ".join(sorted(live.id for live in matches))
+        raise AmbiguousError(f"more than one {kind.noun} matches {shown}: {ids}. Give its id.")
+    return matches[0]

@@ -1,0 +1,247 @@
+"""From decisions to steps, and what each step must wait for."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Literal
+
+from trueup.engine import cycles
+from trueup.engine.plan import links
+from trueup.engine.plan.decision import Decision
+from trueup.engine.plan.planner import Pass
+from trueup.engine.plan.propagate import Release, Spread
+from trueup.model.ledger import Verb
+from trueup.model.values import batch_size
+
+
+class Edge(Enum):
+    """Why a step follows another. Where they form a cycle, the later ones here give way."""
+
+    LINK = auto()
+    BATCH = auto()
+    SOFT_LINK = auto()
+    PRUDENCE = auto()
+    """Nothing is taken down before what will take its place can be made."""
+    ROOM = auto()
+    """Deletes go first, to free quota. Their failure stops nothing."""
+
+
+@dataclass(eq=False)
+class Step:
+    verb: Verb | Literal["refresh", "conclude", "join"]
+    """`refresh` reads facts again, `conclude` records that a new object is whole with its parts,
+    and `join` only gathers other steps."""
+    decision: Decision | None = None
+    after: dict["Step", Edge] = field(default_factory=dict)
+    fields: frozenset[str] = frozenset()
+    """What a detach empties."""
+    lost: frozenset[str] = frozenset()
+
+    @property
+    def writes(self) -> bool:
+        return self.verb not in ("refresh", "conclude", "join")
+
+    def follow(self, other: "Step | None", edge: Edge) -> None:
+        if other and other is not self:
+            self.after[other] = min(edge, self.after.get(other, edge), key=lambda e: e.value)
+
+
+def order(state: Pass, spread: Spread, forced: Collection[str]) -> list[Step]:
+    """An update on a cycle is split in two: first it lets go, and later it takes hold again."""
+    releases = {r for r in (*spread.downs, *spread.handovers) if not (r.soft or r.holder.removes)}
+    split = {r.holder for r in releases if r.holder.address in forced}
+    while True:
+        graph = _Steps(state, spread, split)
+        knots = {s: i for i, knot in enumerate(_knots(graph.steps, Edge.LINK)) for s in knot}
+        more = {
+            release.holder
+            for release, step in graph.released
+            if release in releases and _can_detach(release) and step in knots
+            if knots[step] == knots.get(graph.up[release.holder])
+        }
+        if more <= split:
+            break
+        split |= more
+    for decision in split:
+        decision.downtime = True
+        decision.reasons.append("detached in between")
+    _untangle(state, graph.steps)
+    return graph.steps
+
+
+def _can_detach(release: Release) -> bool:
+    declared = release.holder.kind.fields[release.field]
+    return declared.is_list or bool(declared.references)
+
+
+def _follows(steps: list[Step], weakest: Edge) -> dict[Step, list[Step]]:
+    return {s: [other for other, e in s.after.items() if e.value <= weakest.value] for s in steps}
+
+
+def _knots(steps: list[Step], weakest: Edge) -> Iterator[list[Step]]:
+    return (knot for knot in cycles.components(_follows(steps, weakest)) if len(knot) > 1)
+
+
+def _untangle(state: Pass, steps: list[Step]) -> None:
+    follows = _follows(steps, Edge.BATCH)
+    for knot in _knots(steps, Edge.BATCH):
+        way = cycles.loop(knot, follows)
+        shown = " -> ".join(
+            f"{s.verb} {s.decision.subject}" for s in way if s.writes and s.decision
+        )
+        batched = any(s.after.get(other) is Edge.BATCH for s in knot for other in knot)
+        cause = "`batch` cannot be kept to" if batched else "these steps wait for each other"
+        decision = next(step.decision for step in way if step.writes and step.decision)
+        state.findings.refuse(decision, f"{cause}: {shown}. Make the change in two applies.")
+    for edge in (Edge.SOFT_LINK, Edge.PRUDENCE, Edge.ROOM):
+        for members in [set(knot) for knot in _knots(steps, edge)]:
+            for step in members:
+                step.after = {
+                    s: e for s, e in step.after.items() if e is not edge or s not in members
+                }
+
+
+class _Steps:
+    def __init__(self, state: Pass, spread: Spread, split: set[Decision]) -> None:
+        self._state = state
+        self.steps: list[Step] = []
+        self.up: dict[Decision, Step] = {}
+        """The step after which an object is as it should be."""
+        self.down: dict[Decision, Step] = {}
+        """Its delete or detach."""
+        self.released: list[tuple[Release, Step]] = []
+        decisions = [*state.decisions.values(), *state.leaving]
+        carried = self._carried(spread)
+        for decision in decisions:
+            if decision not in carried:
+                self._add_steps(decision, decision in split)
+        self.down.update({part: self.down[owner] for part, owner in carried.items()})
+        self._order_up()
+        self._order_down(spread, split)
+        self._order_shared_addresses()
+        self._order_unknown_parts()
+        self._order_batches()
+        self._order_for_room()
+        self._add_conclusions()
+
+    def _step(self, step: Step) -> Step:
+        self.steps.append(step)
+        return step
+
+    def _join(self, steps: Collection[Step], edge: Edge) -> Step:
+        return self._step(Step("join", None, dict.fromkeys(steps, edge)))
+
+    def _carried(self, spread: Spread) -> dict[Decision, Decision]:
+        """The parts that go with their owner's delete, since nothing else waits for them."""
+        waiters: defaultdict[Decision, set[Decision]] = defaultdict(set)
+        for release in (*spread.downs, *spread.handovers):
+            waiters[release.holder].add(release.waiter)
+        return {
+            part: owner
+            for part, name, owner, _ in spread.downs
+            if part.kind.cascades and part.kind.owner and part.kind.owner.name == name
+            if part.action == "delete" and part.inline and waiters[part] == {owner}
+        }
+
+    def _add_steps(self, decision: Decision, split: bool) -> None:
+        if decision.removes or split:
+            self.down[decision] = self._step(
+                Step("delete" if decision.removes else "detach", decision)
+            )
+        if decision.makes:
+            self.up[decision] = self._step(Step("create", decision))
+        elif decision.action in ("update", "adopt", "forget"):
+            self.up[decision] = self._step(Step("update", decision))
+        elif decision.action is None:
+            self.up[decision] = self._step(Step("refresh" if decision.stale else "join", decision))
+        if decision in self.up:
+            self.up[decision].follow(self.down.get(decision), Edge.LINK)
+
+    def _order_up(self) -> None:
+        state = self._state
+        by_id = {(d.block, d.kind.name, d.id): d for d in state.decisions.values() if d.manages}
+        for address, decision in state.decisions.items():
+            step = self.up[decision]
+            for other in state.facing.outline.follows.get(address, ()):
+                if other in state.decisions:
+                    step.follow(self.up[state.decisions[other]], Edge.LINK)
+            if not step.writes:
+                continue
+            for link in links.links(decision.kind, decision.fields, state.graphs[decision.block]):
+                if target := by_id.get((decision.block, *link.target)):
+                    step.follow(self.up[target], Edge.SOFT_LINK if link.soft else Edge.LINK)
+            for prerequisite in step.after if decision in self.down else ():
+                self.down[decision].follow(prerequisite, Edge.PRUDENCE)
+
+    def _order_down(self, spread: Spread, split: set[Decision]) -> None:
+        first = self.up | self.down
+        for releases, steps in ((spread.downs, first), (spread.handovers, self.up)):
+            for release in releases:
+                letting_go = first[release.holder]
+                steps[release.waiter].follow(
+                    letting_go, Edge.SOFT_LINK if release.soft else Edge.LINK
+                )
+                self.released.append((release, steps[release.waiter]))
+                if release.holder in split and not release.soft:
+                    letting_go.fields |= {release.field}
+                    if steps is first and release.waiter.live:
+                        letting_go.lost |= {release.waiter.live.id}
+
+    def _order_shared_addresses(self) -> None:
+        """An address has one record, so its old object goes before it takes over another."""
+        for old in self._state.leaving:
+            new = self._state.decisions.get(old.address)
+            if new and not (old.twin or old.inline):
+                self.up[new].follow(self.down.get(old) or self.up[old], Edge.LINK)
+
+    def _order_unknown_parts(self) -> None:
+        """A part whose key is not known yet may turn out to be one that is being deleted."""
+        going = defaultdict(list)
+        for decision, step in self.down.items():
+            going[decision.kind.name, decision.subject].append(step)
+        for decision, step in self.up.items():
+            new_part = decision.inline and decision.makes
+            if new_part and not links.is_known(decision.kind, decision.fields):
+                for other in going[decision.kind.name, decision.subject]:
+                    step.follow(other, Edge.LINK)
+
+    def _order_batches(self) -> None:
+        groups: defaultdict[str, dict[str, list[Decision]]] = defaultdict(dict)
+        sizes: dict[str, str | int] = {}
+        for decision in self._state.decisions.values():
+            if (entry := decision.entry) and entry.member and entry.options.batch:
+                groups[entry.member.group].setdefault(entry.member.key, []).append(decision)
+                sizes[entry.member.group] = entry.options.batch
+        for group, members in groups.items():
+            # Members that are missing are down already, perhaps since a run was killed.
+            missing = [ds for ds in members.values() if not any(d.downtime for d in ds)]
+            before = [self.up[d] for ds in missing for d in ds if d.action]
+            hit = [ds for ds in members.values() if any(d.downtime for d in ds)]
+            size = batch_size(sizes[group], len(members))
+            for start in range(0, len(hit), size):
+                gate, wave = self._join(before, Edge.BATCH), hit[start : start + size]
+                before = [gate]
+                for decision in (d for ds in wave for d in ds if d.downtime):
+                    (self.down.get(decision) or self.up[decision]).follow(gate, Edge.BATCH)
+                    before.append(self.up[decision])
+
+    def _order_for_room(self) -> None:
+        deletes = defaultdict(list)
+        for decision, step in self.down.items():
+            if decision.action == "delete" and not decision.kind.owner:
+                deletes[decision.block, decision.kind.name].append(step)
+        gates = {key: self._join(steps, Edge.ROOM) for key, steps in deletes.items()}
+        for decision, step in self.up.items():
+            if decision.action == "create":
+                step.follow(gates.get((decision.block, decision.kind.name)), Edge.ROOM)
+
+    def _add_conclusions(self) -> None:
+        unfinished = (d for d in self._state.decisions.values() if d.unfinished and d.resolved)
+        ends = {
+            d.address: Step("conclude", d) for d in unfinished if not (d.live and d.live.blocked)
+        }
+        for decision, step in (*self.up.items(), *self.down.items()) if ends else ():
+            if decision.subject in ends:
+                ends[decision.subject].follow(step, Edge.LINK)
+        self.steps += ends.values()

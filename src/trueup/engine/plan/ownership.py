@@ -1,0 +1,163 @@
+"""Which objects are the stack's: those that its ledger names, and those that bear its mark."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from trueup.engine.expand.stack import Outline
+from trueup.engine.observe.snapshot import Snapshot
+from trueup.engine.plan.duplicates import families, made_together
+from trueup.engine.plan.links import Usage
+from trueup.model.graph import Live
+from trueup.model.ledger import Record
+from trueup.model.mark import Mark
+from trueup.provider.kind import Kind
+
+
+@dataclass(frozen=True, slots=True)
+class Owned:
+    block: str
+    kind: Kind[Any]
+    live: Live
+    mark: Mark
+    """The one that it bears, else the one that its record stands for."""
+    record: Record | None
+    proven: bool = True
+    """False if it has lost its mark, and only a record that others can edit vouches for it."""
+    accounted: bool = True
+    """False if it bears the mark, but no request of this stack's is known to have made it."""
+
+    @property
+    def is_recorded(self) -> bool:
+        return self.record is not None and (self.record.id == self.live.id or not self.kind.marked)
+
+
+class Ownership:
+    def __init__(
+        self, outline: Outline, snapshots: Mapping[str, Snapshot], usage: Mapping[str, Usage]
+    ) -> None:
+        self._outline, self._snapshots, self._usage = outline, snapshots, usage
+        self.by_address: dict[str, Owned] = {}
+        self.twins: list[Owned] = []
+        """Objects that share their mark and their name with one in `by_address`."""
+        self.copies: defaultdict[str, list[Owned]] = defaultdict(list)
+        """By address, other people's objects whose description was copied from the stack's."""
+        self.taken: dict[str, Live] = {}
+        """By address, recorded objects that now bear another stack's mark."""
+        claims: defaultdict[str, dict[str, Owned]] = defaultdict(dict)
+        for block in snapshots:
+            for owned in self._owned_in(block):
+                # Two blocks can be one cloud, and then see the same object.
+                claims[owned.mark.address].setdefault(owned.live.id, owned)
+        contested = [
+            (o.block, o.live) for rs in claims.values() for o in rs.values() if len(rs) > 1
+        ]
+        self._family_ranks = families(contested, usage)
+        for address, rivals in claims.items():
+            self._choose(address, list(rivals.values()))
+        self.address_of = {(o.block, o.live.kind, o.live.id): a for a, o in self.by_address.items()}
+
+    def _choose(self, address: str, rivals: list[Owned]) -> None:
+        if len(rivals) == 1 and rivals[0].is_recorded:
+            self.by_address[address] = rivals[0]
+            return
+        snapshot = self._snapshots[rivals[0].block]
+        record = snapshot.records.get(address) or Record(address, "")
+        first: Owned | None = None
+        for owned in sorted(rivals, key=self._precedence):
+            if self._is_copy(owned, record, first):
+                self.copies[address].append(owned)
+            elif first is None:
+                accounted = owned.record is not None or not snapshot.from_cloud
+                first = self.by_address[address] = replace(owned, accounted=accounted)
+            elif owned.proven:
+                resent = record.resent or record.intent == "create"
+                accounted = resent and made_together(first.live, owned.live)
+                self.twins.append(replace(owned, accounted=accounted))
+
+    def _is_copy(self, owned: Owned, record: Record, first: Owned | None) -> bool:
+        """A request that was sent twice makes two objects of one name. A person picks another."""
+        if owned.is_recorded:
+            return False
+        if owned.live.id in record.copies:
+            return True
+        if first:
+            return owned.live.name != first.live.name
+        return record.id is not None and not self._has_its_name(owned)
+
+    def _has_its_name(self, owned: Owned) -> bool:
+        entry = self._outline.entries.get(owned.mark.address)
+        name = entry.fields.get("name") if entry else owned.mark.address.rpartition(".")[2]
+        return owned.live.name in (None, name)
+
+    def _precedence(self, owned: Owned) -> tuple[Any, ...]:
+        live, kinds = owned.live, self._outline.providers.of(owned.block).kinds
+        users = self._usage[owned.block].users(live)
+        # A new object may come with parts of its own, which show no use.
+        used = live.in_use or any(not kinds[user.kind].cascades for user, _ in users)
+        return (
+            not owned.proven,
+            not owned.is_recorded,
+            not self._has_its_name(owned),
+            not used,
+            self._family_ranks.get((owned.block, live.kind, live.id), ()),
+            live.created,
+            live.id,
+        )
+
+    def _owned_in(self, block: str) -> Iterator[Owned]:
+        snapshot, name = self._snapshots[block], self._outline.name
+        kinds = self._outline.providers.of(block).kinds
+        records = [record for record in snapshot.records.values() if not record.inline]
+        by_id = {(record.kind, record.id): record for record in records}
+        for kind in (kind for kind in kinds.values() if kind.marked):
+            for each in snapshot.all(kind.name):
+                if each.mark and self._counts(each, each.mark, block):
+                    known = by_id.get((kind.name, each.id))
+                    yield self._marked(block, kind, each, each.mark, known)
+        for record in records:
+            kind = kinds[record.kind]
+            live = snapshot.recorded(kind, record)
+            if live is None or (live.mark and self._counts(live, live.mark, block)):
+                continue
+            if live.mark is None or (live.mark.stack, live.mark.home) == (name, snapshot.home):
+                mark = Mark(name, snapshot.home, record.address, record.protect, record.keep)
+                proven = not kind.marked or self._is_proven(live, record, snapshot)
+                yield Owned(block, kind, live, mark, record, proven)
+            elif record.intent is None:
+                self.taken[record.address] = live
+
+    def _marked(
+        self, block: str, kind: Kind[Any], live: Live, mark: Mark, record: Record | None
+    ) -> Owned:
+        snapshot = self._snapshots[block]
+        if record is None:
+            unanswered = snapshot.records.get(mark.address)
+            record = unanswered if unanswered and unanswered.id is None else None
+        elif record.address != mark.address and snapshot.from_cloud and not record.intent:
+            # Somebody has pasted the description of another of the stack's objects.
+            flags = (mark.protect or record.protect, mark.keep or record.keep)
+            mark = Mark(mark.stack, mark.home, record.address, *flags)
+        return Owned(block, kind, live, mark, record)
+
+    def _is_proven(self, live: Live, record: Record, snapshot: Snapshot) -> bool:
+        """Whoever can edit a stack record can already write to all that is in its home."""
+        if not snapshot.from_cloud or live.place == snapshot.home:
+            return True
+        entry = self._outline.entries.get(record.address)
+        if entry is None:
+            return False
+        by_name = entry.options.adopt is True and live.name == entry.fields.get("name")
+        return by_name or entry.options.adopt == live.id
+
+    def _counts(self, live: Live, mark: Mark, block: str) -> bool:
+        snapshot = self._snapshots[block]
+        *alias, kind = mark.address.split(".")[:-1] or [""]
+        named = ".".join([block.partition(".")[0], *alias])
+        return (
+            (mark.stack, mark.home) == (self._outline.name, snapshot.home)
+            and kind == live.kind  # a snapshot may have copied its volume's mark
+            and (live.kind, live.id) not in snapshot.beyond
+            and (named == block or named not in self._snapshots)
+        )

@@ -1,0 +1,137 @@
+"""The parts that no entry wants: which of them go, and which a replacement takes over."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from trueup.engine.expand.shorthand import label
+from trueup.engine.observe.snapshot import Key, Snapshot
+from trueup.engine.plan.carry_over import follow_part
+from trueup.engine.plan.decision import Decision
+from trueup.engine.plan.planner import Pass
+from trueup.model import facts
+from trueup.model.entry import Inline
+from trueup.model.errors import Path
+from trueup.model.fields import Parts
+from trueup.model.graph import Live, Node
+from trueup.model.resource import Fields
+from trueup.provider.kind import Kind
+
+
+def decide_parts(state: Pass) -> None:
+    wanted = defaultdict(list)
+    for part in state.decisions.values():
+        if part.inline:
+            wanted[part.inline].append(part)
+    twins = {(twin.block, twin.live.kind, twin.live.id) for twin in state.facing.ownership.twins}
+    for owner in [*state.decisions.values(), *state.leaving]:
+        if owner.removes or (owner.resolved and owner.manages):
+            for name in owner.kind.parts:
+                _PartList(state, owner, name, twins).decide(wanted[Inline(owner.address, name)])
+
+
+class _PartList:
+    def __init__(
+        self, state: Pass, owner: Decision, name: str, twins: set[tuple[str, str, str]]
+    ) -> None:
+        self._state, self._owner, self._name, self._twins = state, owner, name, twins
+        self._block, self._inline = owner.block, Inline(owner.address, name)
+        self._snapshot = state.facing.snapshots[owner.block]
+        self._parts = owner.kind.parts[name]
+        self._kind = state.facing.outline.providers.kind(owner.block, self._parts.kind)
+        assert self._kind.owner
+        self._back = self._kind.owner.name
+
+    def decide(self, wanted: list[Decision]) -> None:
+        owner, name = self._owner, self._name
+        listed_before = owner.removes and owner.record and name in owner.record.lists
+        managed = bool(name in owner.lists or listed_before)
+        going = [live for live in self._surplus() if self._goes(live, managed)]
+        for live in going:
+            self._delete(live, managed)
+        if name in owner.lists:
+            # What is about to be removed is noted too, in case the run ends before that.
+            joined = [*(part.fields for part in wanted), *(live.fields for live in going)]
+            if foreign := {id for fields in joined for _, id in self._foreign(fields)}:
+                owner.listed[name] = foreign
+        elif owner.manages:
+            self._take_over(going)
+
+    def _surplus(self) -> Iterator[Live]:
+        live = self._owner.live
+        for part in self._snapshot.find(self._kind.name, self._back, live.id) if live else ():
+            if self._parts.covers(part.fields) and not self._state.of(self._block, part):
+                yield part
+
+    def _goes(self, part: Live, managed: bool) -> bool:
+        if part.declared or self._snapshot.other_owners(part, self._state.facing.outline.name):
+            return False
+        if not managed:
+            return self._owner.removes and (self._kind.cascades or not self._foreign(part.fields))
+        # Its ledger may be out of reach, but a stack's mark on the other end tells whose it is.
+        ends = (self._snapshot.get(*key) for key in self._unlisted(part))
+        return not any(end and end.mark for end in ends)
+
+    def _delete(self, part: Live, managed: bool) -> None:
+        address = self._inline.address(_label(self._snapshot, self._kind, self._parts, part))
+        decision = Decision(address, self._block, self._kind, live=part, inline=self._inline)
+        decision.action = "delete"
+        if managed and self._unlisted(part):
+            decision.data_loss = True
+            decision.reasons.append("takes away what somebody else has joined to it")
+        self._state.leaving.append(decision)
+        self._state.claim(decision)
+
+    def _foreign(self, fields: Fields) -> list[Key]:
+        """The objects outside the stack that a part joins to its owner."""
+        own = self._state.facing.ownership.address_of
+        joined = self._kind.joined_by(fields, self._snapshot.graph)
+        known = ((self._block, *key) for key in joined if not facts.pending(key[1]))
+        return [key[1:] for key in known if key not in own and key not in self._twins]
+
+    def _unlisted(self, part: Live) -> list[Key]:
+        """Those of them that the stack's list never had."""
+        listed = self._owner.record.keys.get(self._name, ()) if self._owner.record else ()
+        return [key for key in self._foreign(part.fields) if key[1] not in listed]
+
+    def _take_over(self, going: list[Live]) -> None:
+        """A list that the file leaves out is made again in the owner's replacement."""
+        owner, name, kind = self._owner, self._name, self._kind
+        record = owner.record or owner.leftover
+        remembered = record.inherited.get(name) if record else None
+        if remembered is None and owner.action != "replace":
+            return
+        held = [kind.item(self._parts, live.fields) for live in going]
+        forecast = self._state.forecast(self._block)
+        items = ({n: v for n, v in item.items() if n in kind.plain_fields} for item in held)
+        followed = [follow_part(owner, kind, i, forecast) for i in [*(remembered or ()), *items]]
+        if None in followed:
+            owner.reasons.append(f"cannot keep all of its {name}")
+        kept = {
+            label(stored, self._parts): (stored, sent) for stored, sent in filter(None, followed)
+        }
+        owner.inherited[name] = [stored for stored, _ in kept.values()]
+        owner.unfinished = True
+        for _, sent in kept.values():
+            self._make(sent)
+
+    def _make(self, item: Fields) -> None:
+        owner, kind, graph = self._owner, self._kind, self._state.graphs[self._block]
+        fields = kind.complete({self._back: owner.id, **self._parts.fixed, **item}, graph)
+        if self._snapshot.identified(kind, kind.identity(fields)):
+            return
+        address = self._inline.address(label(item, self._parts))
+        part = Decision(address, self._block, kind, action="create", inline=self._inline)
+        part.fields, part.resolved, part.mark = fields, True, owner.mark
+        self._state.decisions[address] = part
+        graph.put(Node(kind.name, part.id, fields))
+
+
+def _label(snapshot: Snapshot, kind: Kind[Any], parts: Parts, live: Live) -> str:
+    def name(id: str, target: str, path: Path) -> str:
+        return snapshot.graph.field(target, id, "name") or id
+
+    item = kind.item(parts, live.fields)
+    return label(
+        {n: kind.fields[n].map_references(value, name) for n, value in item.items()}, parts
+    )

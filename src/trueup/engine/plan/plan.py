@@ -1,0 +1,171 @@
+"""The plan: a pure function of the stack, the snapshots and the ledger's records."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+
+from trueup.engine.expand.stack import Outline
+from trueup.engine.observe.snapshot import Snapshot
+from trueup.engine.plan.changes import changes
+from trueup.engine.plan.decision import Decision
+from trueup.engine.plan.links import Usage
+from trueup.engine.plan.order import Edge, Step, order
+from trueup.engine.plan.ownership import Ownership
+from trueup.engine.plan.planner import Facing, Pass
+from trueup.engine.plan.propagate import Spread, spread
+from trueup.engine.plan.removals import decide_leavers
+from trueup.model.change import Change
+from trueup.model.errors import InputError, Path, Problem, did_you_mean
+from trueup.model.graph import Graph
+from trueup.model.resource import Fields
+from trueup.provider.diff import MARK
+
+
+@dataclass
+class Plan:
+    state: Pass
+    changes: list[Change] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    refusals: list[Problem] = field(default_factory=list)
+    """While there is one, the plan is not applied."""
+    notes: list[Problem] = field(default_factory=list)
+    destroying: bool = False
+    narrowed: bool = False
+    """It has only some of the changes that the stack needs."""
+
+    @property
+    def outline(self) -> Outline:
+        return self.state.facing.outline
+
+    @property
+    def snapshots(self) -> Mapping[str, Snapshot]:
+        return self.state.facing.snapshots
+
+
+def make_plan(
+    outline: Outline,
+    snapshots: Mapping[str, Snapshot],
+    destroying: bool = False,
+    targets: Collection[str] | None = None,
+) -> Plan:
+    """Raises InputError with every mistake. `targets` limits it to those and what they need."""
+    state, found, forced = settle(outline, snapshots, destroying)
+    problems = [*outline.problems, *state.findings.problems, *_check(state)]
+    if problems:
+        raise InputError(*(_masked(outline, problem) for problem in problems))
+    chosen = [*state.decisions.values(), *state.leaving]
+    busy = any(decision.action or decision.unfinished for decision in chosen)
+    steps = order(state, found, forced) if busy else []
+    refusals = state.findings.refusals
+    if targets is not None:
+        subjects, steps = _narrow(state, steps, targets)
+        chosen = [decision for decision in chosen if decision.subject in subjects]
+        refusals = [refusal for refusal in refusals if refusal[0].subject in subjects]
+    return Plan(
+        state,
+        changes(state, chosen),
+        steps,
+        list(dict.fromkeys(_masked(outline, problem) for _, problem in refusals)),
+        list(dict.fromkeys(_masked(outline, note) for note in state.findings.notes)),
+        destroying,
+        targets is not None,
+    )
+
+
+def plan_offline(outline: Outline) -> Plan:
+    """The plan for clouds of which nothing is known, which finds the file's own mistakes."""
+    blocks = {e.block: Fields() for e in outline.entries.values()} | outline.blocks
+    snapshots = {
+        block: Snapshot("0" * 32, "the cloud", Graph((), settings), offline=True)
+        for block, settings in blocks.items()
+    }
+    return make_plan(outline, snapshots)
+
+
+def settle(
+    outline: Outline, snapshots: Mapping[str, Snapshot], destroying: bool = False
+) -> tuple[Pass, Spread, Mapping[str, set[str]]]:
+    """Decide, and decide again until no replacement spreads any further."""
+    usage = {block: Usage(s, outline.providers.of(block)) for block, s in snapshots.items()}
+    facing = Facing(outline, snapshots, usage, Ownership(outline, snapshots, usage))
+    forced: defaultdict[str, set[str]] = defaultdict(set)
+    entries = [] if destroying else [e for e in outline.entries.values() if e.block in snapshots]
+    earlier, stable = None, False
+    while True:
+        state = Pass(facing, forced, earlier)
+        for entry in entries:
+            state.decide(entry)
+        decide_leavers(state, destroying)
+        found = spread(state)
+        new = {
+            address: names - forced.get(address, set()) for address, names in found.forced.items()
+        }
+        if not any(new.values()) and (stable or not state.inherits):
+            return state, found, forced
+        earlier, stable = state, not any(new.values())
+        for address, names in new.items():
+            forced[address] |= names
+
+
+def _masked(outline: Outline, problem: Problem) -> Problem:
+    return replace(problem, message=outline.mask(problem.message))
+
+
+def _check(state: Pass) -> Iterator[Problem]:
+    for decision in state.decisions.values():
+        if decision.mark and decision.resolved:
+            mistakes = _mistakes(decision, state.graphs[decision.block])
+            if decision.bears_mark and _writes_mark(decision):
+                kept = decision.live.fields if decision.live and not decision.makes else {}
+                mistakes += decision.kind.check_mark(kept | decision.fields, decision.mark)
+            yield from (decision.problem(message, *path) for path, message in mistakes)
+
+
+def _writes_mark(decision: Decision) -> bool:
+    """What others have added to a description is no mistake of the file's."""
+    return decision.makes or bool(decision.changed.keys() & {MARK, "name", "description"})
+
+
+def _mistakes(decision: Decision, graph: Graph) -> list[tuple[Path, str]]:
+    """An ignored field is no longer among the managed ones, and must not be missed there."""
+    kind, entry, live = decision.kind, decision.entry, decision.live
+    mistakes = list(kind.check(decision.fields, graph))
+    if not (mistakes and entry and entry.options.ignore and live) or decision.makes:
+        return mistakes
+    standing_in = {*entry.options.ignore, *(n for n, f in kind.fields.items() if f.references)}
+    held = {name: value for name in standing_in if (value := live.fields.get(name))}
+    lasting = list(kind.check(held | decision.fields, graph))
+    return [mistake for mistake in mistakes if mistake in lasting]
+
+
+def _narrow(
+    state: Pass, steps: list[Step], targets: Collection[str]
+) -> tuple[set[str], list[Step]]:
+    decisions: list[Decision] = [*state.decisions.values(), *state.leaving]
+    known = {*(d.subject for d in decisions), *state.facing.outline.entries}
+    subjects: set[str] = set()
+    for target in targets:
+        matches = {target} & known or {a for a in known if "*" in target and fnmatchcase(a, target)}
+        if not matches:
+            raise InputError(
+                f"--target: {target} is not in this stack.{did_you_mean(target, known)}"
+            )
+        subjects |= matches
+    subjects |= {d.address for d in decisions if d.entry and d.entry.parent in subjects}
+    by_subject = defaultdict(list)
+    for step in steps:
+        by_subject[step.decision.subject if step.decision else None].append(step)
+    queue = list(subjects)
+    while queue:
+        for step in by_subject[queue.pop()]:
+            for other, edge in step.after.items():
+                needed = edge in (Edge.LINK, Edge.SOFT_LINK) and other.decision
+                if needed and other.decision and other.decision.subject not in subjects:
+                    subjects.add(other.decision.subject)
+                    queue.append(other.decision.subject)
+    kept = [s for s in steps if s.decision is None or s.decision.subject in subjects]
+    staying = set(kept)
+    for step in kept:
+        step.after = {other: edge for other, edge in step.after.items() if other in staying}
+    return subjects, kept

@@ -1,0 +1,151 @@
+"""What a deletion or a replacement means for everything else."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from trueup.engine.plan import links
+from trueup.engine.plan.decision import Decision
+from trueup.engine.plan.links import Holders, Link
+from trueup.engine.plan.planner import GONE, Pass
+from trueup.model.graph import Live
+from trueup.provider.kind import Hold, Kind
+
+
+class Release(NamedTuple):
+    """`holder` must let go, by a change to `field` or by being deleted, before `waiter` can act."""
+
+    holder: Decision
+    field: str
+    waiter: Decision
+    soft: bool = False
+
+
+@dataclass
+class Spread:
+    forced: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """Fields that must change too. If there are new ones, the pass is run again."""
+    downs: list[Release] = field(default_factory=list)
+    """Before a delete."""
+    handovers: list[Release] = field(default_factory=list)
+    """Before a create or an update."""
+
+
+def spread(state: Pass) -> Spread:
+    found = Spread()
+    for decision in [*state.decisions.values(), *state.leaving]:
+        if decision.live and decision.action:
+            _check_users(state, decision, decision.live, found)
+    _check_holds(state, found)
+    for entry, path, live in state.resolver.outside:
+        other = state.of(entry.block, live)
+        if other and other.removes:
+            message = f"this is {other.address}, which this plan {other.action}s"
+            state.findings.problems.append(entry.problem(message, *path))
+    return found
+
+
+def name_of(state: Pass, block: str, live: Live) -> str:
+    """An object, for someone who has to go and look for it."""
+    decision = state.of(block, live)
+    if decision and not decision.inline and (decision.manages or decision.action):
+        return f"{decision.address}{', which is kept' if decision.action == 'forget' else ''}"
+    kind: Kind[Any] = state.facing.outline.providers.kind(block, live.kind)
+    others = state.facing.snapshots[block].other_owners(live, state.facing.outline.name)
+    if others:
+        return f"{others[0].address} of stack '{others[0].stack}'"
+    if kind.owner:
+        owner_kind, owner_id = kind.owner.references[0][1], live.fields.get(kind.owner.name)
+        if owner := state.facing.snapshots[block].get(owner_kind, owner_id):
+            return f"a {kind.noun} of {name_of(state, block, owner)}"
+    named = f" '{name}'" if (name := live.fields.get(kind.named_by)) else ""
+    whose = f", of stack '{live.mark.stack}'" if live.mark else ""
+    return f"the {kind.noun}{named} ({live.id}{whose})"
+
+
+def _check_users(state: Pass, decision: Decision, live: Live, found: Spread) -> None:
+    block = decision.block
+    for user, link in state.facing.usage[block].users(live):
+        holder = state.of(block, user)
+        if user.blocked and not link.soft:
+            message = f"{name_of(state, block, user)} uses it, and {user.blocked}"
+            state.findings.refuse(decision, message)
+        elif holder is decision or not (decision.removes or link.of in decision.withdraws):
+            continue
+        elif holder and holder.lets_go(link.field, live.id):
+            found.downs.append(Release(holder, link.field, decision, link.soft))
+        elif holder and not link.soft and _finds_another(state, holder, link):
+            found.forced[holder.address].add(link.field)
+        elif not link.soft:
+            state.findings.refuse(decision, _in_use(state, decision, user, link))
+    for kind, id in decision.kind.consumes(live) if decision.removes else ():
+        if (taken := state.facing.snapshots[block].get(kind, id)) is None:
+            continue
+        other = state.of(block, taken)
+        if other and other.manages and not other.removes:
+            found.forced[other.address].add(GONE)
+        elif not (other and other.removes):
+            name = name_of(state, block, taken)
+            message = f"with this {decision.kind.noun}, the cloud would delete {name}"
+            state.findings.refuse(decision, message)
+
+
+def _finds_another(state: Pass, holder: Decision, link: Link) -> bool:
+    """Whether the stack as it will be has something else for the need that this link meets."""
+    if not (link.needed and holder.manages):
+        return False
+    needs = holder.kind.needs(holder.fields, state.graphs[holder.block])
+    return any(need.field == link.field and need.node.kind == link.target[0] for need in needs)
+
+
+def _in_use(state: Pass, decision: Decision, user: Live, link: Link) -> str:
+    done = {"replace": "replaced", "delete": "deleted"}.get(decision.action or "", "changed")
+    what = f"its {decision.kind.noun}" if decision.inline else "it" if decision.removes else link.of
+    holder = state.of(decision.block, user)
+    advice = f" Change its `{link.field}` too." if holder and holder.manages else ""
+    return f"{what} cannot be {done}: {name_of(state, decision.block, user)} uses it.{advice}"
+
+
+def _check_holds(state: Pass, found: Spread) -> None:
+    wanted: defaultdict[str, Holders[Decision]] = defaultdict(Holders)
+    for decision in state.decisions.values():
+        if not decision.resolved:
+            continue
+        block = decision.block
+        for hold in links.holds(decision.kind, decision.fields, state.graphs[block]):
+            rivals = [
+                (h, other) for h, other in wanted[block].against(hold) if other is not decision
+            ]
+            wanted[block].add(hold, decision)
+            if rivals:
+                (theirs, other), *_ = rivals
+                where = f" at {at}" if other.entry and (at := other.entry.origin(())) else ""
+                clash = (
+                    "is also taken by" if theirs.what == hold.what else f"overlaps {theirs.what} of"
+                )
+                message = f"{hold.what} {clash} {other.subject}{where}"
+                state.findings.problems.append(decision.problem(message, hold.field))
+            elif decision.makes or hold.field in decision.changed:
+                _hand_over(state, decision, hold, found)
+
+
+def _gives_up(state: Pass, holder: Decision, hold: Hold) -> bool:
+    graph = state.graphs[holder.block]
+    if holder.removes or hold.field not in holder.kind.additive:
+        return holder.removes or hold.field in holder.changed
+    staying = {hold.field: graph.field(holder.kind.name, holder.id, hold.field)}
+    return all(each.scope != hold.scope for each in holder.kind.holds(staying, graph))
+
+
+def _hand_over(state: Pass, decision: Decision, hold: Hold, found: Spread) -> None:
+    block = decision.block
+    for theirs, live in state.facing.usage[block].holders.against(hold):
+        holder = state.of(block, live)
+        if holder is decision:
+            continue
+        if holder and _gives_up(state, holder, theirs):
+            found.handovers.append(Release(holder, theirs.field, decision))
+        else:
+            overlap = "is taken by" if theirs.what == hold.what else f"overlaps {theirs.what} of"
+            message = f"{hold.what} {overlap} {name_of(state, block, live)}"
+            state.findings.refuse(decision, message, hold.field)

@@ -1,0 +1,148 @@
+"""An entry's fields with ids in place of names, and with the facts that are known."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from trueup.engine.expand.stack import Outline
+from trueup.engine.observe.snapshot import Snapshot
+from trueup.engine.plan import lookup
+from trueup.engine.plan.decision import Decision, Findings
+from trueup.engine.plan.ownership import Ownership
+from trueup.model import facts
+from trueup.model.entry import Entry, address_of
+from trueup.model.errors import Path, did_you_mean
+from trueup.model.fields import Copied, Field, Parts, Place, Sensitive
+from trueup.model.graph import Live
+from trueup.model.resource import Fields
+from trueup.model.validation import describe
+from trueup.provider.kind import Kind
+
+
+def filled(field: Field, value: Any, look_up: Callable[[str], Any]) -> Any:
+    """A value with its known facts, checked as if it had been written so. Raises ValueError."""
+    if not facts.pending(value):
+        return value
+
+    def checked(dotted: str) -> Any:
+        try:
+            return look_up(dotted)
+        except LookupError:
+            raise ValueError(f"{field.name}: ${{{dotted}}} has no value") from None
+
+    value = facts.fill(value, checked)
+    try:
+        return value if field.references or facts.pending(value) else field.validate(value)
+    except ValidationError as error:
+        problem = describe(error.errors()[0], hide=field.has(Sensitive))
+        raise ValueError(f"{field.name}: {problem}") from None
+
+
+class Resolver:
+    """Serves one pass over the entries. `decisions` grows as that goes on."""
+
+    def __init__(
+        self,
+        outline: Outline,
+        snapshots: Mapping[str, Snapshot],
+        ownership: Ownership,
+        decisions: Mapping[str, Decision],
+        findings: Findings,
+    ) -> None:
+        self._outline = outline
+        self._snapshots = snapshots
+        self._ownership = ownership
+        self._decisions = decisions
+        self._findings = findings
+        self._renamed = {e.former_address: a for a, e in outline.entries.items() if e.options.was}
+        self.outside: list[tuple[Entry, Path, Live]] = []
+        """Each object that was found by its name or id, and where it was asked for."""
+
+    def fact(self, dotted: str) -> Any:
+        address, words = facts.split(dotted, self._outline.entries)
+        decision = self._decisions.get(address)
+        if decision and words and words[0] in decision.foreseen:
+            return facts.descend(decision.foreseen, words)
+        if not (decision and decision.live and words) or decision.makes:
+            return facts.UNKNOWN
+        if words[0] in decision.stale or words[0] not in decision.kind.fact_names:
+            return facts.UNKNOWN
+        return decision.fact(decision.live, words)
+
+    def fields(self, entry: Entry, staying: Live | None) -> Fields | None:
+        """None if a mistake was found. What was settled when `staying` was made is left out."""
+        kind, fields = self._outline.kind(entry), Fields()
+        mistakes = len(self._findings.problems)
+        declared = [kind.fields[name] for name in entry.fields if name in kind.fields]
+        for field in sorted(declared, key=lambda f: not (f.has(Place) or f is kind.owner)):
+            value = entry.fields[field.name]
+            if field.has(Parts) or (staying and self._is_settled(entry, kind, field, staying)):
+                continue
+            value = field.map_references(
+                value, lambda ref, target, path: self._id(entry, fields, ref, target, path)
+            )
+            try:
+                fields[field.name] = filled(field, value, self.fact)
+            except ValueError as error:
+                self._findings.problems.append(entry.problem(str(error), field.name))
+        return fields if len(self._findings.problems) == mistakes else None
+
+    def place(self, entry: Entry, fields: Fields) -> str | None:
+        """Where the entry lives: as it says, else where its owner does, else the default."""
+        kind, snapshot = self._outline.kind(entry), self._snapshots[entry.block]
+        if kind.place:
+            place: str | None = fields.get(kind.place.name)
+            return place or snapshot.graph.defaults.get(kind.place.name)
+        owner = self._decisions.get(entry.inline.owner) if entry.inline else None
+        return self.place(owner.entry, owner.fields) if owner and owner.entry else None
+
+    def _is_settled(self, entry: Entry, kind: Kind[Any], field: Field, live: Live) -> bool:
+        if field.name in entry.options.ignore:
+            return True
+        if not field.has(Copied):
+            return False
+        value, graph = (
+            self._outline.named(entry.fields[field.name]),
+            self._snapshots[entry.block].graph,
+        )
+        return not facts.pending(value) and kind.settled(field.name, value, live, graph)
+
+    def _id(self, entry: Entry, fields: Fields, reference: Any, target: str, path: Path) -> Any:
+        if facts.pending(reference):
+            return reference
+        snapshot = self._snapshots[entry.block]
+        kind = self._outline.providers.kind(entry.block, target)
+        if snapshot.offline:
+            return self._unchecked(entry, kind, reference, path)
+        try:
+            self._check_not_leaving(entry.block, kind, reference)
+            keys = self._outline.keys[entry.block, target]
+            live = lookup.referred(snapshot, kind, reference, self.place(entry, fields), keys)
+        except LookupError as error:
+            unlisted = isinstance(error, lookup.NoMatchError) and isinstance(reference, str)
+            if not (unlisted and kind.literal(reference)):
+                self._findings.problems.append(entry.problem(error.args[0], *path))
+            return reference
+        self.outside.append((entry, path, live))
+        return live.id
+
+    def _check_not_leaving(self, block: str, kind: Kind[Any], reference: Any) -> None:
+        """A key that has just left the file must not fall back on a stranger of that name."""
+        address = address_of(block, kind.name, str(reference))
+        owned = self._ownership.by_address.get(address)
+        if owned and address in self._renamed:
+            raise LookupError(f"{address} is now called {self._renamed[address]}")
+        if owned and not owned.mark.keep:
+            raise LookupError(f"{address} has left the stack, so this plan deletes it")
+
+    def _unchecked(self, entry: Entry, kind: Kind[Any], reference: Any, path: Path) -> str:
+        keys = self._outline.keys[entry.block, kind.name]
+        if (
+            isinstance(reference, str)
+            and len(keys) < 500
+            and (hint := did_you_mean(reference, keys))
+        ):
+            message = f"{kind.noun} '{reference}' is not in this stack, so the cloud must have it."
+            self._findings.notes.append(entry.problem(message + hint, *path))
+        return str(reference)

@@ -1,0 +1,1 @@
+"""Logging in and calling the services. It knows no kind."""

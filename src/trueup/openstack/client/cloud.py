@@ -1,0 +1,127 @@
+"""A connection to one OpenStack cloud, and the projects in it that a stack may touch."""
+
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote
+
+from trueup.model.errors import ForbiddenError, PermanentError, TemporaryError
+from trueup.model.graph import Graph, Live, Raw
+from trueup.model.mark import unmarked
+from trueup.model.resource import Fields
+from trueup.openstack.client.api import Api
+from trueup.openstack.client.records import ImageRecords
+from trueup.openstack.identity.base import PAGE
+from trueup.openstack.rest.quotas import over_quota
+from trueup.provider.connection import Access, Demand
+from trueup.provider.kind import Intended, Kind
+from trueup.provider.retry import optional
+
+
+class Cloud:
+    def __init__(self, settings: Fields, access: Access, kinds: Mapping[str, Kind[Any]]) -> None:
+        self.api = api = Api(settings, access)
+        self._kinds = kinds
+        self.neutron_lanes = threading.Semaphore(2)
+        """Ten lists at once slow a Neutron worker down, so they go two at a time."""
+        token = api.token
+        if not token.project_id:
+            raise PermanentError(f"the login to cloud '{api.name}' names no project")
+        self.home: str = token.project_id
+        self.is_admin = "admin" in (name.lower() for name in token.role_names or ())
+        self.defaults = {
+            "project": self.home,
+            "domain": token.project_domain_id,
+            "user": token.user_id,
+            "admin": self.is_admin,
+        }
+        region = api.region or self._first_region()
+        self.id = " ".join([self._public_identity_url(), self.home, region])
+        self.label = f"cloud '{api.name}' (project {token.project_name}, region {region})"
+        self.records = ImageRecords(api, self.home, region)
+        self.demand = Demand("")
+        self._surveyed: list[Raw] = []
+        self.scope = [self.home]
+        """The ids of the projects that the stack names or owns, with its home first."""
+
+    def survey(self, demand: Demand) -> None:
+        self.demand = demand
+        self._surveyed = []
+        if "projects" in demand.kinds:
+            self._surveyed = self.take_projects()
+        elif "projects" in demand.searched:
+            with suppress(PermanentError, TemporaryError), optional():
+                self._surveyed = self.take_projects()
+        projects = [*self._surveyed]
+        recorded = {id for id, kind in demand.recorded.items() if kind == "projects"}
+        unlisted = (recorded | demand.places) - {self.home, *(p["id"] for p in projects)}
+        projects += filter(None, map(self._project, sorted(unlisted)))
+        others = (p for p in projects if p["id"] in demand.places or self.concerns("projects", p))
+        self.scope = list(dict.fromkeys([self.home, *(project["id"] for project in others)]))
+        self._surveyed = projects if self._surveyed else []
+
+    def take_projects(self) -> list[Raw]:
+        """Those that the user can see. The survey's list serves the next call as well."""
+        projects, self._surveyed = self._surveyed, []
+        try:
+            return projects or self.api.list("identity", "/projects", "projects", PAGE)
+        except ForbiddenError:
+            return self.api.list("identity", "/auth/projects", "projects")
+
+    def _project(self, id: str) -> Raw | None:
+        """None if it is gone, or if the user has no role in it."""
+        try:
+            reply = self.api.find(
+                "identity", f"/projects/{quote(id, safe='')}", project=self.acting_in(id)
+            )
+        except ForbiddenError:
+            return None
+        return reply["project"] if reply else None
+
+    def concerns(self, kind: str, raw: Raw) -> bool:
+        """Whether the stack mentions the object or owns it: worth a call of its own."""
+        names, mark = self.demand.names.get(kind, ()), unmarked(raw.get("description"))[1]
+        ours = mark is not None and (mark.stack, mark.home) == (self.demand.stack, self.home)
+        mentioned = raw["id"] in names or raw.get("name") in names
+        return ours or mentioned or raw["id"] in self.demand.recorded
+
+    def reaches(self, live: Live) -> bool:
+        return live.place is None or live.place in self.scope
+
+    def acting_in(self, project: str | None) -> str | None:
+        """The project whose token reaches an object there. An admin's own reaches them all."""
+        return None if self.is_admin else project
+
+    @property
+    def tokens(self) -> Sequence[str | None]:
+        """The projects whose tokens together reach the whole scope."""
+        return [None] if self.is_admin else self.scope
+
+    @cached_property
+    def extensions(self) -> set[str]:
+        """Neutron's."""
+        return {each["alias"] for each in self.api.list("network", "/extensions", "extensions")}
+
+    def preflight(
+        self, changes: Mapping[str, Sequence[Intended]], before: Graph, after: Graph
+    ) -> Iterable[tuple[str, str]]:
+        return over_quota(self, self._kinds, changes, before, after)
+
+    def close(self) -> None:
+        self.api.close()
+
+    def _endpoints(self, service: str | None = None) -> list[Raw]:
+        catalog = self.api.token.service_catalog.catalog or ()
+        return [e for s in catalog if service in (None, s["type"]) for e in s.get("endpoints", ())]
+
+    def _public_identity_url(self) -> str:
+        """From the catalog, so that it is the same however the user's configuration spells it."""
+        urls = [e["url"] for e in self._endpoints("identity") if e.get("interface") == "public"]
+        return str(min(urls, default="")).rstrip("/").removesuffix("/v3")
+
+    def _first_region(self) -> str:
+        """Without a region, calls go to the first endpoint that the catalog has."""
+        endpoints = self._endpoints("network") or self._endpoints()
+        return str(endpoints[0].get("region") or "") if endpoints else ""

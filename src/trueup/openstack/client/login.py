@@ -1,0 +1,148 @@
+"""Configuration and tokens, from openstacksdk and keystoneauth."""
+
+import logging
+import os
+import threading
+import warnings
+from typing import Any
+
+from keystoneauth1 import exceptions as keystone_errors
+from keystoneauth1.access import AccessInfo
+from keystoneauth1.identity import v3
+from yaml import YAMLError
+
+from trueup.model.errors import (
+    ForbiddenError,
+    PermanentError,
+    TemporaryError,
+    did_you_mean,
+)
+from trueup.model.resource import Fields
+from trueup.openstack.client import replies
+from trueup.openstack.sdk import CloudRegion, OpenStackConfig, SDKException
+from trueup.provider.connection import Access
+
+CONNECTIONS = 32
+TIMEOUT_SECONDS = 120
+SANDBOX_CLOUDS = ("lab", "lab-member")
+
+# Their warnings repeat, less clearly, what the errors here say.
+for _library in ("keystoneauth", "keystoneauth1", "openstack", "stevedore", "urllib3"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+warnings.filterwarnings("ignore", module=r"openstack\b")
+
+
+class Login:
+    """One user at one cloud, with a token for each project that it acts in."""
+
+    def __init__(self, settings: Fields, access: Access) -> None:
+        try:
+            self._region = _configuration(settings, access)
+            self._session = self._region.get_session()
+        except (SDKException, keystone_errors.ClientException, YAMLError, OSError) as error:
+            # A YAML error quotes the line, which may hold a password.
+            cause = "clouds.yaml is not valid YAML" if isinstance(error, YAMLError) else error
+            raise PermanentError(f"the OpenStack configuration is not usable: {cause}") from None
+        self.name = "sandbox" if access.sandbox else str(self._region.name)
+        self.region = self._region.get_region_name() or None
+        self.timeout = float(self._region.config.get("api_timeout") or TIMEOUT_SECONDS)
+        self._session.timeout = min(self.timeout, 30)
+        self.http = self._session.session
+        self.http.trust_env = not access.sandbox  # a proxy could not reach loopback
+        self.tls: dict[str, Any] = {"verify": self._session.verify, "cert": self._session.cert}
+        for scheme in ("http://", "https://"):
+            adapter: Any = type(self.http.get_adapter(scheme))
+            self.http.mount(scheme, adapter(pool_maxsize=CONNECTIONS))
+        self._plugin: Any = self._session.auth
+        self.address = str(getattr(self._plugin, "auth_url", self.name))
+        self._rescoped: dict[str, AccessInfo] = {}
+        self._endpoints: dict[tuple[str, str | None], str] = {}
+        self._lock = threading.Lock()
+
+    def token(self, project: str | None = None) -> AccessInfo:
+        """A valid token for the project, by default the one that the configuration names."""
+        try:
+            home: AccessInfo = self._plugin.get_access(self._session)
+            return (
+                home if project in (None, home.project_id) else self._rescope(home, project or "")
+            )
+        except keystone_errors.HttpError as error:
+            raise self._refusal(error) from None
+        except keystone_errors.SSLError as error:
+            raise PermanentError(f"cannot trust cloud '{self.name}': {error}") from None
+        except (keystone_errors.ConnectionError, keystone_errors.DiscoveryFailure):
+            url = self._plugin.auth_url
+            raise TemporaryError(f"cannot reach cloud '{self.name}' at {url}") from None
+        except (keystone_errors.ClientException, AttributeError) as error:
+            raise PermanentError(f"cannot log in to cloud '{self.name}': {error}") from None
+
+    def forget(self, token: AccessInfo) -> None:
+        """The cloud no longer accepts this token. Of all who notice, only the first renews it."""
+        with self._lock:
+            if self._plugin.auth_ref is token or token in self._rescoped.values():
+                self._plugin.invalidate()
+                self._rescoped.clear()
+
+    def endpoint(self, service: str, token: AccessInfo) -> str:
+        """Remembered, since looking it up costs more than the rest of a request."""
+        key = service, token.project_id
+        if key not in self._endpoints:
+            self._endpoints[key] = self._look_up(service, token)
+        return self._endpoints[key]
+
+    def _look_up(self, service: str, token: AccessInfo) -> str:
+        if override := self._region.get_endpoint(service):
+            return override
+        interface = self._region.get_interface(service) or "public"
+        try:
+            url = token.service_catalog.url_for(service, interface, self.region)
+        except keystone_errors.CatalogException:
+            url = None
+        if not url:
+            where = f" in region '{self.region}'" if self.region else ""
+            raise ForbiddenError(f"cloud '{self.name}' has no {service} service{where}")
+        return str(url)
+
+    def _rescope(self, home: AccessInfo, project: str) -> AccessInfo:
+        with self._lock:
+            known = self._rescoped.get(project)
+            if known is None or known.will_expire_soon(60):
+                url = replies.versioned(self.endpoint("identity", home), "identity")
+                plugin = v3.Token(url, home.auth_token or "", project_id=project)
+                try:
+                    known = self._rescoped[project] = plugin.get_access(self._session)
+                except (keystone_errors.Unauthorized, keystone_errors.Forbidden):
+                    message = f"user '{home.username}' has no role in project {project}"
+                    raise ForbiddenError(message) from None
+            return known
+
+    def _refusal(self, error: keystone_errors.HttpError) -> Exception:
+        if error.http_status == 401:
+            advice = "Check the user, the password and the project."
+            return PermanentError(f"cloud '{self.name}' refused the login. {advice}")
+        message = f"cannot log in to cloud '{self.name}': HTTP {error.http_status} from {error.url}"
+        if error.http_status in replies.PASSING:
+            return TemporaryError(message, replies.retry_after(error.response))
+        return PermanentError(message)
+
+
+def _configuration(settings: Fields, access: Access) -> CloudRegion:
+    name = settings.get("cloud")
+    if access.sandbox:
+        # Nothing of the user's own configuration is read, so a real cloud cannot be reached.
+        name = name or os.environ.get("OS_CLOUD")
+        files = [str(access.sandbox / "clouds.yaml")]
+        config = OpenStackConfig(files, [], secure_files=[], load_envvars=False)
+        return config.get_one(name if name in SANDBOX_CLOUDS else SANDBOX_CLOUDS[0])
+    config = OpenStackConfig()
+    name = name or config.default_cloud
+    known = [cloud for cloud in config.get_cloud_names() if cloud != "defaults"]
+    if name not in known:
+        listed = f" It has: {', '.join(known)}." if known else ""
+        if name and name != "defaults":
+            hint = did_you_mean(name, known) or listed
+            raise PermanentError(f"cloud '{name}' is not in clouds.yaml.{hint}")
+        advice = "Set OS_CLOUD, name a `cloud` in the file, or try --sandbox."
+        raise PermanentError(f"no OpenStack cloud is chosen. {advice}")
+    region = {"region_name": settings["region"]} if "region" in settings else {}
+    return config.get_one(name, **region)

@@ -1,0 +1,81 @@
+"""What a server or a volume was copied from, noted in its metadata.
+
+The note lets a plan tell "the file asks for something else" from "the source has changed since".
+"""
+
+import hashlib
+import json
+from typing import Any, NamedTuple
+
+from trueup.model import facts
+from trueup.model.graph import Graph, Live, Node, Raw
+from trueup.model.resource import Fields
+from trueup.provider.diff import Diff
+from trueup.provider.kind import Mistakes, Write
+
+PREFIX = "trueup:"
+_UNKNOWN = "-"
+
+# The field that says what an object of each kind holds, whatever its id is.
+_CONTENT = {"images": "sha256", "keypairs": "public_key"}
+
+
+def without_notes(metadata: Raw | None) -> Raw:
+    return {key: value for key, value in (metadata or {}).items() if not key.startswith(PREFIX)}
+
+
+class _Origin(NamedTuple):
+    """Hashes of the source's id, of what the file called it, and of what it held."""
+
+    id: str = _UNKNOWN
+    written: str = _UNKNOWN
+    content: str = _UNKNOWN
+
+
+def note(write: Write, name: str, kind: str) -> Raw:
+    """The metadata that records where a field's value came from."""
+    id, written = write.fields.get(name), write.written.get(name)
+    if not id or written is None:
+        return {}
+    called = _UNKNOWN if facts.pending(written) else _hash(written)
+    return {
+        PREFIX + name: " ".join(_Origin(_hash(id), called, _content(write.graph.get(kind, id))))
+    }
+
+
+def is_settled(name: str, written: Any, live: Live) -> bool:
+    """Whether the object was copied from what the file names, when it was made."""
+    return written == live.fields.get(name) or _noted(name, live).written == _hash(written)
+
+
+def same_content(diff: Diff, name: str, kind: str, graph: Graph) -> bool | None:
+    """Whether the wanted source holds what was copied. None if either is not known."""
+    copied, wanted = (
+        _noted(name, diff.live).content,
+        _content(graph.get(kind, diff.wanted.get(name))),
+    )
+    return None if _UNKNOWN in (copied, wanted) else copied == wanted
+
+
+def _noted(name: str, live: Live) -> _Origin:
+    """Nothing, if the object has been rebuilt from another source since."""
+    origin = _Origin(*(live.raw.get("metadata") or {}).get(PREFIX + name, "").split()[:3])
+    return origin if origin.id == _hash(live.fields.get(name)) else _Origin()
+
+
+def _content(node: Node | None) -> str:
+    content = node.fields.get(_CONTENT.get(node.kind, "")) if node else None
+    return _hash(content) if content else _UNKNOWN
+
+
+def _hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def check_metadata(fields: Fields) -> Mistakes:
+    metadata = fields.get("metadata")
+    for key, value in metadata.items() if isinstance(metadata, dict) else ():
+        if key.startswith(PREFIX):
+            yield ("metadata", key), f"metadata: keys that start with '{PREFIX}' are trueup's own"
+        elif not facts.pending(value) and max(len(key), len(value)) > 255:
+            yield ("metadata", key), "metadata: a key or a value has at most 255 characters"

@@ -1,0 +1,99 @@
+"""Adding up a whole plan against the quotas, before the first write."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from trueup.model import facts
+from trueup.model.graph import Graph, Node
+from trueup.openstack.client.replies import RejectedError
+from trueup.provider.kind import Intended
+
+if TYPE_CHECKING:
+    from trueup.openstack.client.cloud import Cloud
+
+
+class QuotaApi(NamedTuple):
+    service: str
+    path: str
+    key: str
+    usage: str
+    defaults: str
+    used: str
+
+
+APIS = {
+    "compute": QuotaApi("compute", "/os-quota-sets", "quota_set", "/detail", "/defaults", "in_use"),
+    "network": QuotaApi("network", "/quotas", "quota", "/details", "/default", "used"),
+    "volume": QuotaApi(
+        "block-storage", "/os-quota-sets", "quota_set", "?usage=true", "/defaults", "in_use"
+    ),
+}
+
+Charge = Mapping[tuple[str, str], int]
+"""How much an object takes of each quota, by a key of APIS and the quota's name."""
+
+
+def over_quota(
+    cloud: "Cloud",
+    kinds: Mapping[str, Any],
+    changes: Mapping[str, Sequence[Intended]],
+    before: Graph,
+    after: Graph,
+) -> Iterator[tuple[str, str]]:
+    growth: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    first: dict[tuple[str, str, str], str] = {}
+    for name, intended in changes.items():
+        kind = kinds[name]
+        for change in intended:
+            sides: list[tuple[Node | None, Graph, int]] = [(change.live, before, -1)]
+            if change.fields is not None:
+                id = (
+                    change.live.id
+                    if change.live and not change.creates
+                    else facts.id_token(change.address)
+                )
+                sides.append((after.get(name, id), after, 1))
+            elif not change.deletes:
+                continue
+            for node, graph, sign in sides:
+                for (api, quota), amount in kind.charge(node, graph).items() if node else ():
+                    project = kind.project_of(node, graph) or cloud.home
+                    growth[project, api][quota] += sign * amount
+                    if sign > 0:
+                        first.setdefault((project, api, quota), change.address)
+    for (project, api), counter in growth.items():
+        limits = _limits(cloud, project, api, after) if +counter else {}
+        for quota, more in (+counter).items():
+            limit, used = limits.get(quota, (-1, 0))
+            if 0 <= limit < used + more:
+                name = after.field("projects", project, "name") or project
+                figures = f"the plan adds {more} to the {used} in use, and the limit is {limit}"
+                yield (
+                    first[project, api, quota],
+                    f"over the {api} quota '{quota}' of project {name}: {figures}",
+                )
+
+
+def _limits(cloud: "Cloud", project: str, name: str, after: Graph) -> dict[str, tuple[int, int]]:
+    """Each quota's limit and use, with the limits that the plan itself sets."""
+    api = APIS[name]
+    try:
+        if facts.pending(project):
+            reply = cloud.api.call(api.service, "GET", f"{api.path}/{cloud.home}{api.defaults}")
+            limits = {quota: (limit, 0) for quota, limit in reply[api.key].items() if quota != "id"}
+        else:
+            path = f"{api.path}/{project}{api.usage}"
+            reply = cloud.api.call(api.service, "GET", path, project=cloud.acting_in(project))
+            limits = {
+                quota: (figures["limit"], figures[api.used] + figures.get("reserved", 0))
+                for quota, figures in reply[api.key].items()
+                if isinstance(figures, dict)
+            }
+    except RejectedError:
+        return {}  # Some clouds hide their quotas. They still enforce them.
+    for node in after.find("quotas", "project", project):
+        for quota, limit in (facts.shaped(node.fields.get(name)) or {}).items():
+            if isinstance(limit, int):
+                limits[quota] = (limit, limits.get(quota, (0, 0))[1])
+    return limits

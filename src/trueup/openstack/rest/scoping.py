@@ -1,0 +1,89 @@
+"""Nova and Cinder take the project from the token, so acting in one needs a role there."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from trueup.model import facts
+from trueup.model.errors import ForbiddenError
+from trueup.model.graph import Graph, Node, Raw
+from trueup.model.resource import Fields
+from trueup.openstack.rest.kind import OpenStackKind
+from trueup.provider.kind import Intended, Need, Write
+
+if TYPE_CHECKING:
+    from trueup.openstack.client.cloud import Cloud
+
+_FEW_PROJECTS = 3
+
+
+class TokenScopedKind(OpenStackKind):
+    list_path: ClassVar[str]
+
+    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
+        yield from super().needs(fields, graph)
+        for grant in _operator_grants(fields.get("project"), graph):
+            yield Need("project", grant, soft=True)
+
+    def list(self, cloud: "Cloud") -> Sequence[Raw]:
+        def ask(project: str | None = None, **query: object) -> list[Raw]:
+            raws = cloud.api.list(self.service, self.list_path, self.plural, query, project)
+            # Only admins are told whose a volume is, and nobody whose a server in a down cell is.
+            owner = {self.project_key or "": project or query.get("project_id") or cloud.home}
+            return [owner | raw for raw in raws]
+
+        others = cloud.scope[1:]
+        if not cloud.is_admin:
+            return [raw for project in cloud.scope for raw in ask(project)]
+        if len(others) > _FEW_PROJECTS:
+            return [raw for raw in ask(all_tenants=1) if raw[self.project_key or ""] in cloud.scope]
+        return ask() + [raw for other in others for raw in ask(all_tenants=1, project_id=other)]
+
+    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
+        (write,) = writes
+        project = write.fields.get("project") or cloud.home
+        reply = cloud.api.call(
+            self.service, "POST", self.path, self.request(write), project=project
+        )
+        return [{self.project_key or "": project} | reply[self.singular]]
+
+    def request(self, write: Write) -> Raw:
+        body = self.body(write)
+        body.pop("project_id", None)
+        return {self.singular: body}
+
+    def preflight(
+        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+    ) -> Iterable[tuple[str, str]]:
+        projects = {c.fields.get("project"): c.address for c in changes if c.creates and c.fields}
+        for project, address in projects.items():
+            if project in (None, cloud.home) or _operator_grants(project, after):
+                continue
+            if (
+                facts.pending(project)
+                or _operator_grants(project, before)
+                or not _may_enter(cloud, project)
+            ):
+                user, name = cloud.api.token.username, after.field("projects", project, "name")
+                yield (
+                    address,
+                    f"to make it, user '{user}' needs a role in project '{name}'. Add an entry "
+                    f"{{user: {user}, project: {name}, role: member}} to `role_assignments`.",
+                )
+
+
+def _operator_grants(project: str | None, graph: Graph) -> list[Node]:
+    user = graph.defaults.get("user")
+    return [
+        grant
+        for grant in graph.find("role_assignments", "project", project)
+        if grant.fields.get("user") == user
+        or user in (graph.field("groups", grant.fields.get("group"), "users") or ())
+    ]
+
+
+def _may_enter(cloud: "Cloud", project: str | None) -> bool:
+    try:
+        cloud.api.call("identity", "GET", f"/projects/{project}", project=project)
+    except ForbiddenError:
+        return False
+    return True

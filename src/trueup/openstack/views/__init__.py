@@ -1,0 +1,31 @@
+"""How OpenStack's kinds are exported, drawn and listed as hosts."""
+
+from trueup.openstack.views import compute, network, security, storage
+from trueup.provider.view import Portrait
+
+PORTRAITS: dict[str, Portrait] = {
+    "networks": network.Networks(
+        external=False,
+        shared=False,
+        port_security=True,
+        admin_state_up=True,
+        vlan_transparent=False,
+    ),
+    "subnets": network.Subnets(dhcp=True),
+    "ports": network.Ports(vnic_type="normal", admin_state_up=True),
+    "routers": network.Routers(snat=True, admin_state_up=True, distributed=False, ha=False),
+    "router_interfaces": network.RouterInterfaces(),
+    "floating_ips": network.FloatingIps(),
+    "floating_ip_associations": network.FloatingIpAssociations(),
+    "trunks": network.Trunks(),
+    "subports": network.Subports(),
+    "subnet_pools": network.SubnetPools(is_default=False, shared=False),
+    "qos_policies": network.QosPolicies(dscp="none", shared=False, is_default=False),
+    "security_groups": security.SecurityGroups(stateful=True),
+    "security_group_rules": security.SecurityGroupRules(direction="ingress"),
+    "rbac_policies": security.RbacPolicies(object_type="network", action="access_as_shared"),
+    "servers": compute.Servers(availability_zone="nova", config_drive=False, power="on"),
+    "flavors": compute.Flavors(disk=0, ephemeral=0, swap=0, public=True),
+    "volumes": storage.Volumes(availability_zone="nova"),
+    "images": storage.Images(container_format="bare", visibility="shared", min_disk=0, min_ram=0),
+}

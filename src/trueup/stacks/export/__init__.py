@@ -1,0 +1,1 @@
+"""What a cloud holds, as a stack file that adopts it."""
