@@ -20,7 +20,7 @@ from bench.peers import estate
 from bench.sandbox import own_sandbox
 from trueup.cli import collect_less_often
 from trueup.engine.apply.records import record_of
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.observe.target import read
 from trueup.engine.plan.plan import make_plan
@@ -39,8 +39,8 @@ UUID = re.compile(r"[0-9a-f]{8}(?=-[0-9a-f]{4}-)")
 Lists = dict[str, list[Any]]
 
 
-def outline_of(file: Path) -> Outline:
-    return Outline(load_stack(file, {}, installed()), installed())
+def expand_spec(file: Path) -> ExpandedStack:
+    return ExpandedStack(load_stack(file, {}, installed()), installed())
 
 
 def record(file: Path) -> tuple[Lists, Lists, str]:
@@ -48,13 +48,13 @@ def record(file: Path) -> tuple[Lists, Lists, str]:
     with own_sandbox() as sandbox:
         control.reset(sandbox)
         database, access = Database(default_url(file)), Access(sandbox.dir)
-        with database, open_run(outline_of(file), database, access, writing=True) as run:
-            plan, site = run.plan(), run.sites["openstack"]
-            kinds = [site.provider.kinds[name] for name in KINDS.split()]
-            before = {kind.name: list(kind.list(site.cloud)) for kind in kinds}
+        with database, open_run(expand_spec(file), database, access, writing=True) as run:
+            plan, connected = run.plan(), run.connections["openstack"]
+            kinds = [connected.provider.kinds[name] for name in KINDS.split()]
+            before = {kind.name: list(kind.list(connected.cloud)) for kind in kinds}
             assert run.apply(plan, Consent()).complete
-            after = {kind.name: list(kind.list(site.cloud)) for kind in kinds}
-            return before, after, site.cloud.home
+            after = {kind.name: list(kind.list(connected.cloud)) for kind in kinds}
+            return before, after, connected.cloud.home
 
 
 def multiplied(before: Lists, after: Lists, tenants: int) -> Lists:
@@ -81,11 +81,11 @@ def measure(file: Path, answers: Path, home: str) -> tuple[float, float, int]:
         stack_record = content.unpack(stored.read_text())
         content.check(stack_record, "estate", installed())
         records = {record.address: record for record in stack_record.objects["openstack"]}
-    outline = outline_of(file)
+    expanded = expand_spec(file)
     lists = {name: [] for name in kinds} | json.loads(answers.read_text())
     lives = [live for kind in kinds.values() for live in read(kind, lists)]
     snapshot = Snapshot(home, "the copies", Graph(lives, {"project": home}), records)
-    plan = make_plan(outline, {"openstack": snapshot})
+    plan = make_plan(expanded, {"openstack": snapshot})
     seconds = time.process_time() - started
     peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
     if not records:

@@ -37,18 +37,18 @@ def main() -> None:
 
     from trueup.cli.options import Setting, Vars
     from trueup.cli.stack import opened
-    from trueup.cli.validate import outline_of, read
+    from trueup.cli.validate import expand_spec, read
     from trueup.engine.observe.clouds import observe
     from trueup.engine.plan.online import plan_from
 
     file = Path("estate.yaml")
-    outline = outline_of(read(file, Vars()))
+    expanded = expand_spec(read(file, Vars()))
     watch.lap("Read and check the file")
-    with opened(outline, file, Setting(), writing=False) as run:
+    with opened(expanded, file, Setting(), writing=False) as run:
         watch.lap("Log in and read the record")
-        readings = observe(outline, run.sites, run.ledger)
+        readings = observe(expanded, run.connections, run.ledger)
         watch.lap("List the cloud")
-        assert not plan_from(outline, readings).changes
+        assert not plan_from(expanded, readings).changes
         watch.lap("Plan")
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from tests.chaos.mutations import SYNTAX, VARS, WORDS, Mutator, stacks
-from tests.files.reading import outline_of
+from tests.files.reading import expand_spec
 from tests.harness.workspace import EXAMPLES
 from trueup.cli.service_edits import Edits
 from trueup.files import variables
@@ -73,7 +73,7 @@ def test_any_file_gives_a_stack_or_errors_with_their_places(tmp_path, seed, coun
     for _ in range(count):
         file.write_bytes(content := mutator.file())
         with clear_ending(content):
-            outline_of(file)
+            expand_spec(file)
             sound += 1
     assert count / 20 < sound < count / 2, "the inputs must get past the parser, and be spoilt"
 
@@ -83,7 +83,7 @@ def test_a_file_cannot_use_up_the_time_or_the_memory(tmp_path, case):
     text, message = COSTLY[case]
     (file := tmp_path / "stack.yaml").write_text(f"stack: s\n{text}")
     with clear_ending(case), pytest.raises(InputError, match=message):
-        outline_of(file)
+        expand_spec(file)
 
 
 @pytest.mark.parametrize(("seed", "count"), RUNS)

@@ -11,9 +11,9 @@ import yaml
 
 from trueup.engine.apply import records
 from trueup.engine.apply.execute import execute
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.clouds import observe
-from trueup.engine.observe.target import Site
+from trueup.engine.observe.target import ConnectedTarget
 from trueup.engine.plan.online import plan_from
 from trueup.files.yaml_stack import parse_untrusted
 from trueup.model.errors import PermanentError
@@ -22,7 +22,7 @@ from trueup.model.graph import Live
 from trueup.model.ledger import Memory, Target
 from trueup.model.resource import Connection, Named, Resource
 from trueup.provider.connection import Provider, Providers
-from trueup.provider.kind import Hold, Kind
+from trueup.provider.kind import Exclusive, Kind
 
 
 class Settings(Connection):
@@ -82,9 +82,9 @@ class Shelves(Things):
 class Crates(Things):
     resource = Crate
 
-    def holds(self, fields, graph):
+    def exclusives(self, fields, graph):
         if fields.get("slot") is not None:
-            yield Hold("slot", ("slot", fields["slot"]), f"slot {fields['slot']}")
+            yield Exclusive("slot", ("slot", fields["slot"]), f"slot {fields['slot']}")
 
 
 class Safes(Things):
@@ -137,10 +137,10 @@ class Depot:
             raise RuntimeError("the process is dead")
         self.writes_left = self.writes_left and self.writes_left - 1
 
-    def survey(self, demand):
+    def set_scope(self, scope):
         pass
 
-    def reaches(self, live):
+    def in_scope(self, live):
         return True
 
     def recall(self, target):
@@ -163,8 +163,8 @@ class Depot:
 
     def plan(self, destroying=False, targets=None, **kinds):
         text = yaml.safe_dump({"stack": "test", "depot": kinds}, sort_keys=False)
-        outline = Outline(parse_untrusted(text, "stack.yaml", {}, PROVIDERS), PROVIDERS)
-        return plan_from(outline, observe(outline, self._sites, self), destroying, targets)
+        expanded = ExpandedStack(parse_untrusted(text, "stack.yaml", {}, PROVIDERS), PROVIDERS)
+        return plan_from(expanded, observe(expanded, self._connections, self), destroying, targets)
 
     def actions(self, **kinds):
         return {change.address: change.action for change in self.plan(**kinds).changes}
@@ -172,9 +172,9 @@ class Depot:
     def apply(self, **kinds):
         plan = self.plan(**kinds)
         assert plan.refusals == []
-        records.prepare(plan, self._sites, self)
-        return execute(plan, self._sites, self)
+        records.prepare(plan, self._connections, self)
+        return execute(plan, self._connections, self)
 
     @property
-    def _sites(self):
-        return {"depot": Site(PROVIDER, self, Target("depot", self.id, self.label, {}))}
+    def _connections(self):
+        return {"depot": ConnectedTarget(PROVIDER, self, Target("depot", self.id, self.label, {}))}

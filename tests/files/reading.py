@@ -1,6 +1,6 @@
 """A stack file's content, without a cloud."""
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.plan.plan import plan_offline
 from trueup.files import variables
 from trueup.files.load import load_stack
@@ -8,15 +8,17 @@ from trueup.model import facts
 from trueup.provider.connection import installed
 
 
-def outline_of(file, *assignments):
-    outline = Outline(load_stack(file, variables.given(assignments), installed()), installed())
-    plan_offline(outline)
-    return outline
+def expand_spec(file, *assignments):
+    expanded = ExpandedStack(
+        load_stack(file, variables.given(assignments), installed()), installed()
+    )
+    plan_offline(expanded)
+    return expanded
 
 
 def read(file, *assignments):
     """Each address with its fields, in which facts are spelled as in a file."""
-    entries = outline_of(file, *assignments).entries
+    entries = expand_spec(file, *assignments).entries
     return {address: spelled(entry.fields) for address, entry in entries.items()}
 
 

@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.files.reading import outline_of, read, spelled
+from tests.files.reading import expand_spec, read, spelled
 from tests.harness.workspace import EXAMPLES
 from trueup.files import document
 from trueup.files.interpolation import Scope
@@ -51,7 +51,7 @@ def test_a_variation_reads_as_the_clean_file(work, content):
 
 
 def test_the_examples_in_yaml_and_python_say_the_same():
-    in_yaml, in_python = (outline_of(EXAMPLES / name) for name in ("web.yaml", "web.py"))
+    in_yaml, in_python = (expand_spec(EXAMPLES / name) for name in ("web.yaml", "web.py"))
     assert read(EXAMPLES / "web.yaml") == read(EXAMPLES / "web.py")
     assert spelled(in_yaml.outputs["url"].value) == spelled(in_python.outputs["url"].value)
 
@@ -134,10 +134,10 @@ def test_python_has_vars_clouds_options_and_facts(work):
         "networks.a": {"name": "a", "mtu": 1400, "description": "${var.mtu}"},
         "east.networks.b": {"name": "b", "description": "beside ${networks.a.id}"},
     }
-    outline = outline_of(file)
-    entry = outline.entries["east.networks.b"]
+    expanded = expand_spec(file)
+    entry = expanded.entries["east.networks.b"]
     assert (entry.former_address, entry.options.timeout) == ("east.networks.c", 120)
-    assert outline.blocks["openstack.east"] == {"cloud": "x"}
+    assert expanded.blocks["openstack.east"] == {"cloud": "x"}
 
 
 TEXTS = st.recursive(
@@ -171,6 +171,6 @@ def test_any_text_gives_a_stack_or_errors_with_their_places(tmp_path_factory, pi
     file = tmp_path_factory.getbasetemp() / "any.yaml"
     file.write_text("stack: s\nopenstack:\n  servers:\n    " + "".join(pieces))
     try:
-        assert outline_of(file).name == "s"
+        assert expand_spec(file).name == "s"
     except InputError as error:
         assert all(problem.position for problem in error.problems)

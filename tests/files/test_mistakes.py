@@ -2,6 +2,7 @@
 
 import pytest
 
+from trueup.engine.expand import shorthand
 from trueup.openstack.provider import provider
 
 WRONG = """\

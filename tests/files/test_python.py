@@ -6,7 +6,7 @@ import textwrap
 import pytest
 import yaml
 
-from tests.files.reading import outline_of, read
+from tests.files.reading import expand_spec, read
 from trueup import Stack
 from trueup.openstack import Network
 from trueup.services import Service
@@ -154,7 +154,7 @@ def tier(name, batch="50%"):
 )
 def test_each_call_of_a_function_with_a_loop_has_its_own_batch(work, code, expected):
     groups = {}
-    for entry in outline_of(work.write("s.py", HEAD + NODE + code)).entries.values():
+    for entry in expand_spec(work.write("s.py", HEAD + NODE + code)).entries.values():
         if entry.member:
             groups.setdefault(entry.member.group, []).append(entry.key)
     assert [" ".join(keys) for keys in groups.values()] == expected
@@ -166,7 +166,7 @@ def test_one_key_in_two_clouds_is_two_members_of_a_batch(work):
             stack.connect(OpenStack(cloud=site), name=site)
             stack.add("a", Network(), cloud=site, batch=1)
     """
-    entries = outline_of(work.write("s.py", HEAD + textwrap.dedent(code))).entries
+    entries = expand_spec(work.write("s.py", HEAD + textwrap.dedent(code))).entries
     east, west = (entries[f"{site}.networks.a"].member for site in ("east", "west"))
     assert east.group == west.group and east.key != west.key
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.files.reading import outline_of
+from tests.files.reading import expand_spec
 from tests.kubevirt.kube import ROOT_DISK, SMALL, guest, in_guest
 from trueup.engine.plan.plan import plan_offline
 from trueup.files.load import load_stack
@@ -52,7 +52,7 @@ PLACES = {
 def test_a_create_shows_no_secret_and_a_stored_stack_seals_it(work, place):
     work.stack(**PLACES[place])
     file = work.folder / work.file
-    changes = plan_offline(outline_of(file)).changes
+    changes = plan_offline(expand_spec(file)).changes
     shown = json.dumps([change.as_json() for change in changes])
     assert changes and "hunter22" not in shown
 

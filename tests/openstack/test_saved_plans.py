@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.files.reading import outline_of
+from tests.files.reading import expand_spec
 from tests.harness.workspace import Workspace
 from trueup.engine.plan.plan import plan_offline
 
@@ -75,7 +75,7 @@ def test_a_saved_plan_finds_its_stack_from_any_working_folder(member, tmp_path):
 
 def test_an_images_fingerprint_is_still_that_of_version_1(work):
     work.stack(images={"disk": {"file": "/srv/disk.raw", "sha256": "0" * 64}})
-    (change,) = plan_offline(outline_of(work.folder / work.file)).changes
+    (change,) = plan_offline(expand_spec(work.folder / work.file)).changes
     assert change.fingerprint_v1 == (
         "060d1f7cec335faff3d4e1c9240b50de7e6f7572e94cf72d28e88d916bf7d334"
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.upgrade.bed.cloud import GATEWAYS, eventually
-from trueup.openstack.client.api import Api
+from trueup.openstack.client.api import OpenStackApi
 from trueup.provider.connection import Access
 from trueup.sandbox.hosts.repository import VERSIONS
 from trueup.upgrade.neutron.client import Neutron
@@ -292,7 +292,7 @@ def test_a_router_that_is_deleted_meanwhile_is_not_waited_for(cloud):
     cloud.create("router", "short-lived")
     _, id = cloud.loads["short-lived"]
     cloud.delete("short-lived")
-    neutron = Neutron(lambda: Api({}, Access(cloud.sandbox.dir)))
+    neutron = Neutron(lambda: OpenStackApi({}, Access(cloud.sandbox.dir)))
     move = Move("router", id, "short-lived", "agent", "gtw01", None, "gtw02", True, True)
     waited_for = []
     asyncio.run(Mover(neutron, ApiWaiter(60, waited_for.append)).fail_over(move))

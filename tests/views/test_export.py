@@ -98,7 +98,7 @@ def build_a_shop(t):
 def test_a_project_built_by_hand_is_written_as_a_person_would_and_only_adopted(work, member):
     address, port, volume = build_a_shop(member)
 
-    kinds, remarks = exported(work)
+    kinds, warnings = exported(work)
 
     assert kinds == {
         "networks": {
@@ -161,7 +161,7 @@ def test_a_project_built_by_hand_is_written_as_a_person_would_and_only_adopted(w
             "till": {"network": "public", "port": "till-eth0", "address": address, "adopt": True}
         },
     }
-    assert "skipped" not in remarks
+    assert "skipped" not in warnings
     check_it_only_adopts(work, member)
     assert f"stack={member.name} " in member.one("servers", "till")["description"]
 
@@ -198,10 +198,10 @@ def test_an_admin_exports_only_its_own_project_with_the_rarer_kinds(member, admi
     admin.call("image", "PUT", f"/images/{image}/file", data=b"\0" * 1024, headers=binary)
     admin.call("image", "POST", f"/images/{image}/members", {"member": member.project})
 
-    kinds, remarks = exported(work)
+    kinds, warnings = exported(work)
 
     assert "subnets" not in kinds["routers"]["hub"]
-    assert f"routers.hub.subnets: subnet '{interface['subnet_id']}' is not in" in remarks
+    assert f"routers.hub.subnets: subnet '{interface['subnet_id']}' is not in" in warnings
     assert kinds["networks"] == {
         "core": {"mtu": 1400, "adopt": True},
         "tagged": {"mtu": 1300, "adopt": True},
@@ -249,14 +249,14 @@ def test_what_cannot_be_adopted_is_listed_with_its_reason(work, member):
     member.create("ports", name="vip", network_id=theirs, device_owner="Octavia")
     work.file = "export.yaml"
 
-    kinds, remarks = exported(work)
+    kinds, warnings = exported(work)
 
     assert {key: port["network"] for key, port in kinds.pop("ports").items()} == {
         "mine": "theirs",
         "on-wordy": "wordy",
     }
     assert kinds == {}
-    for text in (remarks, (work.folder / work.file).read_text()):
+    for text in (warnings, (work.folder / work.file).read_text()):
         assert f"network 'theirs' ({theirs}): it belongs to stack 'other'" in text
         assert f"network 'wordy' ({wordy}): no room for the ownership mark" in text
         assert "Octavia manages it" in text

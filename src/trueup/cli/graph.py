@@ -8,7 +8,7 @@ from trueup.cli import options, terminal
 from trueup.cli.options import Setting, Vars
 from trueup.cli.stack import opened
 from trueup.cli.validate import read
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.plan.plan import plan_offline
 from trueup.model.errors import InputError
 from trueup.provider.connection import installed
@@ -37,11 +37,11 @@ def graph(
         raise InputError(f"--out: {out} ends in none of {', '.join(_SUFFIXES)}. Give a --format.")
     if out and out.resolve() == file.resolve():
         raise InputError(f"--out: {out} is the stack file, so it is not overwritten")
-    outline = Outline(read(file, given), installed())
+    expanded = ExpandedStack(read(file, given), installed())
     if offline:
-        plan = plan_offline(outline)
+        plan = plan_offline(expanded)
     else:
-        with opened(outline, file, setting, writing=False) as run:
+        with opened(expanded, file, setting, writing=False) as run:
             plan = run.plan()
     for refusal in plan.refusals:
         terminal.remark(f"note: apply would refuse: {refusal}")

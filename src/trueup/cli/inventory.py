@@ -8,7 +8,7 @@ from trueup.cli import options, terminal
 from trueup.cli.options import Setting, Vars
 from trueup.cli.stack import opened
 from trueup.cli.validate import read
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.provider.connection import installed
 from trueup.views.inventory import Inventory, Machine, machines
 
@@ -25,7 +25,9 @@ def inventory(
     """Print the machines of the stacks in FILES as an Ansible inventory, in YAML by default."""
     found: list[Machine] = []
     for file in dict.fromkeys(files):
-        with opened(Outline(read(file, given), installed()), file, setting, writing=False) as run:
+        with opened(
+            ExpandedStack(read(file, given), installed()), file, setting, writing=False
+        ) as run:
             found += machines(run.settled(every_kind=True))
     for machine in found:
         if "ansible_host" not in machine.variables:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from click import style
 
 from trueup.cli import terminal
-from trueup.engine.apply.execute import Event
+from trueup.engine.apply.execute import StepEvent
 from trueup.engine.plan.order import Step
 from trueup.model.masking import printable
 from trueup.model.values import clock
@@ -32,7 +32,7 @@ _WORDS = {
 
 
 @contextmanager
-def progress(steps: list[Step], stop: threading.Event) -> Iterator[Callable[[Event], None]]:
+def progress(steps: list[Step], stop: threading.Event) -> Iterator[Callable[[StepEvent], None]]:
     """Gives the listener for a run of these steps."""
     board = _Board(steps, stop)
     with ExitStack() as stack:
@@ -66,7 +66,7 @@ class _Board:
         self._running: dict[Step, tuple[float, str]] = {}
         self._lock = threading.Lock()
 
-    def note(self, event: Event) -> None:
+    def note(self, event: StepEvent) -> None:
         step, detail = event.step, printable(event.detail)
         if event.state == "stopping":
             self.print(

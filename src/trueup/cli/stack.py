@@ -11,10 +11,10 @@ import click
 
 from trueup.cli import options, terminal
 from trueup.cli.options import Setting, Vars
-from trueup.cli.validate import outline_of, read, show_notes
-from trueup.engine.expand.stack import Outline
+from trueup.cli.validate import expand_spec, read, show_notes
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.plan.plan import Plan, plan_offline
-from trueup.engine.state import standing
+from trueup.engine.state import state_of
 from trueup.files.load import is_saved_plan
 from trueup.model.errors import InputError, Problem, RefusedError, TrueupError, did_you_mean
 from trueup.provider.connection import installed
@@ -59,11 +59,11 @@ def plan(
     setting: Setting,
 ) -> None:
     """Show what apply would change. Writes nothing to the cloud."""
-    description = read(file, given)
+    spec = read(file, given)
     if out and out.exists() and out.stat().st_size and not is_saved_plan(out):
         raise InputError(f"--out: {out} is not a saved plan, so it is not overwritten")
-    applier = _applier(file, description.vars, setting)
-    with opened(outline_of(description), file, setting, False, new_target, applier) as run:
+    applier = _applier(file, spec.vars, setting)
+    with opened(expand_spec(spec), file, setting, False, new_target, applier) as run:
         made = run.plan(targets=targets or None)
     _show_plan(made, run, _Form(as_json, brief))
     if as_json:
@@ -71,8 +71,8 @@ def plan(
     if made.refusals:
         raise RefusedError(*made.refusals)
     if out:
-        source = saved.Source(file, given.assignments, given.files)
-        saved.save(out, made, run, description, source, setting.sandbox)
+        source = saved.StackSource(file, given.assignments, given.files)
+        saved.save(out, made, run, spec, source, setting.sandbox)
         terminal.say(f"Saved. To apply it: trueup apply {out}", err=True)
     if check and made.changes:
         sys.exit(CHANGES_FOUND)
@@ -105,22 +105,20 @@ def apply(
     """Make the cloud match FILE: a stack, or a plan that was saved with --out."""
     consent, form = Consent(allow_data_loss, allow_loss_of), _Form(as_json, brief)
     if not is_saved_plan(file):
-        description = read(file, given)
-        applier = _applier(file, description.vars, setting, take_from_server)
-        with opened(outline_of(description), file, setting, True, new_target, applier) as run:
+        spec = read(file, given)
+        applier = _applier(file, spec.vars, setting, take_from_server)
+        with opened(expand_spec(spec), file, setting, True, new_target, applier) as run:
             _carry_out(run.plan(targets=targets or None), run, consent, "Apply?", yes, form)
         return
     if targets:
         raise InputError("--target cannot narrow a saved plan. Give it to `plan`.")
     stored = saved.SavedPlan.read(file)
-    description = stored.description(
-        installed(), saved.Source(file, given.assignments, given.files)
-    )
+    spec = stored.spec(installed(), saved.StackSource(file, given.assignments, given.files))
     setting = replace(setting, sandbox=setting.sandbox or stored.sandbox)
     beside = stored.file if stored.file.parent.is_dir() else file
     applier = _applier(stored.file, None, setting, take_from_server)
     applier = replace(applier, var_digests=stored.var_digests)
-    with opened(outline_of(description), beside, setting, True, True, applier) as run:
+    with opened(expand_spec(spec), beside, setting, True, True, applier) as run:
         stored.check_targets(run)
         _carry_out(stored.current(run), run, consent, "Apply?", yes, form)
 
@@ -146,12 +144,12 @@ def destroy(
     setting: Setting,
 ) -> None:
     """Delete everything that the stack in FILE owns, whether or not FILE still lists it."""
-    description = read(file, given)
-    outline = Outline(description, installed())
-    if outline.problems:
-        raise InputError(*outline.problems)
-    applier = _applier(file, description.vars, setting, take_from_server)
-    with opened(outline, file, setting, writing=True, applier=applier) as run:
+    spec = read(file, given)
+    expanded = ExpandedStack(spec, installed())
+    if expanded.problems:
+        raise InputError(*expanded.problems)
+    applier = _applier(file, spec.vars, setting, take_from_server)
+    with opened(expanded, file, setting, writing=True, applier=applier) as run:
         made = run.plan(destroying=True, targets=targets or None)
         consent = Consent(allow_data_loss, allow_loss_of)
         _carry_out(made, run, consent, "Destroy?", yes, _Form(as_json))
@@ -165,11 +163,11 @@ def destroy(
 @options.setting_options
 def show(file: Path, address: str | None, given: Vars, as_json: bool, setting: Setting) -> None:
     """Show the ids, facts and outputs of the stack in FILE, or the facts at one ADDRESS."""
-    with opened(Outline(read(file, given), installed()), file, setting, writing=False) as run:
-        found = run.standing()
+    with opened(ExpandedStack(read(file, given), installed()), file, setting, writing=False) as run:
+        found = run.state_of()
     resources = found.resources
     if address and address not in resources:
-        if address in run.outline.entries:
+        if address in run.expanded.entries:
             raise RefusedError(f"{address} is not in the cloud yet")
         raise InputError(f"{address} is not in this stack.{did_you_mean(address, resources)}")
     if as_json:
@@ -198,7 +196,7 @@ def _applier(
 
 @contextmanager
 def opened(
-    outline: Outline,
+    expanded: ExpandedStack,
     beside: Path,
     setting: Setting,
     writing: bool,
@@ -208,12 +206,12 @@ def opened(
     """The clouds can add to a file's mistakes. If they cannot be asked, the mistakes come first."""
     with ExitStack() as stack:
         try:
-            if outline.problems and (outline.name == "?" or not outline.entries):
-                raise InputError(*outline.problems)
+            if expanded.problems and (expanded.name == "?" or not expanded.entries):
+                raise InputError(*expanded.problems)
             database = stack.enter_context(setting.database(beside))
             run = stack.enter_context(
                 open_run(
-                    outline,
+                    expanded,
                     database,
                     setting.access(),
                     writing=writing,
@@ -223,7 +221,7 @@ def opened(
                 )
             )
         except TrueupError:
-            plan_offline(outline)
+            plan_offline(expanded)
             raise
         yield run
 
@@ -245,7 +243,7 @@ def _carry_out(
             Problem(why, None, s.decision.subject if s.decision else None)
             for s, why in outcome.failed.items()
         ]
-        outputs = standing(made.state, outcome.lives).outputs if made.state.decisions else {}
+        outputs = state_of(made.state, outcome.lives).outputs if made.state.decisions else {}
         result["failed"] = [{"address": p.address, "error": p.message} for p in failed]
         result["outputs"] = outputs
     finally:
@@ -267,7 +265,7 @@ def _carry_out(
 def _show_plan(made: Plan, run: Run, form: _Form) -> None:
     """With --json, stdout is for that alone."""
     where = " and ".join(dict.fromkeys(target.label for target in run.targets)) or "no cloud"
-    lines = [f"Stack '{made.outline.name}' in {where}"]
+    lines = [f"Stack '{made.expanded.name}' in {where}"]
     if last := _last_applied(run):
         lines += plan_view.last_applied(**last)
     lines += ["", *plan_view.lines(made.changes, form.brief)]
@@ -290,7 +288,7 @@ def _show_outputs(outputs: dict[str, object]) -> None:
 
 def _as_json(made: Plan, run: Run) -> dict[str, object]:
     return {
-        "stack": made.outline.name,
+        "stack": made.expanded.name,
         "targets": {target.block: target.label for target in run.targets},
         "last_applied": _last_applied(run),
         "changes": [change.as_json() for change in made.changes],

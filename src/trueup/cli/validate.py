@@ -6,11 +6,11 @@ import click
 
 from trueup.cli import options, terminal
 from trueup.cli.options import Vars
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.plan.plan import Plan, plan_offline
 from trueup.files.load import load_stack
 from trueup.model.errors import InputError, Problem
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.provider.connection import installed
 
 
@@ -22,27 +22,30 @@ from trueup.provider.connection import installed
 @click.option("--db", expose_value=False, hidden=True)
 def validate(file: Path, given: Vars, as_json: bool) -> None:
     """Check a stack file without asking any cloud."""
-    offline = plan_offline(outline_of(read(file, given)))
+    offline = plan_offline(expand_spec(read(file, given)))
     if offline.refusals:
         raise InputError(*offline.refusals)
     show_notes(offline)
-    name, count = offline.outline.name, sum(not e.inline for e in offline.outline.entries.values())
+    name, count = (
+        offline.expanded.name,
+        sum(not e.inline for e in offline.expanded.entries.values()),
+    )
     if as_json:
         terminal.say_json({"stack": name, "resources": count})
     else:
         terminal.say(f"{file}: stack '{name}' is valid, with {count} resource{'s'[: count != 1]}.")
 
 
-def read(file: Path, given: Vars) -> Description:
+def read(file: Path, given: Vars) -> StackSpec:
     return load_stack(file, given.values(), installed())
 
 
-def outline_of(description: Description) -> Outline:
-    outline = Outline(description, installed())
-    if not (outline.entries or outline.problems):
+def expand_spec(spec: StackSpec) -> ExpandedStack:
+    expanded = ExpandedStack(spec, installed())
+    if not (expanded.entries or expanded.problems):
         message = "the stack has no resources. To delete all that it has, use `trueup destroy`."
-        raise InputError(Problem(message, description.origin(())))
-    return outline
+        raise InputError(Problem(message, spec.origin(())))
+    return expanded
 
 
 def show_notes(made: Plan) -> None:

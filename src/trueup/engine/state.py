@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from trueup.engine.plan.planner import Pass
+from trueup.engine.plan.planner import Planner
 from trueup.model import facts
 from trueup.model.errors import Problem
 from trueup.model.graph import Live
@@ -13,16 +13,16 @@ from trueup.model.scalars import typed
 
 
 @dataclass(frozen=True)
-class Standing:
+class StackState:
     resources: dict[str, Fields]
     outputs: dict[str, Any]
     """Null where a fact has no value yet."""
     notes: list[Problem]
 
 
-def standing(state: Pass, lives: Mapping[str, Live] | None = None) -> Standing:
+def state_of(state: Planner, lives: Mapping[str, Live] | None = None) -> StackState:
     """`lives` are the objects after a run. Without it, they are those that the plan found."""
-    decisions = {d.address: d for d in state.leaving if not d.twin} | state.decisions
+    decisions = {d.address: d for d in state.removals if not d.duplicate} | state.decisions
     if lives is None:
         lives = {address: d.live for address, d in decisions.items() if d.live}
 
@@ -36,14 +36,14 @@ def standing(state: Pass, lives: Mapping[str, Live] | None = None) -> Standing:
         except LookupError:
             return None
 
-    outline = state.facing.outline
+    expanded = state.inputs.expanded
     resources = {
         address: decisions[address].facts_of(live)
         for address, live in sorted(lives.items())
         if not decisions[address].inline
     }
-    outputs = {name: output(each.value) for name, each in outline.outputs.items()}
+    outputs = {name: output(each.value) for name, each in expanded.outputs.items()}
     notes = [
-        Problem(outline.mask(note.message), None, note.address) for note in state.findings.notes
+        Problem(expanded.mask(note.message), None, note.address) for note in state.findings.notes
     ]
-    return Standing(outline.mask(resources), outline.mask(outputs), notes)
+    return StackState(expanded.mask(resources), expanded.mask(outputs), notes)

@@ -6,12 +6,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from trueup.model.errors import Path
+from trueup.model.errors import KeyPath
 from trueup.model.fields import NotBlank, alternatives, fields_of, is_model
 from trueup.model.validation import dotted
 
 
-def blanks(model: type[BaseModel], rendered: Any, path: Path = ()) -> Iterator[tuple[Path, str]]:
+def blanks(
+    model: type[BaseModel], rendered: Any, path: KeyPath = ()
+) -> Iterator[tuple[KeyPath, str]]:
     """Each such key in the rendered map, or in the items of its lists, with a message."""
     if not isinstance(rendered, dict):
         return

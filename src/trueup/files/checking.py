@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from trueup.files.document import locate
 from trueup.files.interpolation import FAILED
-from trueup.model.errors import Path, Position, Problem
+from trueup.model.errors import KeyPath, Position, Problem
 from trueup.model.validation import UNKNOWN_KEY, explain
 
 M = TypeVar("M", bound=BaseModel)
@@ -36,7 +36,7 @@ def check(
         return None
 
 
-def _reported(value: Any, path: Path) -> bool:
+def _reported(value: Any, path: KeyPath) -> bool:
     for step in path:
         try:
             value = value[step]

@@ -6,13 +6,13 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path as FilePath
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 from trueup.model.entry import Origin
-from trueup.model.errors import InputError, Path, Position, Problem
+from trueup.model.errors import InputError, KeyPath, Position, Problem
 from trueup.model.scalars import Plain
 
 MAX_BYTES = 20 * 1024 * 1024
@@ -45,7 +45,7 @@ class List(list[Any]):
     file: str
 
 
-def locate(value: Any, path: Path, start: Position, key: bool = False) -> Position:
+def locate(value: Any, path: KeyPath, start: Position, key: bool = False) -> Position:
     """Where the value at `path` is written, or its `key`; else the nearest thing around it."""
     position = start
     for depth, step in enumerate(path, 1):
@@ -67,7 +67,7 @@ def origin_of(value: Any, start: Position) -> Origin:
     return lambda path: locate(value, path, start)
 
 
-def read_text(file: FilePath) -> str:
+def read_text(file: Path) -> str:
     """A file's text, whatever its encoding and line ends. Raises ValueError with the reason."""
     try:
         with file.open("rb") as stream:
@@ -85,7 +85,7 @@ def read_text(file: FilePath) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def load(file: FilePath, problems: list[Problem]) -> Any:
+def load(file: Path, problems: list[Problem]) -> Any:
     try:
         text = read_text(file)
     except ValueError as error:

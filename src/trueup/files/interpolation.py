@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
-from pathlib import Path as FilePath
+from pathlib import Path
 from typing import Any, Final, TypeGuard
 
 from trueup.files import document
@@ -13,7 +13,7 @@ from trueup.model.errors import (
     MAX_PROBLEMS,
     TOO_MANY_PROBLEMS,
     InputError,
-    Path,
+    KeyPath,
     Position,
     Problem,
     did_you_mean,
@@ -57,7 +57,7 @@ class Scope:
         self._trusted = trusted
         self._values: dict[str, Any] = {}
         self._evaluating: list[str] = []
-        self._files: dict[FilePath, str] = {}
+        self._files: dict[Path, str] = {}
         self._sizes: dict[int, tuple[Any, int, int, int]] = {}
         self._nodes = self._text = 0
 
@@ -87,7 +87,7 @@ class Scope:
         What cannot be replaced is reported, and becomes FAILED.
         """
 
-        def walk(item: Any, path: Path, key: bool = False) -> Any:
+        def walk(item: Any, path: KeyPath, key: bool = False) -> Any:
             self._spend(1, len(item) if isinstance(item, str) else 0, start)
             try:
                 if isinstance(item, str):
@@ -134,13 +134,13 @@ class Scope:
         if error.args and error.args[0]:
             self.problems.append(Problem(error.args[0], position))
 
-    def _file(self, name: Any, beside: str) -> FilePath:
+    def _file(self, name: Any, beside: str) -> Path:
         """Read a file into `_files`, unless it is there."""
         if not isinstance(name, str):
             raise _Unusable(name is not FAILED and f"file: expected a path, found {sketch(name)}")
         if not self._trusted:
             raise _Unusable("a file cannot be read here; put its text in its place")
-        file = FilePath(beside).parent / os.path.expanduser(name)  # noqa: PTH111 (never raises)
+        file = Path(beside).parent / os.path.expanduser(name)  # noqa: PTH111 (never raises)
         if file not in self._files:
             try:
                 self._files[file] = document.read_text(file)

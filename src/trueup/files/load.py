@@ -8,11 +8,11 @@ from typing import Any
 from trueup.files import python_stack, yaml_stack
 from trueup.model.errors import InputError, Problem
 from trueup.model.mark import is_instance_id
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.provider.connection import Providers
 
 
-def load_stack(file: Path, given: Mapping[str, Any], providers: Providers) -> Description:
+def load_stack(file: Path, given: Mapping[str, Any], providers: Providers) -> StackSpec:
     """The stack carries its mistakes, so that the plan can report them together with its own."""
     if is_saved_plan(file):
         raise InputError(f"{file} is a saved plan, which only `apply` takes")

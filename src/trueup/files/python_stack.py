@@ -16,21 +16,21 @@ from trueup.files import document, variables
 from trueup.model import altered_facts
 from trueup.model.errors import InputError, Position, Problem, TrueupError
 from trueup.model.resource import Model
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.model.stack import GivenVars, MissingVar, Stack, described, given_vars
 from trueup.model.validation import explain
 
 _LIBRARIES = {"site-packages", "dist-packages"}
 
 
-def load(file: Path, given: Mapping[str, Any]) -> Description:
+def load(file: Path, given: Mapping[str, Any]) -> StackSpec:
     """The file's `stack`, or the one Stack that it defines under another name."""
     return altered_facts.checked(
         partial(_describe, file, given, sys.stderr), partial(_describe, file, given, io.StringIO())
     )
 
 
-def _describe(file: Path, given: Mapping[str, Any], printed: TextIO) -> Description:
+def _describe(file: Path, given: Mapping[str, Any], printed: TextIO) -> StackSpec:
     asked = GivenVars(dict(given))
     reset = given_vars.set(asked)
     try:
@@ -42,9 +42,9 @@ def _describe(file: Path, given: Mapping[str, Any], printed: TextIO) -> Descript
     stack = next(iter(stacks.values())) if len(stacks) == 1 else names.get("stack")
     if not isinstance(stack, Stack):
         raise InputError(Problem('expected `stack = Stack("NAME")`', Position(str(file))))
-    description = described(stack)
-    description.problems += variables.undeclared(given, asked.declared, str(file))
-    return description
+    spec = described(stack)
+    spec.problems += variables.undeclared(given, asked.declared, str(file))
+    return spec
 
 
 def run(file: Path, printed: TextIO | None = None) -> ModuleType:

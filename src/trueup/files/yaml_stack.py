@@ -16,7 +16,7 @@ from trueup.files.checking import check
 from trueup.files.document import Map, locate, origin_of
 from trueup.files.interpolation import FAILED, Scope, failed, names_a_file
 from trueup.model import facts
-from trueup.model.entry import Entry, Member, Options, address_of, check_word
+from trueup.model.entry import BatchMember, Entry, EntryOptions, address_of, check_word
 from trueup.model.errors import InputError, Position, Problem
 from trueup.model.fields import Document
 from trueup.model.resource import Fields, Model, dump
@@ -26,22 +26,22 @@ from trueup.model.spec import (
     MAX_RESOURCES,
     TOO_MANY_PARTS,
     TOO_MANY_RESOURCES,
-    Description,
     Output,
+    StackSpec,
 )
 from trueup.model.validation import sketch, unknown_key
 from trueup.provider.connection import Providers
 from trueup.provider.kind import Kind
 
 TOP_LEVEL = ("stack", "vars", "outputs", "include")
-COMMON_KEYS = ("for_each", "when", *Options.model_fields)
+COMMON_KEYS = ("for_each", "when", *EntryOptions.model_fields)
 
 
 class _Condition(Model):
     when: bool = True
 
 
-def load(file: Path, given: Mapping[str, Any], providers: Providers) -> Description:
+def load(file: Path, given: Mapping[str, Any], providers: Providers) -> StackSpec:
     problems: list[Problem] = []
     content = document.load(file, problems)
     return _Reader(given, providers, problems, trusted=True).read(content, str(file))
@@ -49,7 +49,7 @@ def load(file: Path, given: Mapping[str, Any], providers: Providers) -> Descript
 
 def parse_untrusted(
     text: str, name: str, given: Mapping[str, Any], providers: Providers
-) -> Description:
+) -> StackSpec:
     """A stack that may not read this machine's files or environment."""
     problems: list[Problem] = []
     content = document.parse(text, name, problems)
@@ -65,15 +65,15 @@ class _Reader:
         self._trusted = trusted
         self._scope = Scope(given, problems, self._is_fact, trusted)
         self._problems = problems
-        self._stack = Description("?", problems=problems)
+        self._stack = StackSpec("?", problems=problems)
         self._documents: dict[Path, Map] = {}
         self._kinds: set[str] = set()
         self._aliases: set[str] = set()
         self._keys: set[tuple[str, str]] = set()
         self._count = self._parts = 0
-        self._no_options = Options()
+        self._no_options = EntryOptions()
 
-    def read(self, content: Any, file: str) -> Description:
+    def read(self, content: Any, file: str) -> StackSpec:
         if not isinstance(content, Map):
             message = f"expected a map that starts with `stack: NAME`, found {sketch(content)}"
             raise InputError(Problem(message, Position(file)))
@@ -232,7 +232,7 @@ class _Reader:
             if varies and not self._wanted(written, start, address, each):
                 self._stack.left_out.add(address_of(block, kind.name, str(name)))
             elif isinstance(name, str):
-                member = Member(address, str(name)) if each else None
+                member = BatchMember(address, str(name)) if each else None
                 self._read_entry(block, kind, str(name), written, start, each, member)
             elif name is not FAILED:
                 self._report(f"a key must be text, not {sketch(name)}", start, address)
@@ -302,7 +302,7 @@ class _Reader:
         written: Map,
         start: Position,
         each: Fields | None,
-        member: Member | None,
+        member: BatchMember | None,
     ) -> None:
         address, report = address_of(block, kind.name, key), self._problems.append
         values = {
@@ -311,12 +311,14 @@ class _Reader:
             if name not in ("for_each", "when")
         }
         self._count_parts(kind, values, written)
-        given = {name: values.pop(name) for name in Options.model_fields if name in values}
+        given = {name: values.pop(name) for name in EntryOptions.model_fields if name in values}
         for name in ("after", "ignore"):
             if isinstance(given.get(name), str):
                 given[name] = [given[name]]
         options = (
-            check(Options, given, written, start, report, address) if given else self._no_options
+            check(EntryOptions, given, written, start, report, address)
+            if given
+            else self._no_options
         )
         if options and options.batch and not member:
             self._report("batch: needs a `for_each`", _value_at(written, "batch"), address)

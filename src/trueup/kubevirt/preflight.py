@@ -13,7 +13,7 @@ from trueup.kubevirt.objects.types import CRD, DATA_VOLUME, NAMESPACE, Identity,
 from trueup.model import facts
 from trueup.model.errors import ForbiddenError
 from trueup.model.graph import Graph, Raw
-from trueup.provider.kind import Intended
+from trueup.provider.kind import PlannedChange
 
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster
@@ -29,11 +29,11 @@ _IN_EVERY_NAMESPACE = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-c
 
 class _Change(NamedTuple):
     kind: ObjectKind
-    intended: Intended
+    intended: PlannedChange
 
 
 def refusals(
-    cluster: "Cluster", by_kind: Mapping[str, Sequence[Intended]], after: Graph
+    cluster: "Cluster", by_kind: Mapping[str, Sequence[PlannedChange]], after: Graph
 ) -> Refusals:
     changes = [_Change(cluster.kinds[name], each) for name in by_kind for each in by_kind[name]]
     deleted = {
@@ -56,7 +56,9 @@ def _rehearse(cluster: "Cluster", change: _Change, after: Graph, frees: bool) ->
     kind, (_, live, fields, _, _, creates) = change
     if fields is None:
         return None
-    awaited = (need.node for need in kind.needs(fields, after) if facts.pending(need.node.id))
+    awaited = (
+        need.node for need in kind.dependencies(fields, after) if facts.pending(need.node.id)
+    )
     if any(node.kind in _ADMISSION_READS for node in awaited):
         return None
     if live and not creates:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from trueup.kubevirt.guests import instances, machines
 from trueup.kubevirt.kinds import attachments, manifests, secrets, templates, volumes
 from trueup.kubevirt.settings import KubeVirt
-from trueup.kubevirt.views import portraits
+from trueup.kubevirt.views import views
 from trueup.model.errors import PermanentError
 from trueup.model.resource import Fields
 from trueup.provider.connection import Access, Provider
@@ -39,4 +39,4 @@ def _connect(settings: Fields, access: Access) -> "Cluster":
     return Cluster(settings, access, KINDS)
 
 
-provider: Provider = Provider(KubeVirt, KINDS.values(), _connect, portraits(KINDS))
+provider: Provider = Provider(KubeVirt, KINDS.values(), _connect, views(KINDS))

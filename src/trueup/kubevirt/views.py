@@ -16,7 +16,7 @@ from trueup.kubevirt.objects.paths import at, items_at, leaves, map_at, put, und
 from trueup.kubevirt.objects.types import ATTACHMENT, DATA_VOLUME, Identity
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields
-from trueup.provider.view import Figure, Host, Portrait, Wire
+from trueup.provider.view import Figure, InventoryHost, KindView, Wire
 
 _BOOKKEEPING = (
     ("metadata", "finalizers"),
@@ -28,14 +28,14 @@ _ADMISSIONS = ("architecture", "domain.firmware.uuid", "domain.firmware.serial")
 """What the cluster gives each guest by itself."""
 
 
-class Objects(Portrait):
+class Objects(KindView):
     """An export has the short fields that are exact, and all the rest in `definition`."""
 
     def __init__(self, kind: ObjectKind, exported: bool = True) -> None:
         super().__init__(exported)
         self.kind = kind
 
-    def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
+    def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         if marks.controller_of(live.raw) or not (live.place or live.mark):
             return None
         body = marks.cleaned(live.raw)
@@ -65,7 +65,7 @@ class Objects(Portrait):
                 put(rest, path, value)
         return rest
 
-    def figure(self, node: Node, graph: Graph) -> Figure:
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         fields = node.fields
         cpus = fields.get("cpus")
         sizes = [cpus and f"{cpus} vCPU", fields.get("memory"), fields.get("size")]
@@ -75,7 +75,7 @@ class Objects(Portrait):
 
 
 class Attachments(Objects):
-    def figure(self, node: Node, graph: Graph) -> Figure:
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         vlan = at(node.fields, "config.vlan")
         return Figure("network", [at(node.fields, "config.type"), vlan and f"VLAN {vlan}"])
 
@@ -117,7 +117,7 @@ class Guests(Objects):
                 entry["network"] = node.id
         return fields
 
-    def figure(self, node: Node, graph: Graph) -> Figure:
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         body = self.kind.body(node.fields, graph)
         fields = self.kind.short(body)
         cpus, strategy = fields["cpus"], fields.get("run_strategy")
@@ -135,7 +135,7 @@ class Guests(Objects):
             )
         return Figure("device", caption, wires=wires)
 
-    def host(self, live: Live, graph: Graph) -> Host | None:
+    def host(self, live: Live, graph: Graph) -> InventoryHost | None:
         instance = status.instance_of(live.raw) or live.raw
         seen = (
             by_name(items_at(instance, "status.interfaces")) if status.is_running(instance) else {}
@@ -143,7 +143,9 @@ class Guests(Objects):
         networks: dict[str, list[str]] = {}
         for interface, network in self._networks(live.raw):
             networks.setdefault(network, []).extend(status.addresses_of(seen.get(interface, {})))
-        return Host(next(iter(live.facts["addresses"]), None), networks, live.fields["labels"])
+        return InventoryHost(
+            next(iter(live.facts["addresses"]), None), networks, live.fields["labels"]
+        )
 
     def _networks(self, body: Raw) -> Iterator[tuple[str, str]]:
         """Each interface's name, with that of its network."""
@@ -162,7 +164,7 @@ class Guests(Objects):
         )
 
 
-def portraits(kinds: Mapping[str, ObjectKind]) -> dict[str, Portrait]:
+def views(kinds: Mapping[str, ObjectKind]) -> dict[str, KindView]:
     """A namespace's Secrets and other objects are mostly not about its machines, and stay out."""
     chosen = {
         "virtual_machines": Guests,

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from trueup.model import facts
 from trueup.model.entry import Origin
 from trueup.model.errors import InputError, Problem
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 
 _ALTERED = (
     "this was computed from a fact, which has no value until apply. Text that holds a fact can be "
@@ -36,17 +36,17 @@ class _Value(NamedTuple):
     origin: Origin
 
 
-def checked(build: Callable[[], Description], again: Callable[[], Description]) -> Description:
+def checked(build: Callable[[], StackSpec], again: Callable[[], StackSpec]) -> StackSpec:
     """What `build` gives, with a problem for each value that would send a token to a cloud.
 
     `again` runs the same code afresh. It is called only if that code asked for a fact.
     """
     with facts.handing_out(padded=False) as handed:
-        description = build()
+        spec = build()
     if not handed.any:
-        return description
-    values = dict(_values(description))
-    description.problems += _misplaced(description, values)
+        return spec
+    values = dict(_values(spec))
+    spec.problems += _misplaced(spec, values)
     padded = _rerun(again, padded=True)
     if altered := _differing(values, padded):
         # What differs by itself, such as the time or a random password, proves nothing.
@@ -55,11 +55,11 @@ def checked(build: Callable[[], Description], again: Callable[[], Description]) 
     known = padded | values
     for place in sorted(altered):
         if not place.field or _Place(place.subject, "") not in altered:
-            description.problems.append(_problem(place, known[place], _ALTERED))
-    return description
+            spec.problems.append(_problem(place, known[place], _ALTERED))
+    return spec
 
 
-def _rerun(again: Callable[[], Description], padded: bool) -> dict[_Place, _Value]:
+def _rerun(again: Callable[[], StackSpec], padded: bool) -> dict[_Place, _Value]:
     try:
         with facts.handing_out(padded):
             return dict(_values(again()))
@@ -68,16 +68,16 @@ def _rerun(again: Callable[[], Description], padded: bool) -> dict[_Place, _Valu
         raise InputError(*problems) from error
 
 
-def _values(description: Description) -> Iterator[tuple[_Place, _Value]]:
+def _values(spec: StackSpec) -> Iterator[tuple[_Place, _Value]]:
     """All that reaches a plan. A resource's key and options are under the empty field."""
-    yield _Place("stack", ""), _Value(description.name, description.origin)
-    for block, settings in description.blocks.items():
-        yield _Place(block, ""), _Value(settings, description.origin)
-    for address, entry in description.entries.items():
+    yield _Place("stack", ""), _Value(spec.name, spec.origin)
+    for block, settings in spec.blocks.items():
+        yield _Place(block, ""), _Value(settings, spec.origin)
+    for address, entry in spec.entries.items():
         yield _Place(address, ""), _Value(vars(entry.options), entry.origin)
         for name, value in entry.fields.items():
             yield _Place(address, name), _Value(value, entry.origin)
-    for name, output in description.outputs.items():
+    for name, output in spec.outputs.items():
         yield _Place(f"outputs.{name}", ""), _Value(output.value, output.origin)
 
 
@@ -99,10 +99,10 @@ def _comparable(value: Any) -> str:
     return _FOLDING.sub("", facts.unpadded(str(value)))
 
 
-def _misplaced(description: Description, values: dict[_Place, _Value]) -> Iterator[Problem]:
+def _misplaced(spec: StackSpec, values: dict[_Place, _Value]) -> Iterator[Problem]:
     """Whole tokens, in the places where no fact is ever filled in."""
     for place, found in values.items():
-        if place.subject in description.blocks and facts.pending(found.value):
+        if place.subject in spec.blocks and facts.pending(found.value):
             yield _problem(place, found, "a cloud's settings cannot hold a fact")
         elif _has_fact_in_key(found.value):
             yield _problem(place, found, "a map's key cannot hold a fact. Put the fact in a value.")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable
 from types import FrameType
 
-from trueup.model.entry import Entry, Member
+from trueup.model.entry import BatchMember, Entry
 
 _Call = tuple[Hashable, FrameType]
 """A line that adds resources, and one call of a function during which that line ran."""
@@ -28,7 +28,7 @@ class Batches:
             calls.append((line, frame))
             frame = frame.f_back
 
-    def members(self) -> dict[str, Member]:
+    def members(self) -> dict[str, BatchMember]:
         """By address. A group is named after its first resource, so in any checkout alike."""
         counts: Counter[_Call] = Counter()
         for calls in self._calls.values():
@@ -37,5 +37,5 @@ class Batches:
         members = {}
         for address, calls in self._calls.items():
             repeating = next((call for call in calls if counts[call] > 1), calls[0])
-            members[address] = Member(groups.setdefault(repeating, address), address)
+            members[address] = BatchMember(groups.setdefault(repeating, address), address)
         return members

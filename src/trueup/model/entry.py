@@ -7,15 +7,15 @@ from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
 from trueup.model import facts
-from trueup.model.errors import Path, Position, Problem
+from trueup.model.errors import KeyPath, Position, Problem
 from trueup.model.resource import Fields, Model
 from trueup.model.values import Batch, Duration, Parsed
 
-Origin = Callable[[Path], Position | None]
+Origin = Callable[[KeyPath], Position | None]
 """Where the value at a path was written."""
 
 
-def nowhere(path: Path) -> None:
+def nowhere(path: KeyPath) -> None:
     return None
 
 
@@ -27,7 +27,7 @@ def _true_or_id(text: str) -> bool | str:
 TrueOrId = Annotated[bool | str, Parsed(_true_or_id, "true or an id", ("boolean", "string"))]
 
 
-class Options(Model):
+class EntryOptions(Model):
     """The keys that every resource takes beside its fields."""
 
     after: Sequence[str] = ()
@@ -50,7 +50,7 @@ class Options(Model):
     """How many of a `for_each` may be down at once, such as `1` or `25%`."""
 
 
-class Member(NamedTuple):
+class BatchMember(NamedTuple):
     """A resource's place among those that share a `batch`."""
 
     group: str
@@ -90,9 +90,9 @@ class Entry:
     kind: str
     key: str
     fields: Fields
-    options: Options
+    options: EntryOptions
     origin: Origin = field(default=nowhere, compare=False)
-    member: Member | None = None
+    member: BatchMember | None = None
     inline: Inline | None = None
     parent: str | None = None
     """The address whose shorthand made this entry."""
@@ -118,10 +118,12 @@ class Entry:
     def problem(self, message: str, *path: str | int) -> Problem:
         return Problem(facts.spelled(message), self.origin(path), self.subject)
 
-    def child(self, kind: str, suffix: str, fields: Fields, written_at: dict[str, Path]) -> "Entry":
+    def child(
+        self, kind: str, suffix: str, fields: Fields, written_at: dict[str, KeyPath]
+    ) -> "Entry":
         """The entry that a shorthand stands for. `written_at` maps its fields to this entry's."""
 
-        def origin(path: Path) -> Position | None:
+        def origin(path: KeyPath) -> Position | None:
             known = path and path[0] in written_at
             return self.origin((*written_at[str(path[0])], *path[1:]) if known else ())
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 from urllib.parse import quote, unquote
 
-from trueup.model.errors import Path
+from trueup.model.errors import KeyPath
 from trueup.model.scalars import Plain
 
 # The nonce keeps text that users supply from passing for a fact. A token is plain ASCII without
@@ -98,7 +98,7 @@ def pending(value: object) -> bool:
     return isinstance(value, list | tuple) and any(map(pending, value))
 
 
-def mentioned(value: object, path: Path = ()) -> Iterator[tuple[Path, str]]:
+def mentioned(value: object, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
     """Each fact in the value, with the place where it stands."""
     if isinstance(value, str):
         if _OPEN in value:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, TypeAdapter
 
-from trueup.model.errors import Path
+from trueup.model.errors import KeyPath
 from trueup.model.resource import Fields, Ref, dump
 
 
@@ -121,7 +121,7 @@ class Field:
     hint: Any
     required: bool
     markers: tuple[object, ...]
-    references: tuple[tuple[Path, str], ...]
+    references: tuple[tuple[KeyPath, str], ...]
     """The way to each reference inside the value, with the kind that it names."""
     is_list: bool
     is_map: bool
@@ -153,17 +153,17 @@ class Field:
     def validate(self, value: Any) -> Any:
         return dump(self._adapter.validate_python(value))
 
-    def map_references(self, value: Any, convert: Callable[[Any, str, Path], Any]) -> Any:
+    def map_references(self, value: Any, convert: Callable[[Any, str, KeyPath], Any]) -> Any:
         """A copy in which `convert(reference, kind, path)` has replaced each reference."""
         for way, kind in self.references:
             value = _map(value, way, (self.name,), kind, convert)
         return value
 
-    def referred(self, value: Any) -> list[tuple[Any, str, Path]]:
+    def referred(self, value: Any) -> list[tuple[Any, str, KeyPath]]:
         """Each reference in the value, with the kind that it names and its path."""
-        found: list[tuple[Any, str, Path]] = []
+        found: list[tuple[Any, str, KeyPath]] = []
 
-        def note(reference: Any, kind: str, path: Path) -> Any:
+        def note(reference: Any, kind: str, path: KeyPath) -> Any:
             found.append((reference, kind, path))
             return reference
 
@@ -172,7 +172,7 @@ class Field:
 
 
 def _map(
-    value: Any, way: Path, path: Path, kind: str, convert: Callable[[Any, str, Path], Any]
+    value: Any, way: KeyPath, path: KeyPath, kind: str, convert: Callable[[Any, str, KeyPath], Any]
 ) -> Any:
     if value is None or value is False:
         return value
@@ -222,7 +222,7 @@ def is_model(hint: Any) -> bool:
     return isinstance(hint, type) and issubclass(hint, BaseModel)
 
 
-def _references(hint: Any, way: Path) -> Iterator[tuple[Path, str]]:
+def _references(hint: Any, way: KeyPath) -> Iterator[tuple[KeyPath, str]]:
     for option in alternatives(hint):
         origin, arguments = typing.get_origin(option), typing.get_args(option)
         if origin is Ref:

@@ -21,7 +21,7 @@ class Output(NamedTuple):
 
 
 @dataclass
-class Description:
+class StackSpec:
     """Mistakes are collected as it is built, and reported together with those of the plan."""
 
     name: str

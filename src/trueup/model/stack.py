@@ -11,11 +11,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from trueup.model import facts
 from trueup.model.batches import Batches
-from trueup.model.entry import Entry, Member, Options, Origin
-from trueup.model.errors import Path, Position, Problem
+from trueup.model.entry import BatchMember, Entry, EntryOptions, Origin
+from trueup.model.errors import KeyPath, Position, Problem
 from trueup.model.resource import Connection, R, Ref, Resource, dump
 from trueup.model.scalars import typed
-from trueup.model.spec import Description, Output
+from trueup.model.spec import Output, StackSpec
 from trueup.model.validation import describe, explain
 
 T = TypeVar("T")
@@ -36,13 +36,13 @@ class Stack:
     """Named resources, the clouds that hold them, and outputs."""
 
     def __init__(self, name: str) -> None:
-        self._description = Description(name, _caller())
+        self._spec = StackSpec(name, _caller())
         self._batches = Batches()
         self._batch_sizes: dict[str, int | str] = {}
 
     @property
     def name(self) -> str:
-        return self._description.name
+        return self._spec.name
 
     def add(
         self,
@@ -68,11 +68,11 @@ class Stack:
         """
         origin = _caller()
         block = _block(resource.provider_name, cloud)
-        entry = Entry(block, resource.kind, key, dump(resource), Options(), origin)
+        entry = Entry(block, resource.kind, key, dump(resource), EntryOptions(), origin)
         if not isinstance(after, str):
             after = [item.address if isinstance(item, Ref) else item for item in after]
         try:
-            options = Options(
+            options = EntryOptions(
                 after=after,
                 protect=protect,
                 keep=keep,
@@ -85,30 +85,30 @@ class Stack:
             )
             entry = replace(entry, options=options)
         except ValidationError as error:
-            self._description.problems += (
-                entry.problem(message) for _, message in explain(error, Options)
+            self._spec.problems += (
+                entry.problem(message) for _, message in explain(error, EntryOptions)
             )
         if batch_group is not None:
             entry = self._in_batch_group(entry, batch_group)
         elif entry.options.batch:
             self._batches.note(entry, sys._getframe(1))
         if cloud is None:
-            self._description.blocks.setdefault(block, {})
-        self._description.put(entry)
+            self._spec.blocks.setdefault(block, {})
+        self._spec.put(entry)
         return Ref(entry.address)
 
     def _in_batch_group(self, entry: Entry, group: str) -> Entry:
         size = entry.options.batch
         if size is None:
-            self._description.problems.append(entry.problem("batch_group: needs a `batch`"))
+            self._spec.problems.append(entry.problem("batch_group: needs a `batch`"))
         elif size != (first := self._batch_sizes.setdefault(group, size)):
             message = f"batch: the others in batch_group '{group}' have {first}. Give them all one."
-            self._description.problems.append(entry.problem(message))
-        return replace(entry, member=Member(f"batch_group {group}", entry.address))
+            self._spec.problems.append(entry.problem(message))
+        return replace(entry, member=BatchMember(f"batch_group {group}", entry.address))
 
     def connect(self, connection: Connection, name: str | None = None) -> None:
         """Set a cloud's settings. Resources go to a named one with `cloud=name`."""
-        self._description.blocks[_block(connection.provider_name, name)] = dump(connection)
+        self._spec.blocks[_block(connection.provider_name, name)] = dump(connection)
 
     @overload
     def var(self, name: str, default: None = None) -> Any: ...
@@ -117,7 +117,7 @@ class Stack:
     def var(self, name: str, default: Any = None) -> Any:
         """The value from `--var`, read as the default's type. Without a default it is required."""
         value = self._read_var(name, default, _caller())
-        self._description.note_var(name, value)
+        self._spec.note_var(name, value)
         return value
 
     def _read_var(self, name: str, default: Any, origin: Origin) -> Any:
@@ -133,7 +133,7 @@ class Stack:
             return TypeAdapter(type(default)).validate_python(value if scalar else typed(value))
         except ValidationError as error:
             message = f"--var {name}: {describe(error.errors()[0], hide=True)}"
-            self._description.problems.append(Problem(message, origin(())))
+            self._spec.problems.append(Problem(message, origin(())))
             return default
 
     def fact(self, name: str) -> str:
@@ -141,21 +141,21 @@ class Stack:
         return facts.hand_out(name)
 
     def output(self, name: str, value: Any) -> None:
-        self._description.outputs[name] = Output(dump(value), _caller())
+        self._spec.outputs[name] = Output(dump(value), _caller())
 
     def secret(self, text: str) -> str:
         """Have this text masked wherever it would be printed or saved. Returns it unchanged."""
-        self._description.secrets.add(text)
+        self._spec.secrets.add(text)
         return text
 
 
-def described(stack: Stack) -> Description:
+def described(stack: Stack) -> StackSpec:
     """What was added to the stack, for the engine."""
-    entries = stack._description.entries
+    entries = stack._spec.entries
     for address, member in stack._batches.members().items():
         if address in entries:
             entries[address] = replace(entries[address], member=member)
-    return stack._description
+    return stack._spec
 
 
 class MissingVar(Exception):
@@ -170,12 +170,12 @@ def _block(provider: str, alias: str | None) -> str:
     return f"{provider}.{alias}" if alias else provider
 
 
-def _caller() -> Callable[[Path], Position]:
+def _caller() -> Callable[[KeyPath], Position]:
     """The place that called the function which calls this one."""
     frame = sys._getframe(2)
     code, instruction, line = frame.f_code, frame.f_lasti, frame.f_lineno
 
-    def origin(path: Path) -> Position:
+    def origin(path: KeyPath) -> Position:
         column = next(islice(code.co_positions(), instruction // 2, None))[2]
         return Position(code.co_filename, line, (column or 0) + 1)
 

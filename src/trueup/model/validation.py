@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from trueup.model import facts
-from trueup.model.errors import Path, did_you_mean
+from trueup.model.errors import KeyPath, did_you_mean
 from trueup.model.fields import Sensitive, alternatives, fields_of, is_model
 
 _EXPECTED = {
@@ -28,7 +28,7 @@ UNKNOWN_KEY = "unknown key"
 
 def explain(
     error: ValidationError, model: type[BaseModel], other_keys: tuple[str, ...] = ()
-) -> Iterator[tuple[Path, str]]:
+) -> Iterator[tuple[KeyPath, str]]:
     """Each mistake with its path. `other_keys` are also allowed beside the model's own."""
     for details in error.errors():
         path = details["loc"]
@@ -48,7 +48,7 @@ def unknown_key(key: str, known: list[str]) -> str:
     return f"{UNKNOWN_KEY} '{key}'.{hint}"
 
 
-def dotted(path: Path) -> str:
+def dotted(path: KeyPath) -> str:
     return ".".join(map(str, path))
 
 
@@ -72,7 +72,7 @@ def sketch(value: object) -> str:
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
-def _keys_at(hint: Any, path: Path) -> list[str]:
+def _keys_at(hint: Any, path: KeyPath) -> list[str]:
     keys: list[str] = []
     for option in alternatives(hint):
         if is_model(option) and not path:

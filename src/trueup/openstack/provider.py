@@ -20,7 +20,7 @@ from trueup.openstack.network import (
     trunks,
 )
 from trueup.openstack.settings import OpenStack
-from trueup.openstack.views import PORTRAITS
+from trueup.openstack.views import VIEWS
 from trueup.openstack.volume import types, volumes
 from trueup.provider.connection import Access, Provider
 
@@ -72,4 +72,4 @@ def _connect(settings: Fields, access: Access) -> "Cloud":
     return Cloud(settings, access, provider.kinds)
 
 
-provider: Provider = Provider(OpenStack, (kind() for kind in KINDS), _connect, PORTRAITS)
+provider: Provider = Provider(OpenStack, (kind() for kind in KINDS), _connect, VIEWS)

@@ -9,9 +9,9 @@ from typing import Any, Protocol
 
 from trueup.model.graph import Graph, Live
 from trueup.model.resource import Connection, Fields
-from trueup.provider.kind import Intended, Kind
+from trueup.provider.kind import Kind, PlannedChange
 from trueup.provider.records import RecordStore
-from trueup.provider.view import Portrait
+from trueup.provider.view import KindView
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Access:
 
 
 @dataclass(frozen=True)
-class Demand:
+class ListScope:
     """What a run will look for in a cloud, so that it can list no more than that."""
 
     stack: str
@@ -70,14 +70,14 @@ class Cloud(Protocol):
     @property
     def records(self) -> RecordStore: ...
 
-    def survey(self, demand: Demand) -> None:
+    def set_scope(self, scope: ListScope) -> None:
         """Settle where to look. Called before any kind is listed."""
 
-    def reaches(self, live: Live) -> bool:
+    def in_scope(self, live: Live) -> bool:
         """Whether the object is where the stack's marks count."""
 
     def preflight(
-        self, changes: Mapping[str, Sequence[Intended]], before: Graph, after: Graph
+        self, changes: Mapping[str, Sequence[PlannedChange]], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         """Like `Kind.preflight`, for what spans kinds, such as quotas."""
 
@@ -90,13 +90,13 @@ class Provider:
         connection: type[Connection],
         kinds: Iterable[Kind[Any]],
         connect: Callable[[Fields, Access], Cloud],
-        portraits: Mapping[str, Portrait] | None = None,
+        views: Mapping[str, KindView] | None = None,
     ) -> None:
         self.name = connection.provider_name
         self.connection = connection
         self.kinds = {kind.name: kind for kind in kinds}
         self.connect = connect
-        self.portraits = dict.fromkeys(self.kinds, Portrait()) | dict(portraits or {})
+        self.views = dict.fromkeys(self.kinds, KindView()) | dict(views or {})
 
 
 class Providers:

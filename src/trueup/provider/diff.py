@@ -23,7 +23,7 @@ class Diff:
     data_loss: bool | None = None
     """Set by a kind to overrule the rule that only a replacement loses what the object holds."""
     withdraws: set[str] = field(default_factory=set)
-    """Fields that lose a value which others may need: see `Need.of`."""
+    """Fields that lose a value which others may need: see `Dependency.of`."""
     downtime: bool = False
     reasons: list[str] = field(default_factory=list)
     refusals: list[tuple[str, str]] = field(default_factory=list)

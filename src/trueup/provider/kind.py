@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Final, Generic, NamedTuple, TypeVar
 
 from trueup.model.entry import Entry
-from trueup.model.errors import Path
+from trueup.model.errors import KeyPath
 from trueup.model.fields import (
     Additive,
     Derived,
@@ -32,10 +32,10 @@ LOST: Final = object()
 """Stands for a value that a replacement cannot take over. The plan names its field."""
 
 Lists = Mapping[str, Sequence[Raw]]
-Mistakes = Iterable[tuple[Path, str]]
+Mistakes = Iterable[tuple[KeyPath, str]]
 
 
-class Need(NamedTuple):
+class Dependency(NamedTuple):
     """A link that no field shows, though it comes from `field`.
 
     A `soft` one orders the steps that there are, and never adds or refuses one. With `of`, it
@@ -48,7 +48,7 @@ class Need(NamedTuple):
     of: str | None = None
 
 
-class Hold(NamedTuple):
+class Exclusive(NamedTuple):
     """Something that only one object can have, which it takes through `field`.
 
     Two holds conflict if they have one `scope` and their spans overlap.
@@ -106,7 +106,7 @@ Waiting = Generator[Until | Pause, Any, T]
 """A write that yields what it waits for, so that a wait holds no thread."""
 
 
-class Intended(NamedTuple):
+class PlannedChange(NamedTuple):
     """A planned change to one object, as `preflight` sees it."""
 
     address: str
@@ -139,7 +139,7 @@ class Kind(Generic[C]):
     always_exists: ClassVar[bool] = False
     """The cloud has one whether or not anybody made it, so taking it over needs no consent."""
     joins: ClassVar[tuple[str, ...]] = ()
-    """The other kinds whose lists `found` reads."""
+    """The other kinds whose lists `extract` reads."""
     reads: ClassVar[tuple[str, ...]] = ()
     """The other kinds that its hooks look for in the graph, even if no field names them."""
     may_use: ClassVar[tuple[str, ...]] = ()
@@ -202,7 +202,7 @@ class Kind(Generic[C]):
         return [name for name, f in self.fields.items() if f.has(Additive)]
 
     @cached_property
-    def inheritable(self) -> frozenset[str]:
+    def carriable(self) -> frozenset[str]:
         """In a natural key, a field that is left out means none."""
         return self.plain_fields - {*self.key}
 
@@ -213,7 +213,7 @@ class Kind(Generic[C]):
 
     # Reading
 
-    def found(self, lists: Lists) -> Iterable[Raw]:
+    def extract(self, lists: Lists) -> Iterable[Raw]:
         """Its objects, from what was listed. A part finds them inside its owners."""
         return lists[self.name]
 
@@ -229,7 +229,7 @@ class Kind(Generic[C]):
         """The entry with its shorthand written out, and the entries that this adds."""
         return [entry]
 
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
+    def normalize(self, fields: Fields, graph: Graph) -> Fields:
         """Add what follows from the given fields. Runs again once their facts are known."""
         return fields
 
@@ -237,7 +237,7 @@ class Kind(Generic[C]):
         """Mistakes that no single field shows. What is not in the graph yet must pass."""
         return ()
 
-    def remarks(self, fields: Fields, graph: Graph) -> Mistakes:
+    def warnings(self, fields: Fields, graph: Graph) -> Mistakes:
         """What is no mistake, but may not be what the user meant. Shown as notes."""
         return ()
 
@@ -249,37 +249,37 @@ class Kind(Generic[C]):
         """Whether the object has room for its mark."""
         return ()
 
-    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
+    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
         return ()
 
-    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         return ()
 
-    def foresee(self, fields: Fields, graph: Graph) -> Fields:
+    def known_before_create(self, fields: Fields, graph: Graph) -> Fields:
         """The facts that are certain before the object is made."""
         return {}
 
-    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
         """What a replacement takes over from the old object where the file is silent, or LOST.
 
         A value that `check` objects to, or that refers to something which goes, is lost too.
         """
-        held = {name: live.fields.get(name) for name in self.inheritable}
+        held = {name: live.fields.get(name) for name in self.carriable}
         return {name: value for name, value in held.items() if value not in (None, "", [], {})}
 
-    def consumes(self, live: Live) -> Iterable[tuple[str, str]]:
+    def deleted_with(self, live: Live) -> Iterable[tuple[str, str]]:
         """The kind and id of each object that the cloud deletes along with this one."""
         return ()
 
-    def settled(self, name: str, written: Any, live: Live, graph: Graph) -> bool:
+    def still_matches(self, name: str, written: Any, live: Live, graph: Graph) -> bool:
         """Whether a copied reference was taken from what the file names, even if that is gone."""
         return False
 
-    def choose(self, query: Fields, candidates: Sequence[Live]) -> Sequence[Live]:
+    def query(self, query: Fields, candidates: Sequence[Live]) -> Sequence[Live]:
         """The best answers to a query for an object of this kind."""
         return ()
 
-    def literal(self, reference: str) -> bool:
+    def accepts_unlisted_id(self, reference: str) -> bool:
         """Whether a reference to this kind that matches no listed object can be sent as it is."""
         return False
 
@@ -290,24 +290,26 @@ class Kind(Generic[C]):
         """Creates that are ready together and share a key go in one call."""
         return None
 
-    def lane(self, fields: Fields, live: Live | None) -> Hashable | None:
+    def lock_key(self, fields: Fields, live: Live | None) -> Hashable | None:
         """Steps that share a lane run one at a time."""
         return None
 
     def joined_by(self, fields: Fields, graph: Graph) -> Sequence[tuple[str, str]]:
         """The kind and id of each object that a part takes hold of for its owner."""
-        held = dict.fromkeys(hold.field for hold in self.holds(fields, graph))
+        held = dict.fromkeys(hold.field for hold in self.exclusives(fields, graph))
         references = (self.fields[name].referred(fields.get(name)) for name in held)
         return [(kind, id) for found in references for id, kind, _ in found]
 
-    def brief(self, fields: Fields) -> Fields:
+    def abbreviate(self, fields: Fields) -> Fields:
         """The fields as a person would write them, without those that go without saying."""
         return fields
 
     def item(self, parts: Parts, fields: Fields) -> Fields:
         """A part as it stands in its owner's list."""
         implied = {*parts.fixed, self.owner.name if self.owner else ""}
-        return self.brief({n: v for n, v in fields.items() if n not in implied and v is not None})
+        return self.abbreviate(
+            {n: v for n, v in fields.items() if n not in implied and v is not None}
+        )
 
     # I/O
 
@@ -316,7 +318,7 @@ class Kind(Generic[C]):
         return ()
 
     def get(self, cloud: C, id: str) -> Raw | None:
-        """One object, as `found` would give it. None only if the cloud says that it is gone."""
+        """One object, as `extract` would give it. None only if the cloud says that it is gone."""
         raise NotImplementedError
 
     def refresh(self, cloud: C, live: Live) -> Raw | None:
@@ -335,7 +337,7 @@ class Kind(Generic[C]):
         return {id: self.get(cloud, id) for id in ids}
 
     def preflight(
-        self, cloud: C, changes: Sequence[Intended], before: Graph, after: Graph
+        self, cloud: C, changes: Sequence[PlannedChange], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         """Read what a snapshot does not show, and refuse addresses with a reason."""
         return ()

@@ -36,7 +36,7 @@ class Figure:
 
 
 @dataclass(frozen=True)
-class Host:
+class InventoryHost:
     """A machine to log in to."""
 
     address: str | None
@@ -51,7 +51,7 @@ class Unexportable(Exception):
     """The object is skipped, and listed with this argument as the reason."""
 
 
-class Portrait:
+class KindView:
     def __init__(self, exported: bool = True, **usual: Any) -> None:
         """`usual` has the values that the cloud gives to fields which a file leaves out.
 
@@ -60,10 +60,10 @@ class Portrait:
         self.exported = exported
         self.usual = usual
 
-    def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
+    def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         """What a person would write for this object: no defaults, and nothing empty.
 
-        Asked about each object that has a `place` which the cloud `reaches`. `fields` are its
+        Asked about each object that has a `place` which the cloud `in_scope`. `fields` are its
         own and its lists of parts, without secrets. Leave ids in references, or put a Node
         anywhere: both become names. None passes over what goes without saying, such as an object
         that a controller made. May raise Unexportable.
@@ -76,17 +76,17 @@ class Portrait:
             if value not in (None, "", [], {}) and value != self.usual.get(name)
         }
 
-    def nickname(self, live: Live, graph: Graph) -> str | None:
+    def fallback_name(self, live: Live, graph: Graph) -> str | None:
         """What to call an object that has no name."""
         return None
 
-    def figure(self, node: Node, graph: Graph) -> Figure:
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         """`node` is as the plan leaves it, or if the plan deletes it, as it is now.
 
         If it is yet to be made, it has only the fields that the file gives, and no `raw`.
         """
         return Figure()
 
-    def host(self, live: Live, graph: Graph) -> Host | None:
+    def host(self, live: Live, graph: Graph) -> InventoryHost | None:
         """Only a machine returns one."""
         return None

@@ -14,7 +14,7 @@ from trueup.allocation import admin
 from trueup.allocation.pools import Pool
 from trueup.allocation.sessions import AllocatorSessions
 from trueup.model.errors import InputError, Problem, ProblemsError, TrueupError
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.services.catalog.catalog import Catalog
 from trueup.services.catalog.shape import Data
 from trueup.services.errors import PoolMismatchError
@@ -119,7 +119,7 @@ class Lifecycle:
             made = next_revision(connection, self._revisions, service, instance, order)
         return bool(instance.active) and not made.changes and self._same(instance, made.revision)
 
-    def stack(self, instance: InstanceRecord) -> Description | None:
+    def stack(self, instance: InstanceRecord) -> StackSpec | None:
         """The stack that was stored with the active revision."""
         if not instance.active:
             return None
@@ -142,7 +142,7 @@ class Lifecycle:
             masked = shown(connection, instance, number)
         return previewer.of_stored(revision, masked, destroying=False)
 
-    def target_stack(self, instance: InstanceRecord) -> Description | None:
+    def target_stack(self, instance: InstanceRecord) -> StackSpec | None:
         """The stack of the candidate, if that has been rendered, else of the active revision."""
         if instance.candidate and instance.goal == "deploy":
             revision = self._revisions.get(instance, instance.candidate)

@@ -7,20 +7,20 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from trueup.engine.apply import records
-from trueup.engine.apply.execute import Event, Outcome, execute
-from trueup.engine.expand.stack import Outline
+from trueup.engine.apply.execute import Outcome, StepEvent, execute
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.clouds import observe, observe_settled, snapshots_of
-from trueup.engine.observe.target import Site
+from trueup.engine.observe.target import ConnectedTarget
 from trueup.engine.plan.online import plan_from
-from trueup.engine.plan.plan import Plan, settle
-from trueup.engine.plan.planner import Pass
+from trueup.engine.plan.plan import Plan, decide
+from trueup.engine.plan.planner import Planner
 from trueup.engine.plan.preflight import preflight
-from trueup.engine.state import Standing, standing
+from trueup.engine.state import StackState, state_of
 from trueup.model.errors import InputError, RefusedError
 from trueup.model.ledger import Ledger, Target
 from trueup.model.mark import is_instance_id
 from trueup.provider.connection import Access
-from trueup.stacks.connect import connector, sites_of_instance, sites_of_stack
+from trueup.stacks.connect import connect_instance, connect_stack, connector
 from trueup.stacks.record.applier import Applier
 from trueup.stacks.record.ledger import RecordLedger
 from trueup.stacks.record.recorder import Recorder
@@ -43,8 +43,8 @@ class Consent:
 
 @dataclass(frozen=True)
 class Run:
-    outline: Outline
-    sites: dict[str, Site]
+    expanded: ExpandedStack
+    connections: dict[str, ConnectedTarget]
     ledger: Ledger
     tell: Callable[[str], None]
     recorder: Recorder | None = None
@@ -52,40 +52,42 @@ class Run:
 
     @property
     def targets(self) -> list[Target]:
-        return [site.target for site in self.sites.values()]
+        return [connected.target for connected in self.connections.values()]
 
     def plan(self, destroying: bool = False, targets: Collection[str] | None = None) -> Plan:
         """Writes nothing. Raises InputError with every mistake that the clouds bring to light."""
-        readings = observe_settled(self.outline, self.sites, self.ledger, destroying, self.tell)
-        plan = plan_from(self.outline, readings, destroying, targets)
-        plan.refusals += preflight(plan, self.sites)
+        readings = observe_settled(
+            self.expanded, self.connections, self.ledger, destroying, self.tell
+        )
+        plan = plan_from(self.expanded, readings, destroying, targets)
+        plan.refusals += preflight(plan, self.connections)
         if self.recorder:
             plan.notes[:0] = self.recorder.notes(plan)
         return plan
 
-    def standing(self) -> Standing:
-        return standing(self.settled())
+    def state_of(self) -> StackState:
+        return state_of(self.settled())
 
-    def settled(self, every_kind: bool = False) -> Pass:
+    def settled(self, every_kind: bool = False) -> Planner:
         """Each address with its object, as the clouds have it at this moment."""
-        if self.outline.problems:
-            raise InputError(*self.outline.problems)
-        readings = observe(self.outline, self.sites, self.ledger, every_kind)
-        return settle(self.outline, snapshots_of(readings))[0]
+        if self.expanded.problems:
+            raise InputError(*self.expanded.problems)
+        readings = observe(self.expanded, self.connections, self.ledger, every_kind)
+        return decide(self.expanded, snapshots_of(readings))[0]
 
     def apply(
         self,
         plan: Plan,
         consent: Consent,
-        listener: Callable[[Event], None] = lambda event: None,
+        listener: Callable[[StepEvent], None] = lambda event: None,
         stop: threading.Event | None = None,
     ) -> Outcome:
         check_allowed(plan, consent)
-        records.prepare(plan, self.sites, self.ledger)
+        records.prepare(plan, self.connections, self.ledger)
         stop = stop or threading.Event()
 
         def carry_out() -> Outcome:
-            return execute(plan, self.sites, self.ledger, listener, stop)
+            return execute(plan, self.connections, self.ledger, listener, stop)
 
         return self.recorder.apply(plan, carry_out) if self.recorder else carry_out()
 
@@ -103,7 +105,7 @@ def check_allowed(plan: Plan, consent: Consent) -> None:
 
 @contextmanager
 def open_run(
-    outline: Outline,
+    expanded: ExpandedStack,
     database: Database,
     access: Access,
     *,
@@ -115,14 +117,14 @@ def open_run(
     """An instance is locked in the database at once, and a stack in its record by `apply`."""
     access = replace(access, writing=writing)
     with ExitStack() as closing:
-        if is_instance_id(outline.name):
-            closing.enter_context(database.lock(f"stack '{outline.name}'", shared=not writing))
-            rows = SqlLedger(database, outline.name)
-            sites = sites_of_instance(outline, rows, connector(outline, access, closing))
-            yield Run(outline, sites, rows, tell)
+        if is_instance_id(expanded.name):
+            closing.enter_context(database.lock(f"stack '{expanded.name}'", shared=not writing))
+            rows = SqlLedger(database, expanded.name)
+            connections = connect_instance(expanded, rows, connector(expanded, access, closing))
+            yield Run(expanded, connections, rows, tell)
             return
         ledger, applier = (
-            RecordLedger(outline.name, outline.providers, database),
+            RecordLedger(expanded.name, expanded.providers, database),
             applier or Applier(),
         )
 
@@ -130,13 +132,13 @@ def open_run(
             access.gate(cloud)
             ledger.check_lease()
 
-        connect = connector(outline, replace(access, gate=gate), closing)
-        sites = sites_of_stack(outline, ledger, connect, new_target)
+        connect = connector(expanded, replace(access, gate=gate), closing)
+        connections = connect_stack(expanded, ledger, connect, new_target)
         for home in ledger.homes.values():
             if writing:
                 home.wait_until_free(tell)
             if writing and home.record:
                 applier.check(home.record)
-        for site in sites.values():
-            ledger.migrate(site.target, outline.entries)
-        yield Run(outline, sites, ledger, tell, Recorder(ledger, sites, applier))
+        for connected in connections.values():
+            ledger.migrate(connected.target, expanded.entries)
+        yield Run(expanded, connections, ledger, tell, Recorder(ledger, connections, applier))

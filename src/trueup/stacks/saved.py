@@ -14,7 +14,7 @@ from trueup.files.load import load_stack
 from trueup.model.digest import Digest
 from trueup.model.errors import InputError, Position, Problem, RefusedError
 from trueup.model.masking import Mask
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.provider.connection import Providers
 from trueup.stacks import portable, stored
 from trueup.stacks.record.applier import digests_of
@@ -25,37 +25,37 @@ VERSION = 2
 
 
 @dataclass(frozen=True)
-class Source:
+class StackSource:
     """Where a stack came from, so that its secrets can be read again."""
 
     file: Path
     assignments: tuple[str, ...] = ()
     var_files: tuple[Path, ...] = ()
 
-    def load(self, providers: Providers) -> Description:
+    def load(self, providers: Providers) -> StackSpec:
         return load_stack(self.file, variables.given(self.assignments, self.var_files), providers)
 
 
 def save(
-    path: Path, plan: Plan, run: Run, description: Description, source: Source, sandbox: bool
+    path: Path, plan: Plan, run: Run, spec: StackSpec, source: StackSource, sandbox: bool
 ) -> None:
-    outline = plan.outline
+    expanded = plan.expanded
     stack = stored.store(
-        description, outline.providers, outline.mask.finds, lambda _, text: Digest.of(text)
+        spec, expanded.providers, expanded.mask.finds, lambda _, text: Digest.of(text)
     )
     folder = source.file.absolute().parent
-    for entry, written in zip(stack["entries"], description.entries.values(), strict=True):
+    for entry, written in zip(stack["entries"], spec.entries.values(), strict=True):
         if place := written.origin(()):
-            portable.detach(entry, place, folder, outline.providers)
+            portable.detach(entry, place, folder, expanded.providers)
     content = {
         "trueup_plan": VERSION,
         "file": portable.relative(source.file, path.parent),
         "file_from_working_folder": portable.relative(source.file, Path.cwd()),
         "vars": list(
-            _public(source.assignments, json.dumps(stack, ensure_ascii=False), outline.mask)
+            _public(source.assignments, json.dumps(stack, ensure_ascii=False), expanded.mask)
         ),
         "var_files": [portable.portable(file, folder) for file in source.var_files],
-        "var_digests": digests_of(description.vars),
+        "var_digests": digests_of(spec.vars),
         "sandbox": sandbox,
         "targets": {target.block: [target.id, target.label] for target in run.targets},
         "changes": [
@@ -130,7 +130,7 @@ class SavedPlan:
     def addresses(self) -> list[str]:
         return [change["address"] for change in self.content["changes"]]
 
-    def description(self, providers: Providers, more: Source) -> Description:
+    def spec(self, providers: Providers, more: StackSource) -> StackSpec:
         """Secrets are read again from the stack's file, with the vars in `more` too."""
         folder = self.file.parent
 
@@ -142,9 +142,9 @@ class SavedPlan:
                     "Apply it in a checkout, from the same folder as `plan` ran in."
                 )
             var_files = (*(folder / file for file in self.content["var_files"]), *more.var_files)
-            fresh = Source(self.file, (*self.content["vars"], *more.assignments), var_files).load(
-                providers
-            )
+            fresh = StackSource(
+                self.file, (*self.content["vars"], *more.assignments), var_files
+            ).load(providers)
             texts: dict[str, str] = {}
             stored.store(fresh, providers, lambda text: True, texts.setdefault)
             return texts

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from trueup.model import facts
-from trueup.model.entry import Entry, Member, Options, Origin, address_of
+from trueup.model.entry import BatchMember, Entry, EntryOptions, Origin, address_of
 from trueup.model.errors import Position
 from trueup.model.fields import Field, Sensitive
 from trueup.model.masking import Mask
 from trueup.model.sensitive import secrets_in
-from trueup.model.spec import Description, Output
+from trueup.model.spec import Output, StackSpec
 from trueup.provider.connection import Providers
 
 Seal = Callable[[str, str], str]
@@ -21,7 +21,7 @@ _FACTS, _SEALED, _MAP = "$facts", "$sealed", "$map"
 
 
 def store(
-    description: Description, providers: Providers, is_secret: Callable[[str], bool], seal: Seal
+    spec: StackSpec, providers: Providers, is_secret: Callable[[str], bool], seal: Seal
 ) -> dict[str, Any]:
     """Sensitive fields, and any text that `is_secret`, go through `seal`."""
 
@@ -55,16 +55,16 @@ def store(
         }
 
     return {
-        "name": description.name,
-        "blocks": description.blocks,
-        "entries": [entry(each) for each in description.entries.values()],
+        "name": spec.name,
+        "blocks": spec.blocks,
+        "entries": [entry(each) for each in spec.entries.values()],
         "outputs": {
-            name: pack(each.value, f"outputs/{name}") for name, each in description.outputs.items()
+            name: pack(each.value, f"outputs/{name}") for name, each in spec.outputs.items()
         },
-        "left_out": sorted(description.left_out),
+        "left_out": sorted(spec.left_out),
         "secrets": [
             pack(text, f"secrets/{i}", lambda text: True)
-            for i, text in enumerate(sorted(description.secrets))
+            for i, text in enumerate(sorted(spec.secrets))
         ],
     }
 
@@ -85,7 +85,7 @@ def _at(position: Position | None) -> Origin:
     return lambda path: position
 
 
-def restore(stored: dict[str, Any], unseal: Seal) -> Description:
+def restore(stored: dict[str, Any], unseal: Seal) -> StackSpec:
     def unpack(value: Any, where: str) -> Any:
         if isinstance(value, list):
             return [unpack(item, f"{where}/{i}") for i, item in enumerate(value)]
@@ -97,17 +97,13 @@ def restore(stored: dict[str, Any], unseal: Seal) -> Description:
             return facts.join(value[_FACTS])
         return {key: unpack(item, f"{where}/{key}") for key, item in value.get(_MAP, value).items()}
 
-    description = Description(
-        stored["name"], blocks=stored["blocks"], left_out=set(stored["left_out"])
-    )
-    description.secrets = set(unpack(stored["secrets"], "secrets"))
-    description.outputs = {
-        n: Output(unpack(v, f"outputs/{n}")) for n, v in stored["outputs"].items()
-    }
+    spec = StackSpec(stored["name"], blocks=stored["blocks"], left_out=set(stored["left_out"]))
+    spec.secrets = set(unpack(stored["secrets"], "secrets"))
+    spec.outputs = {n: Output(unpack(v, f"outputs/{n}")) for n, v in stored["outputs"].items()}
     for each in stored["entries"]:
         address = address_of(each["block"], each["kind"], each["key"])
         position = each["position"] and Position(*each["position"])
-        description.put(
+        spec.put(
             Entry(
                 each["block"],
                 each["kind"],
@@ -116,9 +112,9 @@ def restore(stored: dict[str, Any], unseal: Seal) -> Description:
                     name: unpack(value, f"{address}/{name}")
                     for name, value in each["fields"].items()
                 },
-                Options(**each["options"]),
+                EntryOptions(**each["options"]),
                 _at(position),
-                each["member"] and Member(*each["member"]),
+                each["member"] and BatchMember(*each["member"]),
             )
         )
-    return description
+    return spec

@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from trueup.allocation import AllocationError, External, Holding, Ticket
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.plan.plan import plan_offline
 from trueup.model import facts
 from trueup.model.errors import RefusedError, TrueupError
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.provider.connection import installed
 from trueup.services.catalog.catalog import Catalog
 from trueup.services.client.local import LocalClient
@@ -109,17 +109,17 @@ class Trial:
 class _OfflineDeployer(Deployer):
     def deploy(
         self,
-        description: Description,
+        spec: StackSpec,
         destroying: bool,
         consent: Consent,
         begin: Begin,
         stop: threading.Event,
     ) -> Deployed:
-        if refusals := plan_offline(Outline(description, installed())).refusals:
+        if refusals := plan_offline(ExpandedStack(spec, installed())).refusals:
             raise RefusedError(*refusals)
         begin(set())
-        outputs = {name: output.value for name, output in description.outputs.items()}
-        resources = {address: entry.fields for address, entry in description.entries.items()}
+        outputs = {name: output.value for name, output in spec.outputs.items()}
+        resources = {address: entry.fields for address, entry in spec.entries.items()}
         return Deployed(_spelled(outputs), _spelled(resources), real=False)
 
 

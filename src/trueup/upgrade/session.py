@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 from trueup.model.errors import RefusedError, TemporaryError, TrueupError
 from trueup.model.resource import dump
-from trueup.openstack.client.api import Api
+from trueup.openstack.client.api import OpenStackApi
 from trueup.provider.connection import Access
 from trueup.upgrade.connections import Connections, on_each
 from trueup.upgrade.events import Listener, UpgradeEvent
@@ -31,7 +31,7 @@ class UpgradeSession:
     def __init__(self, fleet: Fleet, access: Access) -> None:
         self._fleet = fleet
         self._sandbox = access.sandbox
-        self._neutron = Neutron(lambda: Api(dump(fleet.openstack), access))
+        self._neutron = Neutron(lambda: OpenStackApi(dump(fleet.openstack), access))
         self._connections = Connections(fleet)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)

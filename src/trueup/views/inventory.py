@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from trueup.engine.plan.planner import Pass
+from trueup.engine.plan.planner import Planner
 from trueup.model.resource import Fields
 
 _UNSAFE = "__ansible_unsafe"
@@ -25,31 +25,31 @@ class Machine:
     variables: Fields
 
 
-def machines(state: Pass) -> Iterator[Machine]:
+def machines(state: Planner) -> Iterator[Machine]:
     """Those that the cloud has now, whether or not the file still lists them."""
-    outline = state.facing.outline
-    for decision in [*state.decisions.values(), *state.leaving]:
-        live, graph = decision.live, state.facing.snapshots[decision.block].graph
-        portrait = outline.providers.of(decision.block).portraits[decision.kind.name]
-        if not live or decision.twin or not (host := portrait.host(live, graph)):
+    expanded = state.inputs.expanded
+    for decision in [*state.decisions.values(), *state.removals]:
+        live, graph = decision.live, state.inputs.snapshots[decision.block].graph
+        view = expanded.providers.of(decision.block).views[decision.kind.name]
+        if not live or decision.duplicate or not (host := view.host(live, graph)):
             continue
         networks = {name: list(addresses) for name, addresses in host.networks.items()}
-        metadata = outline.mask(dict(host.metadata))
+        metadata = expanded.mask(dict(host.metadata))
         groups = [
-            _group("stack", outline.name),
+            _group("stack", expanded.name),
             *(_group("network", name) for name in networks),
             *(_group("meta", key, value) for key, value in metadata.items()),
         ]
         variables = {
             **({"ansible_host": host.address} if host.address else {}),
-            "trueup_stack": outline.name,
+            "trueup_stack": expanded.name,
             "trueup_address": decision.address,
             "trueup_id": live.id,
-            "trueup_name": outline.mask(live.name),
+            "trueup_name": expanded.mask(live.name),
             "trueup_networks": networks,
             "trueup_metadata": metadata,
         }
-        yield Machine(outline.name, decision.address, groups, variables)
+        yield Machine(expanded.name, decision.address, groups, variables)
 
 
 class Inventory:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator
 
-from trueup.model.entry import Options
+from trueup.model.entry import EntryOptions
 from trueup.model.fields import (
     Document,
     Field,
@@ -78,8 +78,8 @@ def _page(paragraphs: Iterable[str]) -> str:
 
 def _index(providers: list[Provider]) -> Iterator[str]:
     yield from ("# Reference", _INTRODUCTION, "## On every resource")
-    docs = REPEATS | field_docs(Options)
-    keys = [*REPEATS, *Options.model_fields]
+    docs = REPEATS | field_docs(EntryOptions)
+    keys = [*REPEATS, *EntryOptions.model_fields]
     yield _table(("Key", "Meaning"), ((f"`{key}`", docs.get(key, "")) for key in keys))
     for provider in providers:
         yield from (f"## `{provider.name}`", summary(provider.connection))

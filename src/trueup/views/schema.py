@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from trueup.model.entry import Options
+from trueup.model.entry import EntryOptions
 from trueup.model.fields import Document
 from trueup.provider.connection import Provider, Providers
 from trueup.views.docstrings import field_docs, nested_models, summary, written_fields
@@ -68,7 +68,7 @@ def stack_schema(providers: Providers) -> Schema:
 
 
 def _common_keys() -> Schema:
-    options = _definitions([Options], "")[Options.__name__]["properties"]
+    options = _definitions([EntryOptions], "")[EntryOptions.__name__]["properties"]
     del options["<<"]
     for name in ("after", "ignore"):  # one item may stand for the list
         options[name]["anyOf"].append({"type": "string"})

@@ -14,7 +14,7 @@ from typing import Any, Literal
 from trueup.engine.apply.poller import Poller, Subject, Waiter
 from trueup.engine.apply.ready import Ready
 from trueup.engine.apply.writes import Work, Writer
-from trueup.engine.observe.target import Site
+from trueup.engine.observe.target import ConnectedTarget
 from trueup.engine.plan.order import Edge, Step
 from trueup.engine.plan.plan import Plan
 from trueup.model.bugs import log_bug
@@ -29,7 +29,7 @@ TICK = 0.2
 
 
 @dataclass(frozen=True)
-class Event:
+class StepEvent:
     step: Step
     state: Literal["started", "waiting", "done", "failed", "skipped", "stopping"]
     detail: str = ""
@@ -50,15 +50,15 @@ class Outcome:
 
 def execute(
     plan: Plan,
-    sites: Mapping[str, Site],
+    connections: Mapping[str, ConnectedTarget],
     ledger: Ledger,
-    listener: Callable[[Event], None] = lambda event: None,
+    listener: Callable[[StepEvent], None] = lambda event: None,
     stop: threading.Event | None = None,
 ) -> Outcome:
     """Follows `records.prepare`. Once `stop` is set, running steps finish and no other starts."""
     # The spare threads are for polls, which must not queue behind writes.
     with ThreadPoolExecutor(WORKERS * 2) as pool:
-        return _Run(plan, sites, ledger, listener, stop or threading.Event(), pool).run()
+        return _Run(plan, connections, ledger, listener, stop or threading.Event(), pool).run()
 
 
 @dataclass(eq=False)
@@ -79,16 +79,21 @@ class _Run:
     def __init__(
         self,
         plan: Plan,
-        sites: Mapping[str, Site],
+        connections: Mapping[str, ConnectedTarget],
         ledger: Ledger,
-        listener: Callable[[Event], None],
+        listener: Callable[[StepEvent], None],
         stop: threading.Event,
         pool: ThreadPoolExecutor,
     ) -> None:
-        self._sites, self._listener, self._stop, self._pool = sites, listener, stop, pool
-        self._mask = plan.outline.mask
+        self._connections, self._listener, self._stop, self._pool = (
+            connections,
+            listener,
+            stop,
+            pool,
+        )
+        self._mask = plan.expanded.mask
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._writer = Writer(plan, sites, ledger, self._report)
+        self._writer = Writer(plan, connections, ledger, self._report)
         self._outcome = Outcome(self._writer.lives)
         self._blockers = {step: len(step.after) for step in plan.steps}
         self._followers: defaultdict[Step, list[Step]] = defaultdict(list)
@@ -111,7 +116,7 @@ class _Run:
         while True:
             if self._stop.is_set() and not stopping:
                 stopping = True
-                self._listener(Event(Step("join"), "stopping"))
+                self._listener(StepEvent(Step("join"), "stopping"))
             self._admit()
             self._dispatch()
             if self._unblocked:
@@ -129,7 +134,7 @@ class _Run:
 
     def _tell(self, step: Step, state: Any, detail: str = "") -> None:
         if step.writes or state == "failed":
-            self._listener(Event(step, state, self._mask(detail)))
+            self._listener(StepEvent(step, state, self._mask(detail)))
 
     def _report(self, step: Step, text: str) -> None:
         self._inbox.put(lambda: self._tell(step, "waiting", text))
@@ -158,7 +163,7 @@ class _Run:
         fields = (
             self._writer.fields(decision) if creates or not decision.live else decision.live.fields
         )
-        lane = decision.kind.lane(fields, None if creates else decision.live)
+        lane = decision.kind.lock_key(fields, None if creates else decision.live)
         if lane is not None and step not in self._lane_of:
             lane = self._lane_of[step] = (decision.block, lane)
             if lane in self._lanes:
@@ -178,7 +183,7 @@ class _Run:
             else:
                 del self._lanes[lane]
         for follower in self._followers[step]:
-            if not succeeded and follower.after[step] is not Edge.ROOM:
+            if not succeeded and follower.after[step] is not Edge.FREE_QUOTA:
                 self._doomed.add(follower)
             self._blockers[follower] -= 1
             if not self._blockers[follower]:
@@ -256,12 +261,12 @@ class _Run:
             if due > now:
                 times.append(due)
                 continue
-            waiters, site = self._poller.start(subject), self._sites[subject[0]]
+            waiters, connected = self._poller.start(subject), self._connections[subject[0]]
             ids = list({waiter.until.id: None for waiter in waiters})
             self._polling += 1
             self._submit(
-                site.provider.kinds[subject[1]].poll,
-                site.cloud,
+                connected.provider.kinds[subject[1]].poll,
+                connected.cloud,
                 ids,
                 then=lambda future, s=subject, w=waiters: self._polled(s, w, future),
             )

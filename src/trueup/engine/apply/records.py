@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from trueup.engine.observe.target import Site
+from trueup.engine.observe.target import ConnectedTarget
 from trueup.engine.plan.compare import canonical
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.plan import Plan
@@ -112,21 +112,21 @@ def between(*decisions: Decision) -> list[Record]:
     return records
 
 
-def prepare(plan: Plan, sites: Mapping[str, Site], ledger: Ledger) -> None:
+def prepare(plan: Plan, connections: Mapping[str, ConnectedTarget], ledger: Ledger) -> None:
     """Tell the ledger all that is known before the plan's first step."""
-    _reconcile(plan, sites, ledger)
-    _announce(plan, sites, ledger)
+    _reconcile(plan, connections, ledger)
+    _announce(plan, connections, ledger)
 
 
-def _announce(plan: Plan, sites: Mapping[str, Site], ledger: Ledger) -> None:
+def _announce(plan: Plan, connections: Mapping[str, ConnectedTarget], ledger: Ledger) -> None:
     detached = {step.decision: step.fields for step in plan.steps if step.verb == "detach"}
     decisions = dict.fromkeys(step.decision for step in plan.steps if step.writes)
     by_block = defaultdict(list)
     for decision in decisions:
-        if decision and not (decision.inline or decision.twin):
+        if decision and not (decision.inline or decision.duplicate):
             by_block[decision.block].append(_ahead(decision, detached.get(decision, ())))
     for block, records in by_block.items():
-        ledger.announce(sites[block].target, filter(None, records))
+        ledger.announce(connections[block].target, filter(None, records))
 
 
 def is_announced_late(decision: Decision) -> bool:
@@ -163,7 +163,7 @@ def _ahead(decision: Decision, detached: Collection[str]) -> Record | None:
     return replace(record, detached=sorted({*record.detached, *detached}))
 
 
-def _reconcile(plan: Plan, sites: Mapping[str, Site], ledger: Ledger) -> None:
+def _reconcile(plan: Plan, connections: Mapping[str, ConnectedTarget], ledger: Ledger) -> None:
     """Record what the snapshots showed: objects that the ledger lacks, and those that are gone."""
     for block, snapshot in plan.snapshots.items():
         wanted = _reconciled(plan, block)
@@ -172,23 +172,23 @@ def _reconcile(plan: Plan, sites: Mapping[str, Site], ledger: Ledger) -> None:
         ]
         drop = snapshot.records.keys() - wanted.keys()
         if put or drop:
-            ledger.write(sites[block].target, put, drop)
+            ledger.write(connections[block].target, put, drop)
 
 
 def _reconciled(plan: Plan, block: str) -> dict[str, Record]:
     state, recorded = plan.state, plan.snapshots[block].records
     wanted = {
         address: Record(address, copies[0].live.kind, copies=state.copies_at(address))
-        for address, copies in state.facing.ownership.copies.items()
+        for address, copies in state.inputs.ownership.copies.items()
         if copies[0].block == block
     }
     if plan.destroying and plan.narrowed:
         # A replacement that was broken off, or an object that is gone, waits for the next apply.
-        entries = plan.outline.entries.values()
+        entries = plan.expanded.entries.values()
         listed = {address for e in entries for address in (e.address, e.former_address)}
         wanted |= {a: record for a, record in recorded.items() if a in listed}
-    for d in [*state.leaving, *state.decisions.values()]:
-        if d.block == block and not (d.inline or d.twin) and (record := _present(d)):
+    for d in [*state.removals, *state.decisions.values()]:
+        if d.block == block and not (d.inline or d.duplicate) and (record := _present(d)):
             wanted[record.address] = record
     return wanted
 

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 from trueup.engine.apply import records
-from trueup.engine.observe.target import Site, settle_seconds
+from trueup.engine.observe.target import ConnectedTarget, settle_seconds
 from trueup.engine.plan.compare import compare
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.order import Step
@@ -35,12 +35,12 @@ class Writer:
     def __init__(
         self,
         plan: Plan,
-        sites: Mapping[str, Site],
+        connections: Mapping[str, ConnectedTarget],
         ledger: Ledger,
         report: Callable[[Step, str], None],
     ) -> None:
         self._plan = plan
-        self._sites = sites
+        self._connections = connections
         self._ledger = ledger
         self._report = report
         self._graphs = {block: s.graph.copy() for block, s in plan.snapshots.items()}
@@ -59,7 +59,7 @@ class Writer:
             fields = {n: filled(declared[n], v, self.fact) for n, v in decision.fields.items()}
         except ValueError as error:
             raise PermanentError(str(error)) from None
-        return decision.kind.complete(fields, self._graphs[decision.block])
+        return decision.kind.normalize(fields, self._graphs[decision.block])
 
     def work(self, steps: list[Step]) -> Work:
         """Several steps are creates of one kind."""
@@ -74,11 +74,11 @@ class Writer:
     def announce(self, step: Step) -> None:
         """Called once a step is ready, so that its intent is saved with those of the others."""
         decision = _decision(step)
-        if step.verb not in ("create", "update") or decision.inline or decision.twin:
+        if step.verb not in ("create", "update") or decision.inline or decision.duplicate:
             return
         if records.is_announced_late(decision):
             record = records.announced(decision, self.fields(decision))
-            self._ledger.announce(self._sites[decision.block].target, [record])
+            self._ledger.announce(self._connections[decision.block].target, [record])
 
     def _write(self, step: Step) -> Write:
         decision = _decision(step)
@@ -89,7 +89,7 @@ class Writer:
             None if decision.inline or decision.markless else decision.mark,
             self._graphs[decision.block],
             frozenset(decision.changed),
-            {name: self._plan.outline.named(value) for name, value in written.items()},
+            {name: self._plan.expanded.named(value) for name, value in written.items()},
             frozenset([*decision.lists, *(decision.inherited.keys() & decision.kind.parts.keys())]),
             _dropped(decision),
             report=lambda text: self._report(step, text),
@@ -97,14 +97,14 @@ class Writer:
 
     def _record(self, decision: Decision, *put: Record, drop: bool = False) -> None:
         """A twin's address, and so its record, belongs to the object that stays."""
-        if not decision.twin:
+        if not decision.duplicate:
             former = [decision.record.address] if decision.record else []
             dropped = [*former, decision.address] if drop else former
-            self._ledger.write(self._sites[decision.block].target, put, dropped)
+            self._ledger.write(self._connections[decision.block].target, put, dropped)
 
     def _create(self, steps: list[Step]) -> Work:
         first = _decision(steps[0])
-        kind, site = first.kind, self._sites[first.block]
+        kind, connected = first.kind, self._connections[first.block]
         writes = {step: self._write(step) for step in steps}
         intended = {
             write.address: records.record_of(_decision(step), write.fields, None, write.fields)
@@ -112,16 +112,20 @@ class Writer:
         }
         made: dict[str, Live] = {}
         try:
-            yield from self._send(kind, site, [*writes.values()], intended, made)
+            yield from self._send(kind, connected, [*writes.values()], intended, made)
         except PermanentError:
             unmade = [
                 _decision(step) for step, write in writes.items() if write.address not in made
             ]
-            self._ledger.write(site.target, records.between(*unmade), (d.address for d in unmade))
+            self._ledger.write(
+                connected.target, records.between(*unmade), (d.address for d in unmade)
+            )
             if len(steps) == 1:
                 raise
         known = [replace(intended[a], id=live.id, place=live.place) for a, live in made.items()]
-        self._ledger.write(site.target, (record for record in known if not record.inline), made)
+        self._ledger.write(
+            connected.target, (record for record in known if not record.inline), made
+        )
         for step, write in writes.items():
             _decision(step).resent = intended[write.address].resent
         # What a rejected batch left unmade is tried singly, so that only the culprit fails.
@@ -135,7 +139,7 @@ class Writer:
     def _send(
         self,
         kind: Kind[Any],
-        site: Site,
+        connected: ConnectedTarget,
         writes: list[Write],
         intended: dict[str, Record],
         made: dict[str, Live],
@@ -146,14 +150,14 @@ class Writer:
             return [write for write in writes if write.address not in made]
 
         def look() -> None:
-            listed = cache(lambda: site.listed(kind))
+            listed = cache(lambda: connected.listed(kind))
             for write in missing():
-                if live := kind.search(site.cloud, write, listed):
+                if live := kind.search(connected.cloud, write, listed):
                     made[write.address] = live
 
         def search() -> Waiting[list[Write]]:
             try:
-                yield from _patiently(look)
+                yield from _with_retries(look)
             except PermanentError as error:  # no rejection of the create, so its intent must stay
                 raise TemporaryError(f"cannot tell whether it was made: {error}") from None
             return missing()
@@ -162,10 +166,10 @@ class Writer:
             if not (batch := missing()):
                 return
             self._ledger.write(
-                site.target, (records.intent(intended[w.address], "create") for w in batch)
+                connected.target, (records.intent(intended[w.address], "create") for w in batch)
             )
             try:
-                for write, raw in zip(batch, kind.create(site.cloud, batch), strict=True):
+                for write, raw in zip(batch, kind.create(connected.cloud, batch), strict=True):
                     made[write.address] = kind.read(raw)
             except TemporaryError as error:
                 if pause is None:
@@ -183,7 +187,7 @@ class Writer:
                     raise
 
     def _finish(self, step: Step, write: Write, live: Live) -> Work:
-        kind, cloud = _decision(step).kind, self._sites[_decision(step).block].cloud
+        kind, cloud = _decision(step).kind, self._connections[_decision(step).block].cloud
         raw = yield from self._retrying(
             step, live, lambda fresh: kind.finish(cloud, write, fresh.raw)
         )
@@ -192,7 +196,7 @@ class Writer:
 
     def _update(self, step: Step) -> Work:
         decision = _decision(step)
-        kind, cloud = decision.kind, self._sites[decision.block].cloud
+        kind, cloud = decision.kind, self._connections[decision.block].cloud
         live = self._graphs[decision.block].get(kind.name, decision.id)
         assert isinstance(live, Live)
         if step.verb == "detach":
@@ -219,7 +223,7 @@ class Writer:
 
     def _detach(self, step: Step, live: Live) -> Waiting[None]:
         decision = _decision(step)
-        kind, cloud = decision.kind, self._sites[decision.block].cloud
+        kind, cloud = decision.kind, self._connections[decision.block].cloud
         graph = self._graphs[decision.block]
         mark, lost = live.mark or decision.mark, step.lost | _dropped(decision)
         write = Write(decision.address, decision.fields, mark, graph, step.fields, lost=lost)
@@ -236,7 +240,7 @@ class Writer:
 
     def _delete(self, step: Step) -> Work:
         decision = _decision(step)
-        kind, live, cloud = decision.kind, decision.live, self._sites[decision.block].cloud
+        kind, live, cloud = decision.kind, decision.live, self._connections[decision.block].cloud
         assert live
         record = records.before_delete(decision)
         doubtful = replace(record, inherited=decision.inherited)
@@ -264,17 +268,17 @@ class Writer:
 
     def _is_shared(self, decision: Decision, live: Live) -> bool:
         """Asked after the intent is recorded, so that of two last users, one deletes it."""
-        stack = self._plan.outline.name
+        stack = self._plan.expanded.name
         if decision.kind.marked or decision.inline or not is_instance_id(stack):
             return False
-        claims = self._ledger.claims(self._sites[decision.block].target, [live.kind])
+        claims = self._ledger.claims(self._connections[decision.block].target, [live.kind])
         others = (claim.stack for claim in claims.get((live.kind, live.id), ()))
         return any(other != stack and is_instance_id(other) for other in others)
 
     def _refresh(self, step: Step) -> Work:
         decision = _decision(step)
-        cloud, live = self._sites[decision.block].cloud, self.lives[decision.address]
-        if raw := (yield from _patiently(lambda: decision.kind.refresh(cloud, live))):
+        cloud, live = self._connections[decision.block].cloud, self.lives[decision.address]
+        if raw := (yield from _with_retries(lambda: decision.kind.refresh(cloud, live))):
             self.lives[decision.address] = decision.kind.read(raw)
         return None
 
@@ -295,13 +299,13 @@ class Writer:
         gone_is_done: bool = False,
     ) -> Waiting[Any]:
         """Each try after the first starts from the object as it is by then."""
-        kind, cloud = _decision(step).kind, self._sites[_decision(step).block].cloud
+        kind, cloud = _decision(step).kind, self._connections[_decision(step).block].cloud
         for pause in PAUSES:
             try:
                 return (yield from attempt(live))
             except TemporaryError as error:
                 yield Pause(error.delay or pause, str(error))
-            raw = yield from _patiently(partial(kind.refresh, cloud, live))
+            raw = yield from _with_retries(partial(kind.refresh, cloud, live))
             if raw is None and gone_is_done:
                 return None
             if raw is None:
@@ -335,7 +339,7 @@ def _dropped(decision: Decision) -> frozenset[str]:
     return frozenset(id for name in decision.kind.additive for id in decision.dropped(name))
 
 
-def _patiently(read: Callable[[], T]) -> Waiting[T]:
+def _with_retries(read: Callable[[], T]) -> Waiting[T]:
     for pause in PAUSES:
         try:
             return read()

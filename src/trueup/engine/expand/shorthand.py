@@ -1,14 +1,14 @@
 """Writing out what a description abbreviates: shorthand, keys in references, inline lists."""
 
 import os
-import pathlib
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from trueup.model import facts
-from trueup.model.entry import Entry, Inline, Options, address_of
-from trueup.model.errors import InputError, Path, Position, Problem
+from trueup.model.entry import Entry, EntryOptions, Inline, address_of
+from trueup.model.errors import InputError, KeyPath, Position, Problem
 from trueup.model.fields import LocalFile, Parts
 from trueup.model.resource import Fields
 from trueup.model.spec import (
@@ -16,16 +16,16 @@ from trueup.model.spec import (
     MAX_RESOURCES,
     TOO_MANY_PARTS,
     TOO_MANY_RESOURCES,
-    Description,
+    StackSpec,
 )
 from trueup.provider.connection import Providers
 from trueup.provider.kind import Kind
 
 
-def expand(description: Description, providers: Providers) -> Description:
+def expand(spec: StackSpec, providers: Providers) -> StackSpec:
     """A copy in which a reference to a key is an id token, and parts are entries."""
-    whole = replace(description, entries={}, problems=list(description.problems))
-    for entry in description.entries.values():
+    whole = replace(spec, entries={}, problems=list(spec.problems))
+    for entry in spec.entries.values():
         for written_out in _without_shorthand(entry, providers, whole.problems):
             whole.put(written_out)
         if len(whole.entries) > MAX_RESOURCES:
@@ -52,8 +52,8 @@ def _without_shorthand(entry: Entry, providers: Providers, problems: list[Proble
         return [replace(entry, broken=True)]
 
 
-def _linked(entry: Entry, kind: Kind[Any], whole: Description) -> Entry:
-    def link(reference: Any, target: str, path: Path) -> Any:
+def _linked(entry: Entry, kind: Kind[Any], whole: StackSpec) -> Entry:
+    def link(reference: Any, target: str, path: KeyPath) -> Any:
         if not isinstance(reference, str):
             if facts.pending(reference):
                 message = f"{path[0]}: a query cannot hold a fact, since the plan must answer it"
@@ -73,7 +73,7 @@ def _linked(entry: Entry, kind: Kind[Any], whole: Description) -> Entry:
     for name, value in entry.fields.items():
         field = kind.fields.get(name)
         if field and field.has(LocalFile):
-            folder = pathlib.Path((entry.origin(()) or Position("")).file).parent
+            folder = Path((entry.origin(()) or Position("")).file).parent
             value = str((folder / os.path.expanduser(value)).absolute())  # noqa: PTH111 (never raises)
         fields[name] = field.map_references(value, link) if field else value
     if "name" in kind.fields and not isinstance(entry.options.existing, str):
@@ -91,11 +91,11 @@ def _parts(
         return
     back = providers.kind(owner.block, parts.kind).owner
     assert back, f"{parts.kind} has no Owner field"
-    options = Options(after=owner.options.after, timeout=owner.options.timeout)
+    options = EntryOptions(after=owner.options.after, timeout=owner.options.timeout)
     for index, item in enumerate(items):
         own: Fields = {parts.item: item} if parts.item else item
 
-        def origin(path: Path, index: int = index) -> Position | None:
+        def origin(path: KeyPath, index: int = index) -> Position | None:
             return owner.origin((name, index, *(path[1:] if parts.item else path)))
 
         yield Entry(

@@ -16,14 +16,14 @@ from trueup.model.fields import SensitiveKeys
 from trueup.model.ledger import Memory
 from trueup.model.masking import Mask
 from trueup.model.sensitive import secrets_in
-from trueup.model.spec import Description
-from trueup.provider.connection import Demand, Providers
+from trueup.model.spec import StackSpec
+from trueup.provider.connection import ListScope, Providers
 from trueup.provider.kind import Kind
 
 
-class Outline:
-    def __init__(self, description: Description, providers: Providers) -> None:
-        whole = expand(description, providers)
+class ExpandedStack:
+    def __init__(self, spec: StackSpec, providers: Providers) -> None:
+        whole = expand(spec, providers)
         self.providers = providers
         self.name = whole.name
         self.blocks = whole.blocks
@@ -55,7 +55,7 @@ class Outline:
     def kind(self, entry: Entry) -> Kind[Any]:
         return self.providers.kind(entry.block, entry.kind)
 
-    def demand(self, block: str, memory: Memory) -> Demand:
+    def scope(self, block: str, memory: Memory) -> ListScope:
         records = [*memory.records, *(r.successor for r in memory.records if r.successor)]
         kinds = {record.kind for record in records}
         names: defaultdict[str, set[str]] = defaultdict(set)
@@ -74,7 +74,7 @@ class Outline:
                         names[target].update([reference] if isinstance(reference, str) else [])
         places = memory.places | {record.place for record in records if record.place}
         ids = {record.id: record.kind for record in records if record.id}
-        return Demand(
+        return ListScope(
             self.name, frozenset({*kinds, *names}), dict(names), places, dict(described), ids
         )
 

@@ -5,27 +5,30 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.reading import Reading
 from trueup.engine.observe.snapshot import Snapshot
-from trueup.engine.observe.target import Site, settle_seconds
+from trueup.engine.observe.target import ConnectedTarget, settle_seconds
 from trueup.engine.parallel import in_parallel
 from trueup.model.ledger import Ledger, Record
 
 
 def observe(
-    outline: Outline, sites: Mapping[str, Site], ledger: Ledger, every_kind: bool = False
+    expanded: ExpandedStack,
+    connections: Mapping[str, ConnectedTarget],
+    ledger: Ledger,
+    every_kind: bool = False,
 ) -> dict[str, Reading]:
     """The kinds that the file or the ledger names. Others only if they may bear its marks."""
 
     def reading(block: str) -> Reading:
-        site = sites[block]
-        memory = ledger.recall(site.target)
+        connected = connections[block]
+        memory = ledger.recall(connected.target)
         memory = replace(memory, kinds=None) if every_kind else memory
-        claims = partial(ledger.claims, site.target)
-        return Reading(site, outline.demand(block, memory), memory, claims)
+        claims = partial(ledger.claims, connected.target)
+        return Reading(connected, expanded.scope(block, memory), memory, claims)
 
-    return dict(zip(sites, in_parallel(reading, sites), strict=True))
+    return dict(zip(connections, in_parallel(reading, connections), strict=True))
 
 
 def snapshots_of(readings: Mapping[str, Reading]) -> dict[str, Snapshot]:
@@ -33,8 +36,8 @@ def snapshots_of(readings: Mapping[str, Reading]) -> dict[str, Snapshot]:
 
 
 def observe_settled(
-    outline: Outline,
-    sites: Mapping[str, Site],
+    expanded: ExpandedStack,
+    connections: Mapping[str, ConnectedTarget],
     ledger: Ledger,
     destroying: bool,
     tell: Callable[[str], None],
@@ -42,13 +45,13 @@ def observe_settled(
     """Waits for the requests of a killed run, for as long as they may land."""
     pause, told = 0.5, False
     while True:
-        readings = observe(outline, sites, ledger)
+        readings = observe(expanded, connections, ledger)
         waits = {
             record.address: min(record.since - time.time(), 0) + settle_seconds()
             for block, snapshot in snapshots_of(readings).items()
             for record in snapshot.records.values()
             if abs(time.time() - record.since) < settle_seconds()
-            and _in_flight(record, sites[block], snapshot, outline, destroying)
+            and _in_flight(record, connections[block], snapshot, expanded, destroying)
         }
         if not waits:
             return readings
@@ -62,16 +65,20 @@ def observe_settled(
 
 
 def _in_flight(
-    record: Record, site: Site, snapshot: Snapshot, outline: Outline, destroying: bool
+    record: Record,
+    connected: ConnectedTarget,
+    snapshot: Snapshot,
+    expanded: ExpandedStack,
+    destroying: bool,
 ) -> bool:
-    kind = site.provider.kinds[record.kind]
+    kind = connected.provider.kinds[record.kind]
     if record.intent == "delete" and not destroying:
         # Deleting it twice does no harm, but counting on it does.
-        wanted = record.inline or record.address in outline.entries
+        wanted = record.inline or record.address in expanded.entries
         return wanted and snapshot.get(record.kind, record.id) is not None
     if record.intent != "create":
         return False
     if not kind.marked:
         return snapshot.recorded(kind, record) is None
     marks = (live.mark for live in snapshot.all(record.kind) if live.id not in record.copies)
-    return not any(m and (m.stack, m.address) == (outline.name, record.address) for m in marks)
+    return not any(m and (m.stack, m.address) == (expanded.name, record.address) for m in marks)

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from trueup.engine.observe.snapshot import Key, Snapshot
-from trueup.engine.observe.target import Site, read
+from trueup.engine.observe.target import ConnectedTarget, read
 from trueup.engine.parallel import in_parallel
 from trueup.model.errors import ForbiddenError, PermanentError, TemporaryError, TrueupError
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.ledger import OWN_OBJECT, Claims, Memory, Record
-from trueup.provider.connection import Demand
+from trueup.provider.connection import ListScope
 from trueup.provider.kind import Kind
 from trueup.provider.retry import optional
 
@@ -20,9 +20,13 @@ class Reading:
     """What a cloud has answered so far. A plan that deletes something asks for more."""
 
     def __init__(
-        self, site: Site, demand: Demand, memory: Memory, claims: Callable[[list[str]], Claims]
+        self,
+        connected: ConnectedTarget,
+        scope: ListScope,
+        memory: Memory,
+        claims: Callable[[list[str]], Claims],
     ) -> None:
-        self._site, self._kinds = site, site.provider.kinds
+        self._site, self._kinds = connected, connected.provider.kinds
         self._memory, self._claims = memory, claims
         self._lists: dict[str, list[Raw]] = {}
         self._denied: set[str] = set()
@@ -31,9 +35,9 @@ class Reading:
         self._sought: set[Key] = set()
         marked = (name for name, kind in self._kinds.items() if kind.marked)
         searched = self._with_related(marked if memory.kinds is None else memory.kinds)
-        needed = self._with_related(demand.kinds)
-        site.cloud.survey(replace(demand, searched=frozenset(searched - needed)))
-        named = {*demand.kinds, *(self._kinds[name].within or name for name in demand.kinds)}
+        needed = self._with_related(scope.kinds)
+        connected.cloud.set_scope(replace(scope, searched=frozenset(searched - needed)))
+        named = {*scope.kinds, *(self._kinds[name].within or name for name in scope.kinds)}
         self._list(needed, named, searched - needed)
         self.snapshot = self._snapshot()
 
@@ -80,7 +84,7 @@ class Reading:
         cloud = self._site.cloud
         graph, records = self._without_gaps()
         lives = (live for name in self._lists for live in graph.all(name) if isinstance(live, Live))
-        beyond = {(live.kind, live.id) for live in lives if not cloud.reaches(live)}
+        beyond = {(live.kind, live.id) for live in lives if not cloud.in_scope(live)}
         recorded = {(record.kind, record.id) for record in records}
         unmarked = [name for name, kind in self._kinds.items() if not kind.marked]
         return Snapshot(
@@ -99,7 +103,7 @@ class Reading:
         kinds, records = self._kinds, self._memory.records
         recorded = {(record.kind, record.id) for record in records if record.id}
         known = recorded | self._sought
-        known |= {key for record in records for key in inherited_objects(kinds, record)}
+        known |= {key for record in records for key in carried_objects(kinds, record)}
         while True:
             graph = self._graph()
             missing = [key for key in known - self._answers.keys() if not graph.get(*key)]
@@ -136,10 +140,10 @@ def _related(kind: Kind[Any], kinds: Mapping[str, Kind[Any]]) -> list[str]:
     return [*filter(None, [kind.within]), *kind.joins, *kind.reads, *free]
 
 
-def inherited_objects(kinds: Mapping[str, Kind[Any]], record: Record) -> Iterator[Key]:
+def carried_objects(kinds: Mapping[str, Kind[Any]], record: Record) -> Iterator[Key]:
     """Other people's objects that a broken-off replacement has yet to take over."""
     declared = kinds[record.kind].fields
-    for name in record.inherited.keys() & kinds[record.kind].inheritable:
+    for name in record.inherited.keys() & kinds[record.kind].carriable:
         for id, kind, _ in declared[name].referred(record.inherited[name]):
             if not id.startswith(OWN_OBJECT):
                 yield kind, id

@@ -13,7 +13,7 @@ from trueup.provider.kind import Kind, Lists
 
 
 @dataclass(frozen=True)
-class Site:
+class ConnectedTarget:
     provider: Provider
     cloud: Cloud
     target: Target
@@ -24,11 +24,11 @@ class Site:
         lists: dict[str, list[Raw]] = {name: [] for name in kinds}
         for name in (kind.within or kind.name, *kind.joins):
             lists[name] = list(kinds[name].list(self.cloud))
-        return [live for live in read(kind, lists) if self.cloud.reaches(live)]
+        return [live for live in read(kind, lists) if self.cloud.in_scope(live)]
 
 
 def read(kind: Kind[Any], lists: Lists) -> list[Live]:
-    return [kind.read(raw) for raw in kind.found(lists)]
+    return [kind.read(raw) for raw in kind.extract(lists)]
 
 
 def settle_seconds() -> float:

@@ -31,7 +31,7 @@ class Forecast:
     decisions: Mapping[str, Decision]
     """By address, and by former address."""
 
-    def follow(self, heir: Decision, reference: str, kind: str) -> tuple[str, str] | None:
+    def follow(self, decision: Decision, reference: str, kind: str) -> tuple[str, str] | None:
         """A reference as the record has it and as it is sent, or None if it leads nowhere."""
         address = self.ownership.address_of.get((self.block, kind, reference))
         if reference.startswith(OWN_OBJECT):
@@ -42,21 +42,25 @@ class Forecast:
         if other and other.action == "delete":
             return None
         live = self.snapshot.get(kind, reference)
-        if live is None and not self.kinds[kind].literal(reference):
-            heir.unseen |= set() if address else {(kind, reference)}
+        if live is None and not self.kinds[kind].accepts_unlisted_id(reference):
+            decision.unseen |= set() if address else {(kind, reference)}
             return None
-        visible = live is None or live.shared or live.place in (None, self._place(heir))
+        visible = live is None or live.shared or live.place in (None, self._place(decision))
         return (reference, reference) if visible else None
 
-    def _place(self, heir: Decision) -> str | None:
-        if heir.kind.place is None:
+    def _place(self, decision: Decision) -> str | None:
+        if decision.kind.place is None:
             return None
-        had = heir.live.place if heir.live else self.graph.defaults.get(heir.kind.place.name)
-        place: str | None = heir.fields.get(heir.kind.place.name, had)
+        had = (
+            decision.live.place
+            if decision.live
+            else self.graph.defaults.get(decision.kind.place.name)
+        )
+        place: str | None = decision.fields.get(decision.kind.place.name, had)
         return place
 
 
-def inherit(decision: Decision, held: Fields, forecast: Forecast) -> None:
+def carry_over(decision: Decision, held: Fields, forecast: Forecast) -> None:
     """Take over what was `held` or is remembered, but for what the file sets or has dropped."""
     kind, wanted = decision.kind, decision.fields
     lost = [name for name, value in held.items() if value is LOST and name not in wanted]
@@ -90,9 +94,7 @@ def follow_part(owner: Decision, kind: Kind[Any], item: Fields, forecast: Foreca
 def _remembered(decision: Decision, held: Fields) -> Fields:
     """What is `held` now, laid over what a broken-off replacement was to take over."""
     kind, record = decision.kind, decision.record or decision.leftover
-    earlier = {
-        n: v for n, v in (record.inherited if record else {}).items() if n in kind.inheritable
-    }
+    earlier = {n: v for n, v in (record.inherited if record else {}).items() if n in kind.carriable}
     together = overlaid(kind, earlier, held)
     for name, value in earlier.items():
         field = kind.fields[name]
@@ -121,9 +123,9 @@ def _unmanaged(decision: Decision, held: Fields, forecast: Forecast) -> Fields:
     return kept
 
 
-def _followed(heir: Decision, field: Field, value: Any, forecast: Forecast) -> Any:
+def _followed(decision: Decision, field: Field, value: Any, forecast: Forecast) -> Any:
     """A value as the record has it and as it is sent. A list only loses some of its items."""
-    pairs = [forecast.follow(heir, id, kind) for id, kind, _ in field.referred(value)]
+    pairs = [forecast.follow(decision, id, kind) for id, kind, _ in field.referred(value)]
     if not pairs:
         return value, value
     if not field.is_list:

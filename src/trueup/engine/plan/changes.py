@@ -7,30 +7,30 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from trueup.engine.plan.decision import Decision
-from trueup.engine.plan.planner import Pass
+from trueup.engine.plan.planner import Planner
 from trueup.model import facts
 from trueup.model.change import HIDDEN, KNOWN_LATER, Change, FieldChange
-from trueup.model.errors import Path
+from trueup.model.errors import KeyPath
 from trueup.model.fields import Local, LocalFile, Sensitive
 from trueup.model.mark import Mark
 from trueup.model.resource import Fields
 from trueup.provider.diff import MARK
 
 
-def changes(state: Pass, chosen: Iterable[Decision]) -> list[Change]:
+def changes(state: Planner, chosen: Iterable[Decision]) -> list[Change]:
     own: list[Decision] = []
     parts: defaultdict[str, list[Decision]] = defaultdict(list)
     for decision in chosen:
         (parts[decision.subject] if decision.inline else own).append(decision)
     teller = _Teller(state)
-    told = (teller.change(d, [] if d.twin else parts[d.address]) for d in own)
+    told = (teller.change(d, [] if d.duplicate else parts[d.address]) for d in own)
     return [change for change in told if change]
 
 
 class _Teller:
-    def __init__(self, state: Pass) -> None:
+    def __init__(self, state: Planner) -> None:
         self._state = state
-        self._mask = state.facing.outline.mask
+        self._mask = state.inputs.expanded.mask
 
     def change(self, decision: Decision, parts: list[Decision]) -> Change | None:
         acting = [part for part in parts if part.action]
@@ -93,7 +93,7 @@ class _Teller:
         return shown[parts.item] if parts.item else shown
 
     def _shown(self, decision: Decision, name: str, value: Any) -> Any:
-        def called(reference: Any, kind: str, path: Path) -> Any:
+        def called(reference: Any, kind: str, path: KeyPath) -> Any:
             state = self._state
             if dotted := facts.whole(reference):
                 other = state.decisions.get(facts.split(dotted, state.decisions)[0])
@@ -103,9 +103,9 @@ class _Teller:
             other = state.by_object.get((decision.block, kind, reference))
             if other:
                 return other.address.rpartition(".")[2]
-            named_by = state.facing.outline.providers.kind(decision.block, kind).named_by
+            named_by = state.inputs.expanded.providers.kind(decision.block, kind).named_by
             return (
-                state.facing.snapshots[decision.block].graph.field(kind, reference, named_by)
+                state.inputs.snapshots[decision.block].graph.field(kind, reference, named_by)
                 or reference
             )
 

@@ -36,7 +36,7 @@ class Decision:
     mark: Mark | None = None
     """The one that the object has once the plan is applied."""
     inline: Inline | None = None
-    twin: bool = False
+    duplicate: bool = False
     markless: bool = False
     """Its kind can bear a mark, but this object is to go without one."""
     confirmed: bool = False
@@ -51,7 +51,7 @@ class Decision:
     """For each list of parts, the other people's objects that the stack has joined to it."""
     stale: frozenset[str] = frozenset()
     """Its facts that are known only after apply."""
-    foreseen: Fields = field(default_factory=dict)
+    known_early: Fields = field(default_factory=dict)
     """The facts that are known although it is yet to be made."""
     inherited: Fields = field(default_factory=dict)
     """What it has only because the object that it replaces had it, as a record keeps that."""

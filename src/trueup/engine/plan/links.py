@@ -11,7 +11,7 @@ from trueup.model.fields import Copied, Parts, Weak
 from trueup.model.graph import Graph, Live
 from trueup.model.resource import Fields
 from trueup.provider.connection import Provider
-from trueup.provider.kind import Hold, Kind
+from trueup.provider.kind import Exclusive, Kind
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ class Link(NamedTuple):
     field: str
     target: Key
     needed: bool = False
-    """It comes from the kind's `needs`, not from a reference."""
+    """It comes from the kind's `dependencies`, not from a reference."""
     soft: bool = False
     of: str | None = None
 
@@ -30,27 +30,27 @@ def links(kind: Kind[Any], fields: Fields, graph: Graph) -> Iterator[Link]:
         if field.references and fields.get(name) and not (field.has(Copied) or field.has(Parts)):
             for reference, target, _ in field.referred(fields[name]):
                 yield Link(name, (target, reference), soft=field.has(Weak))
-    for need in kind.needs(fields, graph):
+    for need in kind.dependencies(fields, graph):
         yield Link(need.field, (need.node.kind, need.node.id), True, need.soft, need.of)
 
 
-def holds(kind: Kind[Any], fields: Fields, graph: Graph) -> Iterator[Hold]:
-    yield from kind.holds(fields, graph)
+def exclusives(kind: Kind[Any], fields: Fields, graph: Graph) -> Iterator[Exclusive]:
+    yield from kind.exclusives(fields, graph)
     if not kind.marked:
         identity = kind.identity(fields)
-        yield Hold(kind.key[-1], (kind.name, identity), f"this {kind.noun}")
+        yield Exclusive(kind.key[-1], (kind.name, identity), f"this {kind.noun}")
 
 
 class Holders(Generic[T]):
     """Who has what."""
 
     def __init__(self) -> None:
-        self._by_scope: defaultdict[Hashable, list[tuple[Hold, T]]] = defaultdict(list)
+        self._by_scope: defaultdict[Hashable, list[tuple[Exclusive, T]]] = defaultdict(list)
 
-    def add(self, hold: Hold, holder: T) -> None:
+    def add(self, hold: Exclusive, holder: T) -> None:
         self._by_scope[hold.scope].append((hold, holder))
 
-    def against(self, hold: Hold) -> list[tuple[Hold, T]]:
+    def against(self, hold: Exclusive) -> list[tuple[Exclusive, T]]:
         low, high = hold.span
         rivals = self._by_scope.get(hold.scope, ())
         return [(h, holder) for h, holder in rivals if h.span[0] <= high and low <= h.span[1]]
@@ -75,7 +75,7 @@ class Usage:
     def holders(self) -> Holders[Live]:
         holders: Holders[Live] = Holders()
         for live in self._lives():
-            for hold in holds(self._kinds[live.kind], live.fields, self._snapshot.graph):
+            for hold in exclusives(self._kinds[live.kind], live.fields, self._snapshot.graph):
                 if (live.kind, live.id, hold.field) not in self._mirrored:
                     holders.add(hold, live)
         return holders

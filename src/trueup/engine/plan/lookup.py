@@ -24,7 +24,7 @@ def referred(
 ) -> Live:
     """The object that a name, an id or a query stands for. `keys` are the stack's, for a hint."""
     if isinstance(reference, dict):
-        matches = kind.choose(reference, _visible(snapshot.all(kind.name), place))
+        matches = kind.query(reference, _visible(snapshot.all(kind.name), place))
         wanted = ", ".join(f"{name}: {value}" for name, value in reference.items())
         return _only(matches, kind, f"{{{wanted}}}", f"no {kind.noun} fits {{{wanted}}}")
     if by_id := snapshot.get(kind.name, reference):

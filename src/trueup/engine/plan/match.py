@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan.decision import Decision, Findings
 from trueup.engine.plan.ownership import Owned, Ownership
@@ -18,15 +18,18 @@ class Matcher:
 
     def __init__(
         self,
-        outline: Outline,
+        expanded: ExpandedStack,
         snapshots: Mapping[str, Snapshot],
         ownership: Ownership,
         findings: Findings,
         is_claimed: Callable[[str, Live], object],
     ) -> None:
-        self._outline, self._snapshots, self._ownership = outline, snapshots, ownership
+        self._outline, self._snapshots, self._ownership = expanded, snapshots, ownership
         self._findings, self._is_claimed = findings, is_claimed
-        self._spoken_for = {*outline.entries, *(e.former_address for e in outline.entries.values())}
+        self._spoken_for = {
+            *expanded.entries,
+            *(e.former_address for e in expanded.entries.values()),
+        }
 
     def owned(self, entry: Entry) -> Owned | None:
         by_address = self._ownership.by_address
@@ -90,8 +93,10 @@ class Matcher:
         name = decision.fields.get(kind.named_by)
         named = name is not None and name == live.fields.get(kind.named_by)
         # Such as its name within its domain.
-        theirs = {h.scope for h in kind.holds(live.fields, graph) if h.field == kind.named_by}
-        ours = {h.scope for h in kind.holds(decision.fields, graph) if h.field == kind.named_by}
+        theirs = {h.scope for h in kind.exclusives(live.fields, graph) if h.field == kind.named_by}
+        ours = {
+            h.scope for h in kind.exclusives(decision.fields, graph) if h.field == kind.named_by
+        }
         return named and live.place in (None, place) and ours == theirs
 
     def check_not_another(self, decision: Decision, entry: Entry, live: Live) -> None:

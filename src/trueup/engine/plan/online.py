@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.clouds import snapshots_of
 from trueup.engine.observe.reading import Reading
 from trueup.engine.observe.snapshot import Key
@@ -15,22 +15,22 @@ from trueup.provider.kind import Kind
 
 
 def plan_from(
-    outline: Outline,
+    expanded: ExpandedStack,
     readings: Mapping[str, Reading],
     destroying: bool = False,
     targets: Collection[str] | None = None,
 ) -> Plan:
     """Before something is taken away, all that could use it or go with it is read too."""
     while True:
-        plan = make_plan(outline, snapshots_of(readings), destroying, targets)
+        plan = make_plan(expanded, snapshots_of(readings), destroying, targets)
         going: defaultdict[str, set[str]] = defaultdict(set)
         objects: defaultdict[str, set[Key]] = defaultdict(set)
-        for decision in [*plan.state.decisions.values(), *plan.state.leaving]:
+        for decision in [*plan.state.decisions.values(), *plan.state.removals]:
             if decision.removes or decision.withdraws:
                 going[decision.block].add(decision.kind.name)
                 objects[decision.block].update(_affected(decision))
         widened = [
-            readings[block].widen(_users(names, outline.providers.of(block).kinds), objects[block])
+            readings[block].widen(_users(names, expanded.providers.of(block).kinds), objects[block])
             for block, names in going.items()
         ]
         if not any(widened):
@@ -54,5 +54,5 @@ def _affected(decision: Decision) -> Iterator[Key]:
     """What the cloud deletes along with the object, and what its replacement may take over."""
     kind, live = decision.kind, decision.live
     if live and decision.removes:
-        yield from kind.consumes(live)
+        yield from kind.deleted_with(live)
     yield from decision.unseen

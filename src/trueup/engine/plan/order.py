@@ -9,8 +9,8 @@ from typing import Literal
 from trueup.engine import cycles
 from trueup.engine.plan import links
 from trueup.engine.plan.decision import Decision
-from trueup.engine.plan.planner import Pass
-from trueup.engine.plan.propagate import Release, Spread
+from trueup.engine.plan.planner import Planner
+from trueup.engine.plan.propagate import MustRelease, Propagation
 from trueup.model.ledger import Verb
 from trueup.model.values import batch_size
 
@@ -21,9 +21,9 @@ class Edge(Enum):
     LINK = auto()
     BATCH = auto()
     SOFT_LINK = auto()
-    PRUDENCE = auto()
+    DELAY_DELETE = auto()
     """Nothing is taken down before what will take its place can be made."""
-    ROOM = auto()
+    FREE_QUOTA = auto()
     """Deletes go first, to free quota. Their failure stops nothing."""
 
 
@@ -47,18 +47,20 @@ class Step:
             self.after[other] = min(edge, self.after.get(other, edge), key=lambda e: e.value)
 
 
-def order(state: Pass, spread: Spread, forced: Collection[str]) -> list[Step]:
+def order(state: Planner, propagation: Propagation, forced: Collection[str]) -> list[Step]:
     """An update on a cycle is split in two: first it lets go, and later it takes hold again."""
-    releases = {r for r in (*spread.downs, *spread.handovers) if not (r.soft or r.holder.removes)}
+    releases = {
+        r for r in (*propagation.downs, *propagation.handovers) if not (r.soft or r.holder.removes)
+    }
     split = {r.holder for r in releases if r.holder.address in forced}
     while True:
-        graph = _Steps(state, spread, split)
-        knots = {s: i for i, knot in enumerate(_knots(graph.steps, Edge.LINK)) for s in knot}
+        graph = _Steps(state, propagation, split)
+        on_cycle = {s: i for i, cycle in enumerate(_cycles(graph.steps, Edge.LINK)) for s in cycle}
         more = {
             release.holder
             for release, step in graph.released
-            if release in releases and _can_detach(release) and step in knots
-            if knots[step] == knots.get(graph.up[release.holder])
+            if release in releases and _can_detach(release) and step in on_cycle
+            if on_cycle[step] == on_cycle.get(graph.up[release.holder])
         }
         if more <= split:
             break
@@ -66,11 +68,11 @@ def order(state: Pass, spread: Spread, forced: Collection[str]) -> list[Step]:
     for decision in split:
         decision.downtime = True
         decision.reasons.append("detached in between")
-    _untangle(state, graph.steps)
+    _break_cycles(state, graph.steps)
     return graph.steps
 
 
-def _can_detach(release: Release) -> bool:
+def _can_detach(release: MustRelease) -> bool:
     declared = release.holder.kind.fields[release.field]
     return declared.is_list or bool(declared.references)
 
@@ -79,23 +81,23 @@ def _follows(steps: list[Step], weakest: Edge) -> dict[Step, list[Step]]:
     return {s: [other for other, e in s.after.items() if e.value <= weakest.value] for s in steps}
 
 
-def _knots(steps: list[Step], weakest: Edge) -> Iterator[list[Step]]:
-    return (knot for knot in cycles.components(_follows(steps, weakest)) if len(knot) > 1)
+def _cycles(steps: list[Step], weakest: Edge) -> Iterator[list[Step]]:
+    return (cycle for cycle in cycles.components(_follows(steps, weakest)) if len(cycle) > 1)
 
 
-def _untangle(state: Pass, steps: list[Step]) -> None:
+def _break_cycles(state: Planner, steps: list[Step]) -> None:
     follows = _follows(steps, Edge.BATCH)
-    for knot in _knots(steps, Edge.BATCH):
-        way = cycles.loop(knot, follows)
+    for cycle in _cycles(steps, Edge.BATCH):
+        way = cycles.loop(cycle, follows)
         shown = " -> ".join(
             f"{s.verb} {s.decision.subject}" for s in way if s.writes and s.decision
         )
-        batched = any(s.after.get(other) is Edge.BATCH for s in knot for other in knot)
+        batched = any(s.after.get(other) is Edge.BATCH for s in cycle for other in cycle)
         cause = "`batch` cannot be kept to" if batched else "these steps wait for each other"
         decision = next(step.decision for step in way if step.writes and step.decision)
         state.findings.refuse(decision, f"{cause}: {shown}. Make the change in two applies.")
-    for edge in (Edge.SOFT_LINK, Edge.PRUDENCE, Edge.ROOM):
-        for members in [set(knot) for knot in _knots(steps, edge)]:
+    for edge in (Edge.SOFT_LINK, Edge.DELAY_DELETE, Edge.FREE_QUOTA):
+        for members in [set(cycle) for cycle in _cycles(steps, edge)]:
             for step in members:
                 step.after = {
                     s: e for s, e in step.after.items() if e is not edge or s not in members
@@ -103,26 +105,26 @@ def _untangle(state: Pass, steps: list[Step]) -> None:
 
 
 class _Steps:
-    def __init__(self, state: Pass, spread: Spread, split: set[Decision]) -> None:
+    def __init__(self, state: Planner, propagation: Propagation, split: set[Decision]) -> None:
         self._state = state
         self.steps: list[Step] = []
         self.up: dict[Decision, Step] = {}
         """The step after which an object is as it should be."""
         self.down: dict[Decision, Step] = {}
         """Its delete or detach."""
-        self.released: list[tuple[Release, Step]] = []
-        decisions = [*state.decisions.values(), *state.leaving]
-        carried = self._carried(spread)
+        self.released: list[tuple[MustRelease, Step]] = []
+        decisions = [*state.decisions.values(), *state.removals]
+        carried = self._carried(propagation)
         for decision in decisions:
             if decision not in carried:
                 self._add_steps(decision, decision in split)
         self.down.update({part: self.down[owner] for part, owner in carried.items()})
         self._order_up()
-        self._order_down(spread, split)
+        self._order_down(propagation, split)
         self._order_shared_addresses()
         self._order_unknown_parts()
         self._order_batches()
-        self._order_for_room()
+        self._order_for_quota()
         self._add_conclusions()
 
     def _step(self, step: Step) -> Step:
@@ -132,14 +134,14 @@ class _Steps:
     def _join(self, steps: Collection[Step], edge: Edge) -> Step:
         return self._step(Step("join", None, dict.fromkeys(steps, edge)))
 
-    def _carried(self, spread: Spread) -> dict[Decision, Decision]:
+    def _carried(self, propagation: Propagation) -> dict[Decision, Decision]:
         """The parts that go with their owner's delete, since nothing else waits for them."""
         waiters: defaultdict[Decision, set[Decision]] = defaultdict(set)
-        for release in (*spread.downs, *spread.handovers):
+        for release in (*propagation.downs, *propagation.handovers):
             waiters[release.holder].add(release.waiter)
         return {
             part: owner
-            for part, name, owner, _ in spread.downs
+            for part, name, owner, _ in propagation.downs
             if part.kind.cascades and part.kind.owner and part.kind.owner.name == name
             if part.action == "delete" and part.inline and waiters[part] == {owner}
         }
@@ -163,7 +165,7 @@ class _Steps:
         by_id = {(d.block, d.kind.name, d.id): d for d in state.decisions.values() if d.manages}
         for address, decision in state.decisions.items():
             step = self.up[decision]
-            for other in state.facing.outline.follows.get(address, ()):
+            for other in state.inputs.expanded.follows.get(address, ()):
                 if other in state.decisions:
                     step.follow(self.up[state.decisions[other]], Edge.LINK)
             if not step.writes:
@@ -172,11 +174,11 @@ class _Steps:
                 if target := by_id.get((decision.block, *link.target)):
                     step.follow(self.up[target], Edge.SOFT_LINK if link.soft else Edge.LINK)
             for prerequisite in step.after if decision in self.down else ():
-                self.down[decision].follow(prerequisite, Edge.PRUDENCE)
+                self.down[decision].follow(prerequisite, Edge.DELAY_DELETE)
 
-    def _order_down(self, spread: Spread, split: set[Decision]) -> None:
+    def _order_down(self, propagation: Propagation, split: set[Decision]) -> None:
         first = self.up | self.down
-        for releases, steps in ((spread.downs, first), (spread.handovers, self.up)):
+        for releases, steps in ((propagation.downs, first), (propagation.handovers, self.up)):
             for release in releases:
                 letting_go = first[release.holder]
                 steps[release.waiter].follow(
@@ -190,9 +192,9 @@ class _Steps:
 
     def _order_shared_addresses(self) -> None:
         """An address has one record, so its old object goes before it takes over another."""
-        for old in self._state.leaving:
+        for old in self._state.removals:
             new = self._state.decisions.get(old.address)
-            if new and not (old.twin or old.inline):
+            if new and not (old.duplicate or old.inline):
                 self.up[new].follow(self.down.get(old) or self.up[old], Edge.LINK)
 
     def _order_unknown_parts(self) -> None:
@@ -226,15 +228,15 @@ class _Steps:
                     (self.down.get(decision) or self.up[decision]).follow(gate, Edge.BATCH)
                     before.append(self.up[decision])
 
-    def _order_for_room(self) -> None:
+    def _order_for_quota(self) -> None:
         deletes = defaultdict(list)
         for decision, step in self.down.items():
             if decision.action == "delete" and not decision.kind.owner:
                 deletes[decision.block, decision.kind.name].append(step)
-        gates = {key: self._join(steps, Edge.ROOM) for key, steps in deletes.items()}
+        gates = {key: self._join(steps, Edge.FREE_QUOTA) for key, steps in deletes.items()}
         for decision, step in self.up.items():
             if decision.action == "create":
-                step.follow(gates.get((decision.block, decision.kind.name)), Edge.ROOM)
+                step.follow(gates.get((decision.block, decision.kind.name)), Edge.FREE_QUOTA)
 
     def _add_conclusions(self) -> None:
         unfinished = (d for d in self._state.decisions.values() if d.unfinished and d.resolved)

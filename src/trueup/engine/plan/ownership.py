@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan.duplicates import families, made_together
 from trueup.engine.plan.links import Usage
@@ -35,11 +35,11 @@ class Owned:
 
 class Ownership:
     def __init__(
-        self, outline: Outline, snapshots: Mapping[str, Snapshot], usage: Mapping[str, Usage]
+        self, expanded: ExpandedStack, snapshots: Mapping[str, Snapshot], usage: Mapping[str, Usage]
     ) -> None:
-        self._outline, self._snapshots, self._usage = outline, snapshots, usage
+        self._outline, self._snapshots, self._usage = expanded, snapshots, usage
         self.by_address: dict[str, Owned] = {}
-        self.twins: list[Owned] = []
+        self.duplicates: list[Owned] = []
         """Objects that share their mark and their name with one in `by_address`."""
         self.copies: defaultdict[str, list[Owned]] = defaultdict(list)
         """By address, other people's objects whose description was copied from the stack's."""
@@ -74,7 +74,7 @@ class Ownership:
             elif owned.proven:
                 resent = record.resent or record.intent == "create"
                 accounted = resent and made_together(first.live, owned.live)
-                self.twins.append(replace(owned, accounted=accounted))
+                self.duplicates.append(replace(owned, accounted=accounted))
 
     def _is_copy(self, owned: Owned, record: Record, first: Owned | None) -> bool:
         """A request that was sent twice makes two objects of one name. A person picks another."""

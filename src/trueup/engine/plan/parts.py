@@ -8,37 +8,42 @@ from trueup.engine.expand.shorthand import label
 from trueup.engine.observe.snapshot import Key, Snapshot
 from trueup.engine.plan.carry_over import follow_part
 from trueup.engine.plan.decision import Decision
-from trueup.engine.plan.planner import Pass
+from trueup.engine.plan.planner import Planner
 from trueup.model import facts
 from trueup.model.entry import Inline
-from trueup.model.errors import Path
+from trueup.model.errors import KeyPath
 from trueup.model.fields import Parts
 from trueup.model.graph import Live, Node
 from trueup.model.resource import Fields
 from trueup.provider.kind import Kind
 
 
-def decide_parts(state: Pass) -> None:
+def decide_parts(state: Planner) -> None:
     wanted = defaultdict(list)
     for part in state.decisions.values():
         if part.inline:
             wanted[part.inline].append(part)
-    twins = {(twin.block, twin.live.kind, twin.live.id) for twin in state.facing.ownership.twins}
-    for owner in [*state.decisions.values(), *state.leaving]:
+    duplicates = {
+        (duplicate.block, duplicate.live.kind, duplicate.live.id)
+        for duplicate in state.inputs.ownership.duplicates
+    }
+    for owner in [*state.decisions.values(), *state.removals]:
         if owner.removes or (owner.resolved and owner.manages):
             for name in owner.kind.parts:
-                _PartList(state, owner, name, twins).decide(wanted[Inline(owner.address, name)])
+                _PartList(state, owner, name, duplicates).decide(
+                    wanted[Inline(owner.address, name)]
+                )
 
 
 class _PartList:
     def __init__(
-        self, state: Pass, owner: Decision, name: str, twins: set[tuple[str, str, str]]
+        self, state: Planner, owner: Decision, name: str, duplicates: set[tuple[str, str, str]]
     ) -> None:
-        self._state, self._owner, self._name, self._twins = state, owner, name, twins
+        self._state, self._owner, self._name, self._duplicates = state, owner, name, duplicates
         self._block, self._inline = owner.block, Inline(owner.address, name)
-        self._snapshot = state.facing.snapshots[owner.block]
+        self._snapshot = state.inputs.snapshots[owner.block]
         self._parts = owner.kind.parts[name]
-        self._kind = state.facing.outline.providers.kind(owner.block, self._parts.kind)
+        self._kind = state.inputs.expanded.providers.kind(owner.block, self._parts.kind)
         assert self._kind.owner
         self._back = self._kind.owner.name
 
@@ -64,7 +69,7 @@ class _PartList:
                 yield part
 
     def _goes(self, part: Live, managed: bool) -> bool:
-        if part.declared or self._snapshot.other_owners(part, self._state.facing.outline.name):
+        if part.declared or self._snapshot.other_owners(part, self._state.inputs.expanded.name):
             return False
         if not managed:
             return self._owner.removes and (self._kind.cascades or not self._foreign(part.fields))
@@ -79,15 +84,15 @@ class _PartList:
         if managed and self._unlisted(part):
             decision.data_loss = True
             decision.reasons.append("takes away what somebody else has joined to it")
-        self._state.leaving.append(decision)
+        self._state.removals.append(decision)
         self._state.claim(decision)
 
     def _foreign(self, fields: Fields) -> list[Key]:
         """The objects outside the stack that a part joins to its owner."""
-        own = self._state.facing.ownership.address_of
+        own = self._state.inputs.ownership.address_of
         joined = self._kind.joined_by(fields, self._snapshot.graph)
         known = ((self._block, *key) for key in joined if not facts.pending(key[1]))
-        return [key[1:] for key in known if key not in own and key not in self._twins]
+        return [key[1:] for key in known if key not in own and key not in self._duplicates]
 
     def _unlisted(self, part: Live) -> list[Key]:
         """Those of them that the stack's list never had."""
@@ -117,7 +122,7 @@ class _PartList:
 
     def _make(self, item: Fields) -> None:
         owner, kind, graph = self._owner, self._kind, self._state.graphs[self._block]
-        fields = kind.complete({self._back: owner.id, **self._parts.fixed, **item}, graph)
+        fields = kind.normalize({self._back: owner.id, **self._parts.fixed, **item}, graph)
         if self._snapshot.identified(kind, kind.identity(fields)):
             return
         address = self._inline.address(label(item, self._parts))
@@ -128,7 +133,7 @@ class _PartList:
 
 
 def _label(snapshot: Snapshot, kind: Kind[Any], parts: Parts, live: Live) -> str:
-    def name(id: str, target: str, path: Path) -> str:
+    def name(id: str, target: str, path: KeyPath) -> str:
         return snapshot.graph.field(target, id, "name") or id
 
     item = kind.item(parts, live.fields)

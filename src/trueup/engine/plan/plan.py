@@ -5,18 +5,18 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan.changes import changes
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.links import Usage
 from trueup.engine.plan.order import Edge, Step, order
 from trueup.engine.plan.ownership import Ownership
-from trueup.engine.plan.planner import Facing, Pass
-from trueup.engine.plan.propagate import Spread, spread
-from trueup.engine.plan.removals import decide_leavers
+from trueup.engine.plan.planner import PlanInputs, Planner
+from trueup.engine.plan.propagate import Propagation, propagate
+from trueup.engine.plan.removals import decide_removals
 from trueup.model.change import Change
-from trueup.model.errors import InputError, Path, Problem, did_you_mean
+from trueup.model.errors import InputError, KeyPath, Problem, did_you_mean
 from trueup.model.graph import Graph
 from trueup.model.resource import Fields
 from trueup.provider.diff import MARK
@@ -24,7 +24,7 @@ from trueup.provider.diff import MARK
 
 @dataclass
 class Plan:
-    state: Pass
+    state: Planner
     changes: list[Change] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     refusals: list[Problem] = field(default_factory=list)
@@ -35,26 +35,26 @@ class Plan:
     """It has only some of the changes that the stack needs."""
 
     @property
-    def outline(self) -> Outline:
-        return self.state.facing.outline
+    def expanded(self) -> ExpandedStack:
+        return self.state.inputs.expanded
 
     @property
     def snapshots(self) -> Mapping[str, Snapshot]:
-        return self.state.facing.snapshots
+        return self.state.inputs.snapshots
 
 
 def make_plan(
-    outline: Outline,
+    expanded: ExpandedStack,
     snapshots: Mapping[str, Snapshot],
     destroying: bool = False,
     targets: Collection[str] | None = None,
 ) -> Plan:
     """Raises InputError with every mistake. `targets` limits it to those and what they need."""
-    state, found, forced = settle(outline, snapshots, destroying)
-    problems = [*outline.problems, *state.findings.problems, *_check(state)]
+    state, found, forced = decide(expanded, snapshots, destroying)
+    problems = [*expanded.problems, *state.findings.problems, *_check(state)]
     if problems:
-        raise InputError(*(_masked(outline, problem) for problem in problems))
-    chosen = [*state.decisions.values(), *state.leaving]
+        raise InputError(*(_masked(expanded, problem) for problem in problems))
+    chosen = [*state.decisions.values(), *state.removals]
     busy = any(decision.action or decision.unfinished for decision in chosen)
     steps = order(state, found, forced) if busy else []
     refusals = state.findings.refusals
@@ -66,53 +66,53 @@ def make_plan(
         state,
         changes(state, chosen),
         steps,
-        list(dict.fromkeys(_masked(outline, problem) for _, problem in refusals)),
-        list(dict.fromkeys(_masked(outline, note) for note in state.findings.notes)),
+        list(dict.fromkeys(_masked(expanded, problem) for _, problem in refusals)),
+        list(dict.fromkeys(_masked(expanded, note) for note in state.findings.notes)),
         destroying,
         targets is not None,
     )
 
 
-def plan_offline(outline: Outline) -> Plan:
+def plan_offline(expanded: ExpandedStack) -> Plan:
     """The plan for clouds of which nothing is known, which finds the file's own mistakes."""
-    blocks = {e.block: Fields() for e in outline.entries.values()} | outline.blocks
+    blocks = {e.block: Fields() for e in expanded.entries.values()} | expanded.blocks
     snapshots = {
         block: Snapshot("0" * 32, "the cloud", Graph((), settings), offline=True)
         for block, settings in blocks.items()
     }
-    return make_plan(outline, snapshots)
+    return make_plan(expanded, snapshots)
 
 
-def settle(
-    outline: Outline, snapshots: Mapping[str, Snapshot], destroying: bool = False
-) -> tuple[Pass, Spread, Mapping[str, set[str]]]:
+def decide(
+    expanded: ExpandedStack, snapshots: Mapping[str, Snapshot], destroying: bool = False
+) -> tuple[Planner, Propagation, Mapping[str, set[str]]]:
     """Decide, and decide again until no replacement spreads any further."""
-    usage = {block: Usage(s, outline.providers.of(block)) for block, s in snapshots.items()}
-    facing = Facing(outline, snapshots, usage, Ownership(outline, snapshots, usage))
+    usage = {block: Usage(s, expanded.providers.of(block)) for block, s in snapshots.items()}
+    inputs = PlanInputs(expanded, snapshots, usage, Ownership(expanded, snapshots, usage))
     forced: defaultdict[str, set[str]] = defaultdict(set)
-    entries = [] if destroying else [e for e in outline.entries.values() if e.block in snapshots]
+    entries = [] if destroying else [e for e in expanded.entries.values() if e.block in snapshots]
     earlier, stable = None, False
     while True:
-        state = Pass(facing, forced, earlier)
+        state = Planner(inputs, forced, earlier)
         for entry in entries:
             state.decide(entry)
-        decide_leavers(state, destroying)
-        found = spread(state)
+        decide_removals(state, destroying)
+        found = propagate(state)
         new = {
             address: names - forced.get(address, set()) for address, names in found.forced.items()
         }
-        if not any(new.values()) and (stable or not state.inherits):
+        if not any(new.values()) and (stable or not state.carries_over):
             return state, found, forced
         earlier, stable = state, not any(new.values())
         for address, names in new.items():
             forced[address] |= names
 
 
-def _masked(outline: Outline, problem: Problem) -> Problem:
-    return replace(problem, message=outline.mask(problem.message))
+def _masked(expanded: ExpandedStack, problem: Problem) -> Problem:
+    return replace(problem, message=expanded.mask(problem.message))
 
 
-def _check(state: Pass) -> Iterator[Problem]:
+def _check(state: Planner) -> Iterator[Problem]:
     for decision in state.decisions.values():
         if decision.mark and decision.resolved:
             mistakes = _mistakes(decision, state.graphs[decision.block])
@@ -127,7 +127,7 @@ def _writes_mark(decision: Decision) -> bool:
     return decision.makes or bool(decision.changed.keys() & {MARK, "name", "description"})
 
 
-def _mistakes(decision: Decision, graph: Graph) -> list[tuple[Path, str]]:
+def _mistakes(decision: Decision, graph: Graph) -> list[tuple[KeyPath, str]]:
     """An ignored field is no longer among the managed ones, and must not be missed there."""
     kind, entry, live = decision.kind, decision.entry, decision.live
     mistakes = list(kind.check(decision.fields, graph))
@@ -140,10 +140,10 @@ def _mistakes(decision: Decision, graph: Graph) -> list[tuple[Path, str]]:
 
 
 def _narrow(
-    state: Pass, steps: list[Step], targets: Collection[str]
+    state: Planner, steps: list[Step], targets: Collection[str]
 ) -> tuple[set[str], list[Step]]:
-    decisions: list[Decision] = [*state.decisions.values(), *state.leaving]
-    known = {*(d.subject for d in decisions), *state.facing.outline.entries}
+    decisions: list[Decision] = [*state.decisions.values(), *state.removals]
+    known = {*(d.subject for d in decisions), *state.inputs.expanded.entries}
     subjects: set[str] = set()
     for target in targets:
         matches = {target} & known or {a for a in known if "*" in target and fnmatchcase(a, target)}

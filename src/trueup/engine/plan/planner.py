@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan import lookup
-from trueup.engine.plan.carry_over import Forecast, inherit
+from trueup.engine.plan.carry_over import Forecast, carry_over
 from trueup.engine.plan.compare import compare, overlaid, replaces
 from trueup.engine.plan.decision import Decision, Findings
 from trueup.engine.plan.links import Usage
@@ -25,52 +25,54 @@ GONE = "(gone)"
 
 
 @dataclass(frozen=True)
-class Facing:
+class PlanInputs:
     """All that a plan is made from."""
 
-    outline: Outline
+    expanded: ExpandedStack
     snapshots: Mapping[str, Snapshot]
     usage: Mapping[str, Usage]
     ownership: Ownership
 
 
-class Pass:
+class Planner:
     """`forced` names the fields that an `earlier` pass found to change with what they lead to."""
 
     def __init__(
-        self, facing: Facing, forced: Mapping[str, set[str]], earlier: "Pass | None" = None
+        self, inputs: PlanInputs, forced: Mapping[str, set[str]], earlier: "Planner | None" = None
     ) -> None:
-        self.facing = facing
+        self.inputs = inputs
         self.findings = Findings()
         self.decisions: dict[str, Decision] = {}
         """Those of the entries, by address."""
-        self.leaving: list[Decision] = []
+        self.removals: list[Decision] = []
         """Those of objects that have no entry."""
         self.by_object: dict[tuple[str, str, str], Decision] = {}
         """Those that write to, own or borrow a live object, by its block, kind and id."""
-        self.graphs = {block: s.graph.copy() for block, s in facing.snapshots.items()}
+        self.graphs = {block: s.graph.copy() for block, s in inputs.snapshots.items()}
         """Each cloud as it will be."""
-        known = (facing.outline, facing.snapshots, facing.ownership)
+        known = (inputs.expanded, inputs.snapshots, inputs.ownership)
         self.resolver = Resolver(*known, self.decisions, self.findings)
         self.matcher = Matcher(*known, self.findings, self.of)
-        self.inherits = False
+        self.carries_over = False
         """Something was taken over, which is right only with an earlier pass to go by."""
         self._forced = forced
         self._graphs_ahead = earlier.graphs if earlier else self.graphs
         self._decided_ahead = earlier._by_any_address() if earlier else {}
 
     def _by_any_address(self) -> dict[str, Decision]:
-        found = {d.address: d for d in self.leaving if not (d.twin or d.inline)} | self.decisions
-        for address, owned in self.facing.ownership.by_address.items():
+        found = {
+            d.address: d for d in self.removals if not (d.duplicate or d.inline)
+        } | self.decisions
+        for address, owned in self.inputs.ownership.by_address.items():
             if decision := self.of(owned.block, owned.live):
                 found[address] = decision
         return found
 
     def forecast(self, block: str) -> Forecast:
-        self.inherits, facing = True, self.facing
-        kinds, graph = facing.outline.providers.of(block).kinds, self._graphs_ahead[block]
-        snapshot = facing.snapshots[block]
-        return Forecast(block, snapshot, facing.ownership, kinds, graph, self._decided_ahead)
+        self.carries_over, inputs = True, self.inputs
+        kinds, graph = inputs.expanded.providers.of(block).kinds, self._graphs_ahead[block]
+        snapshot = inputs.snapshots[block]
+        return Forecast(block, snapshot, inputs.ownership, kinds, graph, self._decided_ahead)
 
     def of(self, block: str, live: Live) -> Decision | None:
         return self.by_object.get((block, live.kind, live.id))
@@ -84,7 +86,7 @@ class Pass:
     def decide(self, entry: Entry) -> None:
         if entry.inline and entry.inline.field not in self.decisions[entry.inline.owner].lists:
             return
-        kind = self.facing.outline.kind(entry)
+        kind = self.inputs.expanded.kind(entry)
         decision = Decision(entry.address, entry.block, kind, entry, inline=entry.inline)
         if entry.options.existing:
             self._find_existing(decision, entry)
@@ -93,7 +95,7 @@ class Pass:
         self.decisions[entry.address] = decision
 
     def _find_existing(self, decision: Decision, entry: Entry) -> None:
-        snapshot, sought = self.facing.snapshots[entry.block], entry.options.existing
+        snapshot, sought = self.inputs.snapshots[entry.block], entry.options.existing
         fields = self.resolver.fields(entry, None)
         if fields is None or entry.broken or snapshot.offline:
             return
@@ -127,17 +129,17 @@ class Pass:
             return
         graph = self.graphs[entry.block]
         decision.fields, decision.resolved = fields, True
-        remarks = decision.kind.remarks(fields, graph)
-        self.findings.notes += (entry.problem(text, *path) for path, text in remarks)
+        warnings = decision.kind.warnings(fields, graph)
+        self.findings.notes += (entry.problem(text, *path) for path, text in warnings)
         if decision.live:
             self._compare(decision, entry, decision.live, owned)
         else:
             self._create(decision, entry)
         if decision.makes:
             decision.unfinished |= bool(entry.options.ignore or decision.inherited)
-            certain = decision.kind.foresee(decision.fields, graph)
+            certain = decision.kind.known_before_create(decision.fields, graph)
             unsure = decision.following(set(), self.decisions)
-            decision.foreseen = {n: value for n, value in certain.items() if n not in unsure}
+            decision.known_early = {n: value for n, value in certain.items() if n not in unsure}
         self.claim(decision)
         graph.put(_as_it_will_be(decision))
 
@@ -167,7 +169,7 @@ class Pass:
         if not owned.kind.additive:
             return record
         record = record or Record(owned.mark.address, live.kind, live.id, place=live.place)
-        keys, own = dict(record.keys), self.facing.ownership.address_of
+        keys, own = dict(record.keys), self.inputs.ownership.address_of
         for name in owned.kind.additive:
             if name not in keys or record.intent:
                 held = owned.kind.fields[name].referred(live.fields.get(name))
@@ -176,21 +178,21 @@ class Pass:
         return replace(record, keys=keys)
 
     def copies_at(self, *addresses: str | None) -> list[str]:
-        copies = self.facing.ownership.copies
+        copies = self.inputs.ownership.copies
         return sorted(copy.live.id for a in addresses for copy in copies.get(a or "", ()))
 
     def _fields(self, entry: Entry, staying: Live | None) -> Fields | None:
         fields = self.resolver.fields(entry, staying)
         if fields is None or entry.broken:
             return None
-        return self.facing.outline.kind(entry).complete(fields, self.graphs[entry.block])
+        return self.inputs.expanded.kind(entry).normalize(fields, self.graphs[entry.block])
 
     def _mark(self, entry: Entry, owned: Owned | None, leftover: Record | None) -> Mark:
         """`protect` and `keep` stay as they are until the file says otherwise."""
         had, options = owned.mark if owned else leftover, entry.options
         return Mark(
-            self.facing.outline.name,
-            self.facing.snapshots[entry.block].home,
+            self.inputs.expanded.name,
+            self.inputs.snapshots[entry.block].home,
             entry.address,
             protect=bool(had and had.protect) if options.protect is None else options.protect,
             keep=bool(had and had.keep) if options.keep is None else options.keep,
@@ -201,7 +203,7 @@ class Pass:
         decision.action = "create"
         if record is None:
             return
-        if (taken := self.facing.ownership.taken.get(record.address)) and taken.mark:
+        if (taken := self.inputs.ownership.taken.get(record.address)) and taken.mark:
             self.findings.refuse(
                 decision,
                 f"its {kind.noun} {taken.id} now bears the mark of stack '{taken.mark.stack}'. "
@@ -211,7 +213,7 @@ class Pass:
             empty = ", and the new one will be empty" if kind.may_hold_data else ""
             decision.reasons.append(f"{record.id} is gone{empty}")
         if record.inherited:
-            inherit(decision, {}, self.forecast(entry.block))
+            carry_over(decision, {}, self.forecast(entry.block))
 
     def _compare(self, decision: Decision, entry: Entry, live: Live, owned: Owned | None) -> None:
         kind, graph, record = decision.kind, self.graphs[entry.block], decision.record
@@ -222,7 +224,7 @@ class Pass:
         if record and decision.unfinished:
             # What others have given it since must stay too.
             has = {n: live.fields[n] for n in record.inherited if live.fields.get(n)}
-            inherit(decision, has, self.forecast(entry.block))
+            carry_over(decision, has, self.forecast(entry.block))
         forced = self._forced.get(entry.address, set()) | set(record.detached if record else ())
         diff = compare(kind, decision.fields, live, record, graph, forced - {GONE})
         decision.changed, decision.reasons = diff.changed, decision.reasons + diff.reasons
@@ -307,7 +309,9 @@ class Pass:
         decision.action, decision.downtime = "replace", True
         decision.fields = self._fields(entry, None) or decision.fields
         forecast = self.forecast(entry.block)
-        inherit(decision, decision.kind.inherit(live, decision.fields, forecast.graph), forecast)
+        carry_over(
+            decision, decision.kind.carry_over(live, decision.fields, forecast.graph), forecast
+        )
         if _is_protected(entry, owned):
             cause = ", ".join(decision.changed) or "this change"
             message = (

@@ -4,42 +4,45 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
-from trueup.engine.observe.target import Site
+from trueup.engine.observe.target import ConnectedTarget
 from trueup.engine.parallel import in_parallel
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.plan import Plan
 from trueup.model.errors import Problem
-from trueup.provider.kind import Intended
+from trueup.provider.kind import PlannedChange
 
 
-def preflight(plan: Plan, sites: Mapping[str, Site]) -> list[Problem]:
+def preflight(plan: Plan, connections: Mapping[str, ConnectedTarget]) -> list[Problem]:
     subjects = {change.address for change in plan.changes}
-    every = [*plan.state.leaving, *plan.state.decisions.values()]
+    every = [*plan.state.removals, *plan.state.decisions.values()]
     acting = [d for d in every if d.action and d.subject in subjects]
     decisions = {d.address: d for d in acting}
-    intended: defaultdict[str, defaultdict[str, list[Intended]]] = defaultdict(
+    intended: defaultdict[str, defaultdict[str, list[PlannedChange]]] = defaultdict(
         lambda: defaultdict(list)
     )
     for decision in acting:
         intended[decision.block][decision.kind.name].append(_intended(decision))
     checks: list[Callable[[], Iterable[tuple[str, str]]]] = []
     for block, by_kind in intended.items():
-        site, graphs = sites[block], (plan.snapshots[block].graph, plan.state.graphs[block])
-        checks.append(partial(site.cloud.preflight, by_kind, *graphs))
+        connected, graphs = (
+            connections[block],
+            (plan.snapshots[block].graph, plan.state.graphs[block]),
+        )
+        checks.append(partial(connected.cloud.preflight, by_kind, *graphs))
         for name, changes in by_kind.items():
             checks.append(
-                partial(site.provider.kinds[name].preflight, site.cloud, changes, *graphs)
+                partial(connected.provider.kinds[name].preflight, connected.cloud, changes, *graphs)
             )
     return [
-        decisions[address].problem(plan.outline.mask(reason))
+        decisions[address].problem(plan.expanded.mask(reason))
         for refusals in in_parallel(lambda check: list(check()), checks)
         for address, reason in refusals
     ]
 
 
-def _intended(decision: Decision) -> Intended:
+def _intended(decision: Decision) -> PlannedChange:
     fields = decision.fields if decision.manages else None
     changed = frozenset(decision.changed)
-    return Intended(
+    return PlannedChange(
         decision.address, decision.live, fields, changed, decision.removes, decision.makes
     )

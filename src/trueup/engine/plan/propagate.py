@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from trueup.engine.plan import links
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.links import Holders, Link
-from trueup.engine.plan.planner import GONE, Pass
+from trueup.engine.plan.planner import GONE, Planner
 from trueup.model.graph import Live
-from trueup.provider.kind import Hold, Kind
+from trueup.provider.kind import Exclusive, Kind
 
 
-class Release(NamedTuple):
+class MustRelease(NamedTuple):
     """`holder` must let go, by a change to `field` or by being deleted, before `waiter` can act."""
 
     holder: Decision
@@ -22,18 +22,18 @@ class Release(NamedTuple):
 
 
 @dataclass
-class Spread:
+class Propagation:
     forced: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """Fields that must change too. If there are new ones, the pass is run again."""
-    downs: list[Release] = field(default_factory=list)
+    downs: list[MustRelease] = field(default_factory=list)
     """Before a delete."""
-    handovers: list[Release] = field(default_factory=list)
+    handovers: list[MustRelease] = field(default_factory=list)
     """Before a create or an update."""
 
 
-def spread(state: Pass) -> Spread:
-    found = Spread()
-    for decision in [*state.decisions.values(), *state.leaving]:
+def propagate(state: Planner) -> Propagation:
+    found = Propagation()
+    for decision in [*state.decisions.values(), *state.removals]:
         if decision.live and decision.action:
             _check_users(state, decision, decision.live, found)
     _check_holds(state, found)
@@ -45,27 +45,27 @@ def spread(state: Pass) -> Spread:
     return found
 
 
-def name_of(state: Pass, block: str, live: Live) -> str:
+def name_of(state: Planner, block: str, live: Live) -> str:
     """An object, for someone who has to go and look for it."""
     decision = state.of(block, live)
     if decision and not decision.inline and (decision.manages or decision.action):
         return f"{decision.address}{', which is kept' if decision.action == 'forget' else ''}"
-    kind: Kind[Any] = state.facing.outline.providers.kind(block, live.kind)
-    others = state.facing.snapshots[block].other_owners(live, state.facing.outline.name)
+    kind: Kind[Any] = state.inputs.expanded.providers.kind(block, live.kind)
+    others = state.inputs.snapshots[block].other_owners(live, state.inputs.expanded.name)
     if others:
         return f"{others[0].address} of stack '{others[0].stack}'"
     if kind.owner:
         owner_kind, owner_id = kind.owner.references[0][1], live.fields.get(kind.owner.name)
-        if owner := state.facing.snapshots[block].get(owner_kind, owner_id):
+        if owner := state.inputs.snapshots[block].get(owner_kind, owner_id):
             return f"a {kind.noun} of {name_of(state, block, owner)}"
     named = f" '{name}'" if (name := live.fields.get(kind.named_by)) else ""
     whose = f", of stack '{live.mark.stack}'" if live.mark else ""
     return f"the {kind.noun}{named} ({live.id}{whose})"
 
 
-def _check_users(state: Pass, decision: Decision, live: Live, found: Spread) -> None:
+def _check_users(state: Planner, decision: Decision, live: Live, found: Propagation) -> None:
     block = decision.block
-    for user, link in state.facing.usage[block].users(live):
+    for user, link in state.inputs.usage[block].users(live):
         holder = state.of(block, user)
         if user.blocked and not link.soft:
             message = f"{name_of(state, block, user)} uses it, and {user.blocked}"
@@ -73,13 +73,13 @@ def _check_users(state: Pass, decision: Decision, live: Live, found: Spread) -> 
         elif holder is decision or not (decision.removes or link.of in decision.withdraws):
             continue
         elif holder and holder.lets_go(link.field, live.id):
-            found.downs.append(Release(holder, link.field, decision, link.soft))
+            found.downs.append(MustRelease(holder, link.field, decision, link.soft))
         elif holder and not link.soft and _finds_another(state, holder, link):
             found.forced[holder.address].add(link.field)
         elif not link.soft:
             state.findings.refuse(decision, _in_use(state, decision, user, link))
-    for kind, id in decision.kind.consumes(live) if decision.removes else ():
-        if (taken := state.facing.snapshots[block].get(kind, id)) is None:
+    for kind, id in decision.kind.deleted_with(live) if decision.removes else ():
+        if (taken := state.inputs.snapshots[block].get(kind, id)) is None:
             continue
         other = state.of(block, taken)
         if other and other.manages and not other.removes:
@@ -90,15 +90,15 @@ def _check_users(state: Pass, decision: Decision, live: Live, found: Spread) -> 
             state.findings.refuse(decision, message)
 
 
-def _finds_another(state: Pass, holder: Decision, link: Link) -> bool:
+def _finds_another(state: Planner, holder: Decision, link: Link) -> bool:
     """Whether the stack as it will be has something else for the need that this link meets."""
     if not (link.needed and holder.manages):
         return False
-    needs = holder.kind.needs(holder.fields, state.graphs[holder.block])
+    needs = holder.kind.dependencies(holder.fields, state.graphs[holder.block])
     return any(need.field == link.field and need.node.kind == link.target[0] for need in needs)
 
 
-def _in_use(state: Pass, decision: Decision, user: Live, link: Link) -> str:
+def _in_use(state: Planner, decision: Decision, user: Live, link: Link) -> str:
     done = {"replace": "replaced", "delete": "deleted"}.get(decision.action or "", "changed")
     what = f"its {decision.kind.noun}" if decision.inline else "it" if decision.removes else link.of
     holder = state.of(decision.block, user)
@@ -106,13 +106,13 @@ def _in_use(state: Pass, decision: Decision, user: Live, link: Link) -> str:
     return f"{what} cannot be {done}: {name_of(state, decision.block, user)} uses it.{advice}"
 
 
-def _check_holds(state: Pass, found: Spread) -> None:
+def _check_holds(state: Planner, found: Propagation) -> None:
     wanted: defaultdict[str, Holders[Decision]] = defaultdict(Holders)
     for decision in state.decisions.values():
         if not decision.resolved:
             continue
         block = decision.block
-        for hold in links.holds(decision.kind, decision.fields, state.graphs[block]):
+        for hold in links.exclusives(decision.kind, decision.fields, state.graphs[block]):
             rivals = [
                 (h, other) for h, other in wanted[block].against(hold) if other is not decision
             ]
@@ -129,22 +129,22 @@ def _check_holds(state: Pass, found: Spread) -> None:
                 _hand_over(state, decision, hold, found)
 
 
-def _gives_up(state: Pass, holder: Decision, hold: Hold) -> bool:
+def _gives_up(state: Planner, holder: Decision, hold: Exclusive) -> bool:
     graph = state.graphs[holder.block]
     if holder.removes or hold.field not in holder.kind.additive:
         return holder.removes or hold.field in holder.changed
     staying = {hold.field: graph.field(holder.kind.name, holder.id, hold.field)}
-    return all(each.scope != hold.scope for each in holder.kind.holds(staying, graph))
+    return all(each.scope != hold.scope for each in holder.kind.exclusives(staying, graph))
 
 
-def _hand_over(state: Pass, decision: Decision, hold: Hold, found: Spread) -> None:
+def _hand_over(state: Planner, decision: Decision, hold: Exclusive, found: Propagation) -> None:
     block = decision.block
-    for theirs, live in state.facing.usage[block].holders.against(hold):
+    for theirs, live in state.inputs.usage[block].holders.against(hold):
         holder = state.of(block, live)
         if holder is decision:
             continue
         if holder and _gives_up(state, holder, theirs):
-            found.handovers.append(Release(holder, theirs.field, decision))
+            found.handovers.append(MustRelease(holder, theirs.field, decision))
         else:
             overlap = "is taken by" if theirs.what == hold.what else f"overlaps {theirs.what} of"
             message = f"{hold.what} {overlap} {name_of(state, block, live)}"

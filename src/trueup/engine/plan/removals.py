@@ -3,7 +3,7 @@
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.ownership import Owned
 from trueup.engine.plan.parts import decide_parts
-from trueup.engine.plan.planner import Pass, unproven
+from trueup.engine.plan.planner import Planner, unproven
 from trueup.model.entry import Entry
 from trueup.model.errors import Problem
 from trueup.model.graph import Live
@@ -11,22 +11,22 @@ from trueup.model.mark import is_instance_id
 from trueup.provider.diff import MARK
 
 
-def decide_leavers(state: Pass, destroying: bool) -> None:
-    ownership, entries = state.facing.ownership, state.facing.outline.entries
+def decide_removals(state: Planner, destroying: bool) -> None:
+    ownership, entries = state.inputs.ownership, state.inputs.expanded.entries
     former = {e.former_address: e for e in entries.values() if e.options.was}
     for address, owned in sorted(ownership.by_address.items()):
         if not state.of(owned.block, owned.live):
             entry = entries.get(address) or former.get(address)
             _let_go(state, owned, entry if destroying else None)
-    for owned in ownership.twins:
-        _let_go_of_twin(state, owned)
+    for owned in ownership.duplicates:
+        _let_go_of_duplicate(state, owned)
     decide_parts(state)
     _note_copies(state)
     _refuse_unproven(state)
     _label_mass_delete(state, destroying)
 
 
-def _let_go(state: Pass, owned: Owned, entry: Entry | None) -> None:
+def _let_go(state: Planner, owned: Owned, entry: Entry | None) -> None:
     """When a stack is destroyed, its file can add to a mark's caution but not take from it."""
     kind, live, mark = owned.kind, owned.live, owned.mark
     decision = Decision(mark.address, owned.block, kind, entry, live, owned.record)
@@ -48,10 +48,10 @@ def _let_go(state: Pass, owned: Owned, entry: Entry | None) -> None:
     _add(state, decision, live)
 
 
-def _let_go_of_twin(state: Pass, owned: Owned) -> None:
+def _let_go_of_duplicate(state: Planner, owned: Owned) -> None:
     live, mark = owned.live, owned.mark
-    decision = Decision(mark.address, owned.block, owned.kind, live=live, twin=True)
-    original = state.facing.ownership.by_address[mark.address].live
+    decision = Decision(mark.address, owned.block, owned.kind, live=live, duplicate=True)
+    original = state.inputs.ownership.by_address[mark.address].live
     decision.reasons.append(f"{_called(live)} is a duplicate of {_called(original)}")
     if (mark.keep or mark.protect) and owned.kind.has_data(live):
         _forget(decision, owned)
@@ -69,14 +69,14 @@ def _delete(decision: Decision, owned: Owned) -> None:
     decision.action = "delete"
     decision.data_loss = owned.kind.has_data(owned.live) or not owned.accounted
     if not owned.accounted:
-        which = "it" if decision.twin else _called(owned.live)
+        which = "it" if decision.duplicate else _called(owned.live)
         decision.reasons.append(f"no request of this stack is known to have made {which}")
 
 
-def _add(state: Pass, decision: Decision, live: Live) -> None:
+def _add(state: Planner, decision: Decision, live: Live) -> None:
     if live.blocked:
         state.findings.refuse(decision, f"it cannot be changed now: {live.blocked}")
-    state.leaving.append(decision)
+    state.removals.append(decision)
     state.claim(decision)
 
 
@@ -84,8 +84,8 @@ def _called(live: Live) -> str:
     return f"'{live.name}' ({live.id})" if live.name else live.id
 
 
-def _note_copies(state: Pass) -> None:
-    for address, copies in sorted(state.facing.ownership.copies.items()):
+def _note_copies(state: Planner) -> None:
+    for address, copies in sorted(state.inputs.ownership.copies.items()):
         for copy in (copy for copy in copies if not state.of(copy.block, copy.live)):
             message = (
                 f"the {copy.kind.noun} {_called(copy.live)} bears a copy of this address's mark, "
@@ -94,29 +94,29 @@ def _note_copies(state: Pass) -> None:
             state.findings.notes.append(Problem(message, None, address))
 
 
-def _refuse_unproven(state: Pass) -> None:
+def _refuse_unproven(state: Planner) -> None:
     """Nor may one of its parts be written."""
-    owners = state.facing.ownership.by_address.values()
+    owners = state.inputs.ownership.by_address.values()
     doubted = (state.of(owned.block, owned.live) for owned in owners if not owned.proven)
     by_address = {d.address: d for d in doubted if d and d.action != "forget" and not d.confirmed}
     if not by_address:
         return
-    for decision in [*state.decisions.values(), *state.leaving]:
+    for decision in [*state.decisions.values(), *state.removals]:
         owner = by_address.get(decision.subject)
-        if owner and owner.live and decision.action and not decision.twin:
+        if owner and owner.live and decision.action and not decision.duplicate:
             message = f"it cannot be changed: it has lost its mark, and {unproven(owner.live)}"
             state.findings.refuse(owner, message)
 
 
-def _label_mass_delete(state: Pass, destroying: bool) -> None:
+def _label_mass_delete(state: Planner, destroying: bool) -> None:
     """A file that deletes this much is more often the wrong file than the right one."""
-    size = len(state.facing.ownership.by_address)
-    leaving = [d for d in state.leaving if not (d.inline or d.twin)]
-    deleted = [d for d in leaving if d.action == "delete"]
+    size = len(state.inputs.ownership.by_address)
+    removals = [d for d in state.removals if not (d.inline or d.duplicate)]
+    deleted = [d for d in removals if d.action == "delete"]
     most = len(deleted) > size / 2
-    if destroying or is_instance_id(state.facing.outline.name):
+    if destroying or is_instance_id(state.inputs.expanded.name):
         reason = "with over half of the stack" if most and size >= 10 else None
-    elif len(leaving) == size and not any(d.address in state.decisions for d in leaving):
+    elif len(removals) == size and not any(d.address in state.decisions for d in removals):
         reason = "with all of the stack"
     else:
         reason = "with over half of the stack" if most and len(deleted) >= 4 else None

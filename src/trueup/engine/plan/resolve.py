@@ -5,14 +5,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan import lookup
 from trueup.engine.plan.decision import Decision, Findings
 from trueup.engine.plan.ownership import Ownership
 from trueup.model import facts
 from trueup.model.entry import Entry, address_of
-from trueup.model.errors import Path, did_you_mean
+from trueup.model.errors import KeyPath, did_you_mean
 from trueup.model.fields import Copied, Field, Parts, Place, Sensitive
 from trueup.model.graph import Live
 from trueup.model.resource import Fields
@@ -44,26 +44,26 @@ class Resolver:
 
     def __init__(
         self,
-        outline: Outline,
+        expanded: ExpandedStack,
         snapshots: Mapping[str, Snapshot],
         ownership: Ownership,
         decisions: Mapping[str, Decision],
         findings: Findings,
     ) -> None:
-        self._outline = outline
+        self._outline = expanded
         self._snapshots = snapshots
         self._ownership = ownership
         self._decisions = decisions
         self._findings = findings
-        self._renamed = {e.former_address: a for a, e in outline.entries.items() if e.options.was}
-        self.outside: list[tuple[Entry, Path, Live]] = []
+        self._renamed = {e.former_address: a for a, e in expanded.entries.items() if e.options.was}
+        self.outside: list[tuple[Entry, KeyPath, Live]] = []
         """Each object that was found by its name or id, and where it was asked for."""
 
     def fact(self, dotted: str) -> Any:
         address, words = facts.split(dotted, self._outline.entries)
         decision = self._decisions.get(address)
-        if decision and words and words[0] in decision.foreseen:
-            return facts.descend(decision.foreseen, words)
+        if decision and words and words[0] in decision.known_early:
+            return facts.descend(decision.known_early, words)
         if not (decision and decision.live and words) or decision.makes:
             return facts.UNKNOWN
         if words[0] in decision.stale or words[0] not in decision.kind.fact_names:
@@ -106,9 +106,9 @@ class Resolver:
             self._outline.named(entry.fields[field.name]),
             self._snapshots[entry.block].graph,
         )
-        return not facts.pending(value) and kind.settled(field.name, value, live, graph)
+        return not facts.pending(value) and kind.still_matches(field.name, value, live, graph)
 
-    def _id(self, entry: Entry, fields: Fields, reference: Any, target: str, path: Path) -> Any:
+    def _id(self, entry: Entry, fields: Fields, reference: Any, target: str, path: KeyPath) -> Any:
         if facts.pending(reference):
             return reference
         snapshot = self._snapshots[entry.block]
@@ -121,7 +121,7 @@ class Resolver:
             live = lookup.referred(snapshot, kind, reference, self.place(entry, fields), keys)
         except LookupError as error:
             unlisted = isinstance(error, lookup.NoMatchError) and isinstance(reference, str)
-            if not (unlisted and kind.literal(reference)):
+            if not (unlisted and kind.accepts_unlisted_id(reference)):
                 self._findings.problems.append(entry.problem(error.args[0], *path))
             return reference
         self.outside.append((entry, path, live))
@@ -136,7 +136,7 @@ class Resolver:
         if owned and not owned.mark.keep:
             raise LookupError(f"{address} has left the stack, so this plan deletes it")
 
-    def _unchecked(self, entry: Entry, kind: Kind[Any], reference: Any, path: Path) -> str:
+    def _unchecked(self, entry: Entry, kind: Kind[Any], reference: Any, path: KeyPath) -> str:
         keys = self._outline.keys[entry.block, kind.name]
         if (
             isinstance(reference, str)

@@ -24,7 +24,7 @@ TIMEOUT = Timeout(connect=10, read=120)
 Query = Mapping[str, Any]
 
 
-class Api:
+class KubernetesApi:
     """Threads may share it. Reads and dry runs are repeated. The engine decides about writes."""
 
     def __init__(self, settings: Fields, access: Access) -> None:

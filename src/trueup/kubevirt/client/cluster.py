@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from trueup.kubevirt import preflight
-from trueup.kubevirt.client.api import Api, Query
+from trueup.kubevirt.client.api import KubernetesApi, Query
 from trueup.kubevirt.client.discovery import Discovery
 from trueup.kubevirt.client.errors import ConflictError, DeniedError, NotFoundError
 from trueup.kubevirt.client.records import SecretRecords
@@ -19,8 +19,8 @@ from trueup.kubevirt.objects.types import NAMESPACE, SUPPLIERS, ApiType, Locatio
 from trueup.model.errors import ForbiddenError, PermanentError, TemporaryError
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields
-from trueup.provider.connection import Access, Demand
-from trueup.provider.kind import Intended
+from trueup.provider.connection import Access, ListScope
+from trueup.provider.kind import PlannedChange
 
 if TYPE_CHECKING:
     from trueup.kubevirt.kinds.base import ObjectKind
@@ -33,14 +33,14 @@ B = TypeVar("B")
 
 class Cluster:
     def __init__(self, settings: Fields, access: Access, kinds: Mapping[str, "ObjectKind"]) -> None:
-        self.api = Api(settings, access)
+        self.api = KubernetesApi(settings, access)
         self.kinds, self.writing = kinds, access.writing
         self.home: str = settings.get("namespace") or self.api.login.namespace
         self.id = f"{self.api.login.url} {self.home}"
         self.label = f"{self.api.name} (namespace {self.home})"
         self.records = SecretRecords(self.api, self.home)
         self.defaults: dict[str, Any] = {"namespace": self.home, "cluster": self.api.login.url}
-        self.demand = Demand("")
+        self.scope = ListScope("")
         self.namespaces = [self.home]
         """Those that the stack names or owns."""
         self.listed: set[str] = set()
@@ -52,21 +52,21 @@ class Cluster:
         self._discovery: Discovery | None = None
         self._lock = threading.Lock()
 
-    def survey(self, demand: Demand) -> None:
-        self.demand, self.listed = demand, set()
-        described = [fields for entries in demand.described.values() for fields in entries]
+    def set_scope(self, scope: ListScope) -> None:
+        self.scope, self.listed = scope, set()
+        described = [fields for entries in scope.described.values() for fields in entries]
         named = {fields.get("namespace") or self.home for fields in described}
-        named |= set() if described or demand.recorded else {self.home}  # as in an export
+        named |= set() if described or scope.recorded else {self.home}  # as in an export
         made = {
             fields.get("name")
-            for fields in demand.described.get("manifests", ())
+            for fields in scope.described.get("manifests", ())
             if at(fields, "definition.kind") == NAMESPACE.kind
         }
         self.in_parallel(self._check_namespace, sorted(named - made))
         owned: list[str] = []
         with suppress(DeniedError):  # then the user cannot have made one either
             owned = [raw["metadata"]["name"] for raw in self.list(NAMESPACE, [], self.own_only)]
-        self.namespaces = sorted({self.home, *named, *demand.places, *owned})
+        self.namespaces = sorted({self.home, *named, *scope.places, *owned})
 
     def _check_namespace(self, name: str) -> None:
         """A list in a namespace that does not exist is empty, and no error."""
@@ -79,11 +79,11 @@ class Cluster:
                 f"{self.api.name} has no namespace '{name}'. Create it, or add it to `manifests`."
             ) from None
 
-    def reaches(self, live: Live) -> bool:
+    def in_scope(self, live: Live) -> bool:
         return live.place is None or live.place in self.namespaces
 
     def preflight(
-        self, changes: Mapping[str, Sequence[Intended]], before: Graph, after: Graph
+        self, changes: Mapping[str, Sequence[PlannedChange]], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         return preflight.refusals(self, changes, after)
 
@@ -109,7 +109,7 @@ class Cluster:
 
     @property
     def own_only(self) -> Query:
-        return {"labelSelector": f"{STACK_LABEL}={stack_label(self.demand.stack, self.home)}"}
+        return {"labelSelector": f"{STACK_LABEL}={stack_label(self.scope.stack, self.home)}"}
 
     def list(
         self, type: ApiType, namespaces: Sequence[str | None], query: Query | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from trueup.kubevirt.client.api import Api
+from trueup.kubevirt.client.api import KubernetesApi
 from trueup.kubevirt.objects.types import ApiType
 from trueup.model.errors import PermanentError, TemporaryError, did_you_mean
 from trueup.model.graph import Raw
@@ -17,7 +17,7 @@ _WRITABLE = {"list", "patch", "delete"}
 class Discovery:
     """Two requests, however many groups there are."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: KubernetesApi) -> None:
         self._name = api.name
         self._unavailable: set[str] = set()
         answers = [api.get(root, accept=_AGGREGATED) for root in ("/api", "/apis")]

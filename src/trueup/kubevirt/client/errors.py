@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from trueup.model.errors import ForbiddenError, PermanentError, TemporaryError, TrueupError
 
-_PASSING = frozenset({408, 429, 500, 502, 503, 504})
+_RETRYABLE = frozenset({408, 429, 500, 502, 503, 504})
 # An apply with an unknown field, or a value of the wrong type, is answered with a 500.
 _MALFORMED = "failed to create typed patch object"
 
@@ -41,7 +41,7 @@ def message_in(content: bytes) -> str:
 
 
 def error_for(status: int, message: str, headers: Mapping[str, str]) -> TrueupError:
-    if status in _PASSING and _MALFORMED not in message:
+    if status in _RETRYABLE and _MALFORMED not in message:
         after = headers.get("Retry-After", "")
         delay = float(after) if after.isdecimal() else None
         return TemporaryError(message, delay, unanswered=status in (502, 504))

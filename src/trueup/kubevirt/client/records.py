@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from trueup.kubevirt.client.api import Api
+from trueup.kubevirt.client.api import KubernetesApi
 from trueup.kubevirt.client.errors import ConflictError, DeniedError, NotFoundError, RejectedError
 from trueup.kubevirt.objects.marks import RECORD_LABEL, is_deleting
 from trueup.kubevirt.objects.paths import at
@@ -21,7 +21,7 @@ _LARGEST = 1_000_000
 
 
 class SecretRecords:
-    def __init__(self, api: Api, home: str) -> None:
+    def __init__(self, api: KubernetesApi, home: str) -> None:
         self._api, self._home = api, home
 
     def read(self) -> Mapping[str, StoredRecord]:
@@ -48,7 +48,7 @@ class SecretRecords:
 class _SecretLock:
     """A stack may make and delete its own home. While there is none, nothing is stored."""
 
-    def __init__(self, api: Api, home: str, stack: str, holder: str) -> None:
+    def __init__(self, api: KubernetesApi, home: str, stack: str, holder: str) -> None:
         self._api, self._home, self._stack, self._holder = api, home, stack, holder
         self._name = _name(record_key(stack))
         self._content = ""

@@ -7,7 +7,7 @@ from contextlib import suppress
 from urllib3 import BaseHTTPResponse
 from urllib3.exceptions import HTTPError
 
-from trueup.kubevirt.client.api import Api
+from trueup.kubevirt.client.api import KubernetesApi
 from trueup.kubevirt.client.errors import ExpiredError, error_for
 from trueup.kubevirt.objects.types import ApiType
 from trueup.model.errors import TemporaryError, TrueupError
@@ -21,7 +21,7 @@ REFUSALS_BORNE = 10
 
 
 class Watch:
-    def __init__(self, api: Api, type: ApiType, namespace: str | None) -> None:
+    def __init__(self, api: KubernetesApi, type: ApiType, namespace: str | None) -> None:
         self._api, self._type, self._path = api, type, type.url(namespace)
         self._objects: dict[str, Raw] = {}
         self.deleted: set[str] = set()

@@ -67,7 +67,7 @@ class VirtualMachineInstances(GuestKind):
             return super().list(cloud)
         except ForbiddenError as error:
             # Without them, every machine would seem to be stopped.
-            if "virtual_machines" in cloud.demand.kinds:
+            if "virtual_machines" in cloud.scope.kinds:
                 raise PermanentError(str(error)) from None
             raise
 

@@ -147,7 +147,7 @@ class VirtualMachines(GuestKind):
 
     # From an object to fields
 
-    def found(self, lists: Lists) -> Iterable[Raw]:
+    def extract(self, lists: Lists) -> Iterable[Raw]:
         owned: defaultdict[tuple[str, str], list[Raw]] = defaultdict(list)
         for kind in self.joins:
             for raw in lists[kind]:

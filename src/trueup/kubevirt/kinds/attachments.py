@@ -59,7 +59,7 @@ class NetworkAttachments(ObjectKind):
         if raw and self.short(body) and self.short(raw) == self.short(body):
             put(body, "spec.config", at(raw, "spec.config"))
 
-    def literal(self, reference: str) -> bool:
+    def accepts_unlisted_id(self, reference: str) -> bool:
         return reference == POD or "/" in reference
 
     def list(self, cloud: "Cluster") -> Sequence[Raw]:
@@ -67,7 +67,7 @@ class NetworkAttachments(ObjectKind):
         try:
             return super().list(cloud)
         except ForbiddenError:
-            named = cloud.demand.names.get(self.name, ())
-            if self.name in cloud.demand.described or not all(map(self.literal, named)):
+            named = cloud.scope.names.get(self.name, ())
+            if self.name in cloud.scope.described or not all(map(self.accepts_unlisted_id, named)):
                 raise
             return []

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from trueup.kubevirt.client.errors import ConflictError
-from trueup.kubevirt.kinds.codec import Shape
+from trueup.kubevirt.kinds.codec import ObjectCodec
 from trueup.kubevirt.objects import marks, ownership
 from trueup.kubevirt.objects.comparison import digests
 from trueup.kubevirt.objects.paths import at, copied, leaves, put
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster
 
 
-class ObjectKind(Shape):
+class ObjectKind(ObjectCodec):
     has_dependents: ClassVar[bool] = False
     """Its delete is done only once the objects that it owns are gone too."""
     digested: ClassVar[bool] = True

@@ -23,7 +23,7 @@ from trueup.model.errors import InputError
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields
 from trueup.provider.diff import Diff
-from trueup.provider.kind import Hold, Kind, Mistakes, Need
+from trueup.provider.kind import Dependency, Exclusive, Kind, Mistakes
 
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster  # noqa: F401 (used in a string)
@@ -32,7 +32,7 @@ _NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9]
 _METADATA = {"labels": ("metadata.labels",), "annotations": ("metadata.annotations",)}
 
 
-class Shape(Kind["Cluster"]):
+class ObjectCodec(Kind["Cluster"]):
     types: ClassVar[tuple[ApiType, ...]] = ()
     places: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """The dotted paths that each short field sets, beyond the labels and annotations."""
@@ -90,7 +90,7 @@ class Shape(Kind["Cluster"]):
             fields["unmanaged"] = list(entry.options.ignore)
         return [replace(entry, fields=fields)]
 
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
+    def normalize(self, fields: Fields, graph: Graph) -> Fields:
         if self.type_for(fields).namespaced:
             return {"namespace": graph.defaults.get("namespace", "default")} | fields
         return {name: value for name, value in fields.items() if name != "namespace"}
@@ -133,7 +133,7 @@ class Shape(Kind["Cluster"]):
             if written is not None and not facts.pending(written):
                 yield from _size_mistakes(path, str(written))
 
-    def remarks(self, fields: Fields, graph: Graph) -> Mistakes:
+    def warnings(self, fields: Fields, graph: Graph) -> Mistakes:
         clashes: list[Clash] = []
         if "definition" in fields:
             self.body(fields, graph, clashes)
@@ -144,7 +144,7 @@ class Shape(Kind["Cluster"]):
             )
             yield ("definition", *path), f"definition: {told}"
 
-    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
+    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
         # Kubernetes lets anything be deleted while in use, so the preflight looks after that.
         own = self.identity_in(fields).find(graph)
         body = (
@@ -153,13 +153,13 @@ class Shape(Kind["Cluster"]):
         home = Identity(NAMESPACE.key, None, fields.get("namespace") or "")
         for field, identity in [("namespace", home), *self.uses(body)]:
             if node := identity.find(graph):
-                yield Need(field, node, soft=True)
+                yield Dependency(field, node, soft=True)
 
-    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         identity = self.identity_in(fields)
-        return [Hold("name", identity, f"the name '{identity.name}'")]
+        return [Exclusive("name", identity, f"the name '{identity.name}'")]
 
-    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
         return {}
 
     def identity_in(self, fields: Fields) -> Identity:

@@ -19,13 +19,13 @@ from trueup.kubevirt.objects.types import (
     key_of,
 )
 from trueup.model import facts
-from trueup.model.errors import ForbiddenError, Path, TemporaryError
+from trueup.model.errors import ForbiddenError, KeyPath, TemporaryError
 from trueup.model.fields import Derived, Document, Local
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields
 from trueup.model.validation import dotted
-from trueup.provider.connection import Demand
-from trueup.provider.kind import Mistakes, Need, Waiting, Write
+from trueup.provider.connection import ListScope
+from trueup.provider.kind import Dependency, Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster
@@ -95,7 +95,7 @@ class Manifests(ObjectKind):
         version = fields.get("api_version") or defined.get("apiVersion")
         return {"apiVersion": str(version or ""), "kind": str(defined.get("kind") or "")}
 
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
+    def normalize(self, fields: Fields, graph: Graph) -> Fields:
         head = self.head(fields)
         fields = fields | {"title": f"{head['kind']}/{fields.get('name')}"}
         crd = crd_of(head, graph)
@@ -143,9 +143,12 @@ class Manifests(ObjectKind):
         if type[0] == _RBAC and isinstance(kind, str) and isinstance(name, str):
             yield "definition", Identity((_RBAC, kind), namespace if kind == "Role" else None, name)
 
-    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
+    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
         crd = crd_of(self.head(fields), graph)
-        return [*super().needs(fields, graph), *([Need("name", crd, soft=True)] if crd else [])]
+        return [
+            *super().dependencies(fields, graph),
+            *([Dependency("name", crd, soft=True)] if crd else []),
+        ]
 
     # I/O
 
@@ -161,11 +164,11 @@ class Manifests(ObjectKind):
 
         The latter takes a request for each type, which a ledger without manifests spares.
         """
-        demand = cloud.demand
-        if self.name not in demand.kinds and demand.places:
+        scope = cloud.scope
+        if self.name not in scope.kinds and scope.places:
             return []
         discovery = cloud.discovery()
-        heads = [self.head(fields) for fields in demand.described.get(self.name, ())]
+        heads = [self.head(fields) for fields in scope.described.get(self.name, ())]
         served = (discovery.find(*key_of(head), head["apiVersion"]) for head in heads)
         named = {each.key: each for each in served if each}
 
@@ -181,19 +184,19 @@ class Manifests(ObjectKind):
         types = {each.key: each for each in discovery.preferred if each.key not in KIND_OF}
         types |= {key: each for key, each in named.items() if key in types}
         views = [raw for found in cloud.in_parallel(listed, types.values()) for raw in found]
-        return [cloud.located(types[key_of(raw)], raw) for raw in self._distinct(views, demand)]
+        return [cloud.located(types[key_of(raw)], raw) for raw in self._distinct(views, scope)]
 
-    def _distinct(self, views: Sequence[Raw], demand: Demand) -> Iterable[Raw]:
+    def _distinct(self, views: Sequence[Raw], scope: ListScope) -> Iterable[Raw]:
         """One object can be served as two types: in OpenShift, a Namespace is also a Project.
 
         The second view would count as a twin, and deleting that would delete the object.
         """
-        entries = demand.described.get(self.name, ())
+        entries = scope.described.get(self.name, ())
         described = {(key_of(self.head(fields)), fields.get("name")) for fields in entries}
 
         def aptness(raw: Raw) -> tuple[bool, ...]:
             is_described = (key_of(raw), raw["metadata"]["name"]) in described
-            return is_described, self.id_of(raw) in demand.recorded, _is_built_in(raw)
+            return is_described, self.id_of(raw) in scope.recorded, _is_built_in(raw)
 
         return {raw["metadata"]["uid"]: raw for raw in sorted(views, key=aptness)}.values()
 
@@ -212,7 +215,7 @@ class Manifests(ObjectKind):
         return (yield from self.until(raw, pending)) if key_of(raw) == CRD.key else raw
 
 
-def _blank_restrictions(kind: str, value: Any, path: Path = ()) -> Iterator[Path]:
+def _blank_restrictions(kind: str, value: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
     if value is None and path and path[-1] in _RESTRICTIONS.get(kind, ()):
         yield path
     elif value is None and path and kind == "NetworkPolicy" and isinstance(path[-1], int):

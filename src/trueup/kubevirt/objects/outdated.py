@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from trueup.kubevirt.objects.types import ApiType, group_of
-from trueup.model.errors import Path
+from trueup.model.errors import KeyPath
 
 _FIELDS = {
     ("spec", "running"): "write `power: on`, `power: off`, or `runStrategy`",
@@ -32,7 +32,9 @@ def version_mistake(api_version: str, current: ApiType) -> str | None:
     return None
 
 
-def outdated_fields(value: Any, path: Path = (), holder: str = "") -> Iterator[tuple[Path, str]]:
+def outdated_fields(
+    value: Any, path: KeyPath = (), holder: str = ""
+) -> Iterator[tuple[KeyPath, str]]:
     if isinstance(value, list):
         for index, item in enumerate(value):
             yield from outdated_fields(item, (*path, index), holder)

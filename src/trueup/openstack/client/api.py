@@ -22,7 +22,7 @@ MICROVERSIONS = {"compute": "compute 2.79", "block-storage": "volume 3.42"}
 _SECRET_KEYS = ("password", "user_data")
 
 
-class Api:
+class OpenStackApi:
     """Logs in at once. Threads may share it.
 
     A call raises PermanentError or TemporaryError. It repeats a request by itself only where that
@@ -188,7 +188,7 @@ def _answer(service: str, response: requests.Response, sent: Any) -> Any:
         text = f"trueup needs the microversion {MICROVERSIONS[service]}. {text}"
     details = ", ".join(filter(None, (f"HTTP {status}", replies.request_id(response))))
     message = f"{service}: {text[:600]} ({details})"
-    if status in replies.PASSING:
+    if status in replies.RETRYABLE:
         temporary = {412: _StaleError, 429: _NotSentError}.get(status, TemporaryError)
         # A gateway that gives up does not stop the service behind it.
         raise temporary(message, replies.retry_after(response), status in (502, 504))

@@ -11,18 +11,18 @@ from trueup.model.errors import ForbiddenError, PermanentError, TemporaryError
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.mark import unmarked
 from trueup.model.resource import Fields
-from trueup.openstack.client.api import Api
+from trueup.openstack.client.api import OpenStackApi
 from trueup.openstack.client.records import ImageRecords
 from trueup.openstack.identity.base import PAGE
 from trueup.openstack.rest.quotas import over_quota
-from trueup.provider.connection import Access, Demand
-from trueup.provider.kind import Intended, Kind
+from trueup.provider.connection import Access, ListScope
+from trueup.provider.kind import Kind, PlannedChange
 from trueup.provider.retry import optional
 
 
 class Cloud:
     def __init__(self, settings: Fields, access: Access, kinds: Mapping[str, Kind[Any]]) -> None:
-        self.api = api = Api(settings, access)
+        self.api = api = OpenStackApi(settings, access)
         self._kinds = kinds
         self.neutron_lanes = threading.Semaphore(2)
         """Ten lists at once slow a Neutron worker down, so they go two at a time."""
@@ -41,25 +41,25 @@ class Cloud:
         self.id = " ".join([self._public_identity_url(), self.home, region])
         self.label = f"cloud '{api.name}' (project {token.project_name}, region {region})"
         self.records = ImageRecords(api, self.home, region)
-        self.demand = Demand("")
+        self.scope = ListScope("")
         self._surveyed: list[Raw] = []
-        self.scope = [self.home]
+        self.projects = [self.home]
         """The ids of the projects that the stack names or owns, with its home first."""
 
-    def survey(self, demand: Demand) -> None:
-        self.demand = demand
+    def set_scope(self, scope: ListScope) -> None:
+        self.scope = scope
         self._surveyed = []
-        if "projects" in demand.kinds:
+        if "projects" in scope.kinds:
             self._surveyed = self.take_projects()
-        elif "projects" in demand.searched:
+        elif "projects" in scope.searched:
             with suppress(PermanentError, TemporaryError), optional():
                 self._surveyed = self.take_projects()
         projects = [*self._surveyed]
-        recorded = {id for id, kind in demand.recorded.items() if kind == "projects"}
-        unlisted = (recorded | demand.places) - {self.home, *(p["id"] for p in projects)}
+        recorded = {id for id, kind in scope.recorded.items() if kind == "projects"}
+        unlisted = (recorded | scope.places) - {self.home, *(p["id"] for p in projects)}
         projects += filter(None, map(self._project, sorted(unlisted)))
-        others = (p for p in projects if p["id"] in demand.places or self.concerns("projects", p))
-        self.scope = list(dict.fromkeys([self.home, *(project["id"] for project in others)]))
+        others = (p for p in projects if p["id"] in scope.places or self.concerns("projects", p))
+        self.projects = list(dict.fromkeys([self.home, *(project["id"] for project in others)]))
         self._surveyed = projects if self._surveyed else []
 
     def take_projects(self) -> list[Raw]:
@@ -82,13 +82,13 @@ class Cloud:
 
     def concerns(self, kind: str, raw: Raw) -> bool:
         """Whether the stack mentions the object or owns it: worth a call of its own."""
-        names, mark = self.demand.names.get(kind, ()), unmarked(raw.get("description"))[1]
-        ours = mark is not None and (mark.stack, mark.home) == (self.demand.stack, self.home)
+        names, mark = self.scope.names.get(kind, ()), unmarked(raw.get("description"))[1]
+        ours = mark is not None and (mark.stack, mark.home) == (self.scope.stack, self.home)
         mentioned = raw["id"] in names or raw.get("name") in names
-        return ours or mentioned or raw["id"] in self.demand.recorded
+        return ours or mentioned or raw["id"] in self.scope.recorded
 
-    def reaches(self, live: Live) -> bool:
-        return live.place is None or live.place in self.scope
+    def in_scope(self, live: Live) -> bool:
+        return live.place is None or live.place in self.projects
 
     def acting_in(self, project: str | None) -> str | None:
         """The project whose token reaches an object there. An admin's own reaches them all."""
@@ -97,7 +97,7 @@ class Cloud:
     @property
     def tokens(self) -> Sequence[str | None]:
         """The projects whose tokens together reach the whole scope."""
-        return [None] if self.is_admin else self.scope
+        return [None] if self.is_admin else self.projects
 
     @cached_property
     def extensions(self) -> set[str]:
@@ -105,7 +105,7 @@ class Cloud:
         return {each["alias"] for each in self.api.list("network", "/extensions", "extensions")}
 
     def preflight(
-        self, changes: Mapping[str, Sequence[Intended]], before: Graph, after: Graph
+        self, changes: Mapping[str, Sequence[PlannedChange]], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         return over_quota(self, self._kinds, changes, before, after)
 

@@ -121,7 +121,7 @@ class Login:
             advice = "Check the user, the password and the project."
             return PermanentError(f"cloud '{self.name}' refused the login. {advice}")
         message = f"cannot log in to cloud '{self.name}': HTTP {error.http_status} from {error.url}"
-        if error.http_status in replies.PASSING:
+        if error.http_status in replies.RETRYABLE:
             return TemporaryError(message, replies.retry_after(error.response))
         return PermanentError(message)
 

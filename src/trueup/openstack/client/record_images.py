@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from trueup.model.graph import Raw
 
 if TYPE_CHECKING:
-    from trueup.openstack.client.api import Api
+    from trueup.openstack.client.api import OpenStackApi
 
 TAG = "trueup-record"
 
@@ -14,7 +14,7 @@ def is_record(image: Raw) -> bool:
     return bool(image.get("os_hidden")) and TAG in image["tags"]
 
 
-def records_of(api: "Api", project: str, **query: str) -> list[Raw]:
+def records_of(api: "OpenStackApi", project: str, **query: str) -> list[Raw]:
     """Anybody can share an image with a project, so only those that it owns count."""
     asked = {"limit": 1000, "os_hidden": "true", "tag": TAG, "owner": project} | query
     images = api.list("image", "/images", "images", asked)

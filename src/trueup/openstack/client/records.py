@@ -16,7 +16,7 @@ from typing import Any
 
 from trueup.model.errors import ForbiddenError, PermanentError, TrueupError
 from trueup.model.graph import Raw
-from trueup.openstack.client.api import Api
+from trueup.openstack.client.api import OpenStackApi
 from trueup.openstack.client.record_images import TAG, records_of
 from trueup.openstack.client.replies import NotFoundError, RejectedError
 from trueup.provider.records import OvertakenError, StoredRecord, record_key
@@ -30,7 +30,7 @@ _RIVAL_PAUSES = (0.3, 0.5, 1.0, 2.0, 3.0)
 
 
 class ImageRecords:
-    def __init__(self, api: Api, home: str, region: str) -> None:
+    def __init__(self, api: OpenStackApi, home: str, region: str) -> None:
         """Regions may share one Glance."""
         self._api, self._home, self._region = api, home, region
 
@@ -102,7 +102,7 @@ class ImageRecords:
 
 
 class _ImageLock:
-    def __init__(self, api: Api, id: str) -> None:
+    def __init__(self, api: OpenStackApi, id: str) -> None:
         self._api, self._url = api, f"/images/{id}"
         self._renewals = self._most_parts = 0
         self.earlier: list[str] = []

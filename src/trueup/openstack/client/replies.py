@@ -8,7 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from trueup.model.errors import ForbiddenError, PermanentError
 
-PASSING = frozenset({408, 412, 429, 500, 502, 503, 504})
+RETRYABLE = frozenset({408, 412, 429, 500, 502, 503, 504})
 """Statuses after which the same request may well succeed."""
 
 _VERSIONS = {"identity": "v3", "network": "v2.0", "image": "v2", "compute": "v2.1"}

@@ -9,8 +9,8 @@ from trueup.model.resource import Fields, Named
 from trueup.openstack.rest.kind import (
     OpenStackKind,
     OpenStackResource,
-    conflicts_pass,
     gone_is_fine,
+    retry_on_conflict,
 )
 from trueup.provider.kind import Lists, Mistakes, Waiting, Write
 
@@ -86,7 +86,7 @@ class Aggregates(_InAggregates):
             raw = self.act(cloud, live.id, "set_metadata", metadata=metadata)
         for action, hosts in (("remove_host", had - wanted), ("add_host", wanted - had)):
             for host in sorted(hosts):
-                with conflicts_pass():  # another aggregate may be giving the host up right now
+                with retry_on_conflict():  # another aggregate may be giving the host up right now
                     raw = self.act(cloud, live.id, action, host=host)
         return raw
 
@@ -97,7 +97,7 @@ class AggregateMetadataKeys(_InAggregates):
     resource, within, key = AggregateMetadata, "aggregates", ("aggregate", "key")
     noun = "aggregate metadata key"
 
-    def found(self, lists: Lists) -> Iterable[Raw]:
+    def extract(self, lists: Lists) -> Iterable[Raw]:
         for raw in lists["aggregates"]:
             for key, value in _metadata(raw).items():
                 yield {
@@ -111,7 +111,7 @@ class AggregateMetadataKeys(_InAggregates):
         if fields.get("key") == _ZONE:
             yield ("key",), f"key: the zone is the aggregate's own field `{_ZONE}`"
 
-    def lane(self, fields: Fields, live: Live | None) -> tuple[str, str]:
+    def lock_key(self, fields: Fields, live: Live | None) -> tuple[str, str]:
         return ("aggregate", fields["aggregate"])
 
     def get(self, cloud: "Cloud", id: str) -> Raw | None:
@@ -135,7 +135,7 @@ class AggregateMetadataKeys(_InAggregates):
         return self._pick(aggregate, f"{fields['aggregate']}/{fields['key']}")
 
     def _pick(self, aggregate: Raw | None, id: str) -> Raw | None:
-        keys = self.found({"aggregates": [aggregate] if aggregate else []})
+        keys = self.extract({"aggregates": [aggregate] if aggregate else []})
         return next((raw for raw in keys if raw["id"] == id), None)
 
 

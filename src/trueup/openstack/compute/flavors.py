@@ -12,7 +12,7 @@ from trueup.model.resource import Fields, Model, Named
 from trueup.openstack.identity.projects import Project
 from trueup.openstack.rest.kind import Described, OpenStackKind, gone_is_fine
 from trueup.provider.diff import Diff
-from trueup.provider.kind import Hold, Mistakes, Waiting, Write
+from trueup.provider.kind import Exclusive, Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -88,7 +88,7 @@ class Flavors(OpenStackKind):
         live.fields |= {"projects": raw["projects"]} if "projects" in raw else {}
         return live
 
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
+    def normalize(self, fields: Fields, graph: Graph) -> Fields:
         return {"public": False} | fields if fields.get("projects") else fields
 
     def check(self, fields: Fields, graph: Graph) -> Mistakes:
@@ -97,17 +97,17 @@ class Flavors(OpenStackKind):
         if fields.get("projects") == [] and "public" not in fields:
             yield ("projects",), "projects: is empty. Say who may use it: `public: false` or `true`"
 
-    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         for name in ("name", "id"):
             if value := fields.get(name):
-                yield Hold(name, ("flavor", name, value.casefold()), f"the {name} '{value}'")
+                yield Exclusive(name, ("flavor", name, value.casefold()), f"the {name} '{value}'")
 
-    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().inherit(live, wanted, graph)
+    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().carry_over(live, wanted, graph)
         del held["id"]  # with it, the flavor could never be changed again
         return held
 
-    def choose(self, query: Fields, candidates: Sequence[Live]) -> Sequence[Live]:
+    def query(self, query: Fields, candidates: Sequence[Live]) -> Sequence[Live]:
         fitting = (live for live in candidates if fits(query, live.fields))
         return sorted(fitting, key=lambda live: [live.fields[n] for n in (*SIZES, "name")])[:1]
 

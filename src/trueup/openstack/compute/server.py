@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from trueup.model.entry import Entry
-from trueup.model.errors import InputError, Path, Problem
+from trueup.model.errors import InputError, KeyPath, Problem
 from trueup.model.fields import (
     Additive,
     Api,
@@ -127,7 +127,7 @@ def written_out(server: Entry) -> list[Entry]:
     fields = {name: value for name, value in written.items() if name not in _SHORTHAND}
     children = []
 
-    def child(kind: str, suffix: str, **sources: tuple[Any, Path]) -> str:
+    def child(kind: str, suffix: str, **sources: tuple[Any, KeyPath]) -> str:
         sources["project"] = (written.get("project"), ("project",))
         values = {name: value for name, (value, _) in sources.items()}
         children.append(

@@ -35,7 +35,7 @@ class ServerGroups(TokenScopedKind):
     resource, service, path, singular = ServerGroup, "compute", "/os-server-groups", "server_group"
     marked, key, project_key = False, ("project", "name"), "project_id"
 
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
+    def normalize(self, fields: Fields, graph: Graph) -> Fields:
         home = graph.defaults.get("project")
         return {"project": home} | fields if home else fields
 
@@ -44,7 +44,7 @@ class ServerGroups(TokenScopedKind):
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
         """This list has no links, so only an empty page shows that it has ended."""
-        query = {"all_projects": True} if cloud.is_admin and cloud.scope[1:] else {}
+        query = {"all_projects": True} if cloud.is_admin and cloud.projects[1:] else {}
         groups: list[Raw] = []
         for project in cloud.tokens:
             start = len(groups)
@@ -54,4 +54,4 @@ class ServerGroups(TokenScopedKind):
                 groups += page
                 if not page:
                     break
-        return [group for group in groups if group["project_id"] in cloud.scope]
+        return [group for group in groups if group["project_id"] in cloud.projects]

@@ -8,14 +8,14 @@ from trueup.model.errors import did_you_mean
 from trueup.model.graph import Graph, Live
 from trueup.model.resource import Fields
 from trueup.openstack.compute import server_diff, server_state
-from trueup.provider.kind import Intended
+from trueup.provider.kind import PlannedChange
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
 
 
 def refusals(
-    cloud: "Cloud", changes: Sequence[Intended], after: Graph
+    cloud: "Cloud", changes: Sequence[PlannedChange], after: Graph
 ) -> Iterator[tuple[str, str]]:
     for change in changes:
         fields, live = change.fields or {}, change.live
@@ -58,7 +58,7 @@ def _misfits(fields: Fields, after: Graph) -> Iterator[str]:
 
 
 def _unknown_zones(
-    cloud: "Cloud", changes: Sequence[Intended], after: Graph
+    cloud: "Cloud", changes: Sequence[PlannedChange], after: Graph
 ) -> Iterator[tuple[str, str]]:
     written = {
         c.address: c.fields.get("availability_zone") for c in changes if c.creates and c.fields

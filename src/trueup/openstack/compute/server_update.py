@@ -11,7 +11,7 @@ from trueup.model.graph import Live, Raw
 from trueup.openstack.compute import adopted_ports, flavors, server_diff, server_state
 from trueup.openstack.compute.server_state import FLAVOR, USER_DATA
 from trueup.openstack.rest import origins
-from trueup.openstack.rest.kind import OpenStackKind, conflicts_pass, gone_is_fine
+from trueup.openstack.rest.kind import OpenStackKind, gone_is_fine, retry_on_conflict
 from trueup.provider.kind import Until, Waiting, Write
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Update:
         self._refresh()
         if self._write.changed <= {"name", "description", "mark"}:
             return self._note_origins() if self._live.raw["status"] == "ACTIVE" else self._live.raw
-        with conflicts_pass():
+        with retry_on_conflict():
             if self._live.raw["status"] != "ERROR" and at_rest(self._live.raw):
                 yield from self._wait(at_rest)
             yield from self._confirm_resize()
@@ -177,12 +177,12 @@ class Update:
             return
         held = self._live.fields["volumes"]
         for volume in (volume for volume in held if volume in self._write.lost):
-            with gone_is_fine(), conflicts_pass(400):
+            with gone_is_fine(), retry_on_conflict(400):
                 self._call("DELETE", "os-volume_attachments", volume)
             yield Until("volumes", volume, lambda raw: self._attachment(raw, wanted=False))
             yield from self._wait(partial(_still_attached, volume))
         for volume in (volume for volume in wanted if volume not in held):
-            with conflicts_pass(400):  # Cinder may not have let go of it yet
+            with retry_on_conflict(400):  # Cinder may not have let go of it yet
                 self._call(
                     "POST", "os-volume_attachments", body={"volumeAttachment": {"volumeId": volume}}
                 )

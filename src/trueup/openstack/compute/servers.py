@@ -25,11 +25,21 @@ from trueup.openstack.network.addressing import addresses_of
 from trueup.openstack.network.ports import Ports
 from trueup.openstack.network.router_parts import interfaces_of
 from trueup.openstack.rest import origins
-from trueup.openstack.rest.kind import conflicts_pass, gone_is_fine
+from trueup.openstack.rest.kind import gone_is_fine, retry_on_conflict
 from trueup.openstack.rest.quotas import Charge
 from trueup.openstack.rest.scoping import TokenScopedKind
 from trueup.provider.diff import Diff
-from trueup.provider.kind import LOST, Hold, Intended, Lists, Mistakes, Need, Until, Waiting, Write
+from trueup.provider.kind import (
+    LOST,
+    Dependency,
+    Exclusive,
+    Lists,
+    Mistakes,
+    PlannedChange,
+    Until,
+    Waiting,
+    Write,
+)
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -46,7 +56,7 @@ class Servers(TokenScopedKind):
 
     # Reading
 
-    def found(self, lists: Lists) -> Iterable[Raw]:
+    def extract(self, lists: Lists) -> Iterable[Raw]:
         ports = defaultdict(list)
         for port in lists["ports"]:
             ports[port["device_id"]].append(port)
@@ -82,32 +92,32 @@ class Servers(TokenScopedKind):
             if isinstance(items, list) and len(set(items)) < len(items):
                 yield (name,), f"{name}: one is listed twice"
 
-    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
-        yield from super().needs(fields, graph)
+    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
+        yield from super().dependencies(fields, graph)
         for port in fields.get("ports") or ():
             # At first boot, a guest reaches its metadata through the router.
             interfaces = interfaces_of(graph.get("ports", port), graph)
             for node in graph.find("trunks", "port", port) + interfaces:
-                yield Need("ports", node, soft=True)
+                yield Dependency("ports", node, soft=True)
 
-    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         for name, kind in (("ports", "ports"), ("volumes", "volumes"), ("boot_volume", "volumes")):
             value = fields.get(name)
             for id in value if isinstance(value, list) else filter(None, [value]):
                 node = graph.get(kind, id)
                 if not (node and node.raw.get("multiattach")):
                     called = graph.field(kind, id, "name") or id
-                    yield Hold(name, ("attached", id), f"the {kind[:-1]} '{called}'")
+                    yield Exclusive(name, ("attached", id), f"the {kind[:-1]} '{called}'")
 
-    def foresee(self, fields: Fields, graph: Graph) -> Fields:
+    def known_before_create(self, fields: Fields, graph: Graph) -> Fields:
         """Its addresses are its ports', so what depends on them outlasts a replacement."""
         ports = [graph.get("ports", id) for id in fields.get("ports", ())]
         if not all(port and port.raw for port in ports):
             return {}
         return {"addresses": [a for port in ports if port for a in addresses_of(port.raw)]}
 
-    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().inherit(live, wanted, graph)
+    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().carry_over(live, wanted, graph)
         for name in ("image", "flavor", "boot_volume"):  # the file must say what it boots
             held.pop(name, None)
         held = {n: value for n, value in held.items() if value != _USUAL.get(n)}
@@ -123,15 +133,15 @@ class Servers(TokenScopedKind):
         ]
         if "ports" not in wanted and len(ports) < len(live.fields["ports"]):
             held["the ports that Nova may have made"] = LOST
-        taken = {wanted.get("boot_volume"), *(id for _, id in self.consumes(live))}
+        taken = {wanted.get("boot_volume"), *(id for _, id in self.deleted_with(live))}
         volumes = [id for id in live.fields["volumes"] if id not in taken]
         return held | {"ports": ports, "volumes": volumes}
 
-    def consumes(self, live: Live) -> Iterable[tuple[str, str]]:
+    def deleted_with(self, live: Live) -> Iterable[tuple[str, str]]:
         attached = server_state.attached_volumes(live.raw)
         return [("volumes", each["id"]) for each in attached if each.get("delete_on_termination")]
 
-    def settled(self, name: str, written: Any, live: Live, graph: Graph) -> bool:
+    def still_matches(self, name: str, written: Any, live: Live, graph: Graph) -> bool:
         if name == "image":
             return image_is_settled(written, live, graph)
         if name != "flavor":
@@ -175,7 +185,7 @@ class Servers(TokenScopedKind):
         return self.poll_by_list(cloud, ids)
 
     def preflight(
-        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+        self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         yield from super().preflight(cloud, changes, before, after)
         yield from server_preflight.refusals(cloud, changes, after)
@@ -215,7 +225,7 @@ class Servers(TokenScopedKind):
         return request | ({"os:scheduler_hints": {"group": group}} if group else {})
 
     def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
-        with conflicts_pass():  # a port or a volume may not have been let go of yet
+        with retry_on_conflict():  # a port or a volume may not have been let go of yet
             return [raw | {"status": "BUILD"} for raw in super().create(cloud, writes)]
 
     def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
@@ -234,7 +244,7 @@ class Servers(TokenScopedKind):
         return Update(self, cloud, write, live).run()
 
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
-        with conflicts_pass(), adopted_ports.spared(cloud, live), gone_is_fine():
+        with retry_on_conflict(), adopted_ports.spared(cloud, live), gone_is_fine():
             self.call(cloud, "DELETE", live)
         raw = yield Until(self.name, live.id, _deletion)
         if raw:  # kept for a while by the cloud, and still holding its ports and volumes

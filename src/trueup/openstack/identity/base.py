@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields
 from trueup.openstack.rest.kind import OpenStackKind
-from trueup.provider.kind import Hold
+from trueup.provider.kind import Exclusive
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -22,10 +22,10 @@ class KeystoneKind(OpenStackKind):
         """Where its name must be unique."""
         return fields.get("domain") or graph.defaults.get("domain")
 
-    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         if name := fields.get("name"):
             scope = (self.name, self.domain_of(fields, graph), name.casefold())
-            yield Hold("name", scope, f"the name '{name}'")
+            yield Exclusive("name", scope, f"the name '{name}'")
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
         return cloud.api.list(self.service, self.path, self.plural, PAGE)

@@ -83,15 +83,15 @@ class Projects(_Container):
             return self.domain_of(parent.fields, graph)
         return super().domain_of(fields, graph)
 
-    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().inherit(live, wanted, graph)
+    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().carry_over(live, wanted, graph)
         if "parent" in wanted:
             del held["domain"]
         elif "parent" in held and wanted.get("domain", held["domain"]) != held["domain"]:
             held["parent"] = LOST
         return held
 
-    def literal(self, reference: str) -> bool:
+    def accepts_unlisted_id(self, reference: str) -> bool:
         """A member cannot list the projects that it shares with."""
         return re.fullmatch(r"\*|[0-9a-f]{32}", reference) is not None
 
@@ -99,7 +99,7 @@ class Projects(_Container):
         return cloud.take_projects()
 
     def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
-        cloud.scope.append(raw["id"])
+        cloud.projects.append(raw["id"])
         return super().finish(cloud, write, raw)
 
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:

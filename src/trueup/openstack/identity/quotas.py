@@ -16,7 +16,7 @@ from trueup.model.resource import Named
 from trueup.openstack.identity.projects import Project
 from trueup.openstack.rest.kind import OpenStackKind, OpenStackResource
 from trueup.openstack.rest.quotas import APIS
-from trueup.provider.kind import Intended, Waiting, Write
+from trueup.provider.kind import PlannedChange, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -50,7 +50,7 @@ class Quotas(OpenStackKind):
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
         with ThreadPoolExecutor(4) as pool:
-            return [*pool.map(lambda project: self._limits(cloud, project), cloud.scope)]
+            return [*pool.map(lambda project: self._limits(cloud, project), cloud.projects)]
 
     def get(self, cloud: "Cloud", id: str) -> Raw | None:
         exists = re.fullmatch(r"[\w-]+", id) and cloud.api.exists("identity", f"/projects/{id}")
@@ -60,7 +60,7 @@ class Quotas(OpenStackKind):
         return None  # setting limits twice does no harm
 
     def preflight(
-        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+        self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         """Nova and Neutron pass over a name that they do not know."""
         home = before.get(self.name, cloud.home)

@@ -54,7 +54,7 @@ class Roles(KeystoneKind):
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
         """Keystone lists a domain's own roles only when asked for that domain."""
         roles = cloud.api.list(self.service, self.path, self.plural)
-        if cloud.demand.kinds & {"domains", "roles"}:
+        if cloud.scope.kinds & {"domains", "roles"}:
             for domain in cloud.api.list(self.service, "/domains", "domains", PAGE):
                 if cloud.concerns("domains", domain):
                     query = {"domain_id": domain["id"]}

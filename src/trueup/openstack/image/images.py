@@ -15,7 +15,7 @@ from trueup.openstack.image.image import Image, fits
 from trueup.openstack.image.upload import Upload, file_digest
 from trueup.openstack.rest.kind import OpenStackKind, gone_is_fine
 from trueup.provider.diff import MARK, Diff
-from trueup.provider.kind import Intended, Mistakes, Waiting, Write
+from trueup.provider.kind import Mistakes, PlannedChange, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -77,7 +77,7 @@ class Images(OpenStackKind):
             body |= {_URL: Digest.of(fields["url"])} if "url" in fields else {}
         return body
 
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
+    def normalize(self, fields: Fields, graph: Graph) -> Fields:
         if "file" in fields and "sha256" not in fields and (sha256 := file_digest(fields["file"])):
             return fields | {"sha256": sha256}
         return fields
@@ -98,16 +98,16 @@ class Images(OpenStackKind):
     def check_mark(self, fields: Fields, mark: Mark) -> Mistakes:
         return super().check_mark(fields | {"description": None}, mark)
 
-    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
         """Not what describes the old content."""
-        held = super().inherit(live, wanted, graph)
+        held = super().carry_over(live, wanted, graph)
         held.pop("sha256", None)
         if _format_by_name(wanted):
             held.pop("disk_format", None)
         properties = held.get("properties", {}).items()
         return held | {"properties": {k: v for k, v in properties if not k.startswith(_OF_CONTENT)}}
 
-    def choose(self, query: Fields, candidates: Sequence[Live]) -> Sequence[Live]:
+    def query(self, query: Fields, candidates: Sequence[Live]) -> Sequence[Live]:
         usable = (
             live
             for live in candidates
@@ -133,7 +133,7 @@ class Images(OpenStackKind):
             diff.reasons.append("its upload did not finish")
 
     def preflight(
-        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+        self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         for change in changes:
             fields = change.fields or {}
@@ -163,14 +163,14 @@ class Images(OpenStackKind):
         ]
 
     def _is_offered(self, cloud: "Cloud", raw: Raw) -> bool:
-        if raw["owner"] in cloud.scope or raw["visibility"] == "public":
+        if raw["owner"] in cloud.projects or raw["visibility"] == "public":
             return True
         named = raw["visibility"] == "shared" and cloud.concerns(self.name, raw)
-        return named and bool({*self._with_members(cloud, raw)["members"]} & {*cloud.scope})
+        return named and bool({*self._with_members(cloud, raw)["members"]} & {*cloud.projects})
 
     def _concerns(self, cloud: "Cloud", raw: Raw) -> bool:
         tagged = raw | {"description": " ".join(raw["tags"])}
-        return raw["owner"] in cloud.scope and cloud.concerns(self.name, tagged)
+        return raw["owner"] in cloud.projects and cloud.concerns(self.name, tagged)
 
     def get(self, cloud: "Cloud", id: str) -> Raw | None:
         raw = super().get(cloud, id)

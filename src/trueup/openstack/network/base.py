@@ -13,7 +13,7 @@ from trueup.openstack.client.replies import NotFoundError
 from trueup.openstack.identity.projects import InProject
 from trueup.openstack.rest.kind import Described, OpenStackKind
 from trueup.openstack.rest.quotas import Charge
-from trueup.provider.kind import Intended, Waiting, Write
+from trueup.provider.kind import PlannedChange, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -55,7 +55,7 @@ class NeutronKind(OpenStackKind):
 
     def looks_beyond(self, cloud: "Cloud") -> bool:
         """Whether the stack may refer to one that another project shares."""
-        return self.shareable and self.name in cloud.demand.names
+        return self.shareable and self.name in cloud.scope.names
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
         if self.within:
@@ -69,24 +69,24 @@ class NeutronKind(OpenStackKind):
 
     def _in_scope(self, cloud: "Cloud") -> Iterable[Raw]:
         if not cloud.is_admin:
-            for project in cloud.scope:
+            for project in cloud.projects:
                 query = {} if self.looks_beyond(cloud) else {"project_id": project}
                 yield from cloud.api.list(self.service, self.path, self.plural, query, project)
         elif self.looks_beyond(cloud):
             yield from cloud.api.list(self.service, self.path, self.plural)
         else:
-            yield from list_where(cloud, self.path, self.plural, "project_id", cloud.scope)
+            yield from list_where(cloud, self.path, self.plural, "project_id", cloud.projects)
 
     def is_visible(self, cloud: "Cloud", raw: Raw) -> bool:
         """An admin's list has the private objects of every project."""
-        return raw["project_id"] in cloud.scope or is_shared(raw)
+        return raw["project_id"] in cloud.projects or is_shared(raw)
 
     def poll(self, cloud: "Cloud", ids: Sequence[str]) -> Mapping[str, Raw | None]:
         listed = {raw["id"]: raw for raw in list_where(cloud, self.path, self.plural, "id", ids)}
         return {id: listed.get(id) or self.get(cloud, id) for id in ids}
 
     def preflight(
-        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+        self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         for change in changes:
             written = (change.fields or {}).keys() if change.creates else change.changed
@@ -151,7 +151,7 @@ class NeutronPart(NeutronKind):
     def parts_of(self, owner: Raw) -> Iterable[Raw]:
         raise NotImplementedError
 
-    def found(self, lists: Mapping[str, Sequence[Raw]]) -> Iterable[Raw]:
+    def extract(self, lists: Mapping[str, Sequence[Raw]]) -> Iterable[Raw]:
         return (part for owner in lists[self.within or ""] for part in self.parts_of(owner))
 
     def get(self, cloud: "Cloud", id: str) -> Raw | None:

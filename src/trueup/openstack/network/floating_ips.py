@@ -16,7 +16,7 @@ from trueup.openstack.network.qos import QosPolicy
 from trueup.openstack.network.router_parts import interfaces_of
 from trueup.openstack.rest.kind import OpenStackResource, gone_is_fine
 from trueup.provider.diff import Diff
-from trueup.provider.kind import LOST, Hold, Mistakes, Need, Waiting, Write
+from trueup.provider.kind import LOST, Dependency, Exclusive, Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -55,22 +55,27 @@ class FloatingIpAssociation(OpenStackResource):
     """The port that it leads to."""
 
 
-def _needs(network: str | None, port_id: str | None, graph: Graph) -> Iterable[Need]:
+def _needs(network: str | None, port_id: str | None, graph: Graph) -> Iterable[Dependency]:
     """The way from the external network to the port."""
     port = graph.get("ports", port_id)
     for interface in interfaces_of(port, graph, version=4):
         router = graph.get("routers", interface.fields["router"])
         if router and router.fields.get("external_network") == network:
-            yield from (Need("port", interface), Need("port", router, of="external_network"))
+            yield from (
+                Dependency("port", interface),
+                Dependency("port", router, of="external_network"),
+            )
     if port:
-        yield Need("port", port, of="addresses")
+        yield Dependency("port", port, of="addresses")
 
 
-def _holds(network: str | None, fields: Fields, graph: Graph) -> Iterable[Hold]:
+def _holds(network: str | None, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
     """A port has one floating IP for each of its IPv4 addresses."""
     port = graph.get("ports", fields.get("port"))
     if port and sum("." in address for address in port.fields.get("addresses") or ()) <= 1:
-        yield Hold("port", ("floating", network, port.id), f"the port '{port.fields.get('name')}'")
+        yield Exclusive(
+            "port", ("floating", network, port.id), f"the port '{port.fields.get('name')}'"
+        )
 
 
 class FloatingIps(NeutronKind):
@@ -105,21 +110,21 @@ class FloatingIps(NeutronKind):
         if port and facts.pending(port.fields.get("network")) and not interfaces_of(port, graph):
             yield ("port",), "a floating IP needs its port's subnet to be in a router's `subnets`"
 
-    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
-        yield from super().needs(fields, graph)
+    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
+        yield from super().dependencies(fields, graph)
         yield from (
-            Need("network", s, soft=True)
+            Dependency("network", s, soft=True)
             for s in graph.find("subnets", "network", fields.get("network"))
         )
         yield from _needs(fields.get("network"), fields.get("port"), graph)
 
-    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         yield from _holds(fields.get("network"), fields, graph)
         if address := fields.get("address"):
-            yield Hold("address", ("address", fields.get("network"), address), address)
+            yield Exclusive("address", ("address", fields.get("network"), address), address)
 
-    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().inherit(live, wanted, graph)
+    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().carry_over(live, wanted, graph)
         moves = wanted.get("network") != live.fields["network"]
         if moves or not graph.defaults.get("admin"):  # only an admin may choose the address
             held["address"] = LOST
@@ -143,12 +148,12 @@ class FloatingIpAssociations(NeutronPart):
     def parts_of(self, owner: Raw) -> Iterable[Raw]:
         return [owner] if owner["port_id"] else []
 
-    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
+    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
         return _needs(
             graph.field("floating_ips", fields.get("address"), "network"), fields.get("port"), graph
         )
 
-    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         return _holds(graph.field("floating_ips", fields.get("address"), "network"), fields, graph)
 
     def diff(self, diff: Diff, graph: Graph) -> None:

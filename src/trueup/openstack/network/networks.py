@@ -9,7 +9,7 @@ from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Model, NamedOrNone
 from trueup.openstack.network.base import NeutronKind, NeutronResource, list_where
 from trueup.openstack.network.qos import QosPolicy
-from trueup.provider.kind import LOST, Hold, Intended, Write
+from trueup.provider.kind import LOST, Exclusive, PlannedChange, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -84,14 +84,14 @@ class Networks(NeutronKind):
         segment = {_SEGMENT[name]: value for name, value in fields.get("provider", {}).items()}
         return super().encode(fields, write, live) | segment
 
-    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         type, physical, id = map((facts.shaped(fields.get("provider")) or {}).get, _SEGMENT)
         if (type == "flat" or id) and not facts.pending(id):
             what = " ".join(str(word) for word in (type, id, physical and f"on {physical}") if word)
-            yield Hold("provider", ("segment", type, physical, id), f"the segment {what}")
+            yield Exclusive("provider", ("segment", type, physical, id), f"the segment {what}")
 
-    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().inherit(live, wanted, graph)
+    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().carry_over(live, wanted, graph)
         segment = held.pop("provider", {})
         if segment.get("physical_network"):  # else the cloud chose a tunnel, and chooses again
             held["provider"] = {name: value for name, value in segment.items() if value}
@@ -101,10 +101,10 @@ class Networks(NeutronKind):
         return held
 
     def looks_beyond(self, cloud: "Cloud") -> bool:
-        return super().looks_beyond(cloud) or "subnets" in cloud.demand.names
+        return super().looks_beyond(cloud) or "subnets" in cloud.scope.names
 
     def preflight(
-        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+        self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         yield from super().preflight(cloud, changes, before, after)
         going = {c.live.id: c for c in changes if c.deletes and c.live}

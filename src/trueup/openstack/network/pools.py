@@ -59,7 +59,7 @@ class SubnetPools(NeutronKind):
         lengths = {name: int(value) for name, value in fields.items() if name.endswith("prefixlen")}
         return fields | lengths | {"prefixes": _merged(raw["prefixes"])}
 
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
+    def normalize(self, fields: Fields, graph: Graph) -> Fields:
         prefixes = fields.get("prefixes")
         return (
             fields | {"prefixes": _merged(prefixes)}
@@ -96,7 +96,7 @@ class AddressGroups(NeutronKind):
     def decode(self, raw: Raw) -> Fields:
         return super().decode(raw) | {"addresses": [values.prefix(a) for a in raw["addresses"]]}
 
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
+    def normalize(self, fields: Fields, graph: Graph) -> Fields:
         """Neutron clears the host bits."""
         if "addresses" not in fields or facts.pending(fields["addresses"]):
             return fields

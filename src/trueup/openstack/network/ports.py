@@ -18,7 +18,7 @@ from trueup.openstack.network.qos import QosPolicy
 from trueup.openstack.network.security_groups import SecurityGroup
 from trueup.openstack.network.subnets import Subnet
 from trueup.provider.diff import Diff
-from trueup.provider.kind import LOST, Hold, Intended, Lists, Mistakes, Need, Write
+from trueup.provider.kind import LOST, Dependency, Exclusive, Lists, Mistakes, PlannedChange, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -90,7 +90,7 @@ class Ports(NeutronKind):
     facts = {"addresses": ("mac_address",), "subnet": ("addresses",), "status": (), "device_id": ()}
     field_extensions = {"qos_policy": "qos", "dns_name": "dns-integration"}
 
-    def found(self, lists: Lists) -> Iterable[Raw]:
+    def extract(self, lists: Lists) -> Iterable[Raw]:
         """Not those that Neutron makes for its own routers and DHCP servers."""
         return (
             raw
@@ -135,7 +135,7 @@ class Ports(NeutronKind):
             body["fixed_ips"] = addressing.fixed_ips(write, live)
         return body
 
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
+    def normalize(self, fields: Fields, graph: Graph) -> Fields:
         network = graph.field("subnets", fields.get("subnet"), "network")
         return {"network": network} | fields if network else fields
 
@@ -154,19 +154,21 @@ class Ports(NeutronKind):
             yield from (((n,), f"{n}: cannot go with {why}") for n in _SECURITY if fields.get(n))
         yield from addressing.check(fields, graph)
 
-    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
-        yield from super().needs(fields, graph)
-        yield from (Need("addresses", subnet) for subnet in addressing.subnets_of(fields, graph))
+    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
+        yield from super().dependencies(fields, graph)
+        yield from (
+            Dependency("addresses", subnet) for subnet in addressing.subnets_of(fields, graph)
+        )
 
-    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         for name in ("addresses", "mac_address"):
             value = fields.get(name)
             for address in value if isinstance(value, list) else [value]:
                 if address:
-                    yield Hold(name, ("address", fields.get("network"), address), address)
+                    yield Exclusive(name, ("address", fields.get("network"), address), address)
 
-    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().inherit(live, wanted, graph)
+    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().carry_over(live, wanted, graph)
         network = wanted.get("network", held["network"])
         if "subnet" in wanted:
             del held["network"]
@@ -205,7 +207,7 @@ class Ports(NeutronKind):
         return between
 
     def preflight(
-        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+        self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         yield from super().preflight(cloud, changes, before, after)
         for change in changes:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from trueup.model.entry import Entry
-from trueup.model.errors import InputError, Path, Position
+from trueup.model.errors import InputError, KeyPath, Position
 from trueup.model.fields import Api, Derived, Local, Replaces, Weak
 from trueup.model.graph import Live, Raw
 from trueup.model.resource import Fields, Named, Reference
@@ -66,7 +66,7 @@ class RbacPolicies(NeutronKind):
             raise InputError(entry.problem("'target_project' is required"))
         written = {new: old for old, new in renamed.items() if old in entry.fields}
 
-        def origin(path: Path) -> Position | None:
+        def origin(path: KeyPath) -> Position | None:
             return entry.origin(tuple(written.get(step, step) for step in path))
 
         return [replace(entry, fields=fields, origin=origin)]

@@ -12,9 +12,9 @@ from trueup.openstack.network.base import NeutronPart, contains, span
 from trueup.openstack.network.ports import INTERFACE_OWNERS, Port, Ports, is_premade
 from trueup.openstack.network.routers import Router
 from trueup.openstack.network.subnets import Route, Subnet, ip_version
-from trueup.openstack.rest.kind import OpenStackResource, conflicts_pass, gone_is_fine
+from trueup.openstack.rest.kind import OpenStackResource, gone_is_fine, retry_on_conflict
 from trueup.provider.diff import Diff
-from trueup.provider.kind import Hold, Mistakes, Need, Waiting, Write
+from trueup.provider.kind import Dependency, Exclusive, Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -43,7 +43,7 @@ class RouterRoute(Route, OpenStackResource):
 class _RouterPart(NeutronPart):
     path, singular = "/routers", "router"
 
-    def lane(self, fields: Fields, live: Live | None) -> Hashable | None:
+    def lock_key(self, fields: Fields, live: Live | None) -> Hashable | None:
         return ("router", fields["router"])
 
     def add(self, cloud: "Cloud", write: Write, action: str, body: Raw) -> Raw:
@@ -54,7 +54,7 @@ class _RouterPart(NeutronPart):
 
     def remove(self, cloud: "Cloud", live: Live, action: str, body: Raw) -> Waiting[None]:
         yield from ()
-        with gone_is_fine(), conflicts_pass():
+        with gone_is_fine(), retry_on_conflict():
             self.act(cloud, live.fields["router"], live.place, action, body)
 
 
@@ -71,7 +71,7 @@ class RouterInterfaces(_RouterPart):
     def decode(self, raw: Raw) -> Fields:
         return super().decode(raw) | {"network": raw["network_id"]}
 
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
+    def normalize(self, fields: Fields, graph: Graph) -> Fields:
         name = "subnet" if "subnet" in fields else "port"
         network = graph.field(f"{name}s", fields.get(name), "network")
         return fields | {"network": network} if network else fields
@@ -82,20 +82,20 @@ class RouterInterfaces(_RouterPart):
         elif graph.field("subnets", fields.get("subnet"), "gateway") is False:
             yield ("subnet",), "a subnet with `gateway: false` cannot be on a router"
 
-    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
+    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
         if subnet := graph.get("subnets", fields.get("subnet")):
-            yield Need("subnet", subnet, of="gateway")
+            yield Dependency("subnet", subnet, of="gateway")
 
-    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         name = "subnet" if fields.get("subnet") else "port"
         label = graph.field(f"{name}s", fields.get(name), "name")
-        yield Hold(name, ("routed", fields.get(name)), f"the {name} '{label}'")
+        yield Exclusive(name, ("routed", fields.get(name)), f"the {name} '{label}'")
         for subnet in _routed(fields, graph):
             if addresses := span(cidr := subnet.fields.get("cidr")):
                 what = f"{cidr} (subnet '{subnet.fields.get('name')}')"
-                yield Hold(name, ("routes", fields.get("router")), what, addresses)
+                yield Exclusive(name, ("routes", fields.get("router")), what, addresses)
 
-    def consumes(self, live: Live) -> Iterable[tuple[str, str]]:
+    def deleted_with(self, live: Live) -> Iterable[tuple[str, str]]:
         return [("ports", live.fields["port"])] if live.fields["port"] else []
 
     def fetch(self, cloud: "Cloud", id: str) -> Raw | None:
@@ -135,11 +135,11 @@ class RouterRoutes(_RouterPart):
                 "project_id": owner.get("project_id"),
             }
 
-    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
+    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
         for interface in graph.find("router_interfaces", "router", fields.get("router")):
             cidrs = (subnet.fields.get("cidr") for subnet in _routed(interface.fields, graph))
             if any(contains(cidr, fields.get("nexthop")) is not False for cidr in cidrs):
-                yield Need("nexthop", interface)
+                yield Dependency("nexthop", interface)
 
     def diff(self, diff: Diff, graph: Graph) -> None:
         diff.replace = bool(diff.changed)

@@ -73,8 +73,8 @@ class Routers(NeutronKind):
         if isinstance(network, Live) and not network.fields.get("external"):
             yield ("external_network",), f"external_network: '{network.name}' is not external"
 
-    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().inherit(live, wanted, graph)
+    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().carry_over(live, wanted, graph)
         if held.get("snat") is not False:  # the default, which only an admin may ask for
             held.pop("snat", None)
         if "external_network" in held and wanted.get("external_network") is not False:
@@ -86,5 +86,5 @@ class Routers(NeutronKind):
             diff.withdraws.add("external_network")
             diff.interrupts("gives up its external address")
 
-    def lane(self, fields: Fields, live: Live | None) -> Hashable | None:
+    def lock_key(self, fields: Fields, live: Live | None) -> Hashable | None:
         return ("router", live.id) if live else None

@@ -142,7 +142,7 @@ class SecurityGroupRules(NeutronKind):
         "remote_address_group", "port", "protocol",
     )  # fmt: skip
 
-    def found(self, lists: Lists) -> Iterable[Raw]:
+    def extract(self, lists: Lists) -> Iterable[Raw]:
         return (
             rule for group in lists["security_groups"] for rule in group["security_group_rules"]
         )
@@ -157,7 +157,7 @@ class SecurityGroupRules(NeutronKind):
         if protocol := fields["protocol"]:
             known = _PROTOCOLS.get(int(protocol)) if protocol.isdecimal() else None
             fields["protocol"] = known or protocol.lower().replace("icmpv6", "ipv6-icmp")
-        return dict.fromkeys(fields) | self.complete(
+        return dict.fromkeys(fields) | self.normalize(
             {n: v for n, v in fields.items() if v is not None}, Graph()
         )
 
@@ -181,7 +181,7 @@ class SecurityGroupRules(NeutronKind):
             "project_id": write.graph.field("security_groups", fields["security_group"], "project")
         }
 
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
+    def normalize(self, fields: Fields, graph: Graph) -> Fields:
         """One spelling for the rules that Neutron takes for the same."""
         rule = {"direction": "ingress"} | fields
         remote, protocol = rule.get("remote", ""), rule.get("protocol")
@@ -202,8 +202,8 @@ class SecurityGroupRules(NeutronKind):
             del rule["port"]
         return rule
 
-    def brief(self, fields: Fields) -> Fields:
-        implied = self.complete({n: v for n, v in fields.items() if n != "ethertype"}, Graph())
+    def abbreviate(self, fields: Fields) -> Fields:
+        implied = self.normalize({n: v for n, v in fields.items() if n != "ethertype"}, Graph())
         obvious = {("ethertype", implied.get("ethertype")), ("description", "")}
         return {n: fields[n] for n in self.fields if n in fields and (n, fields[n]) not in obvious}
 

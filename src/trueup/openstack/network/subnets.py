@@ -13,7 +13,7 @@ from trueup.openstack.network.base import NeutronKind, NeutronResource, contains
 from trueup.openstack.network.networks import Network, strangers_ports, used_by
 from trueup.openstack.network.pools import SubnetPool
 from trueup.provider.diff import Diff
-from trueup.provider.kind import LOST, Hold, Intended, Mistakes, Write
+from trueup.provider.kind import LOST, Exclusive, Mistakes, PlannedChange, Write
 
 if TYPE_CHECKING:
     from ipaddress import IPv4Address, IPv6Address
@@ -88,10 +88,10 @@ class Subnets(NeutronKind):
     bulk, shareable, quota, joins = True, True, "subnet", ("networks",)
 
     def is_visible(self, cloud: "Cloud", raw: Raw) -> bool:
-        raw["in_scope"] = raw["project_id"] in cloud.scope
-        return True  # whether it is shared is for its network to say, in `found`
+        raw["in_scope"] = raw["project_id"] in cloud.projects
+        return True  # whether it is shared is for its network to say, in `extract`
 
-    def found(self, lists: Mapping[str, Sequence[Raw]]) -> Iterable[Raw]:
+    def extract(self, lists: Mapping[str, Sequence[Raw]]) -> Iterable[Raw]:
         shared = {network["id"] for network in lists["networks"] if is_shared(network)}
         raws = (raw | {"shared": raw["network_id"] in shared} for raw in lists[self.name])
         # One that was asked for by its id has no such key.
@@ -115,7 +115,7 @@ class Subnets(NeutronKind):
             body["ip_version"] = ip_version(fields, write.graph)
         return body
 
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
+    def normalize(self, fields: Fields, graph: Graph) -> Fields:
         """A subnet of a network that the stack puts in another project goes there too."""
         network = graph.get("networks", fields.get("network"))
         project = network.fields.get("project") if network else None
@@ -143,12 +143,12 @@ class Subnets(NeutronKind):
                 if contains(cidr, address) is False:
                     yield ("allocation_pools", index, end), f"{address} is outside {cidr}"
 
-    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         if addresses := span(fields.get("cidr")):
-            yield Hold("cidr", ("cidr", fields.get("network")), fields["cidr"], addresses)
+            yield Exclusive("cidr", ("cidr", fields.get("network")), fields["cidr"], addresses)
 
-    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held, old = super().inherit(live, wanted, graph), live.fields
+    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held, old = super().carry_over(live, wanted, graph), live.fields
         chosen = chosen_layout(old)
         held = {n: value for n, value in held.items() if n not in _LAYOUT} | chosen
         sources = ("cidr", "subnet_pool", "prefixlen")
@@ -170,7 +170,7 @@ class Subnets(NeutronKind):
             diff.withdraws.add("gateway")
 
     def preflight(
-        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+        self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         going = {c.live.id: c.address for c in changes if c.deletes and c.live}
         networks = {before.field(self.name, id, "network") for id in going}

@@ -9,9 +9,9 @@ from trueup.model.resource import Fields, Model, Named
 from trueup.model.values import Parsed
 from trueup.openstack.network.base import NeutronKind, NeutronPart, NeutronResource
 from trueup.openstack.network.ports import Port
-from trueup.openstack.rest.kind import OpenStackResource, conflicts_pass, gone_is_fine
+from trueup.openstack.rest.kind import OpenStackResource, gone_is_fine, retry_on_conflict
 from trueup.provider.diff import Diff
-from trueup.provider.kind import Hold, Intended, Mistakes, Waiting, Write
+from trueup.provider.kind import Exclusive, Mistakes, PlannedChange, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -35,7 +35,7 @@ class TaggedPort(Model):
     port: Annotated[Named[Port], Replaces()]
     """The port whose traffic is tagged."""
     vlan: Annotated[Vlan, Api("segmentation_id"), Replaces()]
-    """`inherit` takes that of the port's network."""
+    """`carry_over` takes that of the port's network."""
 
 
 class Trunk(NeutronResource):
@@ -58,20 +58,20 @@ class Subport(TaggedPort, OpenStackResource):
     """The trunk to add it to."""
 
 
-def _hold_port(fields: Fields, graph: Graph) -> Hold:
+def _hold_port(fields: Fields, graph: Graph) -> Exclusive:
     name = graph.field("ports", fields.get("port"), "name") or fields.get("port")
-    return Hold("port", ("trunked", fields.get("port")), f"the port '{name}'")
+    return Exclusive("port", ("trunked", fields.get("port")), f"the port '{name}'")
 
 
 class Trunks(NeutronKind):
     resource, path, singular = Trunk, "/trunks", "trunk"
     quota, extension, facts = "trunk", "trunk", {"status": ()}
 
-    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         return [_hold_port(fields, graph)]
 
     def preflight(
-        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+        self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         for change in changes:
             added = [("add a trunk to", change.fields)] if change.creates else []
@@ -90,7 +90,7 @@ class Trunks(NeutronKind):
                     )
 
     def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
-        with conflicts_pass():
+        with retry_on_conflict():
             return super().create(cloud, writes)
 
 
@@ -121,7 +121,7 @@ class Subports(NeutronPart):
             ids = {"id": f"{owner['id']}/{each['port_id']}", "trunk_id": owner["id"]}
             yield each | ids | {"project_id": owner["project_id"]}
 
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
+    def normalize(self, fields: Fields, graph: Graph) -> Fields:
         network = graph.field("ports", fields.get("port"), "network")
         segment = graph.field("networks", network, "provider") or {}
         inherits = fields.get("vlan") == "inherit" and segment.get("type") == "vlan"
@@ -137,10 +137,10 @@ class Subports(NeutronPart):
         if own and most and own > most:
             yield ("port",), f"port: its network's MTU of {own} is over the trunk's {most}"
 
-    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         yield _hold_port(fields, graph)
         if isinstance(vlan := fields.get("vlan"), int):
-            yield Hold("vlan", ("vlan", fields.get("trunk"), vlan), f"VLAN {vlan}")
+            yield Exclusive("vlan", ("vlan", fields.get("trunk"), vlan), f"VLAN {vlan}")
 
     def diff(self, diff: Diff, graph: Graph) -> None:
         if diff.wanted.get("vlan") == "inherit":  # only an admin can see what that comes to
@@ -159,7 +159,7 @@ class Subports(NeutronPart):
                 {"port_id": fields["port"]} | (inherited if fields["vlan"] == "inherit" else tag)
             )
         project = writes[0].graph.field("trunks", trunk, "project")
-        with conflicts_pass():
+        with retry_on_conflict():
             reply = self.act(cloud, trunk, project, "add_subports", {"sub_ports": subports})
         by_port = {raw["port_id"]: raw for raw in self.parts_of(reply)}
         return [by_port[write.fields["port"]] for write in writes]
@@ -167,5 +167,5 @@ class Subports(NeutronPart):
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
         yield from ()
         body = {"sub_ports": [{"port_id": live.fields["port"]}]}
-        with gone_is_fine(), conflicts_pass():
+        with gone_is_fine(), retry_on_conflict():
             self.act(cloud, live.fields["trunk"], live.place, "remove_subports", body)

@@ -14,7 +14,7 @@ from trueup.model.resource import Fields, Resource
 from trueup.openstack.client.replies import NotFoundError, RejectedError
 from trueup.openstack.rest.quotas import Charge
 from trueup.provider.diff import MARK
-from trueup.provider.kind import Kind, Mistakes, Need, Until, Waiting, Write
+from trueup.provider.kind import Dependency, Kind, Mistakes, Until, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -104,11 +104,12 @@ class OpenStackKind(Kind["Cloud"]):
             )
             yield ("description",), f"no room for the ownership mark: shorten {what} by {excess}"
 
-    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
+    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
         if self.place:
             project = fields.get("project") or graph.defaults.get("project")
             yield from (
-                Need("project", q, soft=True) for q in graph.find("quotas", "project", project)
+                Dependency("project", q, soft=True)
+                for q in graph.find("quotas", "project", project)
             )
 
     def charge(self, node: Node, graph: Graph) -> Charge:
@@ -172,7 +173,7 @@ class OpenStackKind(Kind["Cloud"]):
 
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
         yield from ()
-        with gone_is_fine(), conflicts_pass():
+        with gone_is_fine(), retry_on_conflict():
             self.call(cloud, "DELETE", live)
 
     def until(self, id: str, pending: Callable[[Raw], str | None]) -> Waiting[Raw]:
@@ -196,7 +197,7 @@ class OpenStackKind(Kind["Cloud"]):
 
 
 @contextmanager
-def conflicts_pass(*statuses: int) -> Iterator[None]:
+def retry_on_conflict(*statuses: int) -> Iterator[None]:
     """What is in use or not ready now is often free in a moment, so the step is tried again."""
     try:
         yield

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from trueup.model import facts
 from trueup.model.graph import Graph, Node
 from trueup.openstack.client.replies import RejectedError
-from trueup.provider.kind import Intended
+from trueup.provider.kind import PlannedChange
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -37,7 +37,7 @@ Charge = Mapping[tuple[str, str], int]
 def over_quota(
     cloud: "Cloud",
     kinds: Mapping[str, Any],
-    changes: Mapping[str, Sequence[Intended]],
+    changes: Mapping[str, Sequence[PlannedChange]],
     before: Graph,
     after: Graph,
 ) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ from trueup.model.errors import ForbiddenError
 from trueup.model.graph import Graph, Node, Raw
 from trueup.model.resource import Fields
 from trueup.openstack.rest.kind import OpenStackKind
-from trueup.provider.kind import Intended, Need, Write
+from trueup.provider.kind import Dependency, PlannedChange, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -19,10 +19,10 @@ _FEW_PROJECTS = 3
 class TokenScopedKind(OpenStackKind):
     list_path: ClassVar[str]
 
-    def needs(self, fields: Fields, graph: Graph) -> Iterable[Need]:
-        yield from super().needs(fields, graph)
+    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
+        yield from super().dependencies(fields, graph)
         for grant in _operator_grants(fields.get("project"), graph):
-            yield Need("project", grant, soft=True)
+            yield Dependency("project", grant, soft=True)
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
         def ask(project: str | None = None, **query: object) -> list[Raw]:
@@ -31,11 +31,13 @@ class TokenScopedKind(OpenStackKind):
             owner = {self.project_key or "": project or query.get("project_id") or cloud.home}
             return [owner | raw for raw in raws]
 
-        others = cloud.scope[1:]
+        others = cloud.projects[1:]
         if not cloud.is_admin:
-            return [raw for project in cloud.scope for raw in ask(project)]
+            return [raw for project in cloud.projects for raw in ask(project)]
         if len(others) > _FEW_PROJECTS:
-            return [raw for raw in ask(all_tenants=1) if raw[self.project_key or ""] in cloud.scope]
+            return [
+                raw for raw in ask(all_tenants=1) if raw[self.project_key or ""] in cloud.projects
+            ]
         return ask() + [raw for other in others for raw in ask(all_tenants=1, project_id=other)]
 
     def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
@@ -52,7 +54,7 @@ class TokenScopedKind(OpenStackKind):
         return {self.singular: body}
 
     def preflight(
-        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+        self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         projects = {c.fields.get("project"): c.address for c in changes if c.creates and c.fields}
         for project, address in projects.items():

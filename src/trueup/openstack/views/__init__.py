@@ -1,9 +1,9 @@
 """How OpenStack's kinds are exported, drawn and listed as hosts."""
 
 from trueup.openstack.views import compute, network, security, storage
-from trueup.provider.view import Portrait
+from trueup.provider.view import KindView
 
-PORTRAITS: dict[str, Portrait] = {
+VIEWS: dict[str, KindView] = {
     "networks": network.Networks(
         external=False,
         shared=False,

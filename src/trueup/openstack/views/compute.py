@@ -2,11 +2,11 @@
 
 from trueup.model.graph import Graph, Live, Node
 from trueup.model.resource import Fields
-from trueup.provider.view import Figure, Host, Portrait
+from trueup.provider.view import Figure, InventoryHost, KindView
 
 
-class Servers(Portrait):
-    def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
+class Servers(KindView):
+    def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         if fields["power"] != "off":
             del fields["power"]  # a file cannot ask for `paused` or `shelved`
         for flavor in graph.find("flavors", "name", fields["flavor"]):
@@ -14,9 +14,9 @@ class Servers(Portrait):
                 fields["flavor"] = (
                     flavor  # a server knows it only by name, which may not be its key
                 )
-        return super().written(live, fields, graph)
+        return super().export_fields(live, fields, graph)
 
-    def figure(self, node: Node, graph: Graph) -> Figure:
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         caption = []
         for name in ("flavor", "image"):
             value = node.fields.get(name)
@@ -25,7 +25,7 @@ class Servers(Portrait):
         power = node.fields.get("power")
         return Figure("device", [*caption, None if power == "on" else power])
 
-    def host(self, live: Live, graph: Graph) -> Host | None:
+    def host(self, live: Live, graph: Graph) -> InventoryHost | None:
         networks: dict[str, list[str]] = {}
         floating = []
         for id in live.fields["ports"]:
@@ -36,14 +36,14 @@ class Servers(Portrait):
                 )
             floating += [ip.fields["address"] for ip in graph.find("floating_ips", "port", id)]
         address = next(iter(floating + live.facts["addresses"]), None)
-        return Host(address, networks, live.fields["metadata"])
+        return InventoryHost(address, networks, live.fields["metadata"])
 
 
-class Flavors(Portrait):
-    def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
+class Flavors(KindView):
+    def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         del fields["id"]  # with it, the flavor could never be changed
-        return super().written(live, fields, graph)
+        return super().export_fields(live, fields, graph)
 
-    def figure(self, node: Node, graph: Graph) -> Figure:
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         vcpus, ram = node.fields.get("vcpus"), node.fields.get("ram")
         return Figure(caption=[vcpus and f"{vcpus} vCPU", ram and f"{ram} MiB"])

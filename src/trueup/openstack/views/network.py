@@ -6,7 +6,7 @@ from trueup.model import facts
 from trueup.model.graph import Graph, Live, Node
 from trueup.model.resource import Fields
 from trueup.openstack.network.subnets import chosen_layout, is_automatic
-from trueup.provider.view import Figure, Portrait, Unexportable, Wire
+from trueup.provider.view import Figure, KindView, Unexportable, Wire
 
 # What is left of Ethernet's 1500 bytes: plain, and inside GRE, VXLAN and Geneve.
 _USUAL_MTUS = (1500, 1458, 1450, 1442)
@@ -27,15 +27,15 @@ def _bare(prefix: str) -> str:
     return prefix.removesuffix("/128" if ":" in prefix else "/32")
 
 
-class Networks(Portrait):
-    def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
+class Networks(KindView):
+    def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         if fields.get("mtu") in _USUAL_MTUS:
             del fields["mtu"]
         if not fields.get("provider", {}).get("physical_network"):
             fields.pop("provider", None)  # the cloud chose a tunnel for it
-        return super().written(live, fields, graph)
+        return super().export_fields(live, fields, graph)
 
-    def figure(self, node: Node, graph: Graph) -> Figure:
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         segment = node.fields.get("provider")
         is_vlan = isinstance(segment, dict) and segment.get("type") == "vlan"
         vlan = segment.get("segmentation_id") if segment and is_vlan else None
@@ -43,22 +43,22 @@ class Networks(Portrait):
         return Figure("network", [external, vlan and f"VLAN {vlan}"])
 
 
-class Subnets(Portrait):
-    def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
+class Subnets(KindView):
+    def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         usual = dict.fromkeys(("prefixlen", "gateway", "allocation_pools"))
-        return super().written(live, fields | usual | chosen_layout(fields), graph)
+        return super().export_fields(live, fields | usual | chosen_layout(fields), graph)
 
-    def nickname(self, live: Live, graph: Graph) -> str | None:
+    def fallback_name(self, live: Live, graph: Graph) -> str | None:
         name: str | None = graph.field("networks", live.fields["network"], "name")
         return name
 
-    def figure(self, node: Node, graph: Graph) -> Figure:
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         network = graph.get("networks", node.fields.get("network"))
         return Figure(caption=[node.fields.get("cidr")], within=network)
 
 
-class Ports(Portrait):
-    def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
+class Ports(KindView):
+    def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         owner = live.raw["device_owner"]
         if owner and not owner.startswith(_OWNERS_WITH_A_KIND):
             raise Unexportable(f"{owner} manages it")
@@ -84,14 +84,14 @@ class Ports(Portrait):
         groups = fields.pop("security_groups", [])
         only_default = [graph.field("security_groups", g, "name") for g in groups] == ["default"]
         chosen = {"security_groups": groups} if secured and not only_default else {}
-        return (super().written(live, fields, graph) or {}) | chosen
+        return (super().export_fields(live, fields, graph) or {}) | chosen
 
-    def nickname(self, live: Live, graph: Graph) -> str | None:
+    def fallback_name(self, live: Live, graph: Graph) -> str | None:
         if server := user_of(live.id, graph, ("servers", "ports")):
             return f"{server.fields.get('name')}-eth{server.fields['ports'].index(live.id)}"
         return next(iter(live.fields["addresses"]), None)
 
-    def figure(self, node: Node, graph: Graph) -> Figure:
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         addresses = node.fields.get("addresses")
         caption = [*addresses] if isinstance(addresses, list) else []
         within = user_of(node.id, graph, ("servers", "ports"))
@@ -103,13 +103,13 @@ class Ports(Portrait):
         return Figure("device", caption, within, wire(node.fields.get("network")))
 
 
-class Routers(Portrait):
-    def figure(self, node: Node, graph: Graph) -> Figure:
+class Routers(KindView):
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         return Figure("device", wires=wire(node.fields.get("external_network"), "gateway"))
 
 
-class RouterInterfaces(Portrait):
-    def figure(self, node: Node, graph: Graph) -> Figure:
+class RouterInterfaces(KindView):
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         if node.fields.get("port"):
             return Figure()  # the port stands for it
         return Figure(
@@ -119,44 +119,44 @@ class RouterInterfaces(Portrait):
         )
 
 
-class FloatingIps(Portrait):
-    def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
+class FloatingIps(KindView):
+    def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         addresses = graph.field("ports", fields["port"], "addresses") or ()
         if sum("." in address for address in addresses) <= 1:
             del fields["fixed_ip_address"]
-        return super().written(live, fields, graph)
+        return super().export_fields(live, fields, graph)
 
-    def nickname(self, live: Live, graph: Graph) -> str | None:
+    def fallback_name(self, live: Live, graph: Graph) -> str | None:
         server = user_of(live.fields["port"], graph, ("servers", "ports"))
         return server.fields.get("name") if server else None
 
-    def figure(self, node: Node, graph: Graph) -> Figure:
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         port = graph.get("ports", node.fields.get("port"))
         return Figure(
             "device", [node.fields.get("address")], port, wire(node.fields.get("network"))
         )
 
 
-class FloatingIpAssociations(Portrait):
-    def figure(self, node: Node, graph: Graph) -> Figure:
+class FloatingIpAssociations(KindView):
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         floating_ip = graph.get("floating_ips", node.fields.get("address"))
         fields = floating_ip.fields if floating_ip else {}
         port = graph.get("ports", node.fields.get("port"))
         return Figure("device", [fields.get("address")], port, wire(fields.get("network")))
 
 
-class Trunks(Portrait):
-    def figure(self, node: Node, graph: Graph) -> Figure:
+class Trunks(KindView):
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         return Figure(within=graph.get("ports", node.fields.get("port")))
 
 
-class Subports(Portrait):
-    def figure(self, node: Node, graph: Graph) -> Figure:
+class Subports(KindView):
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         return Figure(caption=[f"VLAN {node.fields.get('vlan')}"])
 
 
-class SubnetPools(Portrait):
-    def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
+class SubnetPools(KindView):
+    def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         least, most = (64, 128) if live.raw["ip_version"] == 6 else (8, 32)
         usual = {
             "min_prefixlen": least,
@@ -164,17 +164,17 @@ class SubnetPools(Portrait):
             "default_prefixlen": fields["min_prefixlen"],
         }
         chosen = {name: value for name, value in fields.items() if value != usual.get(name)}
-        return super().written(live, chosen, graph)
+        return super().export_fields(live, chosen, graph)
 
-    def figure(self, node: Node, graph: Graph) -> Figure:
+    def diagram(self, node: Node, graph: Graph) -> Figure:
         prefixes = node.fields.get("prefixes", ())
         return Figure(caption=() if facts.pending(prefixes) else prefixes)
 
 
-class QosPolicies(Portrait):
-    def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
+class QosPolicies(KindView):
+    def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         usual = (("max_burst_kbps", 0), ("direction", "egress"))
         for name in ("bandwidth_limit", "minimum_bandwidth"):
             rules = [dict(i for i in rule.items() if i not in usual) for rule in fields[name]]
             fields[name] = rules[0] if len(rules) == 1 else rules
-        return super().written(live, fields, graph)
+        return super().export_fields(live, fields, graph)

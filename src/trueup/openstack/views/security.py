@@ -2,7 +2,7 @@
 
 from trueup.model.graph import Graph, Live
 from trueup.model.resource import Fields
-from trueup.provider.view import Portrait, Unexportable
+from trueup.provider.view import KindView, Unexportable
 
 _ALLOW_ALL: list[Fields] = [{}, {"ethertype": "IPv6"}]
 _KINDS_BY_TYPE = {
@@ -14,31 +14,31 @@ _KINDS_BY_TYPE = {
 }
 
 
-class SecurityGroups(Portrait):
-    def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
+class SecurityGroups(KindView):
+    def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         if live.incidental:
             return None  # a member cannot delete `default`, so only its added rules are exported
         egress = fields.pop("egress")
         chosen = {} if sorted(egress, key=len) == _ALLOW_ALL else {"egress": egress}
-        return (super().written(live, fields, graph) or {}) | chosen
+        return (super().export_fields(live, fields, graph) or {}) | chosen
 
 
-class SecurityGroupRules(Portrait):
-    def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
+class SecurityGroupRules(KindView):
+    def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         narrowed = any(fields.get(name) for name in ("protocol", "remote", "remote_address_group"))
         peers = fields["security_group"] if fields["direction"] == "ingress" else None
         if not narrowed and fields.get("remote_group") == peers:
             return None  # one of the four that the group `default` starts with
-        return super().written(live, fields, graph)
+        return super().export_fields(live, fields, graph)
 
-    def nickname(self, live: Live, graph: Graph) -> str | None:
+    def fallback_name(self, live: Live, graph: Graph) -> str | None:
         group = graph.field("security_groups", live.fields["security_group"], "name")
         words = (group, live.fields["protocol"], live.fields["port"])
         return "-".join(str(word) for word in words if word)
 
 
-class RbacPolicies(Portrait):
-    def written(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
+class RbacPolicies(KindView):
+    def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         type = fields["object_type"]
         if type not in _KINDS_BY_TYPE:
             raise Unexportable(f"trueup has no kind for the {type} that it shares")
@@ -46,9 +46,11 @@ class RbacPolicies(Portrait):
         flag = "shared" if fields["action"] == "access_as_shared" else "external"
         if fields["target_project"] == "*" and shared and shared.fields.get(flag):
             return None  # the object's own field says so
-        return super().written(live, {"object": shared or live.raw["object_id"]} | fields, graph)
+        return super().export_fields(
+            live, {"object": shared or live.raw["object_id"]} | fields, graph
+        )
 
-    def nickname(self, live: Live, graph: Graph) -> str | None:
+    def fallback_name(self, live: Live, graph: Graph) -> str | None:
         kind = _KINDS_BY_TYPE.get(live.fields["object_type"], "")
         name: str | None = graph.field(kind, live.raw["object_id"], "name")
         return name

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from trueup.model.fields import Api, NotBlank
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields
-from trueup.openstack.rest.kind import Described, OpenStackKind, conflicts_pass, gone_is_fine
-from trueup.provider.kind import Hold, Waiting, Write
+from trueup.openstack.rest.kind import Described, OpenStackKind, gone_is_fine, retry_on_conflict
+from trueup.provider.kind import Exclusive, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -35,9 +35,9 @@ class VolumeTypes(OpenStackKind):
             body["os-volume-type-access:is_public"] = body.pop("is_public")
         return body
 
-    def holds(self, fields: Fields, graph: Graph) -> Iterable[Hold]:
+    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         if name := fields.get("name"):
-            yield Hold("name", (self.name, name), f"the name '{name}'")
+            yield Exclusive("name", (self.name, name), f"the name '{name}'")
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
         return cloud.api.list(
@@ -55,5 +55,5 @@ class VolumeTypes(OpenStackKind):
         return self.reread(cloud, live)
 
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
-        with conflicts_pass(400):  # its last volume may not be quite gone
+        with retry_on_conflict(400):  # its last volume may not be quite gone
             yield from super().delete(cloud, live)

@@ -12,12 +12,12 @@ from trueup.model.resource import Fields, Named
 from trueup.openstack.identity.projects import InProject
 from trueup.openstack.image.image import ImageRef, image_is_settled
 from trueup.openstack.rest import origins
-from trueup.openstack.rest.kind import Described, conflicts_pass, gone_is_fine
+from trueup.openstack.rest.kind import Described, gone_is_fine, retry_on_conflict
 from trueup.openstack.rest.quotas import Charge
 from trueup.openstack.rest.scoping import TokenScopedKind
 from trueup.openstack.volume.types import VolumeType
 from trueup.provider.diff import Diff
-from trueup.provider.kind import LOST, Intended, Lists, Mistakes, Until, Waiting, Write
+from trueup.provider.kind import LOST, Lists, Mistakes, PlannedChange, Until, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -104,7 +104,7 @@ class _CinderKind(TokenScopedKind):
 
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
         if live.raw["status"] != "deleting":
-            with conflicts_pass(400):  # a server that had it may not have let go yet
+            with retry_on_conflict(400):  # a server that had it may not have let go yet
                 yield from super().delete(cloud, live)
 
         def deletion(raw: Raw | None) -> str | None:
@@ -137,7 +137,7 @@ class Volumes(_CinderKind):
     resource, path, singular, list_path = Volume, "/volumes", "volume", "/volumes/detail"
     project_key, joins, facts = "os-vol-tenant-attr:tenant_id", ("volume_types",), {"status": ()}
 
-    def found(self, lists: Lists) -> Iterable[Raw]:
+    def extract(self, lists: Lists) -> Iterable[Raw]:
         """Cinder gives the type's name."""
         ids = {each["name"]: each["id"] for each in lists["volume_types"]}
         return (
@@ -168,8 +168,8 @@ class Volumes(_CinderKind):
         if "image" in fields and "snapshot" in fields:
             yield ("snapshot",), "give either `image` or `snapshot`"
 
-    def inherit(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().inherit(live, wanted, graph)
+    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().carry_over(live, wanted, graph)
         sources = held.keys() & {"image", "snapshot"}
         held = {name: value for name, value in held.items() if name not in sources}
         if "snapshot" in wanted:  # by default, the snapshot's
@@ -177,7 +177,7 @@ class Volumes(_CinderKind):
         filled = wanted.keys() & {"image", "snapshot"}
         return held if filled else held | dict.fromkeys(sources, LOST)
 
-    def settled(self, name: str, written: Any, live: Live, graph: Graph) -> bool:
+    def still_matches(self, name: str, written: Any, live: Live, graph: Graph) -> bool:
         return (
             image_is_settled(written, live, graph)
             if name == "image"
@@ -207,7 +207,7 @@ class Volumes(_CinderKind):
         }
 
     def preflight(
-        self, cloud: "Cloud", changes: Sequence[Intended], before: Graph, after: Graph
+        self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         yield from super().preflight(cloud, changes, before, after)
         for change in changes:
@@ -243,7 +243,7 @@ class Volumes(_CinderKind):
         for action in actions:
             if raw["status"] not in _AT_REST:
                 yield from self._rest(cloud, live)
-            with conflicts_pass():
+            with retry_on_conflict():
                 self.call(cloud, "POST", live, "action", body=action)
             raw = yield from self._rest(cloud, live)
         return raw
@@ -254,7 +254,7 @@ class VolumeSnapshots(_CinderKind):
     list_path = "/snapshots/detail"
     project_key, facts = "os-extended-snapshot-attributes:project_id", {"size": (), "status": ()}
 
-    def complete(self, fields: Fields, graph: Graph) -> Fields:
+    def normalize(self, fields: Fields, graph: Graph) -> Fields:
         project = graph.field("volumes", fields.get("volume"), "project")
         return (
             {"project": project} | fields

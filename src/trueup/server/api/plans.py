@@ -2,10 +2,10 @@
 
 from fastapi import Response
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.plan.plan import Plan, plan_offline
 from trueup.model.errors import TrueupError
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.provider.connection import installed
 from trueup.services.catalog.shape import Data
 from trueup.services.reconcile.deployer import Deployer
@@ -25,12 +25,12 @@ def as_json(plan: Plan | None) -> Data:
     }
 
 
-def graph(deployer: Deployer, description: Description | None) -> Response:
+def graph(deployer: Deployer, spec: StackSpec | None) -> Response:
     """Coloured by the plan. If none can be made, as during a deploy, it is drawn uncoloured."""
-    if description is None or not description.entries:
+    if spec is None or not spec.entries:
         return Response(status_code=204)
     try:
-        picture = drawing(deployer.plan(description))
+        picture = drawing(deployer.plan(spec))
     except TrueupError:
-        picture = drawing(plan_offline(Outline(description, installed())), coloured=False)
+        picture = drawing(plan_offline(ExpandedStack(spec, installed())), coloured=False)
     return Response(svg(picture), headers=_INERT, media_type=SVG)

@@ -44,15 +44,13 @@ def upload_stack(
     caller: Admin, runtime: CurrentRuntime, name: str, body: Upload, terms: Terms
 ) -> JSONResponse:
     """Apply it, and keep it true from then on. To retry a failed one, upload it again."""
-    description = read_upload(name, body.yaml, body.vars)
+    spec = read_upload(name, body.yaml, body.vars)
     if terms.preview:
-        return JSONResponse(plans.as_json(runtime.lifecycle.deployer.plan(description)))
+        return JSONResponse(plans.as_json(runtime.lifecycle.deployer.plan(spec)))
     authorization, managed = terms.authorization(caller.name), ManagedStacks(runtime.lifecycle)
-    managed.check_ahead(description, authorization, destroying=False)
+    managed.check_ahead(spec, authorization, destroying=False)
     with runtime.database.write() as connection:
-        stack = managed.put(
-            connection, description, body.on_drift, authorization, terms.expected_version
-        )
+        stack = managed.put(connection, spec, body.on_drift, authorization, terms.expected_version)
         runtime.jobs.order(connection, "apply", name)
     runtime.jobs.wake(ORDERS)
     return JSONResponse(stack.as_json(), 202, etag(stack.version))
@@ -69,10 +67,10 @@ def delete_stack(
     """Delete everything that it owns."""
     authorization, managed = terms.authorization(caller.name), ManagedStacks(runtime.lifecycle)
     if terms.preview:
-        plan = None if keep else runtime.lifecycle.deployer.plan(managed.description(stack), True)
+        plan = None if keep else runtime.lifecycle.deployer.plan(managed.spec(stack), True)
         return JSONResponse(plans.as_json(plan))
     if not keep:
-        managed.check_ahead(managed.description(stack), authorization, destroying=True)
+        managed.check_ahead(managed.spec(stack), authorization, destroying=True)
     with runtime.database.write() as connection:
         stack = managed.delete(connection, stack.name, keep, authorization, terms.expected_version)
         runtime.jobs.order(connection, "apply", stack.name)
@@ -85,15 +83,13 @@ def delete_stack(
 @router.get("/{name}/plan")
 def plan_stack(runtime: CurrentRuntime, stack: Found) -> Data:
     return plans.as_json(
-        runtime.lifecycle.deployer.plan(ManagedStacks(runtime.lifecycle).description(stack))
+        runtime.lifecycle.deployer.plan(ManagedStacks(runtime.lifecycle).spec(stack))
     )
 
 
 @router.get("/{name}/graph", response_class=Response, responses={200: {"content": {plans.SVG: {}}}})
 def draw_stack(runtime: CurrentRuntime, stack: Found) -> Response:
-    return plans.graph(
-        runtime.lifecycle.deployer, ManagedStacks(runtime.lifecycle).description(stack)
-    )
+    return plans.graph(runtime.lifecycle.deployer, ManagedStacks(runtime.lifecycle).spec(stack))
 
 
 @router.put("/{name}/pause", status_code=204)

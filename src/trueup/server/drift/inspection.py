@@ -4,7 +4,7 @@ import threading
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.model.change import Change
 from trueup.model.errors import InputError
 from trueup.model.graph import Live
@@ -45,16 +45,16 @@ class Inspection:
 
 def inspect(lifecycle: Lifecycle, stop: threading.Event) -> Inspection:
     """Writes nothing."""
-    findings, outlined = [], []
+    findings, included = [], []
     with lifecycle.database.read() as connection:
         restored = pauses.is_paused(connection, pauses.RESTORED)
     with ExitStack() as closing:
         survey = CloudSurvey(lifecycle.deployer, closing)
         for subject in subjects.every(lifecycle):
             try:
-                outline = Outline(subject.description(), installed())
-                survey.include(outline)
-                outlined.append((subject, outline))
+                expanded = ExpandedStack(subject.spec(), installed())
+                survey.include(expanded)
+                included.append((subject, expanded))
             except DatabaseError:
                 raise
             except Exception as error:
@@ -64,21 +64,21 @@ def inspect(lifecycle: Lifecycle, stop: threading.Event) -> Inspection:
         if restored:
             survey.include_default_cloud()
         survey.read()
-    for subject, outline in outlined:
+    for subject, expanded in included:
         if stop.is_set():
             raise StoppedError
-        findings.append(_judge(subject, outline, survey))
+        findings.append(_judge(subject, expanded, survey))
     marked = {stack: lives for stack, lives in survey.marked().items() if is_instance_id(stack)}
     return Inspection(findings, marked, survey.errors, survey.has_read, survey.unrecorded)
 
 
-def _judge(subject: Subject, outline: Outline, survey: CloudSurvey) -> DriftFinding:
+def _judge(subject: Subject, expanded: ExpandedStack, survey: CloudSurvey) -> DriftFinding:
     try:
-        plan = survey.plan(outline)
+        plan = survey.plan(expanded)
     except InputError as error:  # such as a network that it refers to, and that has gone
         return DriftFinding(subject, "drifted", note=str(error))
     except Exception as error:
-        note = failures.reported(error, f"planning {subject.label}", outline.mask)
+        note = failures.reported(error, f"planning {subject.label}", expanded.mask)
         return DriftFinding(subject, "unknown", note=note)
     if not (plan.changes or plan.refusals):
         return DriftFinding(subject, "ok")

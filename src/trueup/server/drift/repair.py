@@ -7,12 +7,12 @@ from typing import Self
 
 import sqlalchemy as sa
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.plan.plan import Plan
 from trueup.model.change import Change
 from trueup.model.errors import RefusedError
 from trueup.model.masking import Mask
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.provider.connection import installed
 from trueup.server.drift import reports, subjects
 from trueup.server.drift.reports import Report
@@ -77,9 +77,9 @@ def repair(lifecycle: Lifecycle, name: str, sweep_seconds: float, stop: threadin
         report = report.after_a_try(sweep_seconds)
         mask = Mask()
         try:
-            outline = Outline(subject.description(), installed())
-            mask = outline.mask
-            update, note = _repair_safely(lifecycle.deployer, outline, stop)
+            expanded = ExpandedStack(subject.spec(), installed())
+            mask = expanded.mask
+            update, note = _repair_safely(lifecycle.deployer, expanded, stop)
         except (StoppedError, DatabaseError):
             raise
         except Exception as error:
@@ -91,9 +91,9 @@ def repair(lifecycle: Lifecycle, name: str, sweep_seconds: float, stop: threadin
 
 
 def _repair_safely(
-    deployer: Deployer, outline: Outline, stop: threading.Event
+    deployer: Deployer, expanded: ExpandedStack, stop: threading.Event
 ) -> tuple[HealthUpdate, str | None]:
-    with deployer.writing(outline, stop, repairing=True) as run:
+    with deployer.writing(expanded, stop, repairing=True) as run:
         plan = run.plan()
         triage = Triage.of(plan)
         if not triage.safe:
@@ -126,7 +126,7 @@ def collect(lifecycle: Lifecycle, id: str, sweep_seconds: float, stop: threading
                 return
             report = reports.of(connection, id)
             homes = connection.execute(sa.select(targets).filter_by(stack=id)).all()
-        nothing = Description(id, blocks={home.block: home.settings for home in homes})
+        nothing = StackSpec(id, blocks={home.block: home.settings for home in homes})
         try:
             deleted, note = _delete_leftovers(lifecycle.deployer, nothing, stop)
         except (StoppedError, DatabaseError):
@@ -144,10 +144,10 @@ def collect(lifecycle: Lifecycle, id: str, sweep_seconds: float, stop: threading
 
 
 def _delete_leftovers(
-    deployer: Deployer, nothing: Description, stop: threading.Event
+    deployer: Deployer, nothing: StackSpec, stop: threading.Event
 ) -> tuple[str, str | None]:
     """What was deleted, and why the rest was not."""
-    with deployer.writing(Outline(nothing, installed()), stop) as run:
+    with deployer.writing(ExpandedStack(nothing, installed()), stop) as run:
         plan = run.plan(destroying=True)
         triage = Triage.of(plan)
         if not triage.safe:

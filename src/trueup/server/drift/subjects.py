@@ -7,7 +7,7 @@ from typing import Protocol
 import sqlalchemy as sa
 
 from trueup.model.mark import is_instance_id
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.server.managed_stacks import queries as stack_queries
 from trueup.server.managed_stacks.lifecycle import ManagedStacks
 from trueup.server.managed_stacks.record import ManagedStack
@@ -45,7 +45,7 @@ class Subject(Protocol):
     @property
     def wants_repair(self) -> bool: ...
 
-    def description(self) -> Description: ...
+    def spec(self) -> StackSpec: ...
 
     def update_health(self, connection: sa.Connection, update: HealthUpdate) -> bool:
         """False, and nothing is stored, if it has changed since: then the update is stale."""
@@ -73,10 +73,10 @@ class _Instance:
         service = self.lifecycle.catalog.services.get(self.seen.service)
         return service is not None and service.__traits__.on_drift == "repair"
 
-    def description(self) -> Description:
-        description = self.lifecycle.stack(self.seen)
-        assert description
-        return description
+    def spec(self) -> StackSpec:
+        spec = self.lifecycle.stack(self.seen)
+        assert spec
+        return spec
 
     def update_health(self, connection: sa.Connection, update: HealthUpdate) -> bool:
         now = queries.by_id(connection, self.seen.id, locking=True)
@@ -111,8 +111,8 @@ class _Stack:
     def wants_repair(self) -> bool:
         return self.seen.on_drift == "repair"
 
-    def description(self) -> Description:
-        return self.seen.description(self.lifecycle.vault)
+    def spec(self) -> StackSpec:
+        return self.seen.spec(self.lifecycle.vault)
 
     def update_health(self, connection: sa.Connection, update: HealthUpdate) -> bool:
         now = stack_queries.find(connection, self.name, locking=True)

@@ -9,17 +9,17 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.reading import Reading, present
 from trueup.engine.observe.snapshot import Snapshot
-from trueup.engine.observe.target import Site
+from trueup.engine.observe.target import ConnectedTarget
 from trueup.engine.plan.plan import Plan, make_plan
 from trueup.model.errors import TrueupError
 from trueup.model.graph import Live
 from trueup.model.ledger import Ledger, Memory, Record, Target
 from trueup.model.mark import is_instance_id
 from trueup.model.resource import Fields
-from trueup.provider.connection import Demand, installed
+from trueup.provider.connection import ListScope, installed
 from trueup.services.reconcile import failures
 from trueup.services.reconcile.deployer import Deployer
 from trueup.stacks.record.home import Listing, list_records
@@ -37,11 +37,11 @@ class UnseenError(TrueupError):
 class _Project:
     """What the stacks ask of one cloud project, and then what it answered."""
 
-    site: Site | None = None
+    connected: ConnectedTarget | None = None
     listing: Listing | None = None
     ledger: Ledger | None = None
     """That of a managed stack, if there is one, which also knows what the others claim."""
-    demands: list[Demand] = field(default_factory=list)
+    scopes: list[ListScope] = field(default_factory=list)
     records: list[Record] = field(default_factory=list)
     snapshot: Snapshot | None = None
     error: str | None = None
@@ -66,34 +66,42 @@ class CloudSurvey:
     def has_read(self) -> bool:
         return any(each.snapshot for each in self._by_id.values())
 
-    def include(self, outline: Outline) -> None:
-        rows = SqlLedger(self._deployer.database, outline.name)
+    def include(self, expanded: ExpandedStack) -> None:
+        rows = SqlLedger(self._deployer.database, expanded.name)
         known = {target.block: target for target in rows.targets()}
-        blocks = self._blocks[outline.name] = {}
-        for block, settings in ({b: t.settings for b, t in known.items()} | outline.blocks).items():
+        blocks = self._blocks[expanded.name] = {}
+        for block, settings in (
+            {b: t.settings for b, t in known.items()} | expanded.blocks
+        ).items():
             project, memory = self._project(block, settings), Memory()
-            if project.site and block in known and known[block].id != project.site.target.id:
-                reached = project.site.target.label
+            if (
+                project.connected
+                and block in known
+                and known[block].id != project.connected.target.id
+            ):
+                reached = project.connected.target.label
                 project = _Project(error=f"it lives in {known[block].label}, not in {reached}")
-            elif project.site and not is_instance_id(outline.name):
-                memory = self._recall(outline, project, replace(project.site.target, block=block))
-            elif project.site and block in known:
+            elif project.connected and not is_instance_id(expanded.name):
+                memory = self._recall(
+                    expanded, project, replace(project.connected.target, block=block)
+                )
+            elif project.connected and block in known:
                 memory = rows.recall(known[block])
-            project.demands.append(outline.demand(block, memory))
+            project.scopes.append(expanded.scope(block, memory))
             project.records += memory.records
             blocks[block] = project, memory
 
-    def _recall(self, outline: Outline, project: _Project, target: Target) -> Memory:
+    def _recall(self, expanded: ExpandedStack, project: _Project, target: Target) -> Memory:
         """One list of a project's records serves all the managed stacks in it."""
-        assert project.site
-        project.listing = project.listing or list_records(project.site)
-        ledger = RecordLedger(outline.name, outline.providers, self._deployer.database)
-        ledger.visit([project.site], project.listing)
-        ledger.migrate(target, outline.entries)
+        assert project.connected
+        project.listing = project.listing or list_records(project.connected)
+        ledger = RecordLedger(expanded.name, expanded.providers, self._deployer.database)
+        ledger.visit([project.connected], project.listing)
+        ledger.migrate(target, expanded.entries)
         if record := ledger.homes[target.id].record:
-            replace(self._deployer.applier(outline.name), may_claim=False).check(record)
+            replace(self._deployer.applier(expanded.name), may_claim=False).check(record)
         else:
-            self.unrecorded.add(outline.name)
+            self.unrecorded.add(expanded.name)
         project.ledger = ledger
         return ledger.recall(target)
 
@@ -109,32 +117,34 @@ class CloudSurvey:
     def include_default_cloud(self) -> None:
         """If there is one. A database from before the first deploy knows of no other."""
         known = dict(self._by_settings)
-        if self._project("openstack", {}).site is None:
+        if self._project("openstack", {}).connected is None:
             self._by_settings = known
 
     def read(self) -> None:
         for project in self._by_id.values():
-            assert project.site
+            assert project.connected
             ledger = project.ledger or SqlLedger(self._deployer.database, "")
-            claims = partial(ledger.claims, project.site.target)
-            demand, memory = _together(project.demands), Memory(project.records)
+            claims = partial(ledger.claims, project.connected.target)
+            scope, memory = _together(project.scopes), Memory(project.records)
             try:
-                project.snapshot = Reading(project.site, demand, memory, claims).snapshot
+                project.snapshot = Reading(project.connected, scope, memory, claims).snapshot
             except DatabaseError:
                 raise
             except Exception as error:
-                project.error = failures.reported(error, f"reading {project.site.target.label}")
+                project.error = failures.reported(
+                    error, f"reading {project.connected.target.label}"
+                )
             else:
                 project.error = next(map(str, project.snapshot.unsearched.values()), None)
 
-    def plan(self, outline: Outline) -> Plan:
+    def plan(self, expanded: ExpandedStack) -> Plan:
         snapshots = {}
-        for block, (project, memory) in self._blocks[outline.name].items():
+        for block, (project, memory) in self._blocks[expanded.name].items():
             if (whole := project.snapshot) is None:
                 raise UnseenError(project.error)
             records = {each.address: present(each, whole.graph) for each in memory.records}
             snapshots[block] = replace(whole, records=records, from_cloud=memory.from_cloud)
-        return make_plan(outline, snapshots)
+        return make_plan(expanded, snapshots)
 
     def marked(self) -> dict[str, list[Live]]:
         """Every object whose mark counts, by the name of its stack."""
@@ -157,15 +167,17 @@ class CloudSurvey:
                 self._by_settings[key] = _Project(error=why)
             else:
                 self._closing.callback(cloud.close)
-                site = Site(provider, cloud, Target(block, cloud.id, cloud.label, settings))
-                self._by_settings[key] = self._by_id.setdefault(cloud.id, _Project(site))
+                connected = ConnectedTarget(
+                    provider, cloud, Target(block, cloud.id, cloud.label, settings)
+                )
+                self._by_settings[key] = self._by_id.setdefault(cloud.id, _Project(connected))
         return self._by_settings[key]
 
 
 def _marked(project: _Project) -> Iterator[tuple[str, Live]]:
-    if not (project.site and (snapshot := project.snapshot)):
+    if not (project.connected and (snapshot := project.snapshot)):
         return
-    for kind in project.site.provider.kinds:
+    for kind in project.connected.provider.kinds:
         for live in snapshot.all(kind):
             if live.mark and live.mark.home == snapshot.home:
                 # A snapshot may have copied its volume's mark.
@@ -174,21 +186,21 @@ def _marked(project: _Project) -> Iterator[tuple[str, Live]]:
                     yield live.mark.stack, live
 
 
-def _together(demands: Sequence[Demand]) -> Demand:
+def _together(scopes: Sequence[ListScope]) -> ListScope:
     names: defaultdict[str, set[str]] = defaultdict(set)
     described: defaultdict[str, list[Fields]] = defaultdict(list)
-    for demand in demands:
-        for kind, some in demand.names.items():
+    for scope in scopes:
+        for kind, some in scope.names.items():
             names[kind] |= some
-        for kind, entries in demand.described.items():
+        for kind, entries in scope.described.items():
             described[kind] += entries
-    return Demand(
+    return ListScope(
         "",
-        _union(demand.kinds for demand in demands),
+        _union(scope.kinds for scope in scopes),
         dict(names),
-        _union(demand.places for demand in demands),
+        _union(scope.places for scope in scopes),
         dict(described),
-        {id: kind for demand in demands for id, kind in demand.recorded.items()},
+        {id: kind for scope in scopes for id, kind in scope.recorded.items()},
     )
 
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.model.clock import now
 from trueup.model.errors import TrueupError
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.provider.connection import installed
 from trueup.server.managed_stacks import queries
 from trueup.server.managed_stacks.reconciler import StackReconciler
@@ -40,23 +40,21 @@ class ManagedStacks:
         with self._database.read() as connection:
             return _present(queries.find(connection, name), name)
 
-    def description(self, stack: ManagedStack) -> Description:
-        return stack.description(self._vault)
+    def spec(self, stack: ManagedStack) -> StackSpec:
+        return stack.spec(self._vault)
 
-    def check_ahead(
-        self, description: Description, authorization: Authorization, destroying: bool
-    ) -> None:
+    def check_ahead(self, spec: StackSpec, authorization: Authorization, destroying: bool) -> None:
         """Refuse now what a worker would, so that an active stack goes on being kept true."""
         with self._database.read() as connection:
-            stack = queries.find(connection, description.name)
+            stack = queries.find(connection, spec.name)
         if stack and stack.phase == "active":
             consent = authorization.consent
-            check_allowed(self._deployer.plan(description, destroying), consent)
+            check_allowed(self._deployer.plan(spec, destroying), consent)
 
     def put(
         self,
         connection: sa.Connection,
-        description: Description,
+        spec: StackSpec,
         on_drift: OnDrift,
         authorization: Authorization,
         expected_version: int | None,
@@ -67,11 +65,11 @@ class ManagedStacks:
             secrets.append(where)
             return text
 
-        content = stored.store(description, installed(), lambda text: False, note)
+        content = stored.store(spec, installed(), lambda text: False, note)
         sealed = self._vault.seal(connection, json.dumps(content)) if secrets else None
-        stack = queries.find(connection, description.name, locking=True)
+        stack = queries.find(connection, spec.name, locking=True)
         if stack is None:
-            stack = ManagedStack(description.name, authorization)
+            stack = ManagedStack(spec.name, authorization)
             try:
                 queries.insert(connection, stack)
             except sa.exc.IntegrityError:
@@ -116,8 +114,8 @@ class ManagedStacks:
     def write_record(self, name: str, stop: threading.Event) -> None:
         """For a stack that has none, so that others are refused. The next sweep tries again."""
         with suppress(TrueupError), self._database.lock(lock_name(name)):
-            outline = Outline(self.description(self.get(name)), installed())
-            with self._deployer.writing(outline, stop) as run:
+            expanded = ExpandedStack(self.spec(self.get(name)), installed())
+            with self._deployer.writing(expanded, stop) as run:
                 run.apply(run.plan(targets=()), Consent())
 
 

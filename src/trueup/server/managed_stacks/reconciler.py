@@ -28,8 +28,8 @@ class StackReconciler(ReconcileLoop[ManagedStack | None]):
     def _step(self) -> None:
         seen = self._seen
         assert seen
-        description, destroying = seen.description(self._vault), seen.phase == "deleting"
-        deployed = self._deploy(description, destroying, seen.authorization.consent, self._begin)
+        spec, destroying = seen.spec(self._vault), seen.phase == "deleting"
+        deployed = self._deploy(spec, destroying, seen.authorization.consent, self._begin)
         with self._database.write() as connection:
             if not (stack := self._unless_superseded(connection)):
                 return

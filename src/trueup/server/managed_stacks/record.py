@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from trueup.model.errors import RefusedError
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.services.catalog.shape import Data
 from trueup.services.instances.authorization import Authorization
 from trueup.services.instances.vault import Vault
@@ -38,7 +38,7 @@ class ManagedStack:
     def as_json(self) -> Data:
         return {name: getattr(self, name) for name in _SHOWN}
 
-    def description(self, vault: Vault) -> Description:
+    def spec(self, vault: Vault) -> StackSpec:
         if self.format != FORMAT:
             raise RefusedError(f"stack '{self.name}' was last changed by a newer trueup")
         content = self.content or json.loads(vault.unseal(self.sealed or ""))

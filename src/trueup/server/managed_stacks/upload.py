@@ -3,36 +3,36 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.plan.plan import plan_offline
 from trueup.files.yaml_stack import parse_untrusted
 from trueup.model.errors import InputError, Problem
 from trueup.model.fields import Download, LocalFile
 from trueup.model.mark import is_instance_id
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.provider.connection import installed
 from trueup.services.names import check_name
 
 
-def read_upload(name: str, text: str, variables: Mapping[str, Any]) -> Description:
+def read_upload(name: str, text: str, variables: Mapping[str, Any]) -> StackSpec:
     """Raises InputError with every mistake that needs no cloud to find."""
     check_name("a stack's name", name)
     if is_instance_id(name):
         raise InputError("a stack cannot be called by a UUID: those name the stacks of instances")
-    description = parse_untrusted(text, name, variables, installed())
-    if problems := [*description.problems, *_reaching_out(description)]:
+    spec = parse_untrusted(text, name, variables, installed())
+    if problems := [*spec.problems, *_reaching_out(spec)]:
         raise InputError(*problems)
-    if description.name != name:
-        message = f"the stack is called '{description.name}', and its URL says '{name}'"
-        raise InputError(Problem(message, description.origin(())))
-    if not description.entries:
+    if spec.name != name:
+        message = f"the stack is called '{spec.name}', and its URL says '{name}'"
+        raise InputError(Problem(message, spec.origin(())))
+    if not spec.entries:
         raise InputError("the stack has no resources. To remove them all, delete it.")
-    plan_offline(Outline(description, installed()))
-    return description
+    plan_offline(ExpandedStack(spec, installed()))
+    return spec
 
 
-def _reaching_out(description: Description) -> Iterator[Problem]:
-    for entry in description.entries.values():
+def _reaching_out(spec: StackSpec) -> Iterator[Problem]:
+    for entry in spec.entries.values():
         for name, declared in installed().kind(entry.block, entry.kind).fields.items():
             if name in entry.fields and (declared.has(LocalFile) or declared.has(Download)):
                 message = "the server reads no file and fetches no URL for an uploaded stack"

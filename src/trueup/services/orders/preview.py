@@ -15,12 +15,12 @@ from typing import Any
 
 from trueup.allocation.dry_run import DryRunClaims
 from trueup.allocation.sessions import AllocatorSessions, OpenError
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.plan.plan import Plan, plan_offline
 from trueup.model.change import HIDDEN
 from trueup.model.errors import InputError, TrueupError
 from trueup.model.masking import Mask
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.provider.connection import installed
 from trueup.services.catalog import attributes, paths
 from trueup.services.catalog.definition import Service
@@ -78,9 +78,9 @@ class Previewer:
             one, other = (self._rendered(allocator, _with_stand_ins(allocator, n)) for n in (0, 1))
         except (InputError, LookupError):
             return self._result(notes=["the plan depends on values that are not yet known"]) | shown
-        description = render.stack_of(one, revision.adopting)
-        unknown = set(_differing(description, render.stack_of(other)))
-        return _hiding(self._planned(description), unknown) | shown
+        spec = render.stack_of(one, revision.adopting)
+        unknown = set(_differing(spec, render.stack_of(other)))
+        return _hiding(self._planned(spec), unknown) | shown
 
     def of_stored(self, revision: Revision | None, shown: Data | None, destroying: bool) -> Data:
         planned = self._planned(render.stack_of(revision), destroying) if revision else None
@@ -100,23 +100,23 @@ class Previewer:
     def _rendered(self, allocator: AttributeAllocator, data: Data) -> Revision:
         model = attributes.load(self.service, data, allocator.render_context)
         try:
-            description = render.render(model, allocator.secrets)
+            spec = render.render(model, allocator.secrets)
         except InputError as error:
             mask = Mask(allocator.secrets)
             raise InputError(
                 *(replace(p, message=mask(p.message)) for p in error.problems)
             ) from None
-        return render.with_stack(allocator.revision, model, description)
+        return render.with_stack(allocator.revision, model, spec)
 
-    def _planned(self, description: Description, destroying: bool = False) -> Data:
+    def _planned(self, spec: StackSpec, destroying: bool = False) -> Data:
         notes = []
         try:
-            plan = self.deployer.plan(description, destroying)
+            plan = self.deployer.plan(spec, destroying)
         except TrueupError as error:
             # What has no objects yet can be planned without its clouds, if less exactly.
             if self.instance.live or (isinstance(error, InputError) and _is_placed(error)):
                 raise
-            plan = plan_offline(Outline(description, installed()))
+            plan = plan_offline(ExpandedStack(spec, installed()))
             notes.append(f"planned without asking a cloud: {error}")
         return self._result(plan, notes)
 
@@ -167,7 +167,7 @@ def _stand_in(slot: Slot, n: int) -> Any:
     return by_type[next(leaves(slot.attribute.hint))]
 
 
-def _differing(one: Description, other: Description) -> Iterator[tuple[str, str]]:
+def _differing(one: StackSpec, other: StackSpec) -> Iterator[tuple[str, str]]:
     for address, entry in one.entries.items():
         counterpart = other.entries[address].fields if address in other.entries else {}
         yield from (

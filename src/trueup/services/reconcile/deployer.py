@@ -7,14 +7,14 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from trueup.engine.apply.execute import Event
-from trueup.engine.expand.stack import Outline
+from trueup.engine.apply.execute import StepEvent
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.plan.order import Step
 from trueup.engine.plan.plan import Plan
-from trueup.engine.state import standing
+from trueup.engine.state import state_of
 from trueup.model.errors import Problem, ProblemsError, TrueupError
 from trueup.model.mark import is_instance_id
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.provider.connection import Access, installed
 from trueup.services.catalog.attributes import scalars
 from trueup.stacks.record.applier import Applier
@@ -26,7 +26,7 @@ from trueup.store.installation import installation_id
 from trueup.store.ledger import SqlLedger
 from trueup.store.locks import BusyError
 
-Watch = Callable[[list[Step], threading.Event], AbstractContextManager[Callable[[Event], None]]]
+Watch = Callable[[list[Step], threading.Event], AbstractContextManager[Callable[[StepEvent], None]]]
 Begin = Callable[[set[str]], None]
 """Called before the first write, with the values on the objects that will be kept, not deleted."""
 
@@ -50,24 +50,24 @@ class Deployer:
     watch: Watch = lambda steps, stop: nullcontext(lambda event: None)
     tell: Callable[[str], None] = lambda text: None
 
-    def plan(self, description: Description, destroying: bool = False) -> Plan:
-        outline = Outline(description, installed())
-        with self._open(outline, self.applier(outline.name), writing=False) as run:
+    def plan(self, spec: StackSpec, destroying: bool = False) -> Plan:
+        expanded = ExpandedStack(spec, installed())
+        with self._open(expanded, self.applier(expanded.name), writing=False) as run:
             return run.plan(destroying)
 
     def deploy(
         self,
-        description: Description,
+        spec: StackSpec,
         destroying: bool,
         consent: Consent,
         begin: Begin,
         stop: threading.Event,
     ) -> Deployed:
         """RefusedError means that nothing was written."""
-        with self.writing(Outline(description, installed()), stop) as run:
+        with self.writing(ExpandedStack(spec, installed()), stop) as run:
             plan = run.plan(destroying)
             check_allowed(plan, consent)
-            kept = [d.live.fields for d in plan.state.leaving if d.action == "forget" and d.live]
+            kept = [d.live.fields for d in plan.state.removals if d.action == "forget" and d.live]
             begin({str(value) for value in scalars(kept)})
             deployed = self.carry_out(run, plan, consent, stop)
         return Deployed() if destroying else deployed
@@ -84,20 +84,20 @@ class Deployer:
             )
         if not outcome.complete:
             raise StoppedError
-        found = standing(plan.state, outcome.lives)
-        wanted = {a: facts for a, facts in found.resources.items() if a in run.outline.entries}
+        found = state_of(plan.state, outcome.lives)
+        wanted = {a: facts for a, facts in found.resources.items() if a in run.expanded.entries}
         return Deployed(found.outputs, wanted)
 
     @contextmanager
     def writing(
-        self, outline: Outline, stop: threading.Event, repairing: bool = False
+        self, expanded: ExpandedStack, stop: threading.Event, repairing: bool = False
     ) -> Iterator[Run]:
         """Waits for a preview of an instance, or for a person's run of a stack, to end."""
-        applier = replace(self.applier(outline.name), may_claim=not repairing)
+        applier = replace(self.applier(expanded.name), may_claim=not repairing)
         with ExitStack() as closing:
             while True:
                 try:
-                    run = closing.enter_context(self._open(outline, applier, writing=True))
+                    run = closing.enter_context(self._open(expanded, applier, writing=True))
                     break
                 except (BusyError, HeldError) as error:
                     if stop.wait(0.2 if isinstance(error, BusyError) else 5):
@@ -115,15 +115,15 @@ class Deployer:
         """Have a stack's record say that this server no longer manages it."""
         ours = self.applier(stack).server
         blocks = {each.block: each.settings for each in SqlLedger(self.database, stack).targets()}
-        outline = Outline(Description(stack, blocks=blocks), installed())
+        expanded = ExpandedStack(StackSpec(stack, blocks=blocks), installed())
         applier = Applier(take_from=ours.id if ours else None, shares_database=True)
-        with self._open(outline, applier, writing=True) as run:
+        with self._open(expanded, applier, writing=True) as run:
             assert run.recorder
             run.recorder.leave_server()
 
     def _open(
-        self, outline: Outline, applier: Applier, writing: bool
+        self, expanded: ExpandedStack, applier: Applier, writing: bool
     ) -> AbstractContextManager[Run]:
         return open_run(
-            outline, self.database, self.access, writing=writing, applier=applier, tell=self.tell
+            expanded, self.database, self.access, writing=writing, applier=applier, tell=self.tell
         )

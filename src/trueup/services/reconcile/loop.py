@@ -10,10 +10,10 @@ from typing import Generic, TypeVar
 
 import sqlalchemy as sa
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.model.mark import is_instance_id
 from trueup.model.masking import Mask
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.provider.connection import installed
 from trueup.services.instances import pauses
 from trueup.services.reconcile import failures
@@ -73,12 +73,12 @@ class ReconcileLoop(ABC, Generic[R]):
             self._fail(error, failures.reported(error, f"the work on {self._label}", self._mask))
 
     def _deploy(
-        self, description: Description, destroying: bool, consent: Consent, begin: Begin
+        self, spec: StackSpec, destroying: bool, consent: Consent, begin: Begin
     ) -> Deployed:
         """`begin` raises Superseded if the record has had a newer order."""
-        self._secrets |= description.secrets
-        self._mask_of_stack = Outline(description, installed()).mask
-        return self._deployer.deploy(description, destroying, consent, begin, self._stop)
+        self._secrets |= spec.secrets
+        self._mask_of_stack = ExpandedStack(spec, installed()).mask
+        return self._deployer.deploy(spec, destroying, consent, begin, self._stop)
 
     def _mask(self, text: str) -> str:
         masked: str = Mask(self._secrets)(self._mask_of_stack(text))

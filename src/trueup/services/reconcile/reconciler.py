@@ -83,8 +83,8 @@ class InstanceReconciler(ReconcileLoop[InstanceRecord]):
             try:
                 allocator.run(self._save)
                 model = allocator.model()
-                description = render.render(model, allocator.secrets)
-                done = render.with_stack(allocator.revision, model, description)
+                spec = render.render(model, allocator.secrets)
+                done = render.with_stack(allocator.revision, model, spec)
             except Exception:
                 self._save(allocator.revision)
                 raise
@@ -169,7 +169,7 @@ class InstanceReconciler(ReconcileLoop[InstanceRecord]):
 
     def _apply(self, revision: Revision, live: int, adopting: bool = False) -> Deployed:
         seen = self._seen
-        description = render.stack_of(revision, adopting)
+        spec = render.stack_of(revision, adopting)
 
         def begin(kept: set[str]) -> None:
             with self._database.write() as connection:
@@ -182,7 +182,7 @@ class InstanceReconciler(ReconcileLoop[InstanceRecord]):
 
         assert seen.authorization
         consent = seen.authorization.consent
-        return self._deploy(description, live == TEARDOWN, consent, begin)
+        return self._deploy(spec, live == TEARDOWN, consent, begin)
 
     def _release_and_rest(self) -> int | None:
         """Release what is no longer needed, and come to rest unless a newer order has come."""

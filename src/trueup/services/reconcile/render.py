@@ -10,13 +10,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.files.python_stack import problems_of
 from trueup.model import altered_facts
 from trueup.model.bugs import log_bug
 from trueup.model.errors import InputError, TrueupError
 from trueup.model.masking import Mask
-from trueup.model.spec import Description
+from trueup.model.spec import StackSpec
 from trueup.model.stack import Stack, described
 from trueup.provider.connection import installed
 from trueup.services.catalog.attributes import dump
@@ -25,20 +25,20 @@ from trueup.services.instances.revisions import Revision
 from trueup.stacks import stored
 
 
-def render(service: Service, secrets: set[str]) -> Description:
+def render(service: Service, secrets: set[str]) -> StackSpec:
     """Raises InputError with every mistake that needs no cloud to find."""
     describe = partial(_describe, service, secrets)
-    description = altered_facts.checked(describe, describe)
-    description.secrets |= secrets
-    secrets |= description.secrets
-    for name, output in description.outputs.items():
-        description.outputs[name] = output._replace(value=dump(output.value))
-    if problems := Outline(description, installed()).problems:
+    spec = altered_facts.checked(describe, describe)
+    spec.secrets |= secrets
+    secrets |= spec.secrets
+    for name, output in spec.outputs.items():
+        spec.outputs[name] = output._replace(value=dump(output.value))
+    if problems := ExpandedStack(spec, installed()).problems:
         raise InputError(*problems)
-    return description
+    return spec
 
 
-def _describe(service: Service, secrets: set[str]) -> Description:
+def _describe(service: Service, secrets: set[str]) -> StackSpec:
     stack = Stack(service.id)
     try:
         service.render(stack)
@@ -52,7 +52,7 @@ def _describe(service: Service, secrets: set[str]) -> Description:
     return described(stack)
 
 
-def with_stack(revision: Revision, service: Service, description: Description) -> Revision:
+def with_stack(revision: Revision, service: Service, spec: StackSpec) -> Revision:
     """A secret can be worked into anything, so a stack that has one is sealed whole, later."""
     sensitive = []
 
@@ -60,7 +60,7 @@ def with_stack(revision: Revision, service: Service, description: Description) -
         sensitive.append(where)
         return text
 
-    stack = stored.store(description, installed(), lambda text: False, note)
+    stack = stored.store(spec, installed(), lambda text: False, note)
     return replace(
         revision,
         attributes=dump(service),
@@ -69,16 +69,16 @@ def with_stack(revision: Revision, service: Service, description: Description) -
     )
 
 
-def stack_of(revision: Revision, adopting: bool = False) -> Description:
+def stack_of(revision: Revision, adopting: bool = False) -> StackSpec:
     assert revision.stack is not None
-    description = stored.restore(revision.stack, lambda where, text: text)
+    spec = stored.restore(revision.stack, lambda where, text: text)
     if not adopting:
-        return description
-    for address, entry in description.entries.items():
+        return spec
+    for address, entry in spec.entries.items():
         if not (entry.options.adopt or entry.options.existing):
             options = entry.options.model_copy(update={"adopt": True})
-            description.entries[address] = replace(entry, options=options)
-    return description
+            spec.entries[address] = replace(entry, options=options)
+    return spec
 
 
 def same(one: Revision, other: Revision) -> bool:

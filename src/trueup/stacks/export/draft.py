@@ -34,10 +34,10 @@ class Omission(NamedTuple):
         return f"{self.what}{f' ({self.id})' if self.id else ''}: {self.reason}"
 
 
-class Draft:
+class ExportDraft:
     def __init__(self, provider: Provider, snapshot: Snapshot, stack: str) -> None:
         self.stack = stack
-        self._kinds, self._portraits = provider.kinds, provider.portraits
+        self._kinds, self._portraits = provider.kinds, provider.views
         self._snapshot, self._graph = snapshot, snapshot.graph
         self._fields: dict[Live, Fields] = {}
         """The objects to export, still with ids in their references."""
@@ -68,7 +68,7 @@ class Draft:
         ]
         return sorted(objects) + sorted(fields)
 
-    def written(self) -> dict[str, dict[str, Fields]]:
+    def export_fields(self) -> dict[str, dict[str, Fields]]:
         """The entries by kind and key."""
         kinds: dict[str, dict[str, Fields]] = {name: {} for name in _in_reading_order(self._kinds)}
         for live in sorted(self._fields, key=lambda live: self._keys[live.kind, live.id]):
@@ -115,7 +115,9 @@ class Draft:
                 raise Unexportable(f"it belongs to stack '{live.mark.stack}'")
             if live.blocked:
                 raise Unexportable(live.blocked)
-            fields = self._portraits[kind.name].written(live, self._read(kind, live), self._graph)
+            fields = self._portraits[kind.name].export_fields(
+                live, self._read(kind, live), self._graph
+            )
             if fields is not None and not kind.marked and (stack := self._stranger_beside(live)):
                 raise Unexportable(f"it can bear no mark, and may belong to stack '{stack}'")
         except Unexportable as error:
@@ -135,7 +137,9 @@ class Draft:
                     self._left_out[live][name] = "it may be secret"
             elif name in live.fields:
                 fields[name] = live.fields[name]
-        brief = kind.brief({name: value for name, value in fields.items() if value is not None})
+        brief = kind.abbreviate(
+            {name: value for name, value in fields.items() if value is not None}
+        )
         return {name: brief.get(name) for name in fields}
 
     def _parts(self, owner: Kind[Any], live: Live, name: str) -> Iterator[Any]:
@@ -170,8 +174,8 @@ class Draft:
 
     def _called(self, live: Live) -> str:
         kind = self._kinds[live.kind]
-        nickname = live.name or self._portraits[live.kind].nickname(live, self._graph)
-        return str(nickname or live.fields.get(kind.named_by) or kind.noun)
+        fallback_name = live.name or self._portraits[live.kind].fallback_name(live, self._graph)
+        return str(fallback_name or live.fields.get(kind.named_by) or kind.noun)
 
     def _precedence(self, live: Live) -> tuple[bool, bool, str, str]:
         """Those that have a key already, or a name that is fit for one, choose first."""

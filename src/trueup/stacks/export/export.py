@@ -3,7 +3,7 @@
 from contextlib import closing
 from dataclasses import dataclass
 
-from trueup.engine.expand.stack import Outline
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.observe.target import read
 from trueup.engine.parallel import in_parallel
@@ -14,8 +14,8 @@ from trueup.model.entry import Entry
 from trueup.model.errors import ForbiddenError, InputError, Position, Problem, RefusedError
 from trueup.model.graph import Graph, Raw
 from trueup.model.resource import Fields
-from trueup.provider.connection import Access, Cloud, Demand, Provider, Providers
-from trueup.stacks.export.draft import Draft, Omission
+from trueup.provider.connection import Access, Cloud, ListScope, Provider, Providers
+from trueup.stacks.export.draft import ExportDraft, Omission
 from trueup.stacks.export.text import stack_text
 
 _THE_REST = "what it has in other clouds, or without a mark, is known only to its database"
@@ -46,10 +46,10 @@ def export(provider: Provider, settings: Fields, access: Access, stack: str | No
             if not stack:  # now that it has a name, it may reach further
                 snapshot, unlisted = _survey(provider, cloud, name)
             unlisted.append(Omission(f"the rest of stack '{name}'", None, _THE_REST))
-    draft = Draft(provider, snapshot, name)
+    draft = ExportDraft(provider, snapshot, name)
     # Whatever the plan would change or refuse is taken out, until it only adopts.
     while True:
-        kinds, skipped = draft.written(), unlisted + draft.omissions
+        kinds, skipped = draft.export_fields(), unlisted + draft.omissions
         content = {"stack": draft.stack, provider.name: settings | kinds}
         text = stack_text(content, snapshot.label, skipped)
         if not (kinds and _take_out_trouble(draft, text, provider, snapshot)):
@@ -59,9 +59,9 @@ def export(provider: Provider, settings: Fields, access: Access, stack: str | No
 
 def _survey(provider: Provider, cloud: Cloud, stack: str) -> tuple[Snapshot, list[Omission]]:
     kinds = provider.kinds
-    own = {name for name, kind in kinds.items() if kind.place and provider.portraits[name].exported}
+    own = {name for name, kind in kinds.items() if kind.place and provider.views[name].exported}
     names = {name: _EveryName() if name in own else set() for name in kinds}
-    cloud.survey(Demand(stack, frozenset(own), names))
+    cloud.set_scope(ListScope(stack, frozenset(own), names))
     unlisted = []
 
     def listed(name: str) -> list[Raw]:
@@ -74,7 +74,7 @@ def _survey(provider: Provider, cloud: Cloud, stack: str) -> tuple[Snapshot, lis
 
     lists = dict(zip(kinds, in_parallel(listed, kinds), strict=True))
     lives = [live for kind in kinds.values() for live in read(kind, lists)]
-    beyond = {(live.kind, live.id) for live in lives if not cloud.reaches(live)}
+    beyond = {(live.kind, live.id) for live in lives if not cloud.in_scope(live)}
     graph = Graph(lives, cloud.defaults)
     return Snapshot(cloud.home, cloud.label, graph, beyond=beyond), sorted(unlisted)
 
@@ -92,12 +92,14 @@ def _place_name(provider: Provider, graph: Graph) -> str:
     return provider.name
 
 
-def _take_out_trouble(draft: Draft, text: str, provider: Provider, snapshot: Snapshot) -> bool:
+def _take_out_trouble(
+    draft: ExportDraft, text: str, provider: Provider, snapshot: Snapshot
+) -> bool:
     """Plan the text as `apply` will read it. Returns whether anything had to go."""
     providers = Providers(provider)
-    description = parse_untrusted(text, "export", {}, providers)
+    spec = parse_untrusted(text, "export", {}, providers)
     try:
-        plan = make_plan(Outline(description, providers), {provider.name: snapshot})
+        plan = make_plan(ExpandedStack(spec, providers), {provider.name: snapshot})
         harmful = [change for change in plan.changes if change.action != "adopt" or change.fields]
         problems = plan.refusals
     except InputError as error:
@@ -107,13 +109,13 @@ def _take_out_trouble(draft: Draft, text: str, provider: Provider, snapshot: Sna
     # A refusal may go away with the field that caused it. Of an entry's problems, one will do.
     first = {problem.address: problem for problem in reversed(() if harmful else problems)}
     for address, problem in first.items():
-        if (entry := description.entries.get(address or "")) is None:
+        if (entry := spec.entries.get(address or "")) is None:
             raise InputError(Problem(problem.message, None, address))
         draft.take_out(entry.address, _field_at(problem.position, entry), problem.message)
     return bool(harmful or problems)
 
 
-def _prevent(change: Change, draft: Draft) -> None:
+def _prevent(change: Change, draft: ExportDraft) -> None:
     if change.action in ("delete", "forget"):
         raise RefusedError(
             f"stack '{draft.stack}' has {change.address}, which cannot be exported, so "

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from trueup.engine.observe.target import Site
+from trueup.engine.observe.target import ConnectedTarget
 from trueup.model.errors import ForbiddenError, RefusedError, TrueupError
 from trueup.model.ledger import Claim, Claims, Memory, Record
 from trueup.provider.connection import Providers
@@ -22,7 +22,7 @@ from trueup.stacks.record.lease import (
     Deadline,
     HeldError,
     Holder,
-    Lease,
+    RecordLease,
 )
 from trueup.stacks.record.pending import PendingLedger
 from trueup.store.fallback_records import SqlRecords
@@ -38,20 +38,25 @@ class Listing(NamedTuple):
     """Why this user can have none."""
 
 
-def list_records(site: Site) -> Listing:
+def list_records(connected: ConnectedTarget) -> Listing:
     try:
-        return Listing(site.cloud.records.read())
+        return Listing(connected.cloud.records.read())
     except ForbiddenError as error:
         return Listing({}, str(error))
 
 
 class Home:
     def __init__(
-        self, stack: str, site: Site, providers: Providers, fallback: SqlRecords, listing: Listing
+        self,
+        stack: str,
+        connected: ConnectedTarget,
+        providers: Providers,
+        fallback: SqlRecords,
+        listing: Listing,
     ) -> None:
-        self.site, self._stack = site, stack
+        self.connected, self._stack = connected, stack
         self._providers, self._fallback = providers, fallback
-        self._user = site.cloud.defaults.get("user")
+        self._user = connected.cloud.defaults.get("user")
         self._lock: RecordLock | None = None
         self._saving = threading.Lock()
         self.deadline: Deadline | None = None
@@ -60,10 +65,10 @@ class Home:
     # Reading
 
     def read(self) -> None:
-        self._load(list_records(self.site))
+        self._load(list_records(self.connected))
 
     def _load(self, listing: Listing) -> None:
-        self._store: RecordStore = self.site.cloud.records
+        self._store: RecordStore = self.connected.cloud.records
         self._all, self.unstorable = listing
         key = record_key(self._stack)
         if key not in self._all and key in (in_database := self._fallback.read()):
@@ -71,17 +76,19 @@ class Home:
         self._stored = self._all.get(key)
         self.record = self._unpacked(self._stored) if self._stored else None
         objects = self.record.objects if self.record else {}
-        self.leases: list[Lease] = []
+        self.leases: list[RecordLease] = []
         """Those of other runs, alive or killed."""
-        if self._stored and (lease := Lease.of(self._stored, self._store)):
+        if self._stored and (lease := RecordLease.of(self._stored, self._store)):
             self.leases.append(lease)
             objects = {block: lease.dated(block, records) for block, records in objects.items()}
         if self._stored:
-            self.leases += filter(None, (Lease.of(bid, self._store) for bid in self._stored.bids))
+            self.leases += filter(
+                None, (RecordLease.of(bid, self._store) for bid in self._stored.bids)
+            )
         self.ledger = PendingLedger(objects)
 
     @property
-    def running(self) -> Lease | None:
+    def running(self) -> RecordLease | None:
         return next((lease for lease in self.leases if lease.is_alive), None)
 
     def _unpacked(self, stored: StoredRecord) -> StackRecord | None:
@@ -94,7 +101,7 @@ class Home:
             advice = " If it cannot be mended, delete it: the next apply rebuilds it from marks."
             raise RefusedError(
                 f"cannot use the record of stack '{self._stack}', which is {stored.where} in "
-                f"{self.site.target.label}: {error}."
+                f"{self.connected.target.label}: {error}."
                 + ("" if isinstance(error, content.NewerError) else advice)
             ) from None
         return record
@@ -117,7 +124,7 @@ class Home:
             told = True
             self.read()
 
-    def refusal(self, lease: Lease) -> HeldError:
+    def refusal(self, lease: RecordLease) -> HeldError:
         return HeldError(
             f"stack '{self._stack}' is in use by another run: {lease.holder}. "
             "Try again when that ends."
@@ -165,7 +172,7 @@ class Home:
         return self.ledger.write(block, [*map(self._with_user, put)], keys)
 
     def _with_user(self, record: Record) -> Record:
-        if not self.site.provider.kinds[record.kind].personal:
+        if not self.connected.provider.kinds[record.kind].personal:
             return record
         return replace(
             record,
@@ -180,20 +187,20 @@ class Home:
         stored, in_cloud = self._stored, self._store is not self._fallback
         text = holder.as_text()
         try:
-            self._lock = self.site.cloud.records.lock(
+            self._lock = self.connected.cloud.records.lock(
                 self._stack, stored if in_cloud else None, packed, text
             )
         except ForbiddenError as error:
             if in_cloud and self.record:
                 raise RefusedError(
                     f"Nothing was changed: this user cannot write the stack's record in "
-                    f"{self.site.target.label}: {error}"
+                    f"{self.connected.target.label}: {error}"
                 ) from None
             if not may_fall_back:
                 raise RefusedError(
-                    f"Nothing was changed: {self.site.target.label} lets this user store no record "
-                    f"of the stack: {error}. To keep it in a database that all who apply the stack "
-                    "share, name that with --db."
+                    f"Nothing was changed: {self.connected.target.label} lets this user store no "
+                    f"record of the stack: {error}. To keep it in a database that all who apply "
+                    "the stack share, name that with --db."
                 ) from None
             self._lock = self._fallback.lock(
                 self._stack, None if in_cloud else stored, packed, text

@@ -21,7 +21,7 @@ def _path(run: str) -> Path:
     return Path(tempfile.gettempdir()) / f"trueup-run-{run}"
 
 
-class Journal:
+class RunJournal:
     def __init__(self, run: str) -> None:
         self._file = os.open(_path(run), os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
         fcntl.flock(self._file, fcntl.LOCK_EX)

@@ -74,7 +74,7 @@ class Holder(BaseModel):
 
 
 @dataclass(frozen=True)
-class Lease:
+class RecordLease:
     """Another run's, as far as this machine can tell."""
 
     holder: Holder

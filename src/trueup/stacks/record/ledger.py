@@ -4,7 +4,7 @@ import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
-from trueup.engine.observe.target import Site
+from trueup.engine.observe.target import ConnectedTarget
 from trueup.engine.parallel import in_parallel
 from trueup.model.errors import PermanentError, TemporaryError, TrueupError
 from trueup.model.ledger import Claims, Memory, Record, Target
@@ -13,7 +13,7 @@ from trueup.provider.records import OvertakenError
 from trueup.stacks.record import journal
 from trueup.stacks.record.content import StackRecord
 from trueup.stacks.record.home import Home, Listing, list_records
-from trueup.stacks.record.journal import Journal
+from trueup.stacks.record.journal import RunJournal
 from trueup.stacks.record.lease import RENEW_SECONDS, HeldError, Holder, LeaseLostError
 from trueup.store.database import Database
 from trueup.store.fallback_records import SqlRecords
@@ -32,17 +32,21 @@ class RecordLedger:
         """By the target's id. Two blocks can be one home."""
         self.migrating: set[str] = set()
         """The blocks whose ledger is still in the database."""
-        self._journal: Journal | None = None
+        self._journal: RunJournal | None = None
         self._lost: str | None = None
 
-    def visit(self, sites: Iterable[Site], listing: Listing | None = None) -> None:
+    def visit(self, connections: Iterable[ConnectedTarget], listing: Listing | None = None) -> None:
         """Read the records of these sites' homes, unless one home's `listing` is at hand."""
-        new = {site.target.id: site for site in sites if site.target.id not in self.homes}
+        new = {
+            connected.target.id: connected
+            for connected in connections
+            if connected.target.id not in self.homes
+        }
 
-        def home(site: Site) -> Home:
-            fallback = SqlRecords(self._database, site.target.id)
-            records = listing or list_records(site)
-            return Home(self.stack, site, self._providers, fallback, records)
+        def home(connected: ConnectedTarget) -> Home:
+            fallback = SqlRecords(self._database, connected.target.id)
+            records = listing or list_records(connected)
+            return Home(self.stack, connected, self._providers, fallback, records)
 
         self.homes.update(zip(new, in_parallel(home, new.values()), strict=True))
 
@@ -56,7 +60,7 @@ class RecordLedger:
             return
         self.migrating.add(target.block)
         if home.record:
-            kinds, known = home.site.provider.kinds, home.recall(target.block).records
+            kinds, known = home.connected.provider.kinds, home.recall(target.block).records
             lacking = {*addresses} - {record.address for record in known}
             records = [r for r in records if r.address in lacking and not kinds[r.kind].marked]
         home.write(target.block, records, ())
@@ -96,7 +100,7 @@ class RecordLedger:
         The caller releases the homes. Whatever it has not released is left as after a kill.
         """
         holder, done = Holder.new(), threading.Event()
-        own = Journal(holder.run)
+        own = RunJournal(holder.run)
         renewer = threading.Thread(target=self._renew, args=(done,), daemon=True)
         renewer.start()
         try:

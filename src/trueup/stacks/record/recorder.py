@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from trueup.engine.apply.execute import Outcome
-from trueup.engine.observe.target import Site
+from trueup.engine.observe.target import ConnectedTarget
 from trueup.engine.plan.plan import Plan
-from trueup.engine.state import standing
+from trueup.engine.state import state_of
 from trueup.model.errors import Problem, TemporaryError
 from trueup.model.ledger import Target
 from trueup.provider.records import OvertakenError
@@ -18,8 +18,10 @@ from trueup.stacks.record.ledger import RecordLedger
 
 
 class Recorder:
-    def __init__(self, ledger: RecordLedger, sites: Mapping[str, Site], applier: Applier) -> None:
-        self._ledger, self._sites, self._applier = ledger, sites, applier
+    def __init__(
+        self, ledger: RecordLedger, connections: Mapping[str, ConnectedTarget], applier: Applier
+    ) -> None:
+        self._ledger, self._connections, self._applier = ledger, connections, applier
 
     @property
     def last_apply(self) -> LastApply | None:
@@ -35,7 +37,7 @@ class Recorder:
             yield from map(Problem, self._notes_on(home, plan))
 
     def _notes_on(self, home: Home, plan: Plan) -> Iterator[str]:
-        where, blocks = home.site.target.label, self._blocks(home)
+        where, blocks = home.connected.target.label, self._blocks(home)
         if lease := home.running:
             yield f"a run is under way, so this plan may be out of date: {lease.holder}"
         if home.record and home.record.server and not self._applier.server:
@@ -56,7 +58,7 @@ class Recorder:
                 if home.record or self._has_objects(blocks, plan):
                     yield f"its {name} could not be searched for the stack's marks: {error}"
             for record in home.of_other_users(block):
-                if plan.destroying or record.address not in plan.outline.entries:
+                if plan.destroying or record.address not in plan.expanded.entries:
                     yield f"{record.address} of user {record.user} is left for that user's next run"
 
     def apply(self, plan: Plan, execute: Callable[[], Outcome]) -> Outcome:
@@ -90,7 +92,9 @@ class Recorder:
     def _release(self, heads: Mapping[str, StackRecord], plan: Plan) -> None:
         homes, staying = self._ledger.homes, self._staying(plan)
         for id, home in homes.items():
-            head = replace(heads[id], targets=[self._sites[block].target for block in staying])
+            head = replace(
+                heads[id], targets=[self._connections[block].target for block in staying]
+            )
             try:
                 if {*self._blocks(home)} & {*staying}:
                     home.release(head)
@@ -103,12 +107,12 @@ class Recorder:
 
     def _staying(self, plan: Plan) -> list[str]:
         """The blocks that still need a record."""
-        wanted = () if plan.destroying and not plan.narrowed else plan.outline.blocks
+        wanted = () if plan.destroying and not plan.narrowed else plan.expanded.blocks
         return [
             block
-            for block, site in self._sites.items()
+            for block, connected in self._connections.items()
             if block in wanted
-            or (home := self._ledger.homes[site.target.id]).ledger.records(block)
+            or (home := self._ledger.homes[connected.target.id]).ledger.records(block)
             or self._still_to_search(home, plan)
         ]
 
@@ -135,7 +139,7 @@ class Recorder:
             kinds=sorted({record.kind for record in records} | self._still_to_search(home, plan)),
             places=sorted({record.place for record in records if record.place}),
             targets=self._targets,
-            homes=sorted({site.cloud.home for site in self._sites.values()}),
+            homes=sorted({connected.cloud.home for connected in self._connections.values()}),
             applied=self._applier.signature() if news else old.applied,
             server=old.server if server and old.server and server.id == old.server.id else server,
         )
@@ -144,7 +148,7 @@ class Recorder:
     def _with_outputs(head: StackRecord, plan: Plan, outcome: Outcome) -> StackRecord:
         if plan.destroying or not outcome.complete:
             return head
-        return replace(head, outputs=standing(plan.state, outcome.lives).outputs)
+        return replace(head, outputs=state_of(plan.state, outcome.lives).outputs)
 
     def _still_to_search(self, home: Home, plan: Plan) -> set[str]:
         """A stack that is new has nothing to find, and a list that is refused stays so."""
@@ -157,12 +161,16 @@ class Recorder:
     @staticmethod
     def _has_objects(blocks: list[str], plan: Plan) -> bool:
         return any(
-            owned.block in blocks for owned in plan.state.facing.ownership.by_address.values()
+            owned.block in blocks for owned in plan.state.inputs.ownership.by_address.values()
         )
 
     def _blocks(self, home: Home) -> list[str]:
-        return [b for b, site in self._sites.items() if site.target.id == home.site.target.id]
+        return [
+            b
+            for b, connected in self._connections.items()
+            if connected.target.id == home.connected.target.id
+        ]
 
     @property
     def _targets(self) -> list[Target]:
-        return [site.target for site in self._sites.values()]
+        return [connected.target for connected in self._connections.values()]

@@ -4,13 +4,13 @@ import os
 import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path as FilePath
+from pathlib import Path
 from typing import Any
 
 from trueup.files import document, variables
 from trueup.files.checking import check
 from trueup.files.interpolation import FAILED, Scope, names_a_file
-from trueup.model.errors import InputError, Path, Position, Problem, did_you_mean
+from trueup.model.errors import InputError, KeyPath, Position, Problem, did_you_mean
 from trueup.model.validation import sketch
 from trueup.upgrade.fleet import schema
 from trueup.upgrade.fleet.model import Application, ApplicationHost, Fleet
@@ -20,7 +20,7 @@ from trueup.upgrade.fleet.values import check_host_name, expand
 _EXPRESSION = re.compile(r"(?<!\$)\$\{(?:var|env)\.(?:[^{}]|\{[^{}]*\})*\}")
 
 
-def load(file: FilePath, given: Mapping[str, Any], ssh: schema.Ssh | None = None) -> Fleet:
+def load(file: Path, given: Mapping[str, Any], ssh: schema.Ssh | None = None) -> Fleet:
     """`ssh` stands in for the file's own."""
     problems: list[Problem] = []
     written = document.load(file, problems)
@@ -37,7 +37,7 @@ def load(file: FilePath, given: Mapping[str, Any], ssh: schema.Ssh | None = None
 class _Reader:
     def __init__(
         self,
-        file: FilePath,
+        file: Path,
         written: document.Map,
         given: Mapping[str, Any],
         problems: list[Problem],
@@ -98,14 +98,14 @@ class _Reader:
             if key != "vars" and not key.startswith("x-")
         }
 
-    def _position(self, path: Path, key: bool = False) -> Position:
+    def _position(self, path: KeyPath, key: bool = False) -> Position:
         return document.locate(self._written, path, self._start, key)
 
-    def _report(self, message: str, path: Path, key: bool = False) -> None:
+    def _report(self, message: str, path: KeyPath, key: bool = False) -> None:
         self._problems.append(Problem(message, self._position(path, key)))
 
     def _expect(
-        self, what: str, word: str, choices: Collection[str], path: Path, key: bool = False
+        self, what: str, word: str, choices: Collection[str], path: KeyPath, key: bool = False
     ) -> None:
         if word not in choices:
             known = f" Known: {', '.join(sorted(choices))}." if choices else ""
@@ -113,7 +113,7 @@ class _Reader:
                 f"unknown {what} '{word}'.{did_you_mean(word, choices) or known}", path, key
             )
 
-    def _beside(self, name: str) -> FilePath:
+    def _beside(self, name: str) -> Path:
         return self._folder / os.path.expanduser(name)  # noqa: PTH111 (never raises)
 
     def _check_scripts(self) -> None:
@@ -231,13 +231,15 @@ class _Reader:
                 self._report(f"there is no folder {templates / app.release}", (*at, "templates"))
         return Application(name, app, profile, members, templates)
 
-    def _check_checks(self, checks: list[schema.Check], hosts: Collection[str], at: Path) -> None:
+    def _check_checks(
+        self, checks: list[schema.Check], hosts: Collection[str], at: KeyPath
+    ) -> None:
         for i, one in enumerate(checks):
             if one.host is not None:
                 self._expect("host", one.host, hosts, (*at, "checks", i, "host"))
 
 
-def _scripts(value: Any, path: Path = ()) -> Iterator[tuple[Path, object]]:
+def _scripts(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, object]]:
     """The commands in a file that are written as text, and so go to a shell."""
     if isinstance(value, str) or names_a_file(value):
         shape = "/".join("*" if isinstance(step, int) else step for step in path)

@@ -8,7 +8,7 @@ from typing import Any
 
 from trueup.model.graph import Raw
 from trueup.model.masking import printable
-from trueup.openstack.client.api import Api
+from trueup.openstack.client.api import OpenStackApi
 from trueup.openstack.client.replies import NotFoundError
 from trueup.upgrade.neutron.topology import Agent, Load, LoadKind, Topology
 
@@ -30,12 +30,12 @@ _CENTRAL_PORTS = {
 class Neutron:
     """Logs in at the first call, since a fleet may need no cloud, or be resumed without one."""
 
-    def __init__(self, log_in: Callable[[], Api]) -> None:
+    def __init__(self, log_in: Callable[[], OpenStackApi]) -> None:
         self._log_in = log_in
-        self._api: Api | None = None
+        self._api: OpenStackApi | None = None
         self._lock = threading.Lock()
 
-    def _connected(self) -> Api:
+    def _connected(self) -> OpenStackApi:
         with self._lock:
             self._api = self._api or self._log_in()
             return self._api

@@ -88,7 +88,7 @@ class _Sketch:
         self._parents: dict[Box, Box] = {}
 
     def finished(self) -> Drawing:
-        for decision in [*self._plan.state.decisions.values(), *self._plan.state.leaving]:
+        for decision in [*self._plan.state.decisions.values(), *self._plan.state.removals]:
             self._add(decision)
         for box, block, graph, figure in self._figures:  # grows, as outsiders are met
             if figure.within:
@@ -104,7 +104,7 @@ class _Sketch:
             for network, _ in box.wires:
                 network.shape = "network"
         tops = [box for box, *_ in self._figures if box not in self._parents]
-        return Drawing(self._text(self._plan.outline.name), tops)
+        return Drawing(self._text(self._plan.expanded.name), tops)
 
     def _add(self, decision: Decision) -> None:
         block, kind, live = decision.block, decision.kind.name, decision.live
@@ -123,7 +123,7 @@ class _Sketch:
         name = decision.address.removeprefix(f"{decision.subject}.")
         box = self._box(decision.address, name, figure, block, graph)
         box.outside = bool(decision.entry and decision.entry.options.existing)
-        change = None if decision.twin else self._changes.get(decision.address)
+        change = None if decision.duplicate else self._changes.get(decision.address)
         if self._coloured:
             box.action = change.action if change else decision.action
             box.reason = self._text(change.reason if change else "")
@@ -137,7 +137,7 @@ class _Sketch:
         if (block, kind, id) not in self._boxes:
             node = graph.get(kind, id)
             figure = self._figure(block, node, graph) if node else Figure()
-            named_by = self._plan.outline.providers.kind(block, kind).named_by
+            named_by = self._plan.expanded.providers.kind(block, kind).named_by
             address = address_of(block, kind, graph.field(kind, id, named_by) or id)
             alone = Figure(figure.shape, figure.caption)
             box = self._box(address, address if node else id, alone, block, graph)
@@ -145,7 +145,7 @@ class _Sketch:
         return self._boxes[block, kind, id]
 
     def _figure(self, block: str, node: Node, graph: Graph) -> Figure:
-        return self._plan.outline.providers.of(block).portraits[node.kind].figure(node, graph)
+        return self._plan.expanded.providers.of(block).views[node.kind].diagram(node, graph)
 
     def _box(self, address: str, name: str, figure: Figure, block: str, graph: Graph) -> Box:
         words = (self._text(word) for word in figure.caption if word is not None)
@@ -158,4 +158,4 @@ class _Sketch:
         return self._top(self._parents[box]) if box in self._parents else box
 
     def _text(self, value: object) -> str:
-        return "" if facts.pending(str(value)) else printable(self._plan.outline.mask(str(value)))
+        return "" if facts.pending(str(value)) else printable(self._plan.expanded.mask(str(value)))

@@ -66,8 +66,8 @@ def _card(root: Element, card: Card) -> None:
         if line.box not in groups:
             groups[line.box] = _group(root, line)
         _line(groups[line.box], card, index)
-    outline = _add(root, "rect", fill="none", stroke=box.colours.line)
-    _set(outline, **frame, **({"stroke_dasharray": "4 3"} if box.outside else {}))
+    expanded = _add(root, "rect", fill="none", stroke=box.colours.line)
+    _set(expanded, **frame, **({"stroke_dasharray": "4 3"} if box.outside else {}))
 
 
 def _group(root: Element, line: Line) -> Element:
