@@ -63,7 +63,7 @@ class KindView:
     def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         """What a person would write for this object: no defaults, and nothing empty.
 
-        Asked about each object that has a `place` which the cloud `in_scope`. `fields` are its
+        Asked about each object that has a `place` which is `in_scope`. `fields` are its
         own and its lists of parts, without secrets. Leave ids in references, or put a Node
         anywhere: both become names. None passes over what goes without saying, such as an object
         that a controller made. May raise Unexportable.

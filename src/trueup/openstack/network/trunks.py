@@ -35,7 +35,7 @@ class TaggedPort(Model):
     port: Annotated[Named[Port], Replaces()]
     """The port whose traffic is tagged."""
     vlan: Annotated[Vlan, Api("segmentation_id"), Replaces()]
-    """`carry_over` takes that of the port's network."""
+    """`inherit` takes that of the port's network."""
 
 
 class Trunk(NeutronResource):
