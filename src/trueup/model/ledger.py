@@ -71,7 +71,7 @@ class Claim(NamedTuple):
 
 
 Claims = Mapping[tuple[str, str], Sequence[Claim]]
-"""By the object's kind and id."""
+"""By the object's kind and id. Until its create is answered, its natural key stands for the id."""
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from trueup.model.ledger import Ledger, Target
 from trueup.model.mark import is_instance_id
 from trueup.provider.connection import Access
 from trueup.stacks.connect import connect_instance, connect_stack, connector
+from trueup.stacks.instance_ledger import InstanceLedger
 from trueup.stacks.record.applier import Applier
 from trueup.stacks.record.ledger import RecordLedger
 from trueup.stacks.record.recorder import Recorder
@@ -63,6 +64,7 @@ class Run:
         plan.refusals += preflight(plan, self.connections)
         if self.recorder:
             plan.notes[:0] = self.recorder.notes(plan)
+            plan.refusals[:0] = self.recorder.refusals(plan)
         return plan
 
     def state_of(self) -> StackState:
@@ -121,7 +123,8 @@ def open_run(
             closing.enter_context(database.lock(f"stack '{expanded.name}'", shared=not writing))
             rows = SqlLedger(database, expanded.name)
             connections = connect_instance(expanded, rows, connector(expanded, access, closing))
-            yield Run(expanded, connections, rows, tell)
+            own = InstanceLedger(database, expanded.name, connections.values())
+            yield Run(expanded, connections, own, tell)
             return
         ledger, applier = (
             RecordLedger(expanded.name, expanded.providers, database),

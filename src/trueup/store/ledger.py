@@ -70,7 +70,8 @@ class SqlLedger:
             with self._database.read() as connection:
                 for row in connection.execute(query):
                     if not (row.details.get("inline") or row.details.get("intent") == "delete"):
-                        found[row.kind, row.id].append(Claim(row.stack, row.address))
+                        key = row.id or row.details.get("identity")
+                        found[row.kind, key].append(Claim(row.stack, row.address))
         return found
 
     def announce(self, target: Target, records: Iterable[Record]) -> None:

@@ -183,7 +183,13 @@ class Writer:
                 }
             except PermanentError:
                 # An earlier try may have landed, and an equal part is the same part.
-                if not (tries or kind.owner) or (yield from search()):
+                is_ours = bool(tries or kind.owner)
+                if is_ours or self._may_share(kind):
+                    yield from search()
+                for address in made.keys() & {write.address for write in batch}:
+                    if not (is_ours or self._is_shared(connected, made[address])):
+                        del made[address]
+                if missing():
                     raise
 
     def _finish(self, step: Step, write: Write, live: Live) -> Work:
@@ -255,7 +261,7 @@ class Writer:
             return kind.delete(cloud, replace(fresh, fields=fresh.fields | own))
 
         try:
-            if not self._is_shared(decision, live):
+            if decision.inline or not self._is_shared(self._connections[decision.block], live):
                 yield from self._retrying(step, live, delete, gone_is_done=True)
         except PermanentError:
             self._record(decision, *([] if record.inline else [record]), drop=True)
@@ -266,14 +272,18 @@ class Writer:
             del self.lives[decision.address]
         return None
 
-    def _is_shared(self, decision: Decision, live: Live) -> bool:
+    def _may_share(self, kind: Kind[Any]) -> bool:
+        return not kind.marked and is_instance_id(self._plan.expanded.name)
+
+    def _is_shared(self, connected: ConnectedTarget, live: Live) -> bool:
         """Asked after the intent is recorded, so that of two last users, one deletes it."""
-        stack = self._plan.expanded.name
-        if decision.kind.marked or decision.inline or not is_instance_id(stack):
+        kind, stack = connected.provider.kinds[live.kind], self._plan.expanded.name
+        if not self._may_share(kind):
             return False
-        claims = self._ledger.claims(self._connections[decision.block].target, [live.kind])
-        others = (claim.stack for claim in claims.get((live.kind, live.id), ()))
-        return any(other != stack and is_instance_id(other) for other in others)
+        claims = self._ledger.claims(connected.target, [live.kind])
+        by_id = claims.get((live.kind, live.id), ())
+        being_made = claims.get((live.kind, kind.identity(live.fields)), ())
+        return any(c.stack != stack and is_instance_id(c.stack) for c in [*by_id, *being_made])
 
     def _refresh(self, step: Step) -> Work:
         decision = _decision(step)

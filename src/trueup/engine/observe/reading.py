@@ -1,5 +1,6 @@
 """Reading one cloud: one list for each kind that is asked for, all at once."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -10,7 +11,7 @@ from trueup.engine.observe.target import ConnectedTarget, read
 from trueup.engine.parallel import in_parallel
 from trueup.model.errors import ForbiddenError, PermanentError, TemporaryError, TrueupError
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.ledger import OWN_OBJECT, Claims, Memory, Record
+from trueup.model.ledger import OWN_OBJECT, Claim, Claims, Memory, Record
 from trueup.provider.connection import ListScope
 from trueup.provider.kind import Kind
 from trueup.provider.retry import optional
@@ -25,7 +26,9 @@ class Reading:
         scope: ListScope,
         memory: Memory,
         claims: Callable[[list[str]], Claims],
+        lenient: bool = False,
     ) -> None:
+        """A `lenient` reading serves many stacks, so any list may fail. See `failure_among`."""
         self._site, self._kinds = connected, connected.provider.kinds
         self._memory, self._claims = memory, claims
         self._lists: dict[str, list[Raw]] = {}
@@ -38,8 +41,14 @@ class Reading:
         needed = self._with_related(scope.kinds)
         connected.cloud.set_scope(replace(scope, searched=frozenset(searched - needed)))
         named = {*scope.kinds, *(self._kinds[name].within or name for name in scope.kinds)}
-        self._list(needed, named, searched - needed)
+        self._list(needed, named, searched | needed if lenient else searched - needed)
+        self._unread = {name for name in needed if self.failure_among([name])}
         self.snapshot = self._snapshot()
+
+    def failure_among(self, kinds: Iterable[str]) -> TrueupError | None:
+        """Why these kinds, or those that they are read with, could not all be listed."""
+        failed = self._with_related(kinds) & self._unsearched.keys()
+        return self._unsearched[min(failed)] if failed else None
 
     def widen(self, kinds: Collection[str], objects: Collection[Key]) -> bool:
         """Also read these kinds and objects. Returns whether the snapshot is a new one."""
@@ -87,16 +96,27 @@ class Reading:
         beyond = {(live.kind, live.id) for live in lives if not cloud.in_scope(live)}
         recorded = {(record.kind, record.id) for record in records}
         unmarked = [name for name, kind in self._kinds.items() if not kind.marked]
-        return Snapshot(
+        snapshot = Snapshot(
             cloud.home,
             cloud.label,
             graph,
             {record.address: record for record in records},
             beyond - (recorded & self._answers.keys()),
             from_cloud=self._memory.from_cloud,
-            claims=self._claims([name for name in unmarked if graph.all(name)]),
             unsearched=dict(self._unsearched),
         )
+        claims = self._claims([name for name in unmarked if graph.all(name)])
+        snapshot.claims = self._by_id(claims, snapshot)
+        return snapshot
+
+    def _by_id(self, claims: Claims, snapshot: Snapshot) -> Claims:
+        """A create that has had no answer yet claims whatever has its natural key."""
+        found: defaultdict[Key, list[Claim]] = defaultdict(list)
+        for (name, key), some in claims.items():
+            equal = [] if snapshot.get(name, key) else snapshot.identified(self._kinds[name], key)
+            for id in [live.id for live in equal] or [key]:
+                found[name, id].extend(some)
+        return dict(found)
 
     def _without_gaps(self) -> tuple[Graph, Sequence[Record]]:
         """A gap in a list proves nothing. Only a 404 does."""
@@ -104,6 +124,7 @@ class Reading:
         recorded = {(record.kind, record.id) for record in records if record.id}
         known = recorded | self._sought
         known |= {key for record in records for key in carried_objects(kinds, record)}
+        known = {key for key in known if key[0] not in self._unread}
         while True:
             graph = self._graph()
             missing = [key for key in known - self._answers.keys() if not graph.get(*key)]

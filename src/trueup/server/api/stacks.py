@@ -1,5 +1,6 @@
 """The stacks that the server keeps true. All of it is for admins."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
@@ -15,6 +16,7 @@ from trueup.server.managed_stacks.record import ManagedStack
 from trueup.server.managed_stacks.upload import read_upload
 from trueup.services.catalog.shape import Data
 from trueup.services.instances import pauses
+from trueup.store.locks import BusyError
 
 router = APIRouter(prefix="/stacks", tags=["stacks"])
 
@@ -75,7 +77,8 @@ def delete_stack(
         stack = managed.delete(connection, stack.name, keep, authorization, terms.expected_version)
         runtime.jobs.order(connection, "apply", stack.name)
     if keep:
-        managed.let_go(stack.name)  # at once if it can be; else the job does it
+        with suppress(BusyError):  # then the job does it
+            managed.let_go(stack.name)
     runtime.jobs.wake(ORDERS)
     return JSONResponse(stack.as_json(), 202, etag(stack.version))
 

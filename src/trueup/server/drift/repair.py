@@ -93,7 +93,7 @@ def repair(lifecycle: Lifecycle, name: str, sweep_seconds: float, stop: threadin
 def _repair_safely(
     deployer: Deployer, expanded: ExpandedStack, stop: threading.Event
 ) -> tuple[HealthUpdate, str | None]:
-    with deployer.writing(expanded, stop, repairing=True) as run:
+    with deployer.writing(expanded, stop) as run:
         plan = run.plan()
         triage = Triage.of(plan)
         if not triage.safe:

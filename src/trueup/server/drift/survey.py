@@ -11,10 +11,9 @@ import sqlalchemy as sa
 
 from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.reading import Reading, present
-from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.observe.target import ConnectedTarget
 from trueup.engine.plan.plan import Plan, make_plan
-from trueup.model.errors import TrueupError
+from trueup.model.errors import RefusedError, TrueupError
 from trueup.model.graph import Live
 from trueup.model.ledger import Ledger, Memory, Record, Target
 from trueup.model.mark import is_instance_id
@@ -22,6 +21,8 @@ from trueup.model.resource import Fields
 from trueup.provider.connection import ListScope, installed
 from trueup.services.reconcile import failures
 from trueup.services.reconcile.deployer import Deployer
+from trueup.stacks.instance_ledger import InstanceLedger
+from trueup.stacks.record.applier import DESTROYED
 from trueup.stacks.record.home import Listing, list_records
 from trueup.stacks.record.ledger import RecordLedger
 from trueup.store.database import DatabaseError
@@ -43,7 +44,7 @@ class _Project:
     """That of a managed stack, if there is one, which also knows what the others claim."""
     scopes: list[ListScope] = field(default_factory=list)
     records: list[Record] = field(default_factory=list)
-    snapshot: Snapshot | None = None
+    reading: Reading | None = None
     error: str | None = None
 
 
@@ -57,6 +58,7 @@ class CloudSurvey:
         self._blocks: dict[str, dict[str, tuple[_Project, Memory]]] = {}
         self.unrecorded: set[str] = set()
         """The managed stacks that have no record yet."""
+        self._vanished: set[str] = set()
 
     @property
     def errors(self) -> list[str]:
@@ -64,7 +66,7 @@ class CloudSurvey:
 
     @property
     def has_read(self) -> bool:
-        return any(each.snapshot for each in self._by_id.values())
+        return any(each.reading for each in self._by_id.values())
 
     def include(self, expanded: ExpandedStack) -> None:
         rows = SqlLedger(self._deployer.database, expanded.name)
@@ -99,9 +101,11 @@ class CloudSurvey:
         ledger.visit([project.connected], project.listing)
         ledger.migrate(target, expanded.entries)
         if record := ledger.homes[target.id].record:
-            replace(self._deployer.applier(expanded.name), may_claim=False).check(record)
+            self._deployer.applier(expanded.name).check(record)
         else:
             self.unrecorded.add(expanded.name)
+            if ledger.has_vanished:
+                self._vanished.add(expanded.name)
         project.ledger = ledger
         return ledger.recall(target)
 
@@ -123,11 +127,13 @@ class CloudSurvey:
     def read(self) -> None:
         for project in self._by_id.values():
             assert project.connected
-            ledger = project.ledger or SqlLedger(self._deployer.database, "")
+            ledger = project.ledger or InstanceLedger(
+                self._deployer.database, "", [project.connected]
+            )
             claims = partial(ledger.claims, project.connected.target)
             scope, memory = _together(project.scopes), Memory(project.records)
             try:
-                project.snapshot = Reading(project.connected, scope, memory, claims).snapshot
+                project.reading = Reading(project.connected, scope, memory, claims, lenient=True)
             except DatabaseError:
                 raise
             except Exception as error:
@@ -135,16 +141,23 @@ class CloudSurvey:
                     error, f"reading {project.connected.target.label}"
                 )
             else:
-                project.error = next(map(str, project.snapshot.unsearched.values()), None)
+                project.error = next(map(str, project.reading.snapshot.unsearched.values()), None)
 
     def plan(self, expanded: ExpandedStack) -> Plan:
         snapshots = {}
         for block, (project, memory) in self._blocks[expanded.name].items():
-            if (whole := project.snapshot) is None:
+            if project.reading is None:
                 raise UnseenError(project.error)
+            if failure := project.reading.failure_among(expanded.scope(block, memory).kinds):
+                raise UnseenError(str(failure))
+            whole = project.reading.snapshot
             records = {each.address: present(each, whole.graph) for each in memory.records}
             snapshots[block] = replace(whole, records=records, from_cloud=memory.from_cloud)
-        return make_plan(expanded, snapshots)
+        plan = make_plan(expanded, snapshots)
+        if expanded.name in self._vanished and not plan.state.inputs.ownership.by_address:
+            self.unrecorded.discard(expanded.name)
+            raise RefusedError(DESTROYED)
+        return plan
 
     def marked(self) -> dict[str, list[Live]]:
         """Every object whose mark counts, by the name of its stack."""
@@ -175,8 +188,9 @@ class CloudSurvey:
 
 
 def _marked(project: _Project) -> Iterator[tuple[str, Live]]:
-    if not (project.connected and (snapshot := project.snapshot)):
+    if not (project.connected and project.reading):
         return
+    snapshot = project.reading.snapshot
     for kind in project.connected.provider.kinds:
         for live in snapshot.all(kind):
             if live.mark and live.mark.home == snapshot.home:

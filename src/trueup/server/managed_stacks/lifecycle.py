@@ -2,7 +2,6 @@
 
 import json
 import threading
-from contextlib import suppress
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -12,6 +11,7 @@ from trueup.model.clock import now
 from trueup.model.errors import TrueupError
 from trueup.model.spec import StackSpec
 from trueup.provider.connection import installed
+from trueup.server.logs import log
 from trueup.server.managed_stacks import queries
 from trueup.server.managed_stacks.reconciler import StackReconciler
 from trueup.server.managed_stacks.record import FORMAT, WORKING, ManagedStack, OnDrift
@@ -103,20 +103,27 @@ class ManagedStacks:
     def let_go(self, name: str) -> None:
         """Tell the clouds of a stack that was deleted with `keep` that nobody manages it now.
 
-        If they cannot be told, whoever applies the stack next learns how to take it.
+        If they cannot be told, whoever applies the stack next learns how to take it. Raises
+        BusyError while a worker has the stack, so that this cannot undo a new upload.
         """
-        with self._database.read() as connection:
-            if queries.find(connection, name):
-                return
-        with suppress(TrueupError):
-            self._deployer.let_go(name)
+        with self._database.lock(lock_name(name)):
+            with self._database.read() as connection:
+                if queries.find(connection, name):
+                    return
+            try:
+                self._deployer.let_go(name)
+            except TrueupError as error:
+                log.warning("cannot let go", extra={"subject": name, "error": str(error)})
 
     def write_record(self, name: str, stop: threading.Event) -> None:
         """For a stack that has none, so that others are refused. The next sweep tries again."""
-        with suppress(TrueupError), self._database.lock(lock_name(name)):
-            expanded = ExpandedStack(self.spec(self.get(name)), installed())
-            with self._deployer.writing(expanded, stop) as run:
-                run.apply(run.plan(targets=()), Consent())
+        try:
+            with self._database.lock(lock_name(name)):
+                expanded = ExpandedStack(self.spec(self.get(name)), installed())
+                with self._deployer.writing(expanded, stop) as run:
+                    run.apply(run.plan(targets=()), Consent())
+        except TrueupError as error:
+            log.warning("cannot write a record", extra={"subject": name, "error": str(error)})
 
 
 def _present(stack: ManagedStack | None, name: str) -> ManagedStack:

@@ -4,7 +4,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from trueup.engine.apply.execute import StepEvent
@@ -52,7 +52,8 @@ class Deployer:
 
     def plan(self, spec: StackSpec, destroying: bool = False) -> Plan:
         expanded = ExpandedStack(spec, installed())
-        with self._open(expanded, self.applier(expanded.name), writing=False) as run:
+        applier = self.applier(expanded.name, may_claim=not destroying)
+        with self._open(expanded, applier, writing=False) as run:
             return run.plan(destroying)
 
     def deploy(
@@ -64,7 +65,7 @@ class Deployer:
         stop: threading.Event,
     ) -> Deployed:
         """RefusedError means that nothing was written."""
-        with self.writing(ExpandedStack(spec, installed()), stop) as run:
+        with self.writing(ExpandedStack(spec, installed()), stop, may_claim=not destroying) as run:
             plan = run.plan(destroying)
             check_allowed(plan, consent)
             kept = [d.live.fields for d in plan.state.removals if d.action == "forget" and d.live]
@@ -90,10 +91,10 @@ class Deployer:
 
     @contextmanager
     def writing(
-        self, expanded: ExpandedStack, stop: threading.Event, repairing: bool = False
+        self, expanded: ExpandedStack, stop: threading.Event, may_claim: bool = False
     ) -> Iterator[Run]:
         """Waits for a preview of an instance, or for a person's run of a stack, to end."""
-        applier = replace(self.applier(expanded.name), may_claim=not repairing)
+        applier = self.applier(expanded.name, may_claim)
         with ExitStack() as closing:
             while True:
                 try:
@@ -104,12 +105,13 @@ class Deployer:
                         raise StoppedError from None
             yield run
 
-    def applier(self, stack: str) -> Applier:
+    def applier(self, stack: str, may_claim: bool = False) -> Applier:
         """A stack that is not an instance's is one that this server manages."""
         if is_instance_id(stack):
             return Applier()
         name = f"the trueup server on {socket.gethostname()}"
-        return Applier(server=Server(installation_id(self.database), name), shares_database=True)
+        server = Server(installation_id(self.database), name)
+        return Applier(server=server, may_claim=may_claim, shares_database=True)
 
     def let_go(self, stack: str) -> None:
         """Have a stack's record say that this server no longer manages it."""

@@ -11,6 +11,11 @@ from trueup.model.errors import RefusedError
 from trueup.stacks.record.content import LastApply, Server, StackRecord
 from trueup.stacks.record.lease import time_now, user_name
 
+DESTROYED = (
+    "the stack has been destroyed from elsewhere: its record and all its objects are gone. "
+    "Upload it again to make it anew, or delete it."
+)
+
 
 @dataclass(frozen=True)
 class Applier:
@@ -21,30 +26,32 @@ class Applier:
     server: Server | None = None
     """The server that manages the stack from now on."""
     may_claim: bool = True
-    """False in a server's repair, which must not take back a stack that a person has taken."""
+    """Only an upload lets a server take back a stack that a person has taken from it."""
     take_from: str | None = None
     """The id of a server that may be overruled, or `*`."""
     shares_database: bool = False
     """The database was named, so it may stand in where a cloud can store no record."""
 
     def check(self, record: StackRecord) -> None:
+        if objection := self.objection(record):
+            raise RefusedError(objection)
+
+    def objection(self, record: StackRecord) -> str | None:
         """Two masters would undo each other's changes for ever."""
         theirs, ours = record.server, self.server
-        if (
-            theirs
-            and not (ours and ours.id == theirs.id)
-            and self.take_from not in ("*", theirs.id)
-        ):
-            raise RefusedError(
+        is_ours = theirs and ours and ours.id == theirs.id
+        if theirs and not is_ours and self.take_from not in ("*", theirs.id):
+            return (
                 f"stack '{record.stack}' is managed by {theirs.name}, which would undo this. "
                 "Upload the file there, or delete the stack there with `keep=true`. "
                 "If that server is gone, run `trueup apply --take-from-server`."
             )
         if ours and not (theirs or self.may_claim):
-            raise RefusedError(
+            return (
                 f"stack '{record.stack}' has been taken from this server, which leaves it alone. "
                 "Upload it again to take it back, or delete it with `keep=true`."
             )
+        return None
 
     def signature(self) -> LastApply:
         known = self.var_digests if self.vars is None else digests_of(self.vars)

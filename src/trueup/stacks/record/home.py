@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -11,10 +10,11 @@ from typing import NamedTuple
 
 from trueup.engine.observe.target import ConnectedTarget
 from trueup.model.errors import ForbiddenError, RefusedError, TrueupError
-from trueup.model.ledger import Claim, Claims, Memory, Record
+from trueup.model.ledger import Claims, Memory, Record
 from trueup.provider.connection import Providers
 from trueup.provider.records import RecordLock, RecordStore, StoredRecord, record_key
 from trueup.stacks.record import content
+from trueup.stacks.record.claims import claims_in, readable
 from trueup.stacks.record.content import StackRecord
 from trueup.stacks.record.lease import (
     LEASE_SECONDS,
@@ -141,25 +141,13 @@ class Home:
         return [r for r in self.ledger.records(block) if r.user not in (None, self._user)]
 
     def claims(self, kinds: Collection[str]) -> Claims:
-        found = defaultdict(list)
-        if not kinds:
-            return {}
-        for other in self._neighbours:
-            for records in other.objects.values():
-                for record in records:
-                    if record.kind in kinds and record.id and record.user in (None, self._user):
-                        found[record.kind, record.id].append(Claim(other.stack, record.address))
-        return found
+        return claims_in(self._neighbours, kinds, self._user) if kinds else {}
 
     @cached_property
     def _neighbours(self) -> list[StackRecord]:
-        """All the records here. One that cannot be read is its own stack's trouble."""
-        records = [self.record] if self.record else []
-        for stored in self._all.values():
-            if stored is not self._stored and stored.content:
-                with suppress(content.UnreadableError):
-                    records.append(content.unpack(stored.content))
-        return records
+        """All the records here."""
+        others = readable(stored for stored in self._all.values() if stored is not self._stored)
+        return [self.record, *others] if self.record else others
 
     # Changing it
 

@@ -11,6 +11,7 @@ from trueup.model.ledger import Claims, Memory, Record, Target
 from trueup.provider.connection import Providers
 from trueup.provider.records import OvertakenError
 from trueup.stacks.record import journal
+from trueup.stacks.record.claims import joined
 from trueup.stacks.record.content import StackRecord
 from trueup.stacks.record.home import Home, Listing, list_records
 from trueup.stacks.record.journal import RunJournal
@@ -65,13 +66,19 @@ class RecordLedger:
             records = [r for r in records if r.address in lacking and not kinds[r.kind].marked]
         home.write(target.block, records, ())
 
+    @property
+    def has_vanished(self) -> bool:
+        """The database has seen a record of the stack, and now there is none."""
+        recorded = any(home.record for home in self.homes.values())
+        return not (recorded or self.migrating) and bool(self.local.targets())
+
     # As a Ledger
 
     def recall(self, target: Target) -> Memory:
         return self.homes[target.id].recall(target.block)
 
     def claims(self, target: Target, kinds: Collection[str]) -> Claims:
-        return {**self.local.claims(target, kinds), **self.homes[target.id].claims(kinds)}
+        return joined(self.local.claims(target, kinds), self.homes[target.id].claims(kinds))
 
     def announce(self, target: Target, records: Iterable[Record]) -> None:
         self.homes[target.id].announce(target.block, records)

@@ -10,7 +10,7 @@ from trueup.engine.state import state_of
 from trueup.model.errors import Problem, TemporaryError
 from trueup.model.ledger import Target
 from trueup.provider.records import OvertakenError
-from trueup.stacks.record.applier import Applier
+from trueup.stacks.record.applier import DESTROYED, Applier
 from trueup.stacks.record.content import VERSION, LastApply, StackRecord
 from trueup.stacks.record.home import Home
 from trueup.stacks.record.lease import LeaseLostError
@@ -35,6 +35,17 @@ class Recorder:
     def notes(self, plan: Plan) -> Iterator[Problem]:
         for home in self._ledger.homes.values():
             yield from map(Problem, self._notes_on(home, plan))
+
+    def refusals(self, plan: Plan) -> Iterator[Problem]:
+        """Those of a server, whose previews must show them. A person's plan only has a note."""
+        applier = self._applier
+        if applier.server is None:
+            return
+        records = (home.record for home in self._ledger.homes.values() if home.record)
+        yield from map(Problem, dict.fromkeys(filter(None, map(applier.objection, records))))
+        is_repair = not (applier.may_claim or plan.destroying)
+        if is_repair and self._ledger.has_vanished and not plan.state.inputs.ownership.by_address:
+            yield Problem(DESTROYED)
 
     def _notes_on(self, home: Home, plan: Plan) -> Iterator[str]:
         where, blocks = home.connected.target.label, self._blocks(home)
