@@ -1,4 +1,4 @@
-"""Servers with things that trueup did not give them."""
+"""Things that trueup did not make, and what the cloud says of those that it did."""
 
 from tests.harness.tenant import until
 
@@ -31,3 +31,26 @@ def attach_a_volume(api, server, **options):
     path = f"/servers/{api.one('servers', server)['id']}/os-volume_attachments"
     api.call("compute", "POST", path, {"volumeAttachment": {"volumeId": volume, **options}})
     until(lambda: api.one("volumes", "theirs")["status"] == "in-use")
+
+
+def ports_open(api, group):
+    rules = api.one("security_groups", group)["security_group_rules"]
+    return {rule["port_range_min"] for rule in rules if rule["direction"] == "ingress"}
+
+
+def routed(api, router):
+    ports = api.list("ports", device_id=api.one("routers", router)["id"])
+    names = {subnet["id"]: subnet["name"] for subnet in api.list("subnets")}
+    return {names[ip["subnet_id"]] for port in ports for ip in port["fixed_ips"]}
+
+
+def attached(api, server):
+    id = api.one("servers", server)["id"]
+    volumes = api.list("volumes")
+    return {v["name"] for v in volumes if any(a["server_id"] == id for a in v["attachments"])}
+
+
+def logs_in(api, user, password):
+    identity = {"name": user, "password": password, "domain": {"name": "Default"}}
+    body = {"auth": {"identity": {"methods": ["password"], "password": {"user": identity}}}}
+    return api.request("identity", "POST", "/auth/tokens", body).ok

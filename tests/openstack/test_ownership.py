@@ -7,26 +7,9 @@ import pytest
 from tests.harness.proxy import DROP, Reply
 from tests.harness.tenant import until
 from tests.openstack.samples.ground import KEYS
-from tests.openstack.scenes import NET, SERVER, attach_a_volume
+from tests.openstack.scenes import NET, SERVER, attach_a_volume, attached, ports_open, routed
 
 SSH = {"protocol": "tcp", "port": 22}
-
-
-def ports_open(api, group):
-    rules = api.one("security_groups", group)["security_group_rules"]
-    return {rule["port_range_min"] for rule in rules if rule["direction"] == "ingress"}
-
-
-def routed(api, router):
-    ports = api.list("ports", device_id=api.one("routers", router)["id"])
-    names = {subnet["id"]: subnet["name"] for subnet in api.list("subnets")}
-    return {names[ip["subnet_id"]] for port in ports for ip in port["fixed_ips"]}
-
-
-def attached(api, server):
-    id = api.one("servers", server)["id"]
-    volumes = api.list("volumes")
-    return {v["name"] for v in volumes if any(a["server_id"] == id for a in v["attachments"])}
 
 
 def test_an_equal_object_of_another_stack_is_used_and_never_changed_or_deleted(admin, work, proxy):

@@ -6,7 +6,7 @@ from tests.harness.proxy import Reply
 from tests.harness.records import PART, content_of, edit_record, packed
 from tests.harness.tenant import Client
 from tests.openstack.samples.ground import KEYS
-from tests.openstack.scenes import SERVER
+from tests.openstack.scenes import SERVER, logs_in
 
 NETWORK = {"networks": {"net": {}}}
 
@@ -16,12 +16,6 @@ def ingress_of(api, group):
     return {
         (r["port_range_min"], r["remote_ip_prefix"]) for r in rules if r["direction"] == "ingress"
     }
-
-
-def logs_in(api, user, password):
-    identity = {"name": user, "password": password, "domain": {"name": "Default"}}
-    body = {"auth": {"identity": {"methods": ["password"], "password": {"user": identity}}}}
-    return api.request("identity", "POST", "/auth/tokens", body).ok
 
 
 def test_what_leaves_the_file_is_removed_from_any_folder(admin, work):
@@ -187,18 +181,33 @@ def test_a_colleagues_keypair_of_the_same_name_is_not_the_stacks(member, work, s
     assert (bob.names("keypairs"), member.names("keypairs")) == (["k"], [])
 
 
-def test_where_no_record_can_be_stored_only_a_named_database_will_do(member, work, proxy):
+def test_where_no_record_can_be_stored_only_a_named_database_will_do(
+    member, work, proxy, database_url
+):
     proxy.rule = lambda request: Reply(403) if request.matches("POST", "/images") else None
     work.stack(**NETWORK, keypairs={"k": {"public_key": KEYS[0]}})
     assert "lets this user store no record" in work.refused()
     assert proxy.writes == []
-    shared = ("--db", f"sqlite:///{work.folder}/shared.db")
+    shared = ("--db", database_url)
+    rivals = []
+
+    def rival_comes(request):
+        rival = work.elsewhere(same_machine=True).spawn("apply", work.file, "--yes", *shared)
+        rivals.append(rival.communicate()[1])
+
+    proxy.once("POST", "/networks", rival_comes)
     work.apply(*shared)
+    assert "is in use by another run" in rivals[0]
+
+    runner = work.elsewhere()
+    runner.stack(**NETWORK, keypairs={"other": {"public_key": KEYS[1]}})
+    assert runner.apply(*shared) == {"keypairs.k": "delete", "keypairs.other": "create"}
+    assert (member.names("keypairs"), member.names("networks")) == (["other"], ["net"])
 
     runner = work.elsewhere()
     runner.stack(**NETWORK)
     proxy.rule = lambda request: None
-    assert runner.apply(*shared) == {"keypairs.k": "delete"}
+    assert runner.apply(*shared) == {"keypairs.other": "delete"}
     assert member.list("keypairs") == [] and len(member.records()) == 1
 
 

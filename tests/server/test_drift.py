@@ -124,6 +124,34 @@ def test_a_repair_hides_no_loss_backs_off_and_collects_what_came_late(member, ap
     assert (member.names("networks"), member.names("volumes")) == (["s"], ["restored"])
 
 
+def test_only_what_has_a_volume_waits_for_cinder(sandbox, member, api, proxy):
+    def cinder_is_down(request):
+        hit = f":{request.port}" in sandbox.url("cinder")
+        return Reply(503, headers={"Retry-After": "200"}) if hit else None
+
+    api.create("store", "s")
+    with proxy.ruled_by(cinder_is_down):
+        assert api.create("lan", "a")["phase"] == "active"
+        api.ok("PUT", "/stacks/edge", 202, json={"yaml": STACK})
+        assert api.rested("/stacks/edge")["phase"] == "active"
+        for name in ("a", "edge"):
+            member.delete("subnets", member.one("subnets", name)["id"])
+        api.sweep()
+        store = api.read("/services/store/s")
+        assert store["health"] == "unknown" and "503" in store["drift"]["note"]
+        healed(api, LAN)
+        healed(api, "/stacks/edge")
+        assert member.names("subnets") == ["a", "edge", "s"]
+
+        api.ok("DELETE", LAN, 202)
+        api.ok("DELETE", "/stacks/edge", 202)
+        assert api.rested(LAN)["phase"] == "deleted"
+        until(lambda: not api.read("/stacks")["items"], "the stack to go")
+        assert (member.names("networks"), member.records()) == (["s"], [])
+    api.sweep()
+    assert api.read("/overview")["health"] == {"ok": 1}
+
+
 @pytest.mark.parametrize("many", [12, pytest.param(50, marks=pytest.mark.campaign)])
 def test_a_sweep_makes_as_many_calls_for_five_instances_as_for_many(member, api, proxy, many):
     member.admin.call("network", "PUT", f"/quotas/{member.project}", {"quota": {"network": -1}})
