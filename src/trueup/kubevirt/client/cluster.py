@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from trueup.kubevirt import preflight
@@ -94,8 +95,10 @@ class Cluster:
 
     @staticmethod
     def in_parallel(function: Callable[[A], B], items: Iterable[A]) -> Sequence[B]:
+        """In the caller's context, which says whether a failing read is worth waiting for."""
         with ThreadPoolExecutor(READERS) as pool:
-            return list(pool.map(function, items))
+            calls = [pool.submit(copy_context().run, function, item) for item in items]
+            return [call.result() for call in calls]
 
     def discovery(self, fresh: bool = False) -> Discovery:
         with self._lock:
