@@ -1,4 +1,4 @@
-"""A stack's record in Glance, read and edited as any member of the project could."""
+"""A stack's record, read and edited as any member of its home could."""
 
 import base64
 import json
@@ -9,7 +9,11 @@ PART = "trueup_part_000"
 
 def content_of(image):
     parts = (image[key] for key in sorted(image) if key.startswith("trueup_part_"))
-    return json.loads(zlib.decompress(base64.b64decode("".join(parts))))
+    return unpacked("".join(parts))
+
+
+def unpacked(text):
+    return json.loads(zlib.decompress(base64.b64decode(text)))
 
 
 def packed(content):

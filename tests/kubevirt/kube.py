@@ -1,9 +1,12 @@
 """The cluster as a test sees it: through its API, in a namespace of the test's own."""
 
+import base64
 import json
 import secrets
 import time
+from contextlib import closing
 
+from tests.harness.records import packed, unpacked
 from tests.harness.workspace import Workspace
 from trueup.sandbox.cluster.client import ApiError, Client
 
@@ -44,6 +47,10 @@ def in_guest(spec):
 
 def uid(raw):
     return raw["metadata"]["uid"]
+
+
+def manifest(kind, api_version="v1", **content):
+    return {"definition": {"apiVersion": api_version, "kind": kind, **content}}
 
 
 def binding(role):
@@ -103,12 +110,21 @@ class Kube:
         root = f"/apis/subresources.kubevirt.io/v1/namespaces/{self.namespace}"
         self.call("PUT", f"{root}/virtualmachines/{name}/{button}", {})
 
-    def allow_nobody(self, *verbs):
-        """Give the user `nobody` these verbs on every type in the namespace."""
-        rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": verbs}]
+    def plug(self, disk, name="app"):
+        """As KubeVirt does when a CSI driver asks it for a hot-plug."""
+        spec = guest(self.vm(name))
+        disks = [*spec["domain"]["devices"]["disks"], {"name": disk, "disk": {"bus": "scsi"}}]
+        volume = {"name": disk, "dataVolume": {"name": disk, "hotpluggable": True}}
+        lists = {"domain": {"devices": {"disks": disks}}, "volumes": [*spec["volumes"], volume]}
+        with closing(Client(self.cluster, "virt-controller")) as controller:
+            controller.call("PATCH", self.url("virtualmachines", name), in_guest(lists))
+
+    def allow_nobody(self, *verbs, resources=("*",)):
+        """Give the user `nobody` these verbs in the namespace, by default on every type."""
+        rules = [{"apiGroups": ["*"], "resources": resources, "verbs": verbs}]
         self.create("roles", "Role", "nobody", rules=rules)
         self.create("rolebindings", "RoleBinding", "nobody", **binding("nobody"))
-        asked = {"namespace": self.namespace, "verb": verbs[0], "resource": "secrets"}
+        asked = {"namespace": self.namespace, "verb": verbs[0], "resource": resources[0]}
         review = {"spec": {"user": "nobody", "resourceAttributes": asked}}
         reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
         eventually(lambda: self.call("POST", reviews, review)["status"]["allowed"])
@@ -119,6 +135,21 @@ class Kube:
 
     def records(self):
         return self.call("GET", f"{self.url('secrets')}?labelSelector=trueup/record")["items"]
+
+    def record(self):
+        """What the one record here says."""
+        (secret,) = self.records()
+        return unpacked(base64.b64decode(secret["data"]["record"]))
+
+    def rewrite_record(self, content):
+        (secret,) = self.records()
+        self.patch(
+            "secrets", secret["metadata"]["name"], {"stringData": {"record": packed(content)}}
+        )
+
+    def leases(self):
+        url = f"/apis/coordination.k8s.io/v1/namespaces/{self.namespace}/leases"
+        return self.call("GET", url)["items"]
 
     def delete_records(self):
         self.call("DELETE", f"{self.url('secrets')}?labelSelector=trueup/record")
@@ -158,6 +189,14 @@ class KubeWorkspace(Workspace):
         self.stack(virtual_machines={"app": fields})
 
 
+def is_for_record(request):
+    """An audit event does not say what a create was of, and only a record is made by a POST."""
+    posted = request["verb"] == "create" and "dryRun" not in request["requestURI"]
+    return posted or "trueup-record" in (uri := request["requestURI"]) or "trueup%2Frecord" in uri
+
+
 def writes(requests):
+    """Those to the stack's objects."""
     changing = (each for each in requests if each["verb"] not in ("get", "list", "watch"))
-    return [each for each in changing if "dryRun" not in each["requestURI"]]
+    real = (each for each in changing if "dryRun" not in each["requestURI"])
+    return [each for each in real if not is_for_record(each)]

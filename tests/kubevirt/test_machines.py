@@ -2,7 +2,16 @@
 
 import base64
 
-from tests.kubevirt.kube import ROOT_DISK, SMALL, eventually, guest, in_guest, uid, writes
+from tests.kubevirt.kube import (
+    ROOT_DISK,
+    SMALL,
+    eventually,
+    guest,
+    in_guest,
+    is_for_record,
+    uid,
+    writes,
+)
 from trueup.kubevirt.client.cluster import Cluster
 from trueup.model.errors import PermanentError
 from trueup.sandbox.cluster.client import Client
@@ -228,5 +237,6 @@ def test_a_plan_of_many_machines_makes_few_requests(kube, work):
     )
     work.apply()
     requests = kube.requests_of(lambda: work.run("plan", work.file, "--check"))
-    assert len(requests) == 11
+    assert len(requests) == 8
+    assert sum(map(is_for_record, requests)) == 1
     assert writes(requests) == []

@@ -2,17 +2,23 @@
 
 import pytest
 
-from tests.kubevirt.kube import ROOT_DISK, SMALL, binding, eventually, guest, in_guest, uid, writes
+from tests.kubevirt.kube import (
+    ROOT_DISK,
+    SMALL,
+    binding,
+    eventually,
+    guest,
+    in_guest,
+    manifest,
+    uid,
+    writes,
+)
 from trueup.kubevirt.client.cluster import Cluster
 from trueup.kubevirt.client.discovery import Discovery
 from trueup.kubevirt.objects.types import ApiType
 
 APP = "virtual_machines.app"
 OFF = SMALL | {"power": "off"}
-
-
-def manifest(kind, api_version="v1", **content):
-    return {"definition": {"apiVersion": api_version, "kind": kind, **content}}
 
 
 def test_what_others_add_is_no_drift_and_what_they_change_is_a_conflict(kube, work):

@@ -125,7 +125,8 @@ def kills_until_done(work, chance, *command):
             said, left = [], chance.randint(1, 3)
             for line in process.stderr:
                 said.append(line)
-                left -= line.startswith(("PATCH ", "DELETE ")) and "dryRun" not in line
+                is_write = line.startswith(("PATCH ", "DELETE ")) and "dryRun" not in line
+                left -= is_write and "trueup-record" not in line
                 if not left:
                     process.kill()
             process.wait()

@@ -12,7 +12,7 @@ from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan.compare import overlaid
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.ownership import Ownership
-from trueup.model.fields import Additive, Field, Replaces
+from trueup.model.fields import Additive, Field, Replaces, Sensitive
 from trueup.model.graph import Graph
 from trueup.model.ledger import OWN_OBJECT
 from trueup.model.resource import Fields
@@ -67,6 +67,10 @@ def carry_over(decision: Decision, held: Fields, forecast: Forecast) -> None:
     held = {name: value for name, value in held.items() if value not in (LOST, None)}
     stored, sent = Fields(), Fields()
     for name, value in _unmanaged(decision, _remembered(decision, held), forecast).items():
+        if kind.fields[name].has(Sensitive):  # a map, of which the record gets only the keys
+            stored[name], sent[name] = dict.fromkeys(value), value
+            lost += (key for key, item in value.items() if item is None and decision.makes)
+            continue
         followed = _followed(decision, kind.fields[name], value, forecast)
         if followed is None or (isinstance(value, list) and len(followed[1]) < len(value)):
             lost.append(name)

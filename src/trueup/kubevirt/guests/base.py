@@ -1,23 +1,24 @@
 """What the kinds of machines and of instances share."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import ClassVar
 
-from trueup.kubevirt.guests import devices, spec
+from trueup.kubevirt.guests import devices, hotplug, spec
 from trueup.kubevirt.guests.resources import CloudInit
 from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.kinds.resource import INLINE_SECRETS
 from trueup.kubevirt.kinds.secrets import NETWORK_DATA, USER_DATA
+from trueup.kubevirt.objects import ownership
 from trueup.kubevirt.objects.merging import by_name
 from trueup.kubevirt.objects.outdated import outdated_fields
-from trueup.kubevirt.objects.paths import at, items_at, map_at, put
+from trueup.kubevirt.objects.paths import Keys, at, items_at, map_at, put
 from trueup.kubevirt.objects.types import Identity
 from trueup.model import facts
 from trueup.model.entry import Entry
 from trueup.model.errors import InputError, did_you_mean
-from trueup.model.graph import Graph, Raw
+from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields
 from trueup.provider.kind import Mistakes
 
@@ -86,7 +87,22 @@ class GuestKind(ObjectKind):
     def uses(self, body: Raw) -> Iterable[tuple[str, Identity]]:
         return spec.uses(map_at(body, self.root), at(body, "metadata.namespace"))
 
-    def carry_guest(self, body: Raw, raw: Raw | None, running: Raw | None, graph: Graph) -> None:
+    def foreign_items(self, written: Raw, raw: Raw) -> Mapping[Keys, set[str]]:
+        return hotplug.foreign_items(self.root, written, raw)
+
+    def yields(self, rival: ownership.Owner, path: Keys) -> bool:
+        plugged = rival.name in hotplug.PLUGGERS and path in hotplug.lists(self.root)
+        return plugged or super().yields(rival, path)
+
+    def running(self, raw: Raw) -> Raw | None:
+        """The instance that runs the guest."""
+        return raw
+
+    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        macs = spec.macs(map_at(live.raw, self.root), self.running(live.raw))
+        return super().carry_over(live, wanted, graph) | {"carried_macs": macs}
+
+    def keep_chosen(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
         guest, live = map_at(body, self.root), map_at(raw, self.root)
         # The interface that KubeVirt would add by itself could not keep its MAC.
         silent = "networks" not in guest and at(guest, devices.INTERFACES) is None
@@ -98,7 +114,8 @@ class GuestKind(ObjectKind):
             if raw:
                 return
         _, namespace, name = Identity.of(body)
-        spec.keep_macs(guest, live, running, f"{graph.defaults.get('cluster')}/{namespace}/{name}")
+        had = spec.macs(live, self.running(raw)) if raw else fields.get("carried_macs", {})
+        spec.keep_macs(guest, had, f"{graph.defaults.get('cluster')}/{namespace}/{name}")
 
     def check(self, fields: Fields, graph: Graph) -> Mistakes:
         yield from super().check(fields, graph)

@@ -36,9 +36,6 @@ class VirtualMachineInstances(GuestKind):
     def short(self, body: Raw) -> Fields:
         return spec.short(map_at(body, "spec"), [], "")
 
-    def carry(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
-        self.carry_guest(body, raw, raw, graph)
-
     def fixed(self, raw: Raw) -> Sequence[Keys]:
         return [("spec",), status.CLOUD_INIT_DIGEST]
 
@@ -71,7 +68,7 @@ class VirtualMachineInstances(GuestKind):
                 raise PermanentError(str(error)) from None
             raise
 
-    def finish(self, cloud: "Cluster", write: Write, raw: Raw) -> Waiting[Raw]:
+    def wait_for(self, write: Write, raw: Raw) -> Waiting[Raw]:
         if write.fields.get("wait") is False:
             return raw
         return (yield from self.until(raw, status.Boot().pending))

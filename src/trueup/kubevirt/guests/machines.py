@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from trueup.kubevirt.guests import devices, power, spec, status, storage
 from trueup.kubevirt.guests.base import GuestKind, places_under
@@ -88,8 +88,8 @@ class VirtualMachines(GuestKind):
                 put(body, path, named)
         return body
 
-    def carry(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
-        self.carry_guest(body, raw, raw and instance_of(raw), graph)
+    def keep_chosen(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
+        super().keep_chosen(body, raw, fields, graph)
         storage.keep_templates(body, raw)
         put(body, _STRATEGY, at(body, _STRATEGY) or (at(raw, _STRATEGY) if raw else "Always"))
         if raw is None:
@@ -104,6 +104,16 @@ class VirtualMachines(GuestKind):
                 put(body, f"{path}.revisionName", "")
         if "cpus" in fields:
             self._count_foreign_cores(body, raw, fields["cpus"])
+
+    def running(self, raw: Raw) -> Raw | None:
+        return instance_of(raw)
+
+    def unmanaged(self, raw: Raw, comparison: Comparison) -> Iterable[tuple[Keys, Any]]:
+        for path, value in super().unmanaged(raw, comparison):
+            if path != ("spec", "running") and path[-1] != "revisionName":
+                yield path, value
+        if at(comparison.written, _STRATEGY) is None:
+            yield keys(_STRATEGY), strategy_of(raw)
 
     @staticmethod
     def _count_foreign_cores(body: Raw, raw: Raw, cpus: int | str) -> None:
@@ -247,7 +257,7 @@ class VirtualMachines(GuestKind):
             found[id] = raw and _joined(raw, cloud.watch(place).named(place.name))
         return found
 
-    def finish(self, cloud: "Cluster", write: Write, raw: Raw) -> Waiting[Raw]:
+    def wait_for(self, write: Write, raw: Raw) -> Waiting[Raw]:
         if write.fields.get("wait") is not False and power.will_run(strategy_of(raw), None):
             return (yield from self.until(raw, power.started()))
         return raw

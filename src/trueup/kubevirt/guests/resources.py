@@ -97,6 +97,8 @@ class _Guest(Defined):
     """`cloud_init` once its data has moved to a Secret."""
     cloud_init_digest: Annotated[str | None, Derived(), Local()] = None
     """Changes with that Secret, which the guest reads only when it boots."""
+    carried_macs: Annotated[Mapping[str, str] | None, Derived()] = None
+    """Those that a replacement takes over, by interface."""
 
 
 class VirtualMachine(_Guest):

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from trueup.kubevirt.guests import devices
 from trueup.kubevirt.guests.devices import DISKS, INTERFACES
@@ -135,13 +135,16 @@ def uses(spec: Raw, namespace: str) -> Iterator[tuple[str, Identity]]:
             yield "interfaces", Identity(types.ATTACHMENT.key, elsewhere or namespace, name)
 
 
-def keep_macs(spec: Raw, live: Raw, running: Raw | None, seed: str) -> None:
+def macs(spec: Raw, running: Raw | None) -> dict[str, str]:
+    """By interface: the one in the spec, else the one that the running instance has drawn."""
+    seen = by_name(items_at(running, "status.interfaces"))
+    held = by_name(items_at(spec, INTERFACES))
+    drawn = {name: each["mac"] for name, each in seen.items() if each.get("mac")}
+    return drawn | {name: i["macAddress"] for name, i in held.items() if i.get("macAddress")}
+
+
+def keep_macs(spec: Raw, had: Mapping[str, str], seed: str) -> None:
     """KubeVirt draws a new MAC at each boot for an interface that has none in its spec."""
-    held, seen = (
-        by_name(items_at(live, INTERFACES)),
-        by_name(items_at(running, "status.interfaces")),
-    )
     for name, interface in by_name(items_at(spec, INTERFACES)).items():
         chosen = bytes([2]) + hashlib.sha256(f"{seed}/{name}".encode()).digest()[:5]
-        had = at(held.get(name), "macAddress") or at(seen.get(name), "mac")
-        interface.setdefault("macAddress", had or chosen.hex(":"))
+        interface.setdefault("macAddress", had.get(name) or chosen.hex(":"))

@@ -54,7 +54,7 @@ class NetworkAttachments(ObjectKind):
             return {}
         return {"config": config} if isinstance(config, dict) else {}
 
-    def carry(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
+    def keep_chosen(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
         """The same JSON in another layout is no change."""
         if raw and self.short(body) and self.short(raw) == self.short(body):
             put(body, "spec.config", at(raw, "spec.config"))

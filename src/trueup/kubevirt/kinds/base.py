@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 from trueup.kubevirt.client.errors import ConflictError
 from trueup.kubevirt.kinds.codec import ObjectCodec
-from trueup.kubevirt.objects import marks, ownership
+from trueup.kubevirt.objects import carrying, marks, ownership
 from trueup.kubevirt.objects.comparison import digests
 from trueup.kubevirt.objects.paths import at, copied, leaves, put
 from trueup.kubevirt.objects.types import ApiType, key_of
-from trueup.model.errors import PermanentError
+from trueup.model.errors import PermanentError, TemporaryError
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.mark import Mark
 from trueup.model.resource import Fields
@@ -49,7 +49,8 @@ class ObjectKind(ObjectCodec):
     def creation(self, fields: Fields, graph: Graph, mark: Mark | None) -> Raw:
         """The body that makes the object."""
         body = self.body(fields, graph)
-        self.carry(body, None, fields, graph)
+        carrying.fill(body, carrying.carried_in(fields))
+        self.keep_chosen(body, None, fields, graph)
         return self._signed(body, fields, graph, mark)
 
     def revision(
@@ -85,14 +86,29 @@ class ObjectKind(ObjectCodec):
             name = f"a {type.kind} named '{at(body, 'metadata.name')}'"
             raise PermanentError(f"somebody else has made {name} meanwhile") from None
 
+    def finish(self, cloud: "Cluster", write: Write, raw: Raw) -> Waiting[Raw]:
+        return (yield from self.wait_for(write, self._pass_on(cloud, write, raw)))
+
+    def wait_for(self, write: Write, raw: Raw) -> Waiting[Raw]:
+        """Until the object that was just written is ready."""
+        yield from ()
+        return raw
+
+    def _pass_on(self, cloud: "Cluster", write: Write, raw: Raw) -> Raw:
+        """Or the next apply would remove what a replacement has carried over."""
+        if not (paths := self.borrowed(write.fields, raw, write.graph)):
+            return raw
+        entries = ownership.passed_on(raw, paths)
+        return raw | cloud.amend(raw, {"metadata": {"managedFields": entries}})
+
     def update(self, cloud: "Cluster", write: Write, live: Live) -> Waiting[Raw]:
         raw = self.present(self.get(cloud, live.id))
         if write.mark is None:
             return self._let_go(cloud, raw)
-        return (yield from self.revise(cloud, write, raw))
+        return (yield from self.revise(cloud, write, self._pass_on(cloud, write, raw)))
 
     def revise(self, cloud: "Cluster", write: Write, raw: Raw) -> Waiting[Raw]:
-        return (yield from self.finish(cloud, write, self.applied(cloud, write, raw)))
+        return (yield from self.wait_for(write, self.applied(cloud, write, raw)))
 
     def applied(self, cloud: "Cluster", write: Write, raw: Raw) -> Raw:
         body, force = self.revision(write.fields, raw, write.graph, write.mark)
@@ -102,11 +118,16 @@ class ObjectKind(ObjectCodec):
         if any(
             not o.applies and o.node(p) is not None for o in ownership.owners(raw) for p in taken
         ):
-            cloud.amend(raw, {"metadata": {"managedFields": ownership.handed_over(raw, taken)}})
+            entries = ownership.handed_over(raw, taken)
+            raw = cloud.amend(raw, {"metadata": {"managedFields": entries}})
+        if force:  # it would also take away a disk that was plugged in since `raw` was read
+            put(body, "metadata.resourceVersion", raw["metadata"]["resourceVersion"])
         try:
             return cloud.apply(self.type_of(cloud, body), body, force)
         except ConflictError as error:
             self.present(self.get(cloud, self.id_of(raw)))
+            if force:
+                raise TemporaryError(str(error)) from None
             raise PermanentError(f"{error}. To take it, set `force: true`.") from None
 
     @staticmethod

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from trueup.kubevirt.kinds.resource import INLINE_SECRETS
-from trueup.kubevirt.objects import marks, ownership
+from trueup.kubevirt.objects import carrying, marks, ownership
 from trueup.kubevirt.objects.comparison import Comparison, Difference, changed
 from trueup.kubevirt.objects.merging import Clash, merged
 from trueup.kubevirt.objects.outdated import version_mistake
@@ -22,8 +22,9 @@ from trueup.model.entry import Entry
 from trueup.model.errors import InputError
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields
+from trueup.model.sensitive import secrets_in
 from trueup.provider.diff import Diff
-from trueup.provider.kind import Dependency, Exclusive, Kind, Mistakes
+from trueup.provider.kind import LOST, Dependency, Exclusive, Kind, Mistakes
 
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster  # noqa: F401 (used in a string)
@@ -50,7 +51,7 @@ class ObjectCodec(Kind["Cluster"]):
         """The reverse of `part`."""
         return {}
 
-    def carry(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
+    def keep_chosen(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
         """Add what is chosen once and then kept. `raw` is None for an object yet to be made."""
 
     def facts_in(self, raw: Raw) -> Fields:
@@ -70,6 +71,13 @@ class ObjectCodec(Kind["Cluster"]):
     def yields(self, rival: ownership.Owner, path: Keys) -> bool:
         """Whether this manager's claim to a field stands in nobody's way."""
         return rival.name == ownership.FORMER_MANAGER
+
+    def foreign_items(self, written: Raw, raw: Raw) -> Mapping[Keys, set[str]]:
+        """By list, the names of the items that others have added, and that must stay."""
+        return {}
+
+    def is_secret(self, path: Keys, value: Any) -> bool:
+        return any(secrets_in(self.fields["definition"], {path[-1]: value}))
 
     def type_for(self, fields: Fields) -> ApiType:
         return self.types[0]
@@ -159,11 +167,50 @@ class ObjectCodec(Kind["Cluster"]):
         identity = self.identity_in(fields)
         return [Exclusive("name", identity, f"the name '{identity.name}'")]
 
-    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        return {}
-
     def identity_in(self, fields: Fields) -> Identity:
         return Identity(key_of(self.head(fields)), fields.get("namespace"), fields.get("name", ""))
+
+    # Replacements
+
+    @cached_property
+    def plain_fields(self) -> frozenset[str]:
+        """Were a value carried as one of the file's fields, trueup would be its manager."""
+        return frozenset(name for name in self.fields if name.startswith("carried"))
+
+    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        comparison = self.compare(wanted, live.raw, graph)
+        taken: Fields = {"carried": {}, "carried_secrets": {}}
+        for path, value in self.unmanaged(live.raw, comparison):
+            if value is LOST or not self._fits_new_object(path, wanted, live.raw, comparison):
+                taken[".".join(path)] = LOST
+            else:
+                name = "carried_secrets" if self.is_secret(path, value) else "carried"
+                taken[name][carrying.pointer(path)] = value
+        return taken
+
+    def unmanaged(self, raw: Raw, comparison: Comparison) -> Iterable[tuple[Keys, Any]]:
+        return carrying.unmanaged(raw, comparison)
+
+    def _fits_new_object(
+        self, path: Keys, wanted: Fields, raw: Raw, comparison: Comparison
+    ) -> bool:
+        old, new = Identity.of(raw), Identity.of(comparison.written)
+        if path in comparison.foreign or path == ("metadata", "ownerReferences"):
+            return old.namespace == new.namespace
+        if path[0] == "metadata":
+            return True
+        # A short field says all there is at its paths: a volume has just one source.
+        whole = (name for name in self.paths.keys() & wanted if not self.fields[name].is_map)
+        return old.type == new.type and not any(under(path, self.paths[name]) for name in whole)
+
+    def borrowed(self, fields: Fields, raw: Raw, graph: Graph) -> list[Keys]:
+        """The carried fields that are ours only because the create had to send them."""
+        if not (carried := carrying.carried_in(fields)):
+            return []
+        own = {name: value for name, value in fields.items() if name not in self.plain_fields}
+        body, everyone = self.compare(own, raw, graph).body, ownership.owners(raw)
+        unsent = (path for path in carried if at(body, path) is None and at(raw, path) is not None)
+        return [p for p in unsent if any(each.is_us for each in ownership.holders(everyone, p))]
 
     # From an object to fields
 
@@ -208,9 +255,11 @@ class ObjectCodec(Kind["Cluster"]):
     def compare(self, fields: Fields, raw: Raw, graph: Graph) -> Comparison:
         written = self.body(fields, graph)
         body = copied(written)
-        self.carry(body, raw, fields, graph)
+        self.keep_chosen(body, raw, fields, graph)
         keeps_all = "definition" in fields.get("unmanaged", ())
-        return Comparison(written, body, raw, self.ignored(fields), keeps_all)
+        carried = [path for path in carrying.carried_in(fields) if at(body, path) is None]
+        ignored, foreign = [*self.ignored(fields), *carried], self.foreign_items(written, raw)
+        return Comparison(written, body, raw, ignored, keeps_all, foreign)
 
     def opponents(self, difference: Difference, raw: Raw) -> list[str]:
         """Those whose field it is. Adopting an object takes it from all who merely edited it."""
@@ -245,6 +294,9 @@ class ObjectCodec(Kind["Cluster"]):
             diff.reasons.append("it is being deleted")
         if not diff.replace:
             self.judge(diff, comparison)
+        if not diff.replace and self.borrowed(wanted, raw, graph):
+            diff.changed["field_manager"] = (ownership.MANAGER, ownership.CARRIER)
+            diff.reasons.append("lets go of what it took over from the old one")
         if not (diff.replace or wanted.get("force")):
             self._refuse_conflicts(diff, differences)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.kinds.progress import is_true
 from trueup.kubevirt.kinds.resource import HOLDS_SECRETS, Body, Object
+from trueup.kubevirt.objects.comparison import Comparison
 from trueup.kubevirt.objects.paths import Keys, at, keys, map_at
 from trueup.kubevirt.objects.types import (
     CLAIM,
@@ -25,7 +26,7 @@ from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields
 from trueup.model.validation import dotted
 from trueup.provider.connection import ListScope
-from trueup.provider.kind import Dependency, Mistakes, Waiting, Write
+from trueup.provider.kind import LOST, Dependency, Mistakes, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster
@@ -136,6 +137,13 @@ class Manifests(ObjectKind):
         paths = (*_IMMUTABLE.get(raw["kind"], ()), *frozen)
         return [keys(path) for path in paths if _is_built_in(raw)]
 
+    def unmanaged(self, raw: Raw, comparison: Comparison) -> Iterable[tuple[Keys, Any]]:
+        yield from super().unmanaged(raw, comparison)
+        address = keys("spec.clusterIP")
+        is_allocated = key_of(raw) == ("", "Service") and at(raw, address) not in (None, "None")
+        if is_allocated and at(comparison.written, address) is None:
+            yield address, LOST
+
     def uses(self, body: Raw) -> Iterable[tuple[str, Identity]]:
         """Only a cluster's admin may bind a role that does not exist yet."""
         type, namespace, _ = Identity.of(body)
@@ -208,7 +216,7 @@ class Manifests(ObjectKind):
         type = cloud.discovery().find(group, kind)
         return cloud.read(Location(type, "".join(namespace), name), uid) if type else None
 
-    def finish(self, cloud: "Cluster", write: Write, raw: Raw) -> Waiting[Raw]:
+    def wait_for(self, write: Write, raw: Raw) -> Waiting[Raw]:
         def pending(now: Raw) -> str | None:
             return None if is_true(now, "Established") else "not established yet"
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from trueup.kubevirt.objects.paths import Keys
-from trueup.model.fields import Derived, Document, Local, Place, Replaces, SensitiveKeys
+from trueup.model.fields import Derived, Document, Local, Place, Replaces, Sensitive, SensitiveKeys
 from trueup.model.resource import Resource
 from trueup.model.scalars import Plain
 
@@ -52,6 +52,10 @@ class Object(Resource):
     """Take the fields that another manager has set, rather than refuse."""
     unmanaged: Annotated[Sequence[str] | None, Derived(), Local()] = None
     """The entry's `ignore`. An apply removes what it leaves out, so these must be sent again."""
+    carried: Annotated[Mapping[str, Any] | None, Derived()] = None
+    """What a replacement takes over from the old object, by JSON pointer."""
+    carried_secrets: Annotated[Mapping[str, Any] | None, Derived(), Local(), Sensitive()] = None
+    """The same for values that no record may hold."""
 
 
 class Defined(Object):

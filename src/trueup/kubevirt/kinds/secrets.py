@@ -4,13 +4,13 @@ import base64
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.kinds.resource import Object
 from trueup.kubevirt.objects.comparison import Comparison
 from trueup.kubevirt.objects.marks import mark_of
-from trueup.kubevirt.objects.paths import Keys, map_at, nested
+from trueup.kubevirt.objects.paths import Keys, map_at, nested, under
 from trueup.kubevirt.objects.types import SECRET
 from trueup.model.fields import Replaces, Sensitive
 from trueup.model.graph import Graph, Raw
@@ -47,7 +47,7 @@ class Secrets(ObjectKind):
     def short(self, body: Raw) -> Fields:
         return {"data": {}, "type": body.get("type")}
 
-    def carry(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
+    def keep_chosen(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
         if raw and raw.get("type") != "Opaque":  # left to the default, it could not stay
             body.setdefault("type", raw.get("type"))
 
@@ -58,10 +58,21 @@ class Secrets(ObjectKind):
     def diff(self, diff: Diff, graph: Graph) -> None:
         super().diff(diff, graph)
         given = diff.wanted.get("data", {})
-        lost = sorted(key for key in map_at(diff.live.raw, "data") if key not in given)
-        if lost and diff.replace and diff.data_loss is None:
-            diff.data_loss = True
+        others = map_at(diff.live.raw, "data").keys() - set(given)
+        if not (others and diff.replace and diff.data_loss is None):
+            return
+        diff.data_loss = True
+        updated = self.compare(diff.wanted, diff.live.raw, graph).result
+        kept = others & map_at(updated, "data").keys()
+        if lost := sorted(others - kept):
             diff.reasons.append(f"the new one lacks {', '.join(lost)}")
+        if kept:
+            names = ", ".join(sorted(kept))
+            diff.reasons.append(f"keeps {names}, unless the run ends before it makes the new one")
+
+    def is_secret(self, path: Keys, value: Any) -> bool:
+        """Some tools keep a copy of the whole object in an annotation."""
+        return under(path, [("data",), ("metadata", "annotations")])
 
     def judge(self, diff: Diff, comparison: Comparison) -> None:
         """A plan shows no value of `data`, so a removal would look like any other change."""

@@ -1,7 +1,7 @@
 """Data volumes, on their own and as a machine's disks."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.kinds.progress import Grace, complaints
@@ -16,9 +16,6 @@ from trueup.model.graph import Graph, Raw
 from trueup.model.resource import Fields, Model
 from trueup.provider.diff import Diff
 from trueup.provider.kind import Mistakes, Waiting, Write
-
-if TYPE_CHECKING:
-    from trueup.kubevirt.client.cluster import Cluster
 
 STAYS = ("metadata", "annotations", "cdi.kubevirt.io/storage.deleteAfterCompletion")
 """Some versions of CDI delete a finished data volume, unless this says not to."""
@@ -108,7 +105,7 @@ class DataVolumes(ObjectKind):
     def short(self, body: Raw) -> Fields:
         return storage_fields(map_at(body, "spec"))
 
-    def carry(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
+    def keep_chosen(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
         put(body, STAYS, at(body, STAYS) or (at(raw, STAYS) if raw else "false"))
 
     def facts_in(self, raw: Raw) -> Fields:
@@ -127,7 +124,7 @@ class DataVolumes(ObjectKind):
             diff.changed["ready"] = (False, True)
             diff.reasons.append(f"waits for it: {phase}")
 
-    def finish(self, cloud: "Cluster", write: Write, raw: Raw) -> Waiting[Raw]:
+    def wait_for(self, write: Write, raw: Raw) -> Waiting[Raw]:
         silence, trouble = Grace(), Grace()
 
         def pending(now: Raw) -> str | None:

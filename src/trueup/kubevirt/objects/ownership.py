@@ -1,7 +1,7 @@
 """Who has set which field of an object, as its `managedFields` tell."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,9 @@ from trueup.model.graph import Raw
 MANAGER = "trueup"
 FORMER_MANAGER = "trueup-former"
 """Has the fields that trueup set, but no longer stands by."""
+CARRIER = "trueup-carried"
+"""Has the fields that others had set in the object which this one replaces."""
+_CONTROLLERS = ("kube-", "k3s", "virt-controller", "virt-handler", "cdi-", "csi-")
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,11 @@ class Owner:
     @property
     def is_us(self) -> bool:
         return self.applies and self.name == MANAGER
+
+    @property
+    def is_controller(self) -> bool:
+        """A part of the cluster, which does the same for a new object."""
+        return self.name.startswith(_CONTROLLERS)
 
     def node(self, path: Keys) -> Raw | None:
         """What it has at a path. An empty node stands for a whole value."""
@@ -60,6 +68,12 @@ def ours(raw: Raw) -> Owner | None:
     return next((owner for owner in owners(raw) if owner.is_us), None)
 
 
+def holders(everyone: Sequence[Owner], path: Keys) -> list[Owner]:
+    """Nobody owns a map as a whole while another has a key in it."""
+    deepest = max((owner.depth(path) for owner in everyone), default=0)
+    return [owner for owner in everyone if deepest and owner.depth(path) == deepest]
+
+
 def is_keyed(node: Raw | None) -> bool:
     """Whether it is a list whose items have owners of their own."""
     return any(key.startswith(("k:", "v:")) for key in node or ())
@@ -73,6 +87,19 @@ def handed_over(raw: Raw, paths: Iterable[Keys]) -> list[Raw]:
             if not _owner(entry).applies:
                 put(entry, ("fieldsV1", *(f"f:{key}" for key in path)), None)
     return [entry for entry in entries if entry.get("fieldsV1")] or [{}]  # [] would change nothing
+
+
+def passed_on(raw: Raw, paths: Iterable[Keys]) -> list[Raw]:
+    """The entries once these fields of ours are the carrier's."""
+    entries: list[Raw] = copied(_entries(raw))
+    own = next(entry for entry in entries if _owner(entry).is_us)
+    us = _owner(copied(own))
+    carrier = own | {"manager": CARRIER, "operation": "Update", "fieldsV1": {}}
+    for path in paths:
+        place = ("fieldsV1", *(f"f:{key}" for key in path[: us.depth(path)]))
+        put(carrier, place, us.node(path))
+        put(own, place, None)
+    return [*entries, carrier]
 
 
 def given_up(raw: Raw) -> list[Raw]:
