@@ -13,6 +13,7 @@ def test_a_sweep_repairs_an_edit_and_hides_no_lost_disk(kube, work):
         api = server.client("root")
         api.ok("PUT", STACK, 202, json={"yaml": (work.folder / work.file).read_text()})
         assert api.rested(STACK)["phase"] == "active"
+        assert "is managed by " in work.refused()
 
         kube.patch("virtualmachines", "app", {"metadata": {"labels": {"tier": "edited"}}})
         api.sweep()
