@@ -163,3 +163,11 @@ class Estate(Choices):
         key, value = self._pick("their key", "rack", "row"), self._pick("their value", "1", "2")
         aggregate = f"{self._tenant}-theirs"
         self._some("aggregate_metadata", "m", aggregate=aggregate, key=key, value=value)
+
+
+def with_options(stack, options):
+    """`options(kind, key)` gives each entry's."""
+    changed = {}
+    for kind, entries in stack.items():
+        changed[kind] = {key: fields | options(kind, key) for key, fields in entries.items()}
+    return changed

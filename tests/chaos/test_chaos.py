@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.chaos.estate import Estate
+from tests.chaos.estate import Estate, with_options
 from tests.chaos.faults import Faults
 from tests.chaos.reading import FILES, Reading, described
 from tests.harness.scenario import shows
@@ -35,14 +35,6 @@ def foreign_objects(api):
     until(lambda: api.one("volumes", "data")["status"] == "available")
     public = api.admin.one("networks", "public")["id"]
     return api.create("floating_ips", floating_network_id=public)["floating_ip_address"]
-
-
-def with_options(stack, options):
-    """`options(kind, key)` gives each entry's."""
-    return {
-        kind: {key: fields | options(kind, key) for key, fields in entries.items()}
-        for kind, entries in stack.items()
-    }
 
 
 def rebuild_the_record(api, work, faults, stack):

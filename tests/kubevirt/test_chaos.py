@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tests.chaos.estate import with_options
 from tests.chaos.faults import Faults, cut_off
 from tests.harness.proxy import Reply
 from tests.harness.scenario import shows
@@ -30,6 +31,16 @@ def foreign_objects(kube, work):
     return reading(kube)
 
 
+def let_go_and_adopt(work, faults, stack):
+    """From then on, every object is one that the stack has adopted."""
+    work.stack(**with_options(stack, lambda kind, key: {"keep": True}))
+    faults.run_to_the_end("destroy")
+    work.stack(**with_options(stack, lambda kind, key: {"adopt": True}))
+    faults.run_to_the_end("apply")
+    work.stack(**stack)
+    faults.count("stacks adopted")
+
+
 def check(kube, before, shown):
     """Returns the uid of each of the stack's objects, bar the instances that a restart renews."""
     wanted = {(plural, name): raw for plural, each in shown.items() for name, raw in each.items()}
@@ -48,34 +59,40 @@ def check(kube, before, shown):
 def test_each_round_ends_with_just_the_described_objects(kube, work, proxy, seed, rounds, request):
     chance = random.Random(seed)
     estate, before = Estate(chance), foreign_objects(kube, work)
+    records = kube.records()
     faults = Faults(work, proxy, chance)
     work.env["TRUEUP_SETTLE"] = "1s"
 
     with faults.reported(request, "KubeVirt"):
         held = {}
         for _ in range(rounds):
-            work.stack(**estate.stack())
+            work.stack(**(stack := estate.stack()))
             doomed = faults.announced()
             done = faults.run("apply")
             if chance.random() < 0.3:
                 kube.delete_records()
+                records = []
                 faults.count("records deleted")
             if not done:
                 if chance.random() < 0.4:
                     estate.edit()
-                    work.stack(**estate.stack())
+                    work.stack(**(stack := estate.stack()))
                     doomed |= faults.announced()
                 faults.finish("apply")
             had, held = held, check(kube, before, estate.shown)
             keys = tuple(address.partition(".")[2] for address in doomed)
             remade = [key for key in had.keys() & held.keys() if had[key] != held[key]]
             assert all(name.startswith(keys) for _, name in remade), (remade, doomed)
+            if chance.random() < 0.35:
+                let_go_and_adopt(work, faults, stack)
+                assert check(kube, before, estate.shown) == held
             assert faults.fresh().plan() == {}
             faults.count("rounds")
             estate.edit()
 
         faults.run_to_the_end("destroy")
         check(kube, before, {})
+        assert (kube.records(), kube.leases()) == (records, [])
 
 
 def test_a_read_or_a_dry_run_that_fails_is_tried_again(kube, work, proxy):
