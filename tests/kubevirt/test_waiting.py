@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from tests.kubevirt.kube import FAIL, ROOT_DISK, SMALL, eventually, writes
-from trueup.kubevirt.client.api import Api
+from trueup.kubevirt.client.api import KubernetesApi
 from trueup.kubevirt.client.watch import Watch
 from trueup.kubevirt.guests.status import Boot
 from trueup.kubevirt.kinds import progress
@@ -193,7 +193,7 @@ def test_the_first_kubeconfig_decides_and_a_failing_credential_plugin_is_quoted(
 def test_a_watch_lists_again_when_its_version_has_expired(kube, work, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", work.env["KUBECONFIG"])
     kube.create("datavolumes", "DataVolume", spec={}, name="goes")
-    api = Api({}, Access())
+    api = KubernetesApi({}, Access())
     listing = api.list
 
     def long_ago(path):
