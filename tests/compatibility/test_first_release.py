@@ -125,9 +125,9 @@ def test_a_saved_plan_applies(member, work, first):
 
 
 def test_instances_go_on_from_their_database_and_from_its_backup(member, work, first):
-    def trueup(workspace, database, command):
+    def trueup(workspace, database, command, status=0):
         place = ("--catalog", "catalog.py", "--db", f"sqlite:///{work.folder / database}")
-        return workspace.run(*command.split(), *place)
+        return workspace.run(*command.split(), *place, status=status)
 
     work.write("catalog.py", CATALOG)
     member.create("security_groups", name="theirs")
@@ -145,6 +145,8 @@ def test_instances_go_on_from_their_database_and_from_its_backup(member, work, f
     assert member.one("networks", "a")["mtu"] == 1300
     assert {name: member.one("subnets", name)["id"] for name in "ab"} == ids
     assert len({subnet["cidr"] for subnet in member.list("subnets")}) == 3
+    question = trueup(work, "new", "service delete lan a", status=1).err
+    assert "- networks.lan" in question and "security_group_rules" not in question
     for name in "abc":
         assert ports_open(member, "theirs") == {22}
         trueup(work, "new", f"service delete lan {name} --yes")

@@ -128,9 +128,10 @@ def delete(client: ServiceClient, order: Order, preview: bool, as_json: bool, ye
     if not (preview or yes):
         found = client.show(order.service, order.name, order.team)
         addresses = list(found["resources"])
-        if found["phase"] != "active":  # unfinished work may have made more
-            with suppress(TrueupError):
-                addresses = [c["address"] for c in _aside(lambda: client.preview(order))["changes"]]
+        # Unfinished work may have made more, and what is shared or only used stays.
+        with suppress(TrueupError):
+            changes = _aside(lambda: client.preview(order))["changes"]
+            addresses = [change["address"] for change in changes if change["action"] != "forget"]
         for address in addresses:
             terminal.remark(f"- {address}")
         terminal.confirm(f"Delete {service_text.label(found)}?", yes)
