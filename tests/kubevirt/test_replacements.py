@@ -58,6 +58,41 @@ def test_a_disk_that_is_plugged_in_just_before_the_write_stays(kube, work, monke
     assert disks(kube.vm()) == ["root", "first", "second", "scratch"]
 
 
+def test_a_machine_of_the_first_release_loses_its_own_disk_and_keeps_a_hot_plugged_one(kube, work):
+    work.machine(**OFF | {"disks": [ROOT_DISK, SCRATCH]})
+    work.apply()
+    unnamed = kube.vm()["metadata"]["annotations"]["trueup/applied"].replace(" named", "")
+    kube.patch("virtualmachines", "app", {"metadata": {"annotations": {"trueup/applied": unnamed}}})
+    kube.plug("csi")
+    work.machine(**OFF)
+    work.apply()
+    assert disks(kube.vm()) == ["root", "csi"]
+
+
+def test_an_interface_that_was_added_by_hand_stays(kube, work):
+    work.machine(**OFF, interfaces=[{"name": "default"}])
+    work.apply()
+    old, lan = guest(kube.vm()), {"name": "lan", "multus": {"networkName": "lan"}}
+    interfaces = [*old["domain"]["devices"]["interfaces"], {"name": "lan", "bridge": {}}]
+    added = {"domain": {"devices": {"interfaces": interfaces}}, "networks": [*old["networks"], lan]}
+    kube.patch("virtualmachines", "app", in_guest(added))
+    assert work.plan() == {}
+    work.machine(**OFF, interfaces=[{"name": "default", "model": "e1000"}], force=True)
+    work.apply()
+    interfaces[0]["model"] = "e1000"
+    assert guest(kube.vm())["domain"]["devices"]["interfaces"] == interfaces
+
+
+def test_a_volume_that_a_replacement_would_take_over_is_not_deleted(kube, work):
+    volumes = {"csi": {"size": "1Gi", "wait": False}}
+    work.stack(virtual_machines={"app": OFF}, data_volumes=volumes)
+    work.apply()
+    kube.plug("csi")
+    work.machine(**OFF, name="new")
+    assert "the virtual machine 'new' uses 'csi'" in work.refused("--allow-data-loss")
+    assert kube.get("datavolumes", "csi")
+
+
 def test_adopting_a_machine_leaves_its_hot_plugged_disk(kube, work):
     work.machine(**OFF, keep=True)
     work.apply()

@@ -144,6 +144,20 @@ def _still_used(cluster: "Cluster", changes: Sequence[_Change], after: Graph) ->
             for used in going.keys() & {identity for _, identity in kind.uses(body)}:
                 user = f"the {kind.noun} '{node.fields['name']}'"
                 yield going[used], f"it cannot be deleted: {user} uses '{used.name}'"
+    yield from _carried_uses(changes, after, going)
+
+
+def _carried_uses(
+    changes: Sequence[_Change], after: Graph, going: Mapping[Identity, str]
+) -> Refusals:
+    """A disk that a replacement takes over is no reference, so the plan does not know of it."""
+    for kind, (_, _, fields, _, _, creates) in changes:
+        if not (going and creates and fields and "carried" in fields):
+            continue
+        for _, used in kind.uses(kind.creation(fields, after, None)):
+            if used in going and used.find(after) is None:
+                user = f"the {kind.noun} '{fields['name']}'"
+                yield going[used], f"it cannot be deleted: {user} uses '{used.name}'"
 
 
 def _own_volumes(body: Raw) -> Iterator[Identity]:
