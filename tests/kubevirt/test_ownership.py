@@ -80,6 +80,21 @@ def test_a_strangers_machine_is_left_alone_until_it_is_adopted(kube, work):
     assert work.plan() == {}
 
 
+@pytest.mark.parametrize("tracked", [True, False])
+def test_the_fields_of_an_adopted_object_can_be_changed_and_removed(kube, work, tracked):
+    def apply(data, **options):
+        work.stack(manifests={"m": manifest("ConfigMap", data=data) | options})
+        work.apply()
+
+    apply({"a": "1", "b": "2"}, keep=True)
+    work.destroy()
+    if not tracked:
+        kube.patch("configmaps", "m", {"metadata": {"managedFields": [{}]}})
+    apply({"a": "1", "b": "2"}, adopt=True)
+    apply({"a": "3"})
+    assert kube.get("configmaps", "m")["data"] == {"a": "3"}
+
+
 def test_an_object_that_appears_after_the_plan_is_not_taken(kube, work, monkeypatch):
     def appears(*arguments):
         kube.create("secrets", "Secret", "key", stringData={"their": "data"})

@@ -115,9 +115,9 @@ class ObjectKind(ObjectCodec):
         # A field that is shared with whoever made the object could not be changed or removed later.
         adopting = ownership.ours(raw) is None
         taken = [*(path for path, _ in leaves(body) if adopting), *marks.OWN]
-        if any(
-            not o.applies and o.node(p) is not None for o in ownership.owners(raw) for p in taken
-        ):
+        editors = [each for each in ownership.owners(raw) if not each.applies]
+        is_shared = any(each.node(path) is not None for each in editors for path in taken)
+        if is_shared or not at(raw, "metadata.managedFields"):
             entries = ownership.handed_over(raw, taken)
             raw = cloud.amend(raw, {"metadata": {"managedFields": entries}})
         if force:  # it would also take away a disk that was plugged in since `raw` was read

@@ -86,7 +86,18 @@ def handed_over(raw: Raw, paths: Iterable[Keys]) -> list[Raw]:
         for entry in entries:
             if not _owner(entry).applies:
                 put(entry, ("fieldsV1", *(f"f:{key}" for key in path)), None)
-    return [entry for entry in entries if entry.get("fieldsV1")] or [{}]  # [] would change nothing
+    return [entry for entry in entries if entry.get("fieldsV1")] or [_placeholder(raw)]
+
+
+def _placeholder(raw: Raw) -> Raw:
+    """With no entry at all, the next apply would give each field to `before-first-apply`."""
+    return {
+        "manager": FORMER_MANAGER,
+        "operation": "Update",
+        "apiVersion": raw["apiVersion"],
+        "fieldsType": "FieldsV1",
+        "fieldsV1": {"f:metadata": {"f:annotations": {"f:trueup/placeholder": {}}}},
+    }
 
 
 def passed_on(raw: Raw, paths: Iterable[Keys]) -> list[Raw]:
