@@ -162,18 +162,18 @@ def test_a_killed_replacement_keeps_what_the_record_may_hold_and_names_the_rest(
 
 @pytest.mark.parametrize("ending", ["a lost answer", "a kill"])
 def test_what_was_carried_over_is_let_go_of_after(kube, work, proxy, ending):
-    work.stack(manifests={"m": manifest("ConfigMap", data={"a": "1"})})
+    work.stack(secrets={"key": {"data": {"a": "1"}}})
     work.apply()
-    kube.patch("configmaps", "m", {"data": {"their": "key"}, "metadata": THEIRS})
-    work.stack(manifests={"m": manifest("ConfigMap", data={"a": "1"}) | {"name": "new"}})
+    old = kube.patch("secrets", "key", {"stringData": {"their": "key"}, "metadata": THEIRS})
+    work.stack(secrets={"key": {"data": {"a": "1"}, "name": "new"}})
     if ending == "a kill":
         kill_at(work, proxy, "PATCH", "/new", arrives=True)
     else:
         proxy.once("PATCH", "/new", lambda request: request.forward() and DROP)
-    work.apply()
+    work.apply("--allow-data-loss")
     assert work.plan() == {}
-    new = kube.get("configmaps", "new")
-    assert new["data"] == {"a": "1", "their": "key"} and is_theirs_in(new)
+    new = kube.get("secrets", "new")
+    assert new["data"] == old["data"] and is_theirs_in(new)
 
 
 def test_a_plan_names_what_a_replacement_cannot_keep(kube, work):
