@@ -100,6 +100,8 @@ class Proxy:
                 target = url._replace(scheme="", netloc="").geturl()
                 headers = {k: v for k, v in self.headers.items() if not k.endswith("-Encoding")}
                 request = Request(self.command, url.port, target, headers, self.body(), tls)
+                if len(request.body) < int(self.headers.get("Content-Length", 0)):
+                    return None  # the client was killed, and the service would wait for the rest
                 if request.matches("POST", "/images") and request.is_for_record:
                     _record_images.add(json.loads(request.body)["id"])
                 proxy.requests.append(request)
