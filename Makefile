@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: help install demo lint quick test reference constraints
+.PHONY: help install demo lint quick test reference answers constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -48,6 +48,9 @@ test: lint ## Lint, and run every test but the long campaigns
 
 reference: install ## Generate docs/reference/ from the kinds of every installed provider
 	$(BIN)/python -m trueup.views.reference docs/reference
+
+answers: install ## Record the clouds' answers in each kind's scenario, for its offline tests
+	RECORD_ANSWERS=1 $(PYTEST) tests/openstack/test_scenario.py tests/kubevirt/test_scenario.py
 
 constraints: ## Pin the versions that .venv has
 	$(BIN)/pip freeze --exclude-editable > constraints.txt

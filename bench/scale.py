@@ -89,7 +89,7 @@ def measure(file: Path, answers: Path, home: str) -> tuple[float, float, int]:
     seconds = time.process_time() - started
     peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
     if not records:
-        present = (d for d in plan.state.decisions.values() if d.live and not d.inline)
+        present = (d for d in plan.decisions.values() if d.live and not d.inline)
         objects = {"openstack": [record_of(d, d.fields, d.live, ()) for d in present]}
         stored.write_text(content.pack(content.StackRecord(content.VERSION, "estate", objects)))
     return seconds, peak, len(plan.changes)

@@ -7,9 +7,9 @@ import pytest
 from tests.chaos.estate import Estate, with_options
 from tests.chaos.faults import Faults
 from tests.chaos.reading import FILES, Reading, described
-from tests.harness.scenario import shows
 from tests.harness.tenant import until
 from trueup.openstack.provider import provider
+from trueup.testing.scenario import shows
 
 ROUNDS = 5
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.campaign) for seed in range(1, 40))]
@@ -112,4 +112,6 @@ def test_each_round_ends_with_just_the_described_objects(admin, work, proxy, see
 def test_the_stacks_cover_every_kind():
     estates = (Estate(random.Random(seed), "t", "192.0.2.1") for seed in range(100))
     covered = {kind for estate in estates for kind, each in estate.stack().items() if each}
-    assert covered == {name for name, kind in provider.kinds.items() if not kind.inline_only}
+    assert covered == {
+        name for name, kind in provider.kinds.items() if not kind.listing.inline_only
+    }

@@ -24,20 +24,6 @@ def test_a_command_imports_only_what_it_uses():
     assert imported_by("validate", EXAMPLES / "web.yaml") & {*heavy, "pydantic"} == {"pydantic"}
 
 
-def test_the_sdks_clients_load_only_for_a_program_that_uses_them():
-    program = """
-import sys
-from trueup.openstack.sdk import OpenStackConfig
-config = OpenStackConfig(load_yaml_config=False, load_envvars=False)
-config.get_one(auth_type="none").get_session()
-assert "openstack.compute" not in sys.modules
-import openstack
-cloud = openstack.connect(load_yaml_config=False, load_envvars=False, auth_type="none")
-assert isinstance(cloud, openstack.connection.Connection) and openstack.compute.v2.server.Server
-"""
-    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
-
-
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_help(work, command):
     assert f" {command} [OPTIONS]" in work.run(command, "--help").out

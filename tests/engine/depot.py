@@ -21,8 +21,9 @@ from trueup.model.fields import Replaces
 from trueup.model.graph import Live
 from trueup.model.ledger import Memory, Target
 from trueup.model.resource import Connection, Named, Resource
+from trueup.provider import BulkCreates, DataLoss, Excludes, Kind, Schedule
 from trueup.provider.connection import Provider, Providers
-from trueup.provider.kind import Exclusive, Kind
+from trueup.provider.relations import Exclusive
 
 
 class Settings(Connection):
@@ -62,37 +63,45 @@ class Things(Kind):
     def get(self, cloud, id):
         return cloud.things.get(id)
 
-    def create(self, cloud, writes):
-        return [cloud.put(self.name, mark=write.mark, **write.fields) for write in writes]
+    def create(self, cloud, write):
+        return cloud.put(self.name, mark=write.mark, **write.fields)
 
     def update(self, cloud, write, live):
-        yield from ()
         changed = {name: write.fields[name] for name in write.changed & write.fields.keys()}
         return cloud.put(**live.raw | changed | {"mark": write.mark})
 
     def delete(self, cloud, live):
-        yield from ()
         cloud.remove(live.id)
 
 
-class Shelves(Things):
+class Shelves(Things, BulkCreates):
     resource, noun = Shelf, "shelf"
 
+    def batch_key(self, fields):
+        return None
 
-class Crates(Things):
+
+class Crates(Things, Excludes):
     resource = Crate
 
-    def exclusives(self, fields, graph):
-        if fields.get("slot") is not None:
-            yield Exclusive("slot", ("slot", fields["slot"]), f"slot {fields['slot']}")
+    def exclusives(self, want, graph):
+        if (slot := want.resource.slot) is not None:
+            yield Exclusive("slot", ("slot", slot), f"slot {slot}")
 
 
 class Safes(Things):
-    resource, holds_data = Safe, True
+    resource, data = Safe, DataLoss()
 
 
-PROVIDER = Provider(Settings, [Shelves(), Crates(), Safes()], connect=None)
-PROVIDERS = Providers(PROVIDER)
+def providers(create_first=()):
+    kinds = [Shelves(), Crates(), Safes()]
+    for kind in (kind for kind in kinds if kind.name in create_first):
+        kind.schedule = Schedule(create_first=True)
+    return Providers(Provider(Settings, kinds, connect=None))
+
+
+PROVIDERS = providers()
+PROVIDER = PROVIDERS.of("depot")
 
 
 class Depot:
@@ -101,7 +110,9 @@ class Depot:
     id = label = home = "depot"
     defaults = {}
 
-    def __init__(self):
+    def __init__(self, create_first=()):
+        self.providers = providers(create_first) if create_first else PROVIDERS
+        self.log = []
         self.things, self.ledger, self.broken_rules = {}, {}, []
         self.writes_left = None
         self._ids = (f"id{n:06}" for n in itertools.count())
@@ -119,13 +130,14 @@ class Depot:
             self._require(slot is None or slot not in others, "the slot is taken")
             thing = fields | {"kind": kind, "id": id or next(self._ids)}
             self.things[thing["id"]] = thing
+            self.log.append(f"{'update' if id else 'create'} {thing['name']}")
             return thing
 
     def remove(self, id):
         with self._lock:
             self._spend()
             self._require(all(t.get("shelf") != id for t in self.things.values()), "it is in use")
-            del self.things[id]
+            self.log.append(f"delete {self.things.pop(id)['name']}")
 
     def _require(self, condition, message):
         if not condition:
@@ -163,7 +175,9 @@ class Depot:
 
     def plan(self, destroying=False, targets=None, **kinds):
         text = yaml.safe_dump({"stack": "test", "depot": kinds}, sort_keys=False)
-        expanded = ExpandedStack(parse_untrusted(text, "stack.yaml", {}, PROVIDERS), PROVIDERS)
+        expanded = ExpandedStack(
+            parse_untrusted(text, "stack.yaml", {}, self.providers), self.providers
+        )
         return plan_from(expanded, observe(expanded, self._connections, self), destroying, targets)
 
     def actions(self, **kinds):
@@ -177,4 +191,8 @@ class Depot:
 
     @property
     def _connections(self):
-        return {"depot": ConnectedTarget(PROVIDER, self, Target("depot", self.id, self.label, {}))}
+        return {
+            "depot": ConnectedTarget(
+                self.providers.of("depot"), self, Target("depot", self.id, self.label, {})
+            )
+        }

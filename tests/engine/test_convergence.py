@@ -33,10 +33,13 @@ def described(depot):
 ROUNDS = st.tuples(stacks(), stacks(), st.integers(0, 25), st.booleans())
 
 
-@settings(max_examples=150)
-@given(st.lists(ROUNDS, min_size=1, max_size=3))
-def test_every_run_converges_without_breaking_a_rule_or_touching_a_stranger(rounds):
-    depot = Depot()
+@settings(max_examples=250)
+@given(
+    st.lists(ROUNDS, min_size=1, max_size=3),
+    st.sets(st.sampled_from(["shelves", "crates", "safes"])),
+)
+def test_every_run_converges_without_breaking_a_rule_or_touching_a_stranger(rounds, create_first):
+    depot = Depot(create_first)
     stranger = dict(depot.put("shelves", name="s", width=7))
     for interrupted, wanted, writes, loses_ledger in rounds:
         depot.writes_left = writes + 1

@@ -4,6 +4,7 @@ import pytest
 
 from tests.engine.depot import Crates, Depot, Safes, Shelves
 from trueup.engine.apply.ready import Ready
+from trueup.provider import Schedule
 
 STACK = {
     "shelves": {"bare": {}, "crated": {}, "secured": {}},
@@ -31,6 +32,6 @@ def batches(steps):
     ],
 )
 def test_what_a_slow_step_waits_for_goes_first(monkeypatch, slow, size, expected):
-    monkeypatch.setattr(slow, "usual_seconds", 30)
+    monkeypatch.setattr(slow, "schedule", Schedule(usual_seconds=30))
     monkeypatch.setattr(Shelves, "batch_size", size)
     assert batches(Depot().plan(**STACK).steps) == expected

@@ -3,5 +3,5 @@
 import pytest
 
 pytest.register_assert_rewrite(
-    "tests.harness.scenario", "tests.harness.tenant", "tests.harness.workspace"
+    "trueup.testing.scenario", "tests.harness.tenant", "tests.harness.workspace"
 )

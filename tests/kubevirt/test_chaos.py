@@ -7,10 +7,10 @@ import pytest
 from tests.chaos.estate import with_options
 from tests.chaos.faults import Faults, cut_off
 from tests.harness.proxy import Reply
-from tests.harness.scenario import shows
 from tests.kubevirt.estate import Estate
 from tests.kubevirt.kube import ROOTS, eventually
 from trueup.kubevirt.provider import provider
+from trueup.testing.scenario import shows
 
 # The first is for CI. Each has its number of rounds.
 SEEDS = [(0, 2), *(pytest.param(seed, 5, marks=pytest.mark.campaign) for seed in range(1, 11))]
@@ -106,4 +106,6 @@ def test_a_read_or_a_dry_run_that_fails_is_tried_again(kube, work, proxy):
 
 def test_the_stacks_cover_every_kind():
     covered = {kind for seed in range(10) for kind in Estate(random.Random(seed)).stack()}
-    assert covered == {name for name, kind in provider.kinds.items() if not kind.inline_only}
+    assert covered == {
+        name for name, kind in provider.kinds.items() if not kind.listing.inline_only
+    }

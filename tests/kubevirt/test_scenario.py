@@ -2,12 +2,14 @@
 
 import base64
 import json
+from pathlib import Path
 
 import pytest
 
-from tests.harness.scenario import KEY, Edit, Sample, Scenario, Suite, registered
+from tests.harness.answers import RecordedScenario
 from tests.kubevirt.kube import ROOT_DISK, Kube, KubeWorkspace, in_guest, uid
 from trueup.kubevirt.provider import provider
+from trueup.testing.scenario import KEY, Edit, Sample, Suite, registered
 
 kind = registered(provider)
 
@@ -207,7 +209,14 @@ def samples(kube):
 def scenario(cluster, tmp_path_factory):
     kube = Kube(cluster)
     work = KubeWorkspace(tmp_path_factory.mktemp("stack"), kube)
-    yield Scenario(work, "kubevirt", samples(kube), work.settings, identify=uid)
+    yield RecordedScenario(
+        Path(__file__).with_name("answers.jsonl"),
+        work,
+        "kubevirt",
+        samples(kube),
+        work.settings,
+        identify=uid,
+    )
     assert kube.census() == {}
 
 

@@ -1,13 +1,16 @@
 """Every registered kind, from its creation to its deletion."""
 
+from pathlib import Path
+
 import pytest
 
-from tests.harness.scenario import Scenario, Suite, registered
+from tests.harness.answers import RecordedScenario
 from tests.harness.tenant import Tenant
 from tests.harness.workspace import Workspace
 from tests.openstack.samples import compute, identity, network, storage
 from tests.openstack.samples.ground import Ground
 from trueup.openstack.provider import provider
+from trueup.testing.scenario import Suite, registered
 
 kind = registered(provider)
 
@@ -21,7 +24,9 @@ def scenario(sandbox, tmp_path_factory):
         samples = {}
         for module in (network, identity, compute, storage):
             samples |= module.samples(ground)
-        yield Scenario(work, "openstack", samples)
+        yield RecordedScenario(
+            Path(__file__).with_name("answers.jsonl"), work, "openstack", samples
+        )
         below.destroy()
         assert tenant.census() == {}
     finally:

@@ -243,7 +243,7 @@ def _carry_out(
             Problem(why, None, s.decision.subject if s.decision else None)
             for s, why in outcome.failed.items()
         ]
-        outputs = state_of(made.state, outcome.lives).outputs if made.state.decisions else {}
+        outputs = state_of(made, outcome.lives).outputs if made.decisions else {}
         result["failed"] = [{"address": p.address, "error": p.message} for p in failed]
         result["outputs"] = outputs
     finally:

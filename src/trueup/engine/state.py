@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from trueup.engine.plan.planner import Planner
+from trueup.engine.plan.plan import Decided
 from trueup.model import facts
+from trueup.model.address import Address
 from trueup.model.errors import Problem
 from trueup.model.graph import Live
 from trueup.model.resource import Fields
@@ -20,14 +21,16 @@ class StackState:
     notes: list[Problem]
 
 
-def state_of(state: Planner, lives: Mapping[str, Live] | None = None) -> StackState:
+def state_of(decided: Decided, lives: Mapping[str, Live] | None = None) -> StackState:
     """`lives` are the objects after a run. Without it, they are those that the plan found."""
-    decisions = {d.address: d for d in state.removals if not d.duplicate} | state.decisions
+    decisions = {d.address: d for d in decided.removals if not d.duplicate} | dict(
+        decided.decisions
+    )
     if lives is None:
         lives = {address: d.live for address, d in decisions.items() if d.live}
 
     def fact(dotted: str) -> Any:
-        address, words = facts.split(dotted, decisions)
+        address, words = Address.of_fact(dotted, decisions)
         return decisions[address].fact(lives[address], words)
 
     def output(value: Any) -> Any:
@@ -36,14 +39,12 @@ def state_of(state: Planner, lives: Mapping[str, Live] | None = None) -> StackSt
         except LookupError:
             return None
 
-    expanded = state.inputs.expanded
+    expanded = decided.expanded
     resources = {
         address: decisions[address].facts_of(live)
         for address, live in sorted(lives.items())
         if not decisions[address].inline
     }
     outputs = {name: output(each.value) for name, each in expanded.outputs.items()}
-    notes = [
-        Problem(expanded.mask(note.message), None, note.address) for note in state.findings.notes
-    ]
+    notes = [Problem(note.message, None, note.address) for note in decided.notes]
     return StackState(expanded.mask(resources), expanded.mask(outputs), notes)

@@ -16,7 +16,8 @@ from trueup.files.checking import check
 from trueup.files.document import Map, locate, origin_of
 from trueup.files.interpolation import FAILED, Scope, failed, names_a_file
 from trueup.model import facts
-from trueup.model.entry import BatchMember, Entry, EntryOptions, address_of, check_word
+from trueup.model.address import Address
+from trueup.model.entry import BatchMember, Entry, EntryOptions, check_word
 from trueup.model.errors import InputError, Position, Problem
 from trueup.model.fields import Document
 from trueup.model.resource import Fields, Model, dump
@@ -31,7 +32,7 @@ from trueup.model.spec import (
 )
 from trueup.model.validation import sketch, unknown_key
 from trueup.provider.connection import Providers
-from trueup.provider.kind import Kind
+from trueup.provider.kind import AnyKind
 
 TOP_LEVEL = ("stack", "vars", "outputs", "include")
 COMMON_KEYS = ("for_each", "when", *EntryOptions.model_fields)
@@ -196,7 +197,9 @@ class _Reader:
 
     def _read_block(self, block: str, content: Map, start: Position) -> None:
         provider = self._providers.of(block)
-        kinds = {name: kind for name, kind in provider.kinds.items() if not kind.inline_only}
+        kinds = {
+            name: kind for name, kind in provider.kinds.items() if not kind.listing.inline_only
+        }
         written = {key: value for key, value in content.items() if key not in kinds}
         known = provider.connection.model_fields
         rendered = {
@@ -219,8 +222,8 @@ class _Reader:
                 for key in entries:
                     self._read_resource(block, kinds[name], entries, key)
 
-    def _read_resource(self, block: str, kind: Kind[Any], entries: Map, key: str) -> None:
-        start, address = entries.key_position(key), address_of(block, kind.name, key)
+    def _read_resource(self, block: str, kind: AnyKind, entries: Map, key: str) -> None:
+        start, address = entries.key_position(key), Address.of(block, kind.name, key)
         written = self._map(entries, key)
         # `when: false` spares the rest, so a resource that is left out may use what is not set.
         varies = "${each." in str(written.get("when"))
@@ -230,7 +233,7 @@ class _Reader:
         for each in self._iterations(written, key, start, address):
             name = self._scope.render(key, start, each)
             if varies and not self._wanted(written, start, address, each):
-                self._stack.left_out.add(address_of(block, kind.name, str(name)))
+                self._stack.left_out.add(Address.of(block, kind.name, str(name)))
             elif isinstance(name, str):
                 member = BatchMember(address, str(name)) if each else None
                 self._read_entry(block, kind, str(name), written, start, each, member)
@@ -285,7 +288,7 @@ class _Reader:
         if self._count > MAX_RESOURCES:
             raise InputError(*self._problems, Problem(TOO_MANY_RESOURCES, position))
 
-    def _count_parts(self, kind: Kind[Any], values: Fields, written: Map) -> None:
+    def _count_parts(self, kind: AnyKind, values: Fields, written: Map) -> None:
         """As they are read: an alias in a `for_each` can stand for millions."""
         for name in kind.parts:
             if isinstance(values.get(name), list):
@@ -297,14 +300,14 @@ class _Reader:
     def _read_entry(
         self,
         block: str,
-        kind: Kind[Any],
+        kind: AnyKind,
         key: str,
         written: Map,
         start: Position,
         each: Fields | None,
         member: BatchMember | None,
     ) -> None:
-        address, report = address_of(block, kind.name, key), self._problems.append
+        address, report = Address.of(block, kind.name, key), self._problems.append
         values = {
             name: self._render_field(kind, written, name, each)
             for name in written
@@ -341,7 +344,7 @@ class _Reader:
             Entry(block, kind.name, key, fields, options, origin, member, broken=broken)
         )
 
-    def _render_field(self, kind: Kind[Any], written: Map, name: str, each: Fields | None) -> Any:
+    def _render_field(self, kind: AnyKind, written: Map, name: str, each: Fields | None) -> Any:
         value, start = written[name], _value_at(written, name)
         field = kind.fields.get(name)
         if field and names_a_file(value):
@@ -356,7 +359,7 @@ def _value_at(parent: Map, key: str) -> Position:
     return locate(parent, (key,), Position(parent.file))
 
 
-def _sound_fields(kind: Kind[Any], values: Fields) -> Fields:
+def _sound_fields(kind: AnyKind, values: Fields) -> Fields:
     """The fields that are right by themselves, so that their references are checked too."""
     fields = {}
     for name, value in values.items():

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from trueup.kubevirt.client.errors import ConflictError, RejectedError
 from trueup.kubevirt.guests import storage
 from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.objects import marks, ownership
@@ -13,7 +12,8 @@ from trueup.kubevirt.objects.types import CRD, DATA_VOLUME, NAMESPACE, Identity,
 from trueup.model import facts
 from trueup.model.errors import ForbiddenError
 from trueup.model.graph import Graph, Raw
-from trueup.provider.kind import PlannedChange
+from trueup.provider.errors import ConflictError, RejectedError
+from trueup.provider.writes import PlannedChange
 
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster
@@ -28,14 +28,18 @@ _IN_EVERY_NAMESPACE = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-c
 
 
 class _Change(NamedTuple):
-    kind: ObjectKind
+    kind: ObjectKind[Any]
     intended: PlannedChange
 
 
 def refusals(
-    cluster: "Cluster", by_kind: Mapping[str, Sequence[PlannedChange]], after: Graph
+    cluster: "Cluster",
+    kinds: Mapping[str, Any],
+    by_kind: Mapping[str, Sequence[PlannedChange]],
+    before: Graph,
+    after: Graph,
 ) -> Refusals:
-    changes = [_Change(cluster.kinds[name], each) for name in by_kind for each in by_kind[name]]
+    changes = [_Change(kinds[name], each) for name in by_kind for each in by_kind[name]]
     deleted = {
         each.live.raw["metadata"]["uid"] for _, each in changes if each.live and each.deletes
     }
@@ -47,7 +51,7 @@ def refusals(
 
     objections = zip(changes, cluster.in_parallel(objection, changes), strict=True)
     yield from ((change.intended.address, text) for change, text in objections if text)
-    yield from _still_used(cluster, changes, after)
+    yield from _still_used(kinds.values(), changes, after)
     yield from _taken_volumes(changes, after, deleted)
 
 
@@ -57,7 +61,9 @@ def _rehearse(cluster: "Cluster", change: _Change, after: Graph, frees: bool) ->
     if fields is None:
         return None
     awaited = (
-        need.node for need in kind.dependencies(fields, after) if facts.pending(need.node.id)
+        need.node
+        for need in kind.dependencies(kind.partial(fields), after)
+        if facts.pending(need.node.id)
     )
     if any(node.kind in _ADMISSION_READS for node in awaited):
         return None
@@ -122,7 +128,9 @@ def _stranger_within(cluster: "Cluster", raw: Raw, deleted: set[str]) -> str | N
     return None
 
 
-def _still_used(cluster: "Cluster", changes: Sequence[_Change], after: Graph) -> Refusals:
+def _still_used(
+    kinds: Iterable[ObjectKind[Any]], changes: Sequence[_Change], after: Graph
+) -> Refusals:
     """What holds no data may be replaced under its users, who know it only by its name."""
     going: dict[Identity, str] = {}
     for kind, (address, live, fields, changed, deletes, _) in changes:
@@ -134,7 +142,7 @@ def _still_used(cluster: "Cluster", changes: Sequence[_Change], after: Graph) ->
             if kind.has_data(live) or own.find(after) is None:
                 going |= dict.fromkeys([own, *_own_volumes(live.raw)], address)
     planned = {each.live.id: each for _, each in changes if each.live and not each.creates}
-    for kind in cluster.kinds.values() if going else ():
+    for kind in kinds if going else ():
         for node in after.all(kind.name):
             # What is yet to be made will use what has the name by then.
             if not node.raw or marks.controller_of(node.raw):

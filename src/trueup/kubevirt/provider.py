@@ -1,9 +1,11 @@
 """The entry point: KubeVirt's kinds, and how to connect."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from trueup.kubevirt.guests import instances, machines
 from trueup.kubevirt.kinds import attachments, manifests, secrets, templates, volumes
+from trueup.kubevirt.kinds.base import ObjectKind
+from trueup.kubevirt.preflight import refusals
 from trueup.kubevirt.settings import KubeVirt
 from trueup.kubevirt.views import views
 from trueup.model.errors import PermanentError
@@ -13,7 +15,7 @@ from trueup.provider.connection import Access, Provider
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster
 
-KINDS = {
+KINDS: dict[str, ObjectKind[Any]] = {
     kind.name: kind
     for kind in (
         machines.VirtualMachines(),
@@ -36,7 +38,7 @@ def _connect(settings: Fields, access: Access) -> "Cluster":
         raise PermanentError(
             f"KubeVirt needs {error.name}. Run: pip install 'trueup[kubevirt]'"
         ) from None
-    return Cluster(settings, access, KINDS)
+    return Cluster(settings, access)
 
 
-provider: Provider = Provider(KubeVirt, KINDS.values(), _connect, views(KINDS))
+provider: Provider = Provider(KubeVirt, KINDS.values(), _connect, views(KINDS), refusals)

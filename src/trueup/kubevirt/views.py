@@ -1,6 +1,7 @@
 """How KubeVirt's kinds are exported, drawn and listed as hosts."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from trueup.kubevirt.guests import status, storage
 from trueup.kubevirt.guests.base import GuestKind
@@ -31,7 +32,7 @@ _ADMISSIONS = ("architecture", "domain.firmware.uuid", "domain.firmware.serial")
 class Objects(KindView):
     """An export has the short fields that are exact, and all the rest in `definition`."""
 
-    def __init__(self, kind: ObjectKind, exported: bool = True) -> None:
+    def __init__(self, kind: ObjectKind[Any], exported: bool = True) -> None:
         super().__init__(exported)
         self.kind = kind
 
@@ -81,7 +82,7 @@ class Attachments(Objects):
 
 
 class Guests(Objects):
-    kind: GuestKind
+    kind: GuestKind[Any]
 
     def tidy(self, body: Raw) -> None:
         super().tidy(body)
@@ -164,7 +165,7 @@ class Guests(Objects):
         )
 
 
-def views(kinds: Mapping[str, ObjectKind]) -> dict[str, KindView]:
+def views(kinds: Mapping[str, ObjectKind[Any]]) -> dict[str, KindView]:
     """A namespace's Secrets and other objects are mostly not about its machines, and stay out."""
     chosen = {
         "virtual_machines": Guests,

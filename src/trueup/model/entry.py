@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
 from trueup.model import facts
+from trueup.model.address import Address
 from trueup.model.errors import KeyPath, Position, Problem
 from trueup.model.resource import Fields, Model
 from trueup.model.values import Batch, Duration, Parsed
@@ -67,12 +68,6 @@ class Inline(NamedTuple):
         return f"{self.owner}.{self.field}[{label}]"
 
 
-def address_of(block: str, kind: str, key: str) -> str:
-    """`servers.web` in the block `openstack`, and `east.servers.web` in `openstack.east`."""
-    alias = block.partition(".")[2]
-    return f"{alias}.{kind}.{key}" if alias else f"{kind}.{key}"
-
-
 def check_word(what: str, word: str) -> str | None:
     """What is wrong with a key or a cloud's name, if anything."""
     if facts.pending(word):
@@ -101,9 +96,10 @@ class Entry:
 
     @cached_property
     def address(self) -> str:
+        """An `Address`, or for an inline part its owner's followed by its label."""
         if self.inline:
             return self.inline.address(self.key)
-        return address_of(self.block, self.kind, self.key)
+        return Address.of(self.block, self.kind, self.key)
 
     @property
     def subject(self) -> str:
@@ -113,7 +109,7 @@ class Entry:
     @property
     def former_address(self) -> str | None:
         was = self.options.was
-        return was if was is None or "." in was else address_of(self.block, self.kind, was)
+        return was if was is None or "." in was else Address.of(self.block, self.kind, was)
 
     def problem(self, message: str, *path: str | int) -> Problem:
         return Problem(facts.spelled(message), self.origin(path), self.subject)
@@ -130,7 +126,7 @@ class Entry:
         inherited: dict[str, Any] = {"adopt": False, "existing": False, "was": None}
         inherited["ignore"] = [f for f, at in written_at.items() if at[0] in self.options.ignore]
         if self.former_address:
-            inherited["was"] = self.former_address.rpartition(".")[2] + suffix
+            inherited["was"] = Address(self.former_address).path + suffix
         return replace(
             self,
             kind=kind,

@@ -4,7 +4,7 @@ import base64
 import json
 import re
 import secrets
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -106,13 +106,6 @@ def mentioned(value: object, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]
     elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from mentioned(item, (*path, key))
-
-
-def split(dotted: str, addresses: Container[str]) -> tuple[str, list[str]]:
-    """The address that a fact starts with, and the path after it."""
-    words = dotted.split(".")
-    length = 3 if ".".join(words[:3]) in addresses else 2
-    return ".".join(words[:length]), words[length:]
 
 
 def descend(value: Any, words: list[str]) -> Any:

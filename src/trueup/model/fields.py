@@ -147,6 +147,15 @@ class Field:
         return f"{self.name}_id" if any(not way for way, _ in self.references) else self.name
 
     @cached_property
+    def model(self) -> type[BaseModel] | None:
+        """The class of its value, or of its items, if that has fields of its own."""
+        options = list(alternatives(self.hint))
+        for option in options:
+            if typing.get_origin(option) is Sequence:
+                options += alternatives(typing.get_args(option)[0])
+        return next(filter(is_model, options), None)
+
+    @cached_property
     def _adapter(self) -> TypeAdapter[Any]:
         return TypeAdapter(self.hint)
 

@@ -4,13 +4,15 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from trueup.model.mark import Mark
-from trueup.model.resource import Fields
+from trueup.model.resource import Fields, Ref
 
 Raw = dict[str, Any]
 """An object in the words of the cloud's API."""
+Id = str | Ref[Any] | Literal[False] | None
+"""As a resource declares a reference. By the time that a kind sees one, it is text or nothing."""
 
 
 @dataclass(eq=False, slots=True)
@@ -62,10 +64,10 @@ class Graph:
     def copy(self) -> "Graph":
         return Graph((node for kind in list(self._nodes) for node in self.all(kind)), self.defaults)
 
-    def get(self, kind: str, id: str | None) -> Node | None:
-        return self._nodes.get(kind, {}).get(id or "")
+    def get(self, kind: str, id: Id) -> Node | None:
+        return self._nodes.get(kind, {}).get(id) if isinstance(id, str) else None
 
-    def field(self, kind: str, id: str | None, name: str) -> Any:
+    def field(self, kind: str, id: Id, name: str) -> Any:
         """A field of an object, or None if either is not there."""
         node = self.get(kind, id)
         return node.fields.get(name) if node else None

@@ -47,8 +47,10 @@ class Record:
     """Its create was sent again after one that got no answer, which may have made a duplicate."""
     copies: list[str] = field(default_factory=list)
     """The ids of other people's objects that bear a copy of its mark."""
+    deposed: list[str] = field(default_factory=list)
+    """The ids of the objects that it has replaced, and that are yet to be deleted."""
     successor: "Record | None" = None
-    """In an announced replacement, the record that holds once this object is gone."""
+    """In an announced replacement, the record that holds once this object is gone or deposed."""
     user: str | None = None
     """Whose it is, for a kind of which each user has objects of their own."""
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, overload
 from pydantic import TypeAdapter, ValidationError
 
 from trueup.model import facts
+from trueup.model.address import block_of
 from trueup.model.batches import Batches
 from trueup.model.entry import BatchMember, Entry, EntryOptions, Origin
 from trueup.model.errors import KeyPath, Position, Problem
@@ -67,7 +68,7 @@ class Stack:
         that name the same `batch_group`.
         """
         origin = _caller()
-        block = _block(resource.provider_name, cloud)
+        block = block_of(resource.provider_name, cloud)
         entry = Entry(block, resource.kind, key, dump(resource), EntryOptions(), origin)
         if not isinstance(after, str):
             after = [item.address if isinstance(item, Ref) else item for item in after]
@@ -108,7 +109,7 @@ class Stack:
 
     def connect(self, connection: Connection, name: str | None = None) -> None:
         """Set a cloud's settings. Resources go to a named one with `cloud=name`."""
-        self._spec.blocks[_block(connection.provider_name, name)] = dump(connection)
+        self._spec.blocks[block_of(connection.provider_name, name)] = dump(connection)
 
     @overload
     def var(self, name: str, default: None = None) -> Any: ...
@@ -164,10 +165,6 @@ class MissingVar(Exception):
 
 def unset_var(name: str) -> str:
     return f"var '{name}' is required. Set it with --var {name}=VALUE."
-
-
-def _block(provider: str, alias: str | None) -> str:
-    return f"{provider}.{alias}" if alias else provider
 
 
 def _caller() -> Callable[[KeyPath], Position]:

@@ -99,7 +99,7 @@ def clock(duration: float) -> str:
 
 _NUMBER = ("string", "number")
 
-Address = Annotated[str | IPv4Address | IPv6Address, Parsed(address, "an IP address")]
+IpAddress = Annotated[str | IPv4Address | IPv6Address, Parsed(address, "an IP address")]
 Cidr = Annotated[str | IPv4Network | IPv6Network, Parsed(cidr, "a CIDR such as 10.0.0.0/24")]
 Prefix = Annotated[
     str | IPv4Address | IPv6Address | IPv4Network | IPv6Network,

@@ -7,11 +7,14 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Protocol
 
+from trueup.model.address import provider_of
+from trueup.model.errors import InputError
 from trueup.model.graph import Graph, Live
 from trueup.model.resource import Connection, Fields
-from trueup.provider.kind import Kind, PlannedChange
+from trueup.provider.kind import AnyKind
 from trueup.provider.records import RecordStore
 from trueup.provider.view import KindView
+from trueup.provider.writes import PlannedChange
 
 
 @dataclass(frozen=True)
@@ -76,26 +79,30 @@ class Cloud(Protocol):
     def in_scope(self, live: Live) -> bool:
         """Whether the object is where the stack's marks count."""
 
-    def preflight(
-        self, changes: Mapping[str, Sequence[PlannedChange]], before: Graph, after: Graph
-    ) -> Iterable[tuple[str, str]]:
-        """Like `Kind.preflight`, for what spans kinds, such as quotas."""
-
     def close(self) -> None: ...
+
+
+Preflight = Callable[
+    [Any, Mapping[str, AnyKind], Mapping[str, Sequence[PlannedChange]], Graph, Graph],
+    Iterable[tuple[str, str]],
+]
+"""Like a kind's `preflight`, for what spans kinds, such as quotas."""
 
 
 class Provider:
     def __init__(
         self,
         connection: type[Connection],
-        kinds: Iterable[Kind[Any]],
+        kinds: Iterable[AnyKind],
         connect: Callable[[Fields, Access], Cloud],
         views: Mapping[str, KindView] | None = None,
+        preflight: Preflight = lambda cloud, kinds, changes, before, after: (),
     ) -> None:
         self.name = connection.provider_name
         self.connection = connection
         self.kinds = {kind.name: kind for kind in kinds}
         self.connect = connect
+        self.preflight = preflight
         self.views = dict.fromkeys(self.kinds, KindView()) | dict(views or {})
 
 
@@ -103,7 +110,9 @@ class Providers:
     """Those that are installed, by the entry point `trueup.providers`. Each loads on first use."""
 
     def __init__(self, *given: Provider) -> None:
-        self._loaded = {provider.name: provider for provider in given}
+        self._loaded: dict[str, Provider] = {}
+        for provider in given:
+            self._add(provider.name, provider)
         self._points = {} if given else {p.name: p for p in entry_points(group="trueup.providers")}
 
     @property
@@ -112,12 +121,27 @@ class Providers:
 
     def of(self, block: str) -> Provider:
         """The provider of a block such as `openstack` or `openstack.east`."""
-        name = block.partition(".")[0]
+        name = provider_of(block)
         if name not in self._loaded:
-            self._loaded[name] = self._points[name].load()
+            if name not in self._points:
+                known = ", ".join(self.names)
+                raise InputError(f"the provider '{name}' is not installed. These are: {known}.")
+            self._add(name, self._points[name].load())
         return self._loaded[name]
 
-    def kind(self, block: str, name: str) -> Kind[Any]:
+    def _add(self, name: str, provider: Provider) -> None:
+        """An address names no provider, so two of them cannot have a kind of one name."""
+        for other in list(self._loaded.values()):
+            if other is not provider and (
+                both := sorted(other.kinds.keys() & provider.kinds.keys())
+            ):
+                raise InputError(
+                    f"the providers '{other.name}' and '{provider.name}' both have the kind "
+                    f"'{both[0]}'. One of them must give its kinds a prefix."
+                )
+        self._loaded[name] = provider
+
+    def kind(self, block: str, name: str) -> AnyKind:
         return self.of(block).kinds[name]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from trueup.model.errors import TrueupError
+from trueup.model.errors import ForbiddenError, TrueupError
 
 
 class OvertakenError(TrueupError):
@@ -56,3 +56,18 @@ class RecordStore(Protocol):
 def record_key(stack: str) -> str:
     """A stack's name may not fit in a tag or in a label."""
     return hashlib.sha256(stack.encode()).hexdigest()[:20]
+
+
+class NoRecords:
+    """For a cloud that can store none. Its stacks' records are then kept in the database."""
+
+    _WHY = "this provider stores no records"
+
+    def read(self) -> Mapping[str, StoredRecord]:
+        raise ForbiddenError(self._WHY)
+
+    def renewal(self, stored: StoredRecord) -> tuple[float, float]:
+        raise ForbiddenError(self._WHY)
+
+    def lock(self, stack: str, seen: StoredRecord | None, content: str, holder: str) -> RecordLock:
+        raise ForbiddenError(self._WHY)

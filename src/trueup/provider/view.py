@@ -1,6 +1,6 @@
 """How a kind appears in `export`, `graph` and `inventory`, which themselves know no kind.
 
-A provider passes `portraits={KIND: Portrait()}` to `Provider`. A kind without one is exported
+A provider passes `views={KIND: KindView()}` to `Provider`. A kind without one is exported
 field by field and drawn as a plain item, and is no host. Every hook is pure.
 """
 

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 
 from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.target import ConnectedTarget
-from trueup.engine.parallel import in_parallel
 from trueup.model.errors import RefusedError
 from trueup.model.ledger import Target
 from trueup.model.resource import Fields
 from trueup.provider.connection import Access
+from trueup.provider.parallel import in_parallel
 from trueup.stacks.record.ledger import RecordLedger
 from trueup.store.ledger import SqlLedger
 

@@ -12,8 +12,7 @@ from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.clouds import observe, observe_settled, snapshots_of
 from trueup.engine.observe.target import ConnectedTarget
 from trueup.engine.plan.online import plan_from
-from trueup.engine.plan.plan import Plan, decide
-from trueup.engine.plan.planner import Planner
+from trueup.engine.plan.plan import Decided, Plan, decide
 from trueup.engine.plan.preflight import preflight
 from trueup.engine.state import StackState, state_of
 from trueup.model.errors import InputError, RefusedError
@@ -61,21 +60,21 @@ class Run:
             self.expanded, self.connections, self.ledger, destroying, self.tell
         )
         plan = plan_from(self.expanded, readings, destroying, targets)
-        plan.refusals += preflight(plan, self.connections)
-        if self.recorder:
-            plan.notes[:0] = self.recorder.notes(plan)
-            plan.refusals[:0] = self.recorder.refusals(plan)
-        return plan
+        plan = replace(plan, refusals=[*plan.refusals, *preflight(plan, self.connections)])
+        if self.recorder is None:
+            return plan
+        notes, refusals = self.recorder.notes(plan), self.recorder.refusals(plan)
+        return replace(plan, notes=[*notes, *plan.notes], refusals=[*refusals, *plan.refusals])
 
     def state_of(self) -> StackState:
         return state_of(self.settled())
 
-    def settled(self, every_kind: bool = False) -> Planner:
+    def settled(self, every_kind: bool = False) -> Decided:
         """Each address with its object, as the clouds have it at this moment."""
         if self.expanded.problems:
             raise InputError(*self.expanded.problems)
         readings = observe(self.expanded, self.connections, self.ledger, every_kind)
-        return decide(self.expanded, snapshots_of(readings))[0]
+        return decide(self.expanded, snapshots_of(readings))
 
     def apply(
         self,

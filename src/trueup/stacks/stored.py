@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from trueup.model import facts
-from trueup.model.entry import BatchMember, Entry, EntryOptions, Origin, address_of
+from trueup.model.address import Address
+from trueup.model.entry import BatchMember, Entry, EntryOptions, Origin
 from trueup.model.errors import Position
 from trueup.model.fields import Field, Sensitive
 from trueup.model.masking import Mask
@@ -101,7 +102,7 @@ def restore(stored: dict[str, Any], unseal: Seal) -> StackSpec:
     spec.secrets = set(unpack(stored["secrets"], "secrets"))
     spec.outputs = {n: Output(unpack(v, f"outputs/{n}")) for n, v in stored["outputs"].items()}
     for each in stored["entries"]:
-        address = address_of(each["block"], each["kind"], each["key"])
+        address = Address.of(each["block"], each["kind"], each["key"])
         position = each["position"] and Position(*each["position"])
         spec.put(
             Entry(

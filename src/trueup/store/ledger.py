@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -58,7 +59,9 @@ class SqlLedger:
     def records(self, target: Target) -> list[Record]:
         with self._database.read() as connection:
             rows = connection.execute(sa.select(records).filter_by(**self._key(target)))
-            return [Record(row.address, row.kind, row.id, **row.details) for row in rows]
+            return [
+                _record(row.details, address=row.address, kind=row.kind, id=row.id) for row in rows
+            ]
 
     def recall(self, target: Target) -> Memory:
         return Memory(self.records(target))
@@ -109,6 +112,13 @@ class SqlLedger:
         return {"stack": self._stack, "block": target.block, "target": target.id}
 
 
+def _record(details: dict[str, Any], **columns: Any) -> Record:
+    if successor := details.get("successor"):
+        details = details | {"successor": Record(**successor)}
+    return Record(**columns, **details)
+
+
 def _row(record: Record) -> dict[str, object]:
     details = {name: value for name in _DETAILS if (value := getattr(record, name))}
+    details |= {"successor": dataclasses.asdict(record.successor)} if record.successor else {}
     return {"address": record.address, "kind": record.kind, "id": record.id, "details": details}

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from trueup.model.errors import Problem, RefusedError, TrueupError
-from trueup.openstack.client.replies import NotFoundError
+from trueup.provider.errors import NotFoundError
 from trueup.upgrade import configuration
 from trueup.upgrade.connections import about
 from trueup.upgrade.events import Listener, UpgradeEvent

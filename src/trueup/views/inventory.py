@@ -11,7 +11,8 @@ from typing import Any
 
 import yaml
 
-from trueup.engine.plan.planner import Planner
+from trueup.engine.plan.plan import Decided
+from trueup.model.address import Address
 from trueup.model.resource import Fields
 
 _UNSAFE = "__ansible_unsafe"
@@ -25,11 +26,11 @@ class Machine:
     variables: Fields
 
 
-def machines(state: Planner) -> Iterator[Machine]:
+def machines(decided: Decided) -> Iterator[Machine]:
     """Those that the cloud has now, whether or not the file still lists them."""
-    expanded = state.inputs.expanded
-    for decision in [*state.decisions.values(), *state.removals]:
-        live, graph = decision.live, state.inputs.snapshots[decision.block].graph
+    expanded = decided.expanded
+    for decision in decided.every:
+        live, graph = decision.live, decided.snapshots[decision.block].graph
         view = expanded.providers.of(decision.block).views[decision.kind.name]
         if not live or decision.duplicate or not (host := view.host(live, graph)):
             continue
@@ -86,7 +87,7 @@ def _group(*words: str) -> str:
 
 def _named(machines: list[Machine]) -> dict[str, Machine]:
     """By its key, or where two share that, by its stack and address."""
-    keys = [_host(machine.address.rpartition(".")[2]) for machine in machines]
+    keys = [_host(Address(machine.address).path) for machine in machines]
     uses = Counter(keys) + Counter(["all", "ungrouped", "localhost"])
     named: dict[str, Machine] = {}
     for key, machine in zip(keys, machines, strict=True):

@@ -7,6 +7,7 @@ from typing import Any
 
 from click import style
 
+from trueup.model.address import Address
 from trueup.model.change import Action, Change, FieldChange
 from trueup.model.masking import printable
 
@@ -78,7 +79,7 @@ def _details(change: Change, brief: bool) -> list[str]:
 
 def _settings(change: Change) -> Iterator[str]:
     """A new object's fields. A name that is just its key says nothing."""
-    key = change.address.rpartition(".")[2]
+    key = Address(change.address).path
     for each in change.fields:
         path, value = printable(each.path), each.after
         if isinstance(value, list) and any(isinstance(item, dict) for item in value):

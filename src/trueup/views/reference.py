@@ -24,7 +24,7 @@ from trueup.model.fields import (
 from trueup.model.resource import Ref, Reference
 from trueup.model.values import Parsed
 from trueup.provider.connection import Provider, Providers, installed
-from trueup.provider.kind import Kind
+from trueup.provider.kind import AnyKind
 from trueup.views.docstrings import field_docs, nested_models, summary, written_fields
 from trueup.views.schema import REPEATS, stack_schema
 
@@ -68,8 +68,8 @@ def write(folder: Path, providers: Providers) -> None:
         (folder / name).write_text(text, encoding="utf-8")
 
 
-def _kinds(provider: Provider) -> list[Kind[Any]]:
-    return [kind for _, kind in sorted(provider.kinds.items()) if not kind.inline_only]
+def _kinds(provider: Provider) -> list[AnyKind]:
+    return [kind for _, kind in sorted(provider.kinds.items()) if not kind.listing.inline_only]
 
 
 def _page(paragraphs: Iterable[str]) -> str:
@@ -91,7 +91,7 @@ def _index(providers: list[Provider]) -> Iterator[str]:
         yield _table(("Kind", "What it is"), rows)
 
 
-def _kind(provider: Provider, kind: Kind[Any]) -> Iterator[str]:
+def _kind(provider: Provider, kind: AnyKind) -> Iterator[str]:
     yield from (f"# `{provider.name}`: `{kind.name}`", summary(kind.resource))
     yield " ".join(_traits(kind))
     yield _fields(kind.resource, "Field", with_changes=True)
@@ -103,14 +103,14 @@ def _kind(provider: Provider, kind: Kind[Any]) -> Iterator[str]:
     yield f"As in `${{{kind.name}.KEY.id}}`: {names}."
 
 
-def _traits(kind: Kind[Any]) -> Iterator[str]:
+def _traits(kind: AnyKind) -> Iterator[str]:
     yield f"In Python, `{kind.resource.__name__}`."
-    if kind.holds_data:
+    if kind.data and kind.data.when is None:
         yield "Deleting or replacing one counts as data loss, and needs consent."
-    elif type(kind).has_data is not Kind.has_data:
+    elif kind.data:
         yield "Deleting or replacing one that holds data needs consent."
     if not kind.marked:
-        yield "It can bear no ownership mark, so only the database knows that it is the stack's."
+        yield "It can bear no ownership mark, so only the record tells that it is the stack's."
 
 
 def _fields(model: type[BaseModel], heading: str, with_changes: bool = False) -> str:

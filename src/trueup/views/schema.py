@@ -86,7 +86,7 @@ def _common_keys() -> Schema:
 def _provider(provider: Provider, common: list[str]) -> Schema:
     """Its definitions are prefixed, since two providers may have classes of one name."""
     prefix = f"{provider.name}."
-    kinds = [kind for kind in provider.kinds.values() if not kind.inline_only]
+    kinds = [kind for kind in provider.kinds.values() if not kind.listing.inline_only]
     definitions = _definitions([provider.connection, *(kind.resource for kind in kinds)], prefix)
     block = definitions[prefix + provider.connection.__name__]
     block["type"] = ["object", "null"]

@@ -2,8 +2,8 @@
 
 import base64
 
-from tests.harness.scenario import Edit, Sample
 from tests.openstack.samples.ground import KEYS, only, same
+from trueup.testing.scenario import Edit, Sample
 
 SEE_SERVERS = "see test_servers"
 

@@ -1,7 +1,7 @@
 """What the samples stand on: objects of another stack, which they refer to by name."""
 
-from tests.harness.scenario import Edit, Sample
 from tests.harness.tenant import COLLECTIONS
+from trueup.testing.scenario import Edit, Sample
 
 KEYS = [
     f"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI{body} test"

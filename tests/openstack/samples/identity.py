@@ -1,7 +1,7 @@
 """Keystone's kinds, and quotas."""
 
-from tests.harness.scenario import Edit, Sample
 from tests.openstack.samples.ground import only, same
+from trueup.testing.scenario import Edit, Sample
 
 
 def samples(ground):

@@ -2,8 +2,8 @@
 
 import secrets
 
-from tests.harness.scenario import Edit, Sample
 from tests.openstack.samples.ground import only, same
+from trueup.testing.scenario import Edit, Sample
 
 TAGS = same("tags", ["x", "y"])
 NO_ZONES = {"availability_zone_hints": "the sandbox has one zone"}
@@ -347,7 +347,7 @@ def parts(ground):
                     {"remote_address_group_id": id("address_groups.a")},
                 ),
                 remade({"ethertype": "IPv6"}),
-                remade({"description": "why"}),
+                remade({"description": "why"}, {"description": "why [trueup:declared]"}),
             ],
         ),
         "subports": Sample(

@@ -2,8 +2,8 @@
 
 import hashlib
 
-from tests.harness.scenario import Edit
 from tests.openstack.samples.ground import same
+from trueup.testing.scenario import Edit
 
 
 def samples(ground):

@@ -11,6 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from trueup.engine import hooks
 from trueup.engine.apply.poller import Poller, Subject, Waiter
 from trueup.engine.apply.ready import Ready
 from trueup.engine.apply.writes import Work, Writer
@@ -19,10 +20,12 @@ from trueup.engine.plan.order import Edge, Step
 from trueup.engine.plan.plan import Plan
 from trueup.model.bugs import log_bug
 from trueup.model.errors import PermanentError, TemporaryError, TrueupError
-from trueup.model.graph import Live
+from trueup.model.graph import Live, Node
 from trueup.model.ledger import Ledger
 from trueup.model.values import clock
-from trueup.provider.kind import Pause, Until
+from trueup.provider import abilities
+from trueup.provider.abilities import has
+from trueup.provider.writes import Pause, Until
 
 WORKERS = 8
 TICK = 0.2
@@ -160,10 +163,10 @@ class _Run:
         decision = step.decision
         assert decision
         creates = step.verb == "create"
-        fields = (
-            self._writer.fields(decision) if creates or not decision.live else decision.live.fields
-        )
-        lane = decision.kind.lock_key(fields, None if creates else decision.live)
+        fields = self._writer.fields(decision) if creates else {}
+        kind, graph = decision.kind, self._writer.graphs[decision.block]
+        node = Node(kind.name, decision.id, fields) if creates else decision.live
+        lane = kind.schedule.lock(node, graph) if kind.schedule.lock and node else None
         if lane is not None and step not in self._lane_of:
             lane = self._lane_of[step] = (decision.block, lane)
             if lane in self._lanes:
@@ -171,7 +174,7 @@ class _Run:
                 return
             self._lanes[lane] = deque()
         self._writer.announce(step)
-        batch = decision.kind.batch_key(fields) if creates else None
+        batch = kind.batch_key(fields) if creates and has(kind, abilities.BulkCreates) else None
         key = step if batch is None else (decision.block, decision.kind.name, batch)
         self._ready.add(step, key)
 
@@ -265,7 +268,8 @@ class _Run:
             ids = list({waiter.until.id: None for waiter in waiters})
             self._polling += 1
             self._submit(
-                connected.provider.kinds[subject[1]].poll,
+                hooks.poll,
+                connected.provider.kinds[subject[1]],
                 connected.cloud,
                 ids,
                 then=lambda future, s=subject, w=waiters: self._polled(s, w, future),
@@ -303,4 +307,4 @@ def _advance(task: _Task) -> Until | Pause | Mapping[Step, Work] | None:
 def _timeout(step: Step) -> float:
     assert step.decision
     entry = step.decision.entry
-    return float((entry and entry.options.timeout) or step.decision.kind.timeout)
+    return float((entry and entry.options.timeout) or step.decision.kind.schedule.timeout)

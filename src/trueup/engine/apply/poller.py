@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from trueup.provider.kind import Until
+from trueup.provider.writes import Until
 
 T = TypeVar("T")
 Subject = tuple[str, str]

@@ -7,6 +7,8 @@ from collections.abc import Hashable, Sequence
 
 from trueup.engine import cycles
 from trueup.engine.plan.order import Step
+from trueup.provider import abilities
+from trueup.provider.abilities import has
 
 _Place = tuple[float, int, Step]
 
@@ -36,7 +38,8 @@ class Ready:
             pass  # it has gone with an earlier batch
         assert first.decision
         waiting = self._batches[self._batch_of[first]]
-        size = min(len(waiting), first.decision.kind.batch_size)
+        kind = first.decision.kind
+        size = min(len(waiting), kind.batch_size) if has(kind, abilities.BulkCreates) else 1
         steps = [heapq.heappop(waiting)[2] for _ in range(size)]
         for step in steps:
             del self._batch_of[step]
@@ -49,7 +52,7 @@ def _longest_ways(steps: Sequence[Step]) -> dict[Step, float]:
     ordered = [step for some in cycles.components({s: s.after for s in steps}) for step in some]
     for step in reversed(ordered):
         if step.writes and step.decision:
-            ways[step] += step.decision.kind.usual_seconds
+            ways[step] += step.decision.kind.schedule.usual_seconds
         for other in step.after:
             ways[other] = max(ways[other], ways[step])
     return ways

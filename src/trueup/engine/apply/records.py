@@ -45,6 +45,7 @@ def record_of(
         inline=decision.inline is not None,
         resent=old.resent or decision.resent or bool(unanswered and unanswered.intent == "create"),
         copies=decision.copies,
+        deposed=decision.deposed,
     )
 
 
@@ -101,15 +102,25 @@ def before_delete(decision: Decision) -> Record:
     return replace(record, id=live.id, place=live.place, intent=None, copies=decision.copies)
 
 
-def between(*decisions: Decision) -> list[Record]:
-    """What must be remembered of addresses while they have no object."""
-    records = []
-    for d in decisions:
-        protect, keep = (d.mark.protect, d.mark.keep) if d.mark and d.makes else (False, False)
-        if (d.inherited or d.copies or protect or keep) and not d.inline:
-            record = Record(d.address, d.kind.name, protect=protect, keep=keep, copies=d.copies)
-            records.append(replace(record, inherited=d.inherited))
-    return records
+def before_create(decision: Decision, new: Record) -> Record:
+    """Where the old object is still there, its record holds until the new one has landed."""
+    if not decision.creates_first:
+        return intent(new, "create")
+    return replace(intent(before_delete(decision), "create"), successor=intent(new, "create"))
+
+
+def after_rejection(decision: Decision) -> list[Record]:
+    return [before_delete(decision)] if decision.creates_first else between(decision)
+
+
+def between(decision: Decision) -> list[Record]:
+    """What must be remembered of an address while it has no object."""
+    mark = decision.mark if decision.makes else None
+    protect, keep = (mark.protect, mark.keep) if mark else (False, False)
+    if decision.inline or not (decision.inherited or decision.copies or protect or keep):
+        return []
+    record = Record(decision.address, decision.kind.name, protect=protect, keep=keep)
+    return [replace(record, inherited=decision.inherited, copies=decision.copies)]
 
 
 def prepare(plan: Plan, connections: Mapping[str, ConnectedTarget], ledger: Ledger) -> None:
@@ -145,14 +156,14 @@ def is_announced_late(decision: Decision) -> bool:
 def announced(decision: Decision, fields: Fields) -> Record:
     """The intent to give an object these fields."""
     if decision.makes:
-        return intent(record_of(decision, fields, None, fields), "create")
+        return before_create(decision, record_of(decision, fields, None, fields))
     assert decision.live
     return intent(in_doubt(decision, fields, decision.live), "update")
 
 
 def _ahead(decision: Decision, detached: Collection[str]) -> Record | None:
     late = is_announced_late(decision)
-    if decision.removes:
+    if decision.removes and not decision.creates_first:
         following = [announced(decision, decision.fields)] if decision.makes and not late else []
         successor = next(iter(following or between(decision)), None)
         record = replace(before_delete(decision), inherited=decision.inherited, successor=successor)
@@ -176,10 +187,10 @@ def _reconcile(plan: Plan, connections: Mapping[str, ConnectedTarget], ledger: L
 
 
 def _reconciled(plan: Plan, block: str) -> dict[str, Record]:
-    state, recorded = plan.state, plan.snapshots[block].records
+    recorded = plan.snapshots[block].records
     wanted = {
-        address: Record(address, copies[0].live.kind, copies=state.copies_at(address))
-        for address, copies in state.inputs.ownership.copies.items()
+        address: Record(address, copies[0].live.kind, copies=plan.ownership.copies_at(address))
+        for address, copies in plan.ownership.copies.items()
         if copies[0].block == block
     }
     if plan.destroying and plan.narrowed:
@@ -187,7 +198,7 @@ def _reconciled(plan: Plan, block: str) -> dict[str, Record]:
         entries = plan.expanded.entries.values()
         listed = {address for e in entries for address in (e.address, e.former_address)}
         wanted |= {a: record for a, record in recorded.items() if a in listed}
-    for d in [*state.removals, *state.decisions.values()]:
+    for d in [*plan.removals, *plan.decisions.values()]:
         if d.block == block and not (d.inline or d.duplicate) and (record := _present(d)):
             wanted[record.address] = record
     return wanted

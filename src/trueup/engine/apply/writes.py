@@ -3,9 +3,10 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
+from trueup.engine import hooks
 from trueup.engine.apply import records
 from trueup.engine.observe.target import ConnectedTarget, settle_seconds
 from trueup.engine.plan.compare import compare
@@ -13,7 +14,7 @@ from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.order import Step
 from trueup.engine.plan.plan import Plan
 from trueup.engine.plan.resolve import filled
-from trueup.model import facts
+from trueup.model.address import Address
 from trueup.model.errors import PermanentError, TemporaryError
 from trueup.model.fields import Sensitive
 from trueup.model.graph import Live, Raw
@@ -21,7 +22,8 @@ from trueup.model.ledger import Ledger, Record
 from trueup.model.mark import is_instance_id
 from trueup.model.resource import Fields
 from trueup.provider.diff import MARK
-from trueup.provider.kind import Kind, Pause, Waiting, Write
+from trueup.provider.kind import AnyKind
+from trueup.provider.writes import Pause, Waiting, Write, waiting
 
 PAUSES = (0.1, 0.5, 1.0, 2.0, 4.0, 8.0, 8.0, 8.0)
 """Between the tries of a step that meets temporary errors."""
@@ -43,14 +45,24 @@ class Writer:
         self._connections = connections
         self._ledger = ledger
         self._report = report
-        self._graphs = {block: s.graph.copy() for block, s in plan.snapshots.items()}
-        decisions = plan.state.decisions
+        self._amended: dict[Decision, Decision] = {}
+        self.graphs = {block: s.graph.copy() for block, s in plan.snapshots.items()}
+        decisions = plan.decisions
         self.lives = {address: d.live for address, d in decisions.items() if d.live}
         """The object at each address, as this run has left it so far."""
 
+    def _decision(self, step: Step) -> Decision:
+        assert step.decision
+        return self._amended.get(step.decision, step.decision)
+
+    def _amend(self, step: Step, **learnt: Any) -> None:
+        """For the later steps of the same object. The plan itself stays as it is."""
+        assert step.decision
+        self._amended[step.decision] = replace(self._decision(step), **learnt)
+
     def fact(self, dotted: str) -> Any:
-        address, words = facts.split(dotted, self._plan.state.decisions)
-        return self._plan.state.decisions[address].fact(self.lives[address], words)
+        address, words = Address.of_fact(dotted, self._plan.decisions)
+        return self._plan.decisions[address].fact(self.lives[address], words)
 
     def fields(self, decision: Decision) -> Fields:
         """The wanted fields, now that the steps which give their facts are done."""
@@ -59,7 +71,7 @@ class Writer:
             fields = {n: filled(declared[n], v, self.fact) for n, v in decision.fields.items()}
         except ValueError as error:
             raise PermanentError(str(error)) from None
-        return decision.kind.normalize(fields, self._graphs[decision.block])
+        return hooks.normalize(decision.kind, fields, self.graphs[decision.block])
 
     def work(self, steps: list[Step]) -> Work:
         """Several steps are creates of one kind."""
@@ -67,27 +79,32 @@ class Writer:
         if step.verb == "create":
             return self._create(steps)
         others = {"delete": self._delete, "refresh": self._refresh, "conclude": self._conclude}
-        if _decision(step).shared and _decision(step).action == "forget":
+        if self._decision(step).shared and self._decision(step).action == "forget":
             return self._delete(step)  # the others may have let go of it since the plan
         return others.get(step.verb, self._update)(step)
 
     def announce(self, step: Step) -> None:
         """Called once a step is ready, so that its intent is saved with those of the others."""
-        decision = _decision(step)
+        decision = self._decision(step)
         if step.verb not in ("create", "update") or decision.inline or decision.duplicate:
             return
         if records.is_announced_late(decision):
             record = records.announced(decision, self.fields(decision))
             self._ledger.announce(self._connections[decision.block].target, [record])
 
-    def _write(self, step: Step) -> Write:
-        decision = _decision(step)
+    def _write(self, step: Step) -> Write[Any]:
+        decision = self._decision(step)
         written = decision.entry.fields if decision.entry else {}
+        fields = self.fields(decision)
+        if decision.unchecked:
+            for _, mistake in hooks.mistakes(decision.kind, fields, self.graphs[decision.block]):
+                raise PermanentError(mistake)
         return Write(
+            decision.kind.resource,
             decision.address,
-            self.fields(decision),
+            fields,
             None if decision.inline or decision.markless else decision.mark,
-            self._graphs[decision.block],
+            self.graphs[decision.block],
             frozenset(decision.changed),
             {name: self._plan.expanded.named(value) for name, value in written.items()},
             frozenset([*decision.lists, *(decision.inherited.keys() & decision.kind.parts.keys())]),
@@ -96,18 +113,18 @@ class Writer:
         )
 
     def _record(self, decision: Decision, *put: Record, drop: bool = False) -> None:
-        """A twin's address, and so its record, belongs to the object that stays."""
+        """A duplicate's address, and so its record, belongs to the object that stays."""
         if not decision.duplicate:
             former = [decision.record.address] if decision.record else []
             dropped = [*former, decision.address] if drop else former
             self._ledger.write(self._connections[decision.block].target, put, dropped)
 
     def _create(self, steps: list[Step]) -> Work:
-        first = _decision(steps[0])
+        first = self._decision(steps[0])
         kind, connected = first.kind, self._connections[first.block]
         writes = {step: self._write(step) for step in steps}
         intended = {
-            write.address: records.record_of(_decision(step), write.fields, None, write.fields)
+            write.address: records.record_of(self._decision(step), write.fields, None, write.fields)
             for step, write in writes.items()
         }
         made: dict[str, Live] = {}
@@ -115,11 +132,10 @@ class Writer:
             yield from self._send(kind, connected, [*writes.values()], intended, made)
         except PermanentError:
             unmade = [
-                _decision(step) for step, write in writes.items() if write.address not in made
+                self._decision(step) for step, write in writes.items() if write.address not in made
             ]
-            self._ledger.write(
-                connected.target, records.between(*unmade), (d.address for d in unmade)
-            )
+            kept = (record for d in unmade for record in records.after_rejection(d))
+            self._ledger.write(connected.target, kept, (d.address for d in unmade))
             if len(steps) == 1:
                 raise
         known = [replace(intended[a], id=live.id, place=live.place) for a, live in made.items()]
@@ -127,7 +143,7 @@ class Writer:
             connected.target, (record for record in known if not record.inline), made
         )
         for step, write in writes.items():
-            _decision(step).resent = intended[write.address].resent
+            self._amend(step, resent=intended[write.address].resent)
         # What a rejected batch left unmade is tried singly, so that only the culprit fails.
         return {
             step: self._finish(step, write, made[write.address])
@@ -138,24 +154,24 @@ class Writer:
 
     def _send(
         self,
-        kind: Kind[Any],
+        kind: AnyKind,
         connected: ConnectedTarget,
-        writes: list[Write],
+        writes: list[Write[Any]],
         intended: dict[str, Record],
         made: dict[str, Live],
     ) -> Waiting[None]:
         """Fill `made`. No request is sent again before looking for what the last one made."""
 
-        def missing() -> list[Write]:
+        def missing() -> list[Write[Any]]:
             return [write for write in writes if write.address not in made]
 
         def look() -> None:
-            listed = cache(lambda: connected.listed(kind))
+            listed = [] if kind.tracking.always_exists else connected.listed(kind)
             for write in missing():
-                if live := kind.search(connected.cloud, write, listed):
+                if live := next((each for each in listed if _made_by(kind, write, each)), None):
                     made[write.address] = live
 
-        def search() -> Waiting[list[Write]]:
+        def search() -> Waiting[list[Write[Any]]]:
             try:
                 yield from _with_retries(look)
             except PermanentError as error:  # no rejection of the create, so its intent must stay
@@ -165,11 +181,14 @@ class Writer:
         for tries, pause in enumerate([*PAUSES, None]):
             if not (batch := missing()):
                 return
+            decisions = (self._plan.decisions[write.address] for write in batch)
             self._ledger.write(
-                connected.target, (records.intent(intended[w.address], "create") for w in batch)
+                connected.target, (records.before_create(d, intended[d.address]) for d in decisions)
             )
             try:
-                for write, raw in zip(batch, kind.create(connected.cloud, batch), strict=True):
+                for write, raw in zip(
+                    batch, hooks.create(kind, connected.cloud, batch), strict=True
+                ):
                     made[write.address] = kind.read(raw)
             except TemporaryError as error:
                 if pause is None:
@@ -192,8 +211,8 @@ class Writer:
                 if missing():
                     raise
 
-    def _finish(self, step: Step, write: Write, live: Live) -> Work:
-        kind, cloud = _decision(step).kind, self._connections[_decision(step).block].cloud
+    def _finish(self, step: Step, write: Write[Any], live: Live) -> Work:
+        kind, cloud = self._decision(step).kind, self._connections[self._decision(step).block].cloud
         raw = yield from self._retrying(
             step, live, lambda fresh: kind.finish(cloud, write, fresh.raw)
         )
@@ -201,9 +220,9 @@ class Writer:
         return None
 
     def _update(self, step: Step) -> Work:
-        decision = _decision(step)
+        decision = self._decision(step)
         kind, cloud = decision.kind, self._connections[decision.block].cloud
-        live = self._graphs[decision.block].get(kind.name, decision.id)
+        live = self.graphs[decision.block].get(kind.name, decision.id)
         assert isinstance(live, Live)
         if step.verb == "detach":
             yield from self._detach(step, live)
@@ -228,31 +247,37 @@ class Writer:
         return None
 
     def _detach(self, step: Step, live: Live) -> Waiting[None]:
-        decision = _decision(step)
+        decision = self._decision(step)
         kind, cloud = decision.kind, self._connections[decision.block].cloud
-        graph = self._graphs[decision.block]
+        graph = self.graphs[decision.block]
         mark, lost = live.mark or decision.mark, step.lost | _dropped(decision)
-        write = Write(decision.address, decision.fields, mark, graph, step.fields, lost=lost)
+        write = Write(
+            kind.resource, decision.address, decision.fields, mark, graph, step.fields, lost=lost
+        )
         record = replace(
             records.in_doubt(decision, decision.fields, live), detached=sorted(step.fields)
         )
         self._record(decision, records.intent(record, "detach"))
-        decision.record = record
+        self._amend(step, record=record)
 
-        def detach(fresh: Live) -> Waiting[Raw]:
-            return kind.update(cloud, replace(write, fields=kind.detach(write, fresh)), fresh)
+        def detach(fresh: Live) -> Raw | Waiting[Raw]:
+            return kind.update(
+                cloud, replace(write, fields=hooks.detached(kind, write, fresh)), fresh
+            )
 
         graph.put(kind.read((yield from self._retrying(step, live, detach))))
 
     def _delete(self, step: Step) -> Work:
-        decision = _decision(step)
+        decision = self._decision(step)
         kind, live, cloud = decision.kind, decision.live, self._connections[decision.block].cloud
         assert live
+        if decision.creates_first:  # the record is the new object's by now
+            decision = replace(decision, duplicate=True)
         record = records.before_delete(decision)
         doubtful = replace(record, inherited=decision.inherited)
         self._record(decision, records.intent(doubtful, "delete"))
 
-        def delete(fresh: Live) -> Waiting[None]:
+        def delete(fresh: Live) -> Waiting[None] | None:
             own = {
                 name: {k: v for k, v in (value or {}).items() if k in record.keys.get(name, ())}
                 for name, value in fresh.fields.items()
@@ -267,12 +292,12 @@ class Writer:
             self._record(decision, *([] if record.inline else [record]), drop=True)
             raise
         self._record(decision, *records.between(decision), drop=True)
-        self._graphs[decision.block].remove(live.kind, live.id)
+        self.graphs[decision.block].remove(live.kind, live.id)
         if self.lives.get(decision.address) is live:
             del self.lives[decision.address]
         return None
 
-    def _may_share(self, kind: Kind[Any]) -> bool:
+    def _may_share(self, kind: AnyKind) -> bool:
         return not kind.marked and is_instance_id(self._plan.expanded.name)
 
     def _is_shared(self, connected: ConnectedTarget, live: Live) -> bool:
@@ -286,15 +311,15 @@ class Writer:
         return any(c.stack != stack and is_instance_id(c.stack) for c in [*by_id, *being_made])
 
     def _refresh(self, step: Step) -> Work:
-        decision = _decision(step)
+        decision = self._decision(step)
         cloud, live = self._connections[decision.block].cloud, self.lives[decision.address]
-        if raw := (yield from _with_retries(lambda: decision.kind.refresh(cloud, live))):
+        if raw := (yield from _with_retries(lambda: hooks.refresh(decision.kind, cloud, live))):
             self.lives[decision.address] = decision.kind.read(raw)
         return None
 
     def _conclude(self, step: Step) -> Work:
         yield from ()
-        decision = _decision(step)
+        decision = self._decision(step)
         fields, live = self.fields(decision), self.lives[decision.address]
         written = fields if decision.makes else decision.changed
         record = records.record_of(decision, fields, live, written)
@@ -305,27 +330,27 @@ class Writer:
         self,
         step: Step,
         live: Live,
-        attempt: Callable[[Live], Waiting[Any]],
+        attempt: Callable[[Live], Any],
         gone_is_done: bool = False,
     ) -> Waiting[Any]:
         """Each try after the first starts from the object as it is by then."""
-        kind, cloud = _decision(step).kind, self._connections[_decision(step).block].cloud
+        kind, cloud = self._decision(step).kind, self._connections[self._decision(step).block].cloud
         for pause in PAUSES:
             try:
-                return (yield from attempt(live))
+                return (yield from waiting(attempt(live)))
             except TemporaryError as error:
                 yield Pause(error.delay or pause, str(error))
-            raw = yield from _with_retries(partial(kind.refresh, cloud, live))
+            raw = yield from _with_retries(partial(hooks.refresh, kind, cloud, live))
             if raw is None and gone_is_done:
                 return None
             if raw is None:
                 raise PermanentError(f"the {kind.noun} {live.id} was deleted meanwhile")
             live = kind.read(raw)
-        return (yield from attempt(live))
+        return (yield from waiting(attempt(live)))
 
-    def _read_back(self, step: Step, write: Write, raw: Raw, written: Any) -> Live:
+    def _read_back(self, step: Step, write: Write[Any], raw: Raw, written: Any) -> Live:
         """Some writes succeed and change nothing."""
-        decision = _decision(step)
+        decision = self._decision(step)
         kind, live = decision.kind, decision.kind.read(raw)
         write.graph.put(live)
         if decision.manages:
@@ -340,9 +365,10 @@ class Writer:
         return live
 
 
-def _decision(step: Step) -> Decision:
-    assert step.decision
-    return step.decision
+def _made_by(kind: AnyKind, write: Write[Any], live: Live) -> bool:
+    if kind.marked:
+        return live.mark == write.mark
+    return kind.identity(live.fields) == kind.identity(write.fields)
 
 
 def _dropped(decision: Decision) -> frozenset[str]:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from trueup.model import facts
-from trueup.model.entry import Entry, EntryOptions, Inline, address_of
+from trueup.model.address import Address
+from trueup.model.entry import Entry, EntryOptions, Inline
 from trueup.model.errors import InputError, KeyPath, Position, Problem
 from trueup.model.fields import LocalFile, Parts
 from trueup.model.resource import Fields
@@ -18,8 +19,10 @@ from trueup.model.spec import (
     TOO_MANY_RESOURCES,
     StackSpec,
 )
+from trueup.provider import abilities
+from trueup.provider.abilities import has
 from trueup.provider.connection import Providers
-from trueup.provider.kind import Kind
+from trueup.provider.kind import AnyKind
 
 
 def expand(spec: StackSpec, providers: Providers) -> StackSpec:
@@ -43,16 +46,17 @@ def expand(spec: StackSpec, providers: Providers) -> StackSpec:
 
 
 def _without_shorthand(entry: Entry, providers: Providers, problems: list[Problem]) -> list[Entry]:
-    if entry.options.existing:
+    kind = providers.kind(entry.block, entry.kind)
+    if entry.options.existing or not has(kind, abilities.Expands):
         return [entry]
     try:
-        return list(providers.kind(entry.block, entry.kind).expand(entry))
+        return list(kind.expand(entry))
     except InputError as error:
         problems += () if entry.broken else error.problems
         return [replace(entry, broken=True)]
 
 
-def _linked(entry: Entry, kind: Kind[Any], whole: StackSpec) -> Entry:
+def _linked(entry: Entry, kind: AnyKind, whole: StackSpec) -> Entry:
     def link(reference: Any, target: str, path: KeyPath) -> Any:
         if not isinstance(reference, str):
             if facts.pending(reference):
@@ -60,9 +64,9 @@ def _linked(entry: Entry, kind: Kind[Any], whole: StackSpec) -> Entry:
                 whole.problems.append(entry.problem(message, *path))
             return reference
         if not facts.pending(reference):
-            address = address_of(entry.block, target, reference)
+            address = Address.of(entry.block, target, reference)
             return facts.id_token(address) if address in whole.entries else reference
-        address, words = facts.split(facts.whole(reference) or "", whole.entries)
+        address, words = Address.of_fact(facts.whole(reference) or "", whole.entries)
         other = whole.entries.get(address)
         if words != ["id"] or (other and (other.block, other.kind) != (entry.block, target)):
             message = f"{path[0]}: expected one of this cloud's {target}, found {reference}"
@@ -82,7 +86,7 @@ def _linked(entry: Entry, kind: Kind[Any], whole: StackSpec) -> Entry:
 
 
 def _parts(
-    owner: Entry, name: str, kind: Kind[Any], providers: Providers, problems: list[Problem]
+    owner: Entry, name: str, kind: AnyKind, providers: Providers, problems: list[Problem]
 ) -> Iterator[Entry]:
     items, parts = owner.fields[name], kind.parts[name]
     if owner.options.existing or not isinstance(items, list):
@@ -115,7 +119,9 @@ def label(item: Fields, parts: Parts) -> str:
 
     def word(value: Any) -> str:
         dotted = facts.whole(value) or ""
-        return dotted.split(".")[-2] if dotted.endswith(".id") else facts.spelled(str(value))
+        if dotted.endswith(".id"):
+            return Address(dotted.removesuffix(".id")).path
+        return facts.spelled(str(value))
 
     if parts.item:
         return word(item[parts.item])

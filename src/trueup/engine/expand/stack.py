@@ -10,6 +10,7 @@ from typing import Any
 from trueup.engine import cycles
 from trueup.engine.expand.shorthand import expand
 from trueup.model import facts
+from trueup.model.address import Address, alias_of
 from trueup.model.entry import Entry, check_word
 from trueup.model.errors import MAX_PROBLEMS, TOO_MANY_PROBLEMS, Problem, did_you_mean
 from trueup.model.fields import SensitiveKeys
@@ -18,7 +19,7 @@ from trueup.model.masking import Mask
 from trueup.model.sensitive import secrets_in
 from trueup.model.spec import StackSpec
 from trueup.provider.connection import ListScope, Providers
-from trueup.provider.kind import Kind
+from trueup.provider.kind import AnyKind
 
 
 class ExpandedStack:
@@ -52,7 +53,7 @@ class ExpandedStack:
             self.problems.append(Problem(TOO_MANY_PROBLEMS, whole.origin(())))
         self._sort()
 
-    def kind(self, entry: Entry) -> Kind[Any]:
+    def kind(self, entry: Entry) -> AnyKind:
         return self.providers.kind(entry.block, entry.kind)
 
     def scope(self, block: str, memory: Memory) -> ListScope:
@@ -97,7 +98,7 @@ class ExpandedStack:
 
     def _followed(self, entry: Entry) -> Iterator[str]:
         named = (
-            facts.split(d, self.entries)[0] for _, d in facts.mentioned(self._own_fields(entry))
+            Address.of_fact(d, self.entries)[0] for _, d in facts.mentioned(self._own_fields(entry))
         )
         yield from dict.fromkeys(address for address in named if address in self.entries)
         for pattern in entry.options.after:
@@ -134,7 +135,7 @@ class ExpandedStack:
                     yield Problem(mistake, output.origin(path), f"outputs.{name}")
 
     def _check_fact(self, dotted: str) -> str | None:
-        address, words = facts.split(dotted, self.entries)
+        address, words = Address.of_fact(dotted, self.entries)
         if address not in self.entries:
             return f"${{{dotted}}}: {self._absent(address)}"
         known = self.kind(self.entries[address]).fact_names
@@ -152,7 +153,7 @@ class ExpandedStack:
     def _check_options(self, entry: Entry) -> Iterator[Problem]:
         options, kind = entry.options, self.kind(entry)
         if entry.block not in self.blocks:
-            yield entry.problem(f"cloud '{entry.block.partition('.')[2]}' is not connected")
+            yield entry.problem(f"cloud '{alias_of(entry.block)}' is not connected")
         if entry.parent:
             return
         if held := [name for name, value in vars(options).items() if facts.pending(value)]:

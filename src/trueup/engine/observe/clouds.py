@@ -9,8 +9,8 @@ from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.reading import Reading
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.observe.target import ConnectedTarget, settle_seconds
-from trueup.engine.parallel import in_parallel
 from trueup.model.ledger import Ledger, Record
+from trueup.provider.parallel import in_parallel
 
 
 def observe(
@@ -80,5 +80,6 @@ def _in_flight(
         return False
     if not kind.marked:
         return snapshot.recorded(kind, record) is None
-    marks = (live.mark for live in snapshot.all(record.kind) if live.id not in record.copies)
+    known = {record.id, *record.copies, *record.deposed}
+    marks = (live.mark for live in snapshot.all(record.kind) if live.id not in known)
     return not any(m and (m.stack, m.address) == (expanded.name, record.address) for m in marks)

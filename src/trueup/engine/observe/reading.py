@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
 
+from trueup.engine import hooks
 from trueup.engine.observe.snapshot import Key, Snapshot
-from trueup.engine.observe.target import ConnectedTarget, read
-from trueup.engine.parallel import in_parallel
+from trueup.engine.observe.target import ConnectedTarget
 from trueup.model.errors import ForbiddenError, PermanentError, TemporaryError, TrueupError
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.ledger import OWN_OBJECT, Claim, Claims, Memory, Record
 from trueup.provider.connection import ListScope
-from trueup.provider.kind import Kind
+from trueup.provider.kind import AnyKind
+from trueup.provider.parallel import in_parallel
 from trueup.provider.retry import optional
 
 
@@ -29,7 +29,7 @@ class Reading:
         lenient: bool = False,
     ) -> None:
         """A `lenient` reading serves many stacks, so any list may fail. See `failure_among`."""
-        self._site, self._kinds = connected, connected.provider.kinds
+        self._connected, self._kinds = connected, connected.provider.kinds
         self._memory, self._claims = memory, claims
         self._lists: dict[str, list[Raw]] = {}
         self._denied: set[str] = set()
@@ -40,7 +40,7 @@ class Reading:
         searched = self._with_related(marked if memory.kinds is None else memory.kinds)
         needed = self._with_related(scope.kinds)
         connected.cloud.set_scope(replace(scope, searched=frozenset(searched - needed)))
-        named = {*scope.kinds, *(self._kinds[name].within or name for name in scope.kinds)}
+        named = {*scope.kinds, *(self._kinds[name].listing.within or name for name in scope.kinds)}
         self._list(needed, named, searched | needed if lenient else searched - needed)
         self._unread = {name for name in needed if self.failure_among([name])}
         self.snapshot = self._snapshot()
@@ -77,7 +77,9 @@ class Reading:
         def listed(name: str) -> None:
             try:
                 with optional() if name in searched else nullcontext():
-                    self._lists[name] = list(self._kinds[name].list(self._site.cloud))
+                    self._lists[name] = hooks.listed(
+                        self._kinds[name], self._connected.cloud, self._lists
+                    )
                 self._unsearched.pop(name, None)
             except (PermanentError, TemporaryError) as error:
                 if isinstance(error, ForbiddenError) and name not in named:
@@ -87,10 +89,13 @@ class Reading:
                 else:
                     raise
 
-        in_parallel(listed, [name for name in self._kinds if name in needed or name in searched])
+        kinds = [kind for name, kind in self._kinds.items() if name in needed or name in searched]
+        kinds.sort(key=lambda kind: not kind.listing.slow)
+        in_parallel(listed, [kind.name for kind in kinds if not hooks.parent_of(kind)])
+        in_parallel(listed, [kind.name for kind in kinds if hooks.parent_of(kind)])
 
     def _snapshot(self) -> Snapshot:
-        cloud = self._site.cloud
+        cloud = self._connected.cloud
         graph, records = self._without_gaps()
         lives = (live for name in self._lists for live in graph.all(name) if isinstance(live, Live))
         beyond = {(live.kind, live.id) for live in lives if not cloud.in_scope(live)}
@@ -135,7 +140,7 @@ class Reading:
 
     def _get(self, key: Key, required: bool) -> Raw | None:
         try:
-            return self._kinds[key[0]].get(self._site.cloud, key[1])
+            return self._kinds[key[0]].get(self._connected.cloud, key[1])
         except ForbiddenError:
             if required:
                 raise
@@ -150,18 +155,23 @@ class Reading:
                 raws[name].append(raw)
                 answered.append(self._kinds[name].read(raw))
         listed = (name for name in self._kinds if name in self._lists)
-        lives = [live for name in listed for live in read(self._kinds[name], raws)]
-        return Graph([*answered, *lives], self._site.cloud.defaults)
+        lives = [live for name in listed for live in hooks.read_all(self._kinds[name], raws)]
+        return Graph([*answered, *lives], self._connected.cloud.defaults)
 
 
-def _related(kind: Kind[Any], kinds: Mapping[str, Kind[Any]]) -> list[str]:
-    inside = (other.name for other in kinds.values() if other.within == kind.name)
+def _related(kind: AnyKind, kinds: Mapping[str, AnyKind]) -> list[str]:
+    inside = (other.name for other in kinds.values() if other.listing.within == kind.name)
     # A kind inside another's list costs no call, but may read lists that would.
-    free = [name for name in inside if not kinds[name].reads]
-    return [*filter(None, [kind.within]), *kind.joins, *kind.reads, *free]
+    free = [name for name in inside if not kinds[name].listing.reads]
+    return [
+        *filter(None, [kind.listing.within, hooks.parent_of(kind)]),
+        *kind.listing.joins,
+        *kind.listing.reads,
+        *free,
+    ]
 
 
-def carried_objects(kinds: Mapping[str, Kind[Any]], record: Record) -> Iterator[Key]:
+def carried_objects(kinds: Mapping[str, AnyKind], record: Record) -> Iterator[Key]:
     """Other people's objects that a broken-off replacement has yet to take over."""
     declared = kinds[record.kind].fields
     for name in record.inherited.keys() & kinds[record.kind].carriable:
@@ -174,6 +184,17 @@ def present(record: Record, graph: Graph) -> Record:
     """An announced replacement stands for the old object or for the new, whichever is there."""
     if record.successor is None:
         return record
-    if graph.get(record.kind, record.id):
+    old = graph.get(record.kind, record.id)
+    if isinstance(old, Live) and not _is_deposed(old, record.successor, graph):
         return replace(record, successor=None)
     return replace(record.successor, since=record.since)
+
+
+def _is_deposed(old: Live, successor: Record, graph: Graph) -> bool:
+    """Whether a replacement that is made first has landed."""
+    if old.id not in successor.deposed or old.mark is None:
+        return False
+    known = {*successor.deposed, *successor.copies}
+    others = (n for n in graph.all(old.kind) if isinstance(n, Live) and n.id not in known)
+    wanted = (old.mark.stack, old.mark.home, successor.address)
+    return any(n.mark and (n.mark.stack, n.mark.home, n.mark.address) == wanted for n in others)

@@ -7,7 +7,7 @@ from typing import Any
 from trueup.model.errors import TrueupError
 from trueup.model.graph import Graph, Live
 from trueup.model.ledger import Claim, Claims, Record
-from trueup.provider.kind import Kind
+from trueup.provider.kind import AnyKind
 
 Key = tuple[str, str]
 """An object's kind and id."""
@@ -40,7 +40,7 @@ class Snapshot:
     def find(self, kind: str, name: str, value: Any) -> list[Live]:
         return _lives(self.graph.find(kind, name, value))
 
-    def identified(self, kind: Kind[Any], identity: str | None) -> list[Live]:
+    def identified(self, kind: AnyKind, identity: str | None) -> list[Live]:
         """The objects that have this natural key."""
         if kind.name not in self._identities:
             index = self._identities[kind.name] = {}
@@ -51,7 +51,7 @@ class Snapshot:
     def other_owners(self, live: Live, stack: str) -> list[Claim]:
         return [each for each in self.claims.get((live.kind, live.id), ()) if each.stack != stack]
 
-    def recorded(self, kind: Kind[Any], record: Record) -> Live | None:
+    def recorded(self, kind: AnyKind, record: Record) -> Live | None:
         """The object that a record names by its id, or that its intent has made."""
         if record.id or kind.marked:
             return self.get(kind.name, record.id)

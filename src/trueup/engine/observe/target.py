@@ -2,14 +2,14 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any
 
+from trueup.engine import hooks
 from trueup.model.errors import InputError
 from trueup.model.graph import Live, Raw
 from trueup.model.ledger import Target
 from trueup.model.values import seconds
 from trueup.provider.connection import Cloud, Provider
-from trueup.provider.kind import Kind, Lists
+from trueup.provider.kind import AnyKind
 
 
 @dataclass(frozen=True)
@@ -18,17 +18,14 @@ class ConnectedTarget:
     cloud: Cloud
     target: Target
 
-    def listed(self, kind: Kind[Any]) -> list[Live]:
+    def listed(self, kind: AnyKind) -> list[Live]:
         """A fresh reading of one kind."""
         kinds = self.provider.kinds
         lists: dict[str, list[Raw]] = {name: [] for name in kinds}
-        for name in (kind.within or kind.name, *kind.joins):
-            lists[name] = list(kinds[name].list(self.cloud))
-        return [live for live in read(kind, lists) if self.cloud.in_scope(live)]
-
-
-def read(kind: Kind[Any], lists: Lists) -> list[Live]:
-    return [kind.read(raw) for raw in kind.extract(lists)]
+        names = (hooks.parent_of(kind), kind.listing.within or kind.name, *kind.listing.joins)
+        for name in filter(None, names):
+            lists[name] = hooks.listed(kinds[name], self.cloud, lists)
+        return [live for live in hooks.read_all(kind, lists) if self.cloud.in_scope(live)]
 
 
 def settle_seconds() -> float:

@@ -5,9 +5,10 @@ reference to one of the stack's own objects is `@ADDRESS`, since that may be mad
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from trueup.engine import hooks
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan.compare import overlaid
 from trueup.engine.plan.decision import Decision
@@ -16,7 +17,8 @@ from trueup.model.fields import Additive, Field, Replaces, Sensitive
 from trueup.model.graph import Graph
 from trueup.model.ledger import OWN_OBJECT
 from trueup.model.resource import Fields
-from trueup.provider.kind import LOST, Kind
+from trueup.provider.abilities import LOST
+from trueup.provider.kind import AnyKind
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Forecast:
     block: str
     snapshot: Snapshot
     ownership: Ownership
-    kinds: Mapping[str, Kind[Any]]
+    kinds: Mapping[str, AnyKind]
     graph: Graph
     decisions: Mapping[str, Decision]
     """By address, and by former address."""
@@ -42,7 +44,7 @@ class Forecast:
         if other and other.action == "delete":
             return None
         live = self.snapshot.get(kind, reference)
-        if live is None and not self.kinds[kind].accepts_unlisted_id(reference):
+        if live is None and not hooks.accepts_unlisted_id(self.kinds[kind], reference):
             decision.unseen |= set() if address else {(kind, reference)}
             return None
         visible = live is None or live.shared or live.place in (None, self._place(decision))
@@ -60,7 +62,7 @@ class Forecast:
         return place
 
 
-def carry_over(decision: Decision, held: Fields, forecast: Forecast) -> None:
+def carry_over(decision: Decision, held: Fields, forecast: Forecast) -> Decision:
     """Take over what was `held` or is remembered, but for what the file sets or has dropped."""
     kind, wanted = decision.kind, decision.fields
     lost = [name for name, value in held.items() if value is LOST and name not in wanted]
@@ -76,16 +78,16 @@ def carry_over(decision: Decision, held: Fields, forecast: Forecast) -> None:
             lost.append(name)
         if followed:
             stored[name], sent[name] = followed
-    for path, _ in kind.check(_merged(kind, sent, wanted), forecast.graph):
+    for path, _ in hooks.mistakes(kind, _merged(kind, sent, wanted), forecast.graph):
         if path and path[0] in sent and path[0] not in wanted:
             lost.append(str(path[0]))
             del stored[str(path[0])], sent[str(path[0])]
-    decision.inherited, decision.fields = stored, _merged(kind, sent, wanted)
-    if lost:
-        decision.reasons.append(f"cannot keep {', '.join(dict.fromkeys(lost))}")
+    reasons = [f"cannot keep {', '.join(dict.fromkeys(lost))}"] if lost else []
+    fields = _merged(kind, sent, wanted)
+    return replace(decision, inherited=stored, fields=fields, reasons=decision.reasons + reasons)
 
 
-def follow_part(owner: Decision, kind: Kind[Any], item: Fields, forecast: Forecast) -> Any:
+def follow_part(owner: Decision, kind: AnyKind, item: Fields, forecast: Forecast) -> Any:
     """A part's fields as the record has them and as they are sent, or None."""
     stored, sent = Fields(), Fields()
     for name, value in item.items():
@@ -138,7 +140,7 @@ def _followed(decision: Decision, field: Field, value: Any, forecast: Forecast) 
     return list(found), list(found.values())
 
 
-def _merged(kind: Kind[Any], inherited: Fields, wanted: Fields) -> Fields:
+def _merged(kind: AnyKind, inherited: Fields, wanted: Fields) -> Fields:
     """In an `Additive` list, the file's items come first."""
     merged = overlaid(kind, inherited, wanted)
     for name in kind.additive:

@@ -6,9 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from trueup.engine import hooks
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.planner import Planner
 from trueup.model import facts
+from trueup.model.address import Address
 from trueup.model.change import HIDDEN, KNOWN_LATER, Change, FieldChange
 from trueup.model.errors import KeyPath
 from trueup.model.fields import Local, LocalFile, Sensitive
@@ -42,8 +44,8 @@ class _Teller:
         involved = [decision, *acting]
         reasons = dict.fromkeys(reason for each in involved for reason in each.reasons)
         lost = decision.live if decision.removes and decision.data_loss else None
-        if lost and decision.kind.has_data(lost):
-            reasons[decision.kind.loss] = None
+        if lost and decision.kind.data and decision.kind.has_data(lost):
+            reasons[decision.kind.data.label] = None
         return Change(
             decision.address,
             decision.action or "update",
@@ -89,21 +91,23 @@ class _Teller:
 
     def _item(self, owner: Decision, name: str, part: Decision, fields: dict[str, Any]) -> Any:
         parts = owner.kind.parts[name]
-        shown = {n: self._shown(part, n, v) for n, v in part.kind.item(parts, fields).items()}
+        shown = {
+            n: self._shown(part, n, v) for n, v in hooks.as_item(part.kind, parts, fields).items()
+        }
         return shown[parts.item] if parts.item else shown
 
     def _shown(self, decision: Decision, name: str, value: Any) -> Any:
         def called(reference: Any, kind: str, path: KeyPath) -> Any:
             state = self._state
             if dotted := facts.whole(reference):
-                other = state.decisions.get(facts.split(dotted, state.decisions)[0])
+                other = state.decisions.get(Address.of_fact(dotted, state.decisions)[0])
                 if other is None or other.entry is None:
                     return KNOWN_LATER
                 return f"{other.entry.key} (new)" if other.action == "replace" else other.entry.key
             other = state.by_object.get((decision.block, kind, reference))
             if other:
-                return other.address.rpartition(".")[2]
-            named_by = state.inputs.expanded.providers.kind(decision.block, kind).named_by
+                return Address(other.address).path
+            named_by = state.inputs.expanded.providers.kind(decision.block, kind).tracking.named_by
             return (
                 state.inputs.snapshots[decision.block].graph.field(kind, reference, named_by)
                 or reference

@@ -11,11 +11,11 @@ from trueup.model.graph import Graph, Live
 from trueup.model.ledger import Record
 from trueup.model.resource import Fields
 from trueup.provider.diff import Diff
-from trueup.provider.kind import Kind
+from trueup.provider.kind import AnyKind
 
 
 def compare(
-    kind: Kind[Any],
+    kind: AnyKind,
     wanted: Fields,
     live: Live,
     record: Record | None,
@@ -50,7 +50,7 @@ def compare(
             diff.changed[name] = (before, after)
         elif record and name in record.assumed and live.fields.get(name) is None:
             diff.notes.append(_unverified(name))
-    for name in () if kind.marked else kind.key:
+    for name in () if kind.marked else kind.tracking.key:
         if name not in wanted and live.fields.get(name) is not None:  # in a key, omitted is none
             diff.changed[name] = (live.fields[name], None)
     for name in forced:
@@ -64,7 +64,7 @@ def _unverified(name: str) -> str:
     return f"{name} is unverified: it cannot be read back"
 
 
-def replaces(kind: Kind[Any], diff: Diff) -> bool:
+def replaces(kind: AnyKind, diff: Diff) -> bool:
     if diff.replace is not None:
         return diff.replace
     return any(name in kind.fields and kind.fields[name].has(Replaces) for name in diff.changed)
@@ -81,7 +81,7 @@ def same(before: Any, after: Any, field: Field | None = None) -> bool:
     return bool(before == after) or (before is None and after is False)
 
 
-def overlaid(kind: Kind[Any], under: Fields, over: Fields) -> Fields:
+def overlaid(kind: AnyKind, under: Fields, over: Fields) -> Fields:
     """Of a map, the keys that `over` lacks show through too."""
     merged = under | over
     for name in under.keys() & over.keys():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trueup.model import facts
+from trueup.model.address import Address
 from trueup.model.change import Action
 from trueup.model.entry import Entry, Inline
 from trueup.model.errors import Problem
@@ -13,14 +14,14 @@ from trueup.model.graph import Live
 from trueup.model.ledger import Record
 from trueup.model.mark import Mark
 from trueup.model.resource import Fields
-from trueup.provider.kind import Kind
+from trueup.provider.kind import AnyKind
 
 
 @dataclass(eq=False)
 class Decision:
     address: str
     block: str
-    kind: Kind[Any]
+    kind: AnyKind
     entry: Entry | None = None
     live: Live | None = None
     record: Record | None = None
@@ -32,7 +33,7 @@ class Decision:
     resolved: bool = False
     """False where a mistake in the entry has left its fields unknown."""
     changed: dict[str, tuple[Any, Any]] = field(default_factory=dict)
-    withdraws: set[str] = field(default_factory=set)
+    withdraws: frozenset[str] = frozenset()
     mark: Mark | None = None
     """The one that the object has once the plan is applied."""
     inline: Inline | None = None
@@ -47,6 +48,12 @@ class Decision:
     """See `Record.resent`."""
     copies: list[str] = field(default_factory=list)
     """See `Record.copies`."""
+    deposed: list[str] = field(default_factory=list)
+    """See `Record.deposed`."""
+    creates_first: bool = False
+    """Its replacement is made before it is deleted."""
+    unchecked: bool = False
+    """The kind could not check all of its fields, so it must before they are written."""
     listed: dict[str, set[str]] = field(default_factory=dict)
     """For each list of parts, the other people's objects that the stack has joined to it."""
     stale: frozenset[str] = frozenset()
@@ -120,7 +127,9 @@ class Decision:
         def moves(followed: str) -> bool:
             name, _, fact = followed.partition(".")
             written = self.entry.fields.get(name) if self.entry else None
-            addresses = (facts.split(dotted, others)[0] for _, dotted in facts.mentioned(written))
+            addresses = (
+                Address.of_fact(dotted, others)[0] for _, dotted in facts.mentioned(written)
+            )
             stale = {n for address in addresses if address in others for n in others[address].stale}
             return name in changed or (fact in stale if fact else bool(stale))
 
@@ -149,8 +158,9 @@ class Findings:
 
     problems: list[Problem] = field(default_factory=list)
     """Mistakes in the input."""
-    refusals: list[tuple[Decision, Problem]] = field(default_factory=list)
+    refusals: list[tuple[str, Problem]] = field(default_factory=list)
+    """Each with the address under which a plan shows its object."""
     notes: list[Problem] = field(default_factory=list)
 
     def refuse(self, decision: Decision, message: str, *path: str | int) -> None:
-        self.refusals.append((decision, decision.problem(message, *path)))
+        self.refusals.append((decision.subject, decision.problem(message, *path)))

@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
+from trueup.engine import hooks
 from trueup.engine.observe.snapshot import Key, Snapshot
 from trueup.model import facts
 from trueup.model.fields import Copied, Parts, Weak
 from trueup.model.graph import Graph, Live
 from trueup.model.resource import Fields
 from trueup.provider.connection import Provider
-from trueup.provider.kind import Exclusive, Kind
+from trueup.provider.kind import AnyKind
+from trueup.provider.relations import Exclusive
 
 T = TypeVar("T")
 
@@ -25,20 +27,20 @@ class Link(NamedTuple):
     of: str | None = None
 
 
-def links(kind: Kind[Any], fields: Fields, graph: Graph) -> Iterator[Link]:
+def links(kind: AnyKind, fields: Fields, graph: Graph) -> Iterator[Link]:
     for name, field in kind.fields.items():
         if field.references and fields.get(name) and not (field.has(Copied) or field.has(Parts)):
             for reference, target, _ in field.referred(fields[name]):
                 yield Link(name, (target, reference), soft=field.has(Weak))
-    for need in kind.dependencies(fields, graph):
+    for need in hooks.dependencies(kind, fields, graph):
         yield Link(need.field, (need.node.kind, need.node.id), True, need.soft, need.of)
 
 
-def exclusives(kind: Kind[Any], fields: Fields, graph: Graph) -> Iterator[Exclusive]:
-    yield from kind.exclusives(fields, graph)
+def exclusives(kind: AnyKind, fields: Fields, graph: Graph) -> Iterator[Exclusive]:
+    yield from hooks.exclusives(kind, fields, graph)
     if not kind.marked:
         identity = kind.identity(fields)
-        yield Exclusive(kind.key[-1], (kind.name, identity), f"this {kind.noun}")
+        yield Exclusive(kind.tracking.key[-1], (kind.name, identity), f"this {kind.noun}")
 
 
 class Holders(Generic[T]):
@@ -94,15 +96,24 @@ class Usage:
         recorded = (
             (self._kinds[record.kind], record.id) for record in self._snapshot.records.values()
         )
-        return {(kind.within, id, kind.mirrors) for kind, id in recorded if kind.mirrors}
+        return {
+            (kind.listing.within, id, kind.listing.mirrors)
+            for kind, id in recorded
+            if kind.listing.mirrors
+        }
 
     def _lives(self) -> Iterator[Live]:
         for kind in self._kinds.values():
             for live in self._snapshot.all(kind.name):
-                if not kind.mirrors or (kind.within, live.id, kind.mirrors) in self._mirrored:
+                if (
+                    not kind.listing.mirrors
+                    or (kind.listing.within, live.id, kind.listing.mirrors) in self._mirrored
+                ):
                     yield live
 
 
-def is_known(kind: Kind[Any], fields: Fields) -> bool:
+def is_known(kind: AnyKind, fields: Fields) -> bool:
     """Whether a natural key is settled, but for objects that are yet to be made."""
-    return not any(facts.pending(fields.get(n)) for n in kind.key if not kind.fields[n].references)
+    return not any(
+        facts.pending(fields.get(n)) for n in kind.tracking.key if not kind.fields[n].references
+    )

@@ -8,7 +8,9 @@ from trueup.engine.plan.compare import same
 from trueup.model.errors import did_you_mean
 from trueup.model.graph import Live
 from trueup.model.resource import Fields
-from trueup.provider.kind import Kind
+from trueup.provider import abilities
+from trueup.provider.abilities import has
+from trueup.provider.kind import AnyKind
 
 
 class NoMatchError(LookupError):
@@ -20,16 +22,17 @@ class AmbiguousError(LookupError):
 
 
 def referred(
-    snapshot: Snapshot, kind: Kind[Any], reference: Any, place: str | None, keys: Sequence[str]
+    snapshot: Snapshot, kind: AnyKind, reference: Any, place: str | None, keys: Sequence[str]
 ) -> Live:
     """The object that a name, an id or a query stands for. `keys` are the stack's, for a hint."""
     if isinstance(reference, dict):
-        matches = kind.query(reference, _visible(snapshot.all(kind.name), place))
+        visible = _visible(snapshot.all(kind.name), place)
+        matches = kind.query(reference, visible) if has(kind, abilities.Queryable) else ()
         wanted = ", ".join(f"{name}: {value}" for name, value in reference.items())
         return _only(matches, kind, f"{{{wanted}}}", f"no {kind.noun} fits {{{wanted}}}")
     if by_id := snapshot.get(kind.name, reference):
         return by_id
-    matches = _visible(snapshot.find(kind.name, kind.named_by, reference), place)
+    matches = _visible(snapshot.find(kind.name, kind.tracking.named_by, reference), place)
     if matches:
         return _only(matches, kind, f"'{reference}'", "")
     hint = did_you_mean(reference, [*keys, *_names(snapshot, kind, place)])
@@ -38,10 +41,12 @@ def referred(
     )
 
 
-def described(snapshot: Snapshot, kind: Kind[Any], fields: Fields, place: str | None) -> Live:
+def described(snapshot: Snapshot, kind: AnyKind, fields: Fields, place: str | None) -> Live:
     """The one object that has these fields."""
-    name = fields.get(kind.named_by)
-    candidates = snapshot.find(kind.name, kind.named_by, name) if name else snapshot.all(kind.name)
+    name = fields.get(kind.tracking.named_by)
+    candidates = (
+        snapshot.find(kind.name, kind.tracking.named_by, name) if name else snapshot.all(kind.name)
+    )
     matches = [
         live
         for live in _visible(candidates, place)
@@ -59,12 +64,12 @@ def _visible(lives: list[Live], place: str | None) -> list[Live]:
     return [live for live in lives if live.shared or place is None or live.place in (None, place)]
 
 
-def _names(snapshot: Snapshot, kind: Kind[Any], place: str | None) -> list[str]:
+def _names(snapshot: Snapshot, kind: AnyKind, place: str | None) -> list[str]:
     lives = _visible(snapshot.all(kind.name), place)
-    return [name for live in lives if (name := live.fields.get(kind.named_by))]
+    return [name for live in lives if (name := live.fields.get(kind.tracking.named_by))]
 
 
-def _only(matches: Sequence[Live], kind: Kind[Any], shown: str, absent: str) -> Live:
+def _only(matches: Sequence[Live], kind: AnyKind, shown: str, absent: str) -> Live:
     if not matches:
         raise NoMatchError(absent)
     if len(matches) > 1:

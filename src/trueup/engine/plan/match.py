@@ -1,16 +1,32 @@
 """Finding the object that an entry stands for, and whether the stack may have it."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
+from trueup.engine import hooks
 from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan.decision import Decision, Findings
 from trueup.engine.plan.ownership import Owned, Ownership
+from trueup.engine.plan.verdicts import Refusal
 from trueup.model.entry import Entry
 from trueup.model.graph import Live
 from trueup.model.ledger import Claim, Record
 from trueup.model.mark import is_instance_id
 from trueup.model.resource import Fields
+
+
+@dataclass(frozen=True)
+class Match:
+    entry: Entry
+    live: Live | None = None
+    owned: Owned | None = None
+    """How the stack owns that object, if it does."""
+    fields: Fields | None = None
+    """The wanted ones. None where the entry has a mistake."""
+    unfinished: bool = False
+    reasons: tuple[str, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
 
 
 class Matcher:
@@ -24,14 +40,41 @@ class Matcher:
         findings: Findings,
         is_claimed: Callable[[str, Live], object],
     ) -> None:
-        self._outline, self._snapshots, self._ownership = expanded, snapshots, ownership
+        self._expanded, self._snapshots, self._ownership = expanded, snapshots, ownership
         self._findings, self._is_claimed = findings, is_claimed
         self._spoken_for = {
             *expanded.entries,
             *(e.former_address for e in expanded.entries.values()),
         }
 
-    def owned(self, entry: Entry) -> Owned | None:
+    def match(
+        self,
+        entry: Entry,
+        fields_of: Callable[[Entry, Live | None], Fields | None],
+        place_of: Callable[[Entry, Fields], str | None],
+    ) -> Match:
+        """The wanted fields depend on the object that stays, and a natural key on the fields."""
+        owned = self._owned(entry)
+        if unfinished := bool(owned and owned.record and owned.record.unfinished):
+            entry = replace(entry, options=entry.options.model_copy(update={"ignore": ()}))
+        live = owned.live if owned else None
+        fields = fields_of(entry, live)
+        match = Match(entry, live, owned, fields, unfinished)
+        if fields is not None and not (live and self._still_stands_for(entry, fields, live)):
+            match = self._taken_over(match, fields, place_of(entry, fields))
+            if match.live and not entry.inline:
+                match = replace(match, fields=fields_of(entry, match.live))
+        if match.live and (mistake := self._names_another(entry, match.live)):
+            return replace(match, refusals=(Refusal(f"adopt: {mistake}", ["adopt"]),))
+        return match
+
+    def _still_stands_for(self, entry: Entry, fields: Fields, live: Live) -> bool:
+        """An entry whose natural key has changed may now stand for another object that exists."""
+        kind = self._expanded.kind(entry)
+        same = kind.marked or kind.identity(fields) == kind.identity(live.fields)
+        return same or not self._equal(entry, fields)
+
+    def _owned(self, entry: Entry) -> Owned | None:
         by_address = self._ownership.by_address
         owned = by_address.get(entry.address) or by_address.get(entry.former_address or "")
         if owned and (owned.block, owned.live.kind) == (entry.block, entry.kind):
@@ -45,66 +88,72 @@ class Matcher:
             return record
         return None
 
-    def orphan(self, block: str, live: Live | None) -> Owned | None:
+    def _orphan(self, block: str, live: Live | None) -> Owned | None:
         """How the stack owns an object whose own entry has left the file."""
         address = self._ownership.address_of.get((block, live.kind, live.id)) if live else None
         return self._ownership.by_address[address] if address else None
 
     def sharers(self, block: str, live: Live) -> list[Claim]:
         """The instances of one catalog own an equal object together."""
-        if not is_instance_id(self._outline.name):
+        if not is_instance_id(self._expanded.name):
             return []
-        others = self._snapshots[block].other_owners(live, self._outline.name)
+        others = self._snapshots[block].other_owners(live, self._expanded.name)
         return [claim for claim in others if is_instance_id(claim.stack)]
 
-    def equal(self, entry: Entry, fields: Fields) -> Live | None:
+    def _equal(self, entry: Entry, fields: Fields) -> Live | None:
         """For a kind that can bear no mark: a free object with the entry's natural key."""
-        kind = self._outline.kind(entry)
+        kind = self._expanded.kind(entry)
         matches = self._snapshots[entry.block].identified(kind, kind.identity(fields))
         free = [live for live in matches if self._is_free(entry.block, live)]
         return max(free, key=lambda live: live.in_use, default=None)
 
-    def taken_over(
-        self, decision: Decision, entry: Entry, fields: Fields, place: str | None
-    ) -> Live | None:
-        """The object that an entry without one of its own should have, if it is not to be made."""
-        kind, adopt, snapshot = decision.kind, entry.options.adopt, self._snapshots[entry.block]
+    def _taken_over(self, match: Match, fields: Fields, place: str | None) -> Match:
+        """With the object that an entry without one of its own should have, if there is one."""
+        entry, match = match.entry, replace(match, live=None, owned=None)
+        kind, adopt = self._expanded.kind(entry), entry.options.adopt
+        snapshot, named_by = self._snapshots[entry.block], kind.tracking.named_by
+        found: list[Live] = []
         if isinstance(adopt, str):
-            matches = [live] if (live := snapshot.get(kind.name, adopt)) else []
-            if not (matches or snapshot.offline or entry.address in snapshot.records):
+            found += filter(None, [snapshot.get(kind.name, adopt)])
+            if not (found or snapshot.offline or entry.address in snapshot.records):
                 message = f"adopt: {snapshot.label} has no {kind.noun} with the id {adopt}"
                 self._findings.problems.append(entry.problem(message, "adopt"))
         elif not kind.marked:
-            matches = [live] if (live := self.equal(entry, fields)) else []
+            found += filter(None, [self._equal(entry, fields)])
         elif adopt:
-            matches = snapshot.find(kind.name, kind.named_by, fields.get(kind.named_by))
-            matches = [live for live in matches if live.place in (None, place)]
-            decision.reasons += [] if matches else ["there is none to adopt"]
-        else:
-            return None
-        if adopt and (mistake := self._obstacle(entry, matches)):
-            self._findings.refuse(decision, f"adopt: {mistake}", "adopt")
-            return None
-        return matches[0] if matches else None
+            named = snapshot.find(kind.name, named_by, fields.get(named_by))
+            found += (live for live in named if live.place in (None, place))
+            if not found:
+                return replace(match, reasons=("there is none to adopt",))
+        if adopt and (mistake := self._obstacle(entry, found)):
+            return replace(match, refusals=(Refusal(f"adopt: {mistake}", ["adopt"]),))
+        live = next(iter(found), None)
+        return replace(match, live=live, owned=self._orphan(entry.block, live))
 
     def describes(self, decision: Decision, live: Live, place: str | None) -> bool:
         """Whether the file, and not only the record, says that this is the entry's object."""
         kind, graph = decision.kind, self._snapshots[decision.block].graph
-        name = decision.fields.get(kind.named_by)
-        named = name is not None and name == live.fields.get(kind.named_by)
+        name = decision.fields.get(kind.tracking.named_by)
+        named = name is not None and name == live.fields.get(kind.tracking.named_by)
         # Such as its name within its domain.
-        theirs = {h.scope for h in kind.exclusives(live.fields, graph) if h.field == kind.named_by}
+        theirs = {
+            h.scope
+            for h in hooks.exclusives(kind, live.fields, graph)
+            if h.field == kind.tracking.named_by
+        }
         ours = {
-            h.scope for h in kind.exclusives(decision.fields, graph) if h.field == kind.named_by
+            h.scope
+            for h in hooks.exclusives(kind, decision.fields, graph)
+            if h.field == kind.tracking.named_by
         }
         return named and live.place in (None, place) and ours == theirs
 
-    def check_not_another(self, decision: Decision, entry: Entry, live: Live) -> None:
+    def _names_another(self, entry: Entry, live: Live) -> str | None:
         """An id that is gone is no mistake: a replacement leaves one in the file."""
         adopt, snapshot = entry.options.adopt, self._snapshots[entry.block]
         if isinstance(adopt, str) and adopt != live.id and snapshot.get(entry.kind, adopt):
-            message = f"adopt: this address has {live.id} already. Give {adopt} a key of its own."
-            self._findings.refuse(decision, message, "adopt")
+            return f"this address has {live.id} already. Give {adopt} a key of its own."
+        return None
 
     def _is_free(self, block: str, live: Live) -> bool:
         address = self._ownership.address_of.get((block, live.kind, live.id))
@@ -113,7 +162,7 @@ class Matcher:
         )
 
     def _obstacle(self, entry: Entry, matches: list[Live]) -> str | None:
-        snapshot, name = self._snapshots[entry.block], self._outline.name
+        snapshot, name = self._snapshots[entry.block], self._expanded.name
         if len(matches) > 1:
             return f"several have this name: {', '.join(m.id for m in matches)}. Give the id."
         for live in matches:
@@ -121,7 +170,7 @@ class Matcher:
                 return f"{live.id} lies outside the places that this stack names"
             if not self._is_free(entry.block, live):
                 return f"{live.id} already belongs to another address of this stack"
-            if self.orphan(entry.block, live) or self._is_copy(live):
+            if self._orphan(entry.block, live) or self._is_copy(live):
                 continue
             if live.mark:
                 return f"{live.id} belongs to stack '{live.mark.stack}', as {live.mark.address}"
@@ -135,4 +184,4 @@ class Matcher:
         return any(copy.live is live for copy in copies)
 
     def _is_everyones(self, entry: Entry) -> bool:
-        return self._outline.kind(entry).always_exists
+        return self._expanded.kind(entry).tracking.always_exists

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any
 
+from trueup.engine import hooks
 from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.clouds import snapshots_of
 from trueup.engine.observe.reading import Reading
@@ -11,7 +11,7 @@ from trueup.engine.observe.snapshot import Key
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.plan import Plan, make_plan
 from trueup.model.fields import Copied, Local, Parts, Weak
-from trueup.provider.kind import Kind
+from trueup.provider.kind import AnyKind
 
 
 def plan_from(
@@ -25,7 +25,7 @@ def plan_from(
         plan = make_plan(expanded, snapshots_of(readings), destroying, targets)
         going: defaultdict[str, set[str]] = defaultdict(set)
         objects: defaultdict[str, set[Key]] = defaultdict(set)
-        for decision in [*plan.state.decisions.values(), *plan.state.removals]:
+        for decision in plan.every:
             if decision.removes or decision.withdraws:
                 going[decision.block].add(decision.kind.name)
                 objects[decision.block].update(_affected(decision))
@@ -37,11 +37,11 @@ def plan_from(
             return plan
 
 
-def _users(going: set[str], kinds: Mapping[str, Kind[Any]]) -> set[str]:
+def _users(going: set[str], kinds: Mapping[str, AnyKind]) -> set[str]:
     """These kinds, and those whose objects can stand in the way of their deletion."""
     users = set(going)
     for kind in kinds.values():
-        used = {*kind.may_use}
+        used = {*kind.listing.may_use}
         for field in kind.fields.values():
             if not any(map(field.has, (Copied, Local, Parts, Weak))):
                 used.update(target for _, target in field.references)
@@ -54,5 +54,5 @@ def _affected(decision: Decision) -> Iterator[Key]:
     """What the cloud deletes along with the object, and what its replacement may take over."""
     kind, live = decision.kind, decision.live
     if live and decision.removes:
-        yield from kind.deleted_with(live)
+        yield from hooks.deleted_with(kind, live)
     yield from decision.unseen

@@ -48,14 +48,21 @@ class Step:
 
 
 def order(state: Planner, propagation: Propagation, forced: Collection[str]) -> list[Step]:
-    """An update on a cycle is split in two: first it lets go, and later it takes hold again."""
+    """An update on a cycle is split in two: first it lets go, and later it takes hold again.
+
+    A replacement that should be made first, and cannot be, is made after the delete.
+    """
     releases = {
         r for r in (*propagation.downs, *propagation.handovers) if not (r.soft or r.holder.removes)
     }
     split = {r.holder for r in releases if r.holder.address in forced}
+    early = {d for d in state.decisions.values() if _may_create_first(d)}
     while True:
-        graph = _Steps(state, propagation, split)
+        graph = _Steps(state, propagation, split, early)
         on_cycle = {s: i for i, cycle in enumerate(_cycles(graph.steps, Edge.LINK)) for s in cycle}
+        if impossible := {d for d in early if graph.down[d] in on_cycle}:
+            early -= impossible
+            continue
         more = {
             release.holder
             for release, step in graph.released
@@ -68,8 +75,18 @@ def order(state: Planner, propagation: Propagation, forced: Collection[str]) -> 
     for decision in split:
         decision.downtime = True
         decision.reasons.append("detached in between")
+    for decision in early:
+        decision.creates_first = True
+        decision.deposed += [decision.live.id] if decision.live else []
+        decision.reasons.append("the new one is made first")
     _break_cycles(state, graph.steps)
     return graph.steps
+
+
+def _may_create_first(decision: Decision) -> bool:
+    """Only by their marks can two objects be told to be of one address."""
+    marked = bool(decision.live and decision.live.mark)
+    return decision.action == "replace" and decision.kind.schedule.create_first and marked
 
 
 def _can_detach(release: MustRelease) -> bool:
@@ -105,8 +122,10 @@ def _break_cycles(state: Planner, steps: list[Step]) -> None:
 
 
 class _Steps:
-    def __init__(self, state: Planner, propagation: Propagation, split: set[Decision]) -> None:
-        self._state = state
+    def __init__(
+        self, state: Planner, propagation: Propagation, split: set[Decision], early: set[Decision]
+    ) -> None:
+        self._state, self._early = state, early
         self.steps: list[Step] = []
         self.up: dict[Decision, Step] = {}
         """The step after which an object is as it should be."""
@@ -157,7 +176,9 @@ class _Steps:
             self.up[decision] = self._step(Step("update", decision))
         elif decision.action is None:
             self.up[decision] = self._step(Step("refresh" if decision.stale else "join", decision))
-        if decision in self.up:
+        if decision in self._early:
+            self.down[decision].follow(self.up[decision], Edge.LINK)
+        elif decision in self.up:
             self.up[decision].follow(self.down.get(decision), Edge.LINK)
 
     def _order_up(self) -> None:
@@ -225,7 +246,8 @@ class _Steps:
                 gate, wave = self._join(before, Edge.BATCH), hit[start : start + size]
                 before = [gate]
                 for decision in (d for ds in wave for d in ds if d.downtime):
-                    (self.down.get(decision) or self.up[decision]).follow(gate, Edge.BATCH)
+                    for step in filter(None, [self.down.get(decision), self.up[decision]]):
+                        step.follow(gate, Edge.BATCH)
                     before.append(self.up[decision])
 
     def _order_for_quota(self) -> None:

@@ -9,16 +9,17 @@ from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan.duplicates import families, made_together
 from trueup.engine.plan.links import Usage
+from trueup.model.address import Address, provider_of
 from trueup.model.graph import Live
 from trueup.model.ledger import Record
 from trueup.model.mark import Mark
-from trueup.provider.kind import Kind
+from trueup.provider.kind import AnyKind
 
 
 @dataclass(frozen=True, slots=True)
 class Owned:
     block: str
-    kind: Kind[Any]
+    kind: AnyKind
     live: Live
     mark: Mark
     """The one that it bears, else the one that its record stands for."""
@@ -37,7 +38,7 @@ class Ownership:
     def __init__(
         self, expanded: ExpandedStack, snapshots: Mapping[str, Snapshot], usage: Mapping[str, Usage]
     ) -> None:
-        self._outline, self._snapshots, self._usage = expanded, snapshots, usage
+        self._expanded, self._snapshots, self._usage = expanded, snapshots, usage
         self.by_address: dict[str, Owned] = {}
         self.duplicates: list[Owned] = []
         """Objects that share their mark and their name with one in `by_address`."""
@@ -45,6 +46,7 @@ class Ownership:
         """By address, other people's objects whose description was copied from the stack's."""
         self.taken: dict[str, Live] = {}
         """By address, recorded objects that now bear another stack's mark."""
+        self._deposed: list[Owned] = []
         claims: defaultdict[str, dict[str, Owned]] = defaultdict(dict)
         for block in snapshots:
             for owned in self._owned_in(block):
@@ -58,6 +60,12 @@ class Ownership:
             self._choose(address, list(rivals.values()))
         self.address_of = {(o.block, o.live.kind, o.live.id): a for a, o in self.by_address.items()}
 
+    def copies_at(self, *addresses: str | None) -> list[str]:
+        return sorted(copy.live.id for a in addresses for copy in self.copies.get(a or "", ()))
+
+    def deposed_at(self, *addresses: str | None) -> list[str]:
+        return [o.live.id for o in self._deposed if o.mark.address in addresses]
+
     def _choose(self, address: str, rivals: list[Owned]) -> None:
         if len(rivals) == 1 and rivals[0].is_recorded:
             self.by_address[address] = rivals[0]
@@ -65,8 +73,13 @@ class Ownership:
         snapshot = self._snapshots[rivals[0].block]
         record = snapshot.records.get(address) or Record(address, "")
         first: Owned | None = None
-        for owned in sorted(rivals, key=self._precedence):
-            if self._is_copy(owned, record, first):
+        for owned in sorted(
+            rivals, key=lambda o: (o.live.id in record.deposed, self._precedence(o))
+        ):
+            if first and owned.live.id in record.deposed:
+                self._deposed.append(owned)
+                self.duplicates.append(owned)
+            elif self._is_copy(owned, record, first):
                 self.copies[address].append(owned)
             elif first is None:
                 accounted = owned.record is not None or not snapshot.from_cloud
@@ -78,7 +91,7 @@ class Ownership:
 
     def _is_copy(self, owned: Owned, record: Record, first: Owned | None) -> bool:
         """A request that was sent twice makes two objects of one name. A person picks another."""
-        if owned.is_recorded:
+        if owned.is_recorded or owned.live.id in record.deposed:
             return False
         if owned.live.id in record.copies:
             return True
@@ -87,12 +100,12 @@ class Ownership:
         return record.id is not None and not self._has_its_name(owned)
 
     def _has_its_name(self, owned: Owned) -> bool:
-        entry = self._outline.entries.get(owned.mark.address)
-        name = entry.fields.get("name") if entry else owned.mark.address.rpartition(".")[2]
+        entry = self._expanded.entries.get(owned.mark.address)
+        name = entry.fields.get("name") if entry else Address(owned.mark.address).path
         return owned.live.name in (None, name)
 
     def _precedence(self, owned: Owned) -> tuple[Any, ...]:
-        live, kinds = owned.live, self._outline.providers.of(owned.block).kinds
+        live, kinds = owned.live, self._expanded.providers.of(owned.block).kinds
         users = self._usage[owned.block].users(live)
         # A new object may come with parts of its own, which show no use.
         used = live.in_use or any(not kinds[user.kind].cascades for user, _ in users)
@@ -107,8 +120,8 @@ class Ownership:
         )
 
     def _owned_in(self, block: str) -> Iterator[Owned]:
-        snapshot, name = self._snapshots[block], self._outline.name
-        kinds = self._outline.providers.of(block).kinds
+        snapshot, name = self._snapshots[block], self._expanded.name
+        kinds = self._expanded.providers.of(block).kinds
         records = [record for record in snapshot.records.values() if not record.inline]
         by_id = {(record.kind, record.id): record for record in records}
         for kind in (kind for kind in kinds.values() if kind.marked):
@@ -129,7 +142,7 @@ class Ownership:
                 self.taken[record.address] = live
 
     def _marked(
-        self, block: str, kind: Kind[Any], live: Live, mark: Mark, record: Record | None
+        self, block: str, kind: AnyKind, live: Live, mark: Mark, record: Record | None
     ) -> Owned:
         snapshot = self._snapshots[block]
         if record is None:
@@ -145,7 +158,7 @@ class Ownership:
         """Whoever can edit a stack record can already write to all that is in its home."""
         if not snapshot.from_cloud or live.place == snapshot.home:
             return True
-        entry = self._outline.entries.get(record.address)
+        entry = self._expanded.entries.get(record.address)
         if entry is None:
             return False
         by_name = entry.options.adopt is True and live.name == entry.fields.get("name")
@@ -153,11 +166,11 @@ class Ownership:
 
     def _counts(self, live: Live, mark: Mark, block: str) -> bool:
         snapshot = self._snapshots[block]
-        *alias, kind = mark.address.split(".")[:-1] or [""]
-        named = ".".join([block.partition(".")[0], *alias])
+        address = Address(mark.address)
+        named = address.block(provider_of(block))
         return (
-            (mark.stack, mark.home) == (self._outline.name, snapshot.home)
-            and kind == live.kind  # a snapshot may have copied its volume's mark
+            (mark.stack, mark.home) == (self._expanded.name, snapshot.home)
+            and address.kind == live.kind  # a snapshot may have copied its volume's mark
             and (live.kind, live.id) not in snapshot.beyond
             and (named == block or named not in self._snapshots)
         )

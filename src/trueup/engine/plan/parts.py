@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
+from trueup.engine import hooks
 from trueup.engine.expand.shorthand import label
 from trueup.engine.observe.snapshot import Key, Snapshot
 from trueup.engine.plan.carry_over import follow_part
@@ -15,7 +15,7 @@ from trueup.model.errors import KeyPath
 from trueup.model.fields import Parts
 from trueup.model.graph import Live, Node
 from trueup.model.resource import Fields
-from trueup.provider.kind import Kind
+from trueup.provider.kind import AnyKind
 
 
 def decide_parts(state: Planner) -> None:
@@ -90,7 +90,7 @@ class _PartList:
     def _foreign(self, fields: Fields) -> list[Key]:
         """The objects outside the stack that a part joins to its owner."""
         own = self._state.inputs.ownership.address_of
-        joined = self._kind.joined_by(fields, self._snapshot.graph)
+        joined = hooks.joined_by(self._kind, fields, self._snapshot.graph)
         known = ((self._block, *key) for key in joined if not facts.pending(key[1]))
         return [key[1:] for key in known if key not in own and key not in self._duplicates]
 
@@ -106,7 +106,7 @@ class _PartList:
         remembered = record.inherited.get(name) if record else None
         if remembered is None and owner.action != "replace":
             return
-        held = [kind.item(self._parts, live.fields) for live in going]
+        held = [hooks.as_item(kind, self._parts, live.fields) for live in going]
         forecast = self._state.forecast(self._block)
         items = ({n: v for n, v in item.items() if n in kind.plain_fields} for item in held)
         followed = [follow_part(owner, kind, i, forecast) for i in [*(remembered or ()), *items]]
@@ -122,7 +122,7 @@ class _PartList:
 
     def _make(self, item: Fields) -> None:
         owner, kind, graph = self._owner, self._kind, self._state.graphs[self._block]
-        fields = kind.normalize({self._back: owner.id, **self._parts.fixed, **item}, graph)
+        fields = hooks.normalize(kind, {self._back: owner.id, **self._parts.fixed, **item}, graph)
         if self._snapshot.identified(kind, kind.identity(fields)):
             return
         address = self._inline.address(label(item, self._parts))
@@ -132,11 +132,11 @@ class _PartList:
         graph.put(Node(kind.name, part.id, fields))
 
 
-def _label(snapshot: Snapshot, kind: Kind[Any], parts: Parts, live: Live) -> str:
+def _label(snapshot: Snapshot, kind: AnyKind, parts: Parts, live: Live) -> str:
     def name(id: str, target: str, path: KeyPath) -> str:
         return snapshot.graph.field(target, id, "name") or id
 
-    item = kind.item(parts, live.fields)
+    item = hooks.as_item(kind, parts, live.fields)
     return label(
         {n: kind.fields[n].map_references(value, name) for n, value in item.items()}, parts
     )

@@ -1,10 +1,12 @@
 """The plan: a pure function of the stack, the snapshots and the ledger's records."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from types import MappingProxyType
 
+from trueup.engine import hooks
 from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan.changes import changes
@@ -20,27 +22,38 @@ from trueup.model.errors import InputError, KeyPath, Problem, did_you_mean
 from trueup.model.graph import Graph
 from trueup.model.resource import Fields
 from trueup.provider.diff import MARK
+from trueup.provider.relations import Caution
 
 
-@dataclass
-class Plan:
-    state: Planner
-    changes: list[Change] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
-    refusals: list[Problem] = field(default_factory=list)
+@dataclass(frozen=True)
+class Decided:
+    """Each address with its object, and what is to happen to that."""
+
+    expanded: ExpandedStack
+    snapshots: Mapping[str, Snapshot]
+    ownership: Ownership
+    decisions: Mapping[str, Decision]
+    """Those of the entries, by address."""
+    removals: Sequence[Decision]
+    """Those of objects that have no entry."""
+    graphs: Mapping[str, Graph]
+    """Each cloud as it will be."""
+    notes: list[Problem]
+
+    @property
+    def every(self) -> list[Decision]:
+        return [*self.decisions.values(), *self.removals]
+
+
+@dataclass(frozen=True)
+class Plan(Decided):
+    changes: list[Change]
+    steps: list[Step]
+    refusals: list[Problem]
     """While there is one, the plan is not applied."""
-    notes: list[Problem] = field(default_factory=list)
-    destroying: bool = False
-    narrowed: bool = False
+    destroying: bool
+    narrowed: bool
     """It has only some of the changes that the stack needs."""
-
-    @property
-    def expanded(self) -> ExpandedStack:
-        return self.state.inputs.expanded
-
-    @property
-    def snapshots(self) -> Mapping[str, Snapshot]:
-        return self.state.inputs.snapshots
 
 
 def make_plan(
@@ -50,7 +63,7 @@ def make_plan(
     targets: Collection[str] | None = None,
 ) -> Plan:
     """Raises InputError with every mistake. `targets` limits it to those and what they need."""
-    state, found, forced = decide(expanded, snapshots, destroying)
+    state, found, forced = _converged(expanded, snapshots, destroying)
     problems = [*expanded.problems, *state.findings.problems, *_check(state)]
     if problems:
         raise InputError(*(_masked(expanded, problem) for problem in problems))
@@ -61,15 +74,14 @@ def make_plan(
     if targets is not None:
         subjects, steps = _narrow(state, steps, targets)
         chosen = [decision for decision in chosen if decision.subject in subjects]
-        refusals = [refusal for refusal in refusals if refusal[0].subject in subjects]
+        refusals = [refusal for refusal in refusals if refusal[0] in subjects]
     return Plan(
-        state,
-        changes(state, chosen),
-        steps,
-        list(dict.fromkeys(_masked(expanded, problem) for _, problem in refusals)),
-        list(dict.fromkeys(_masked(expanded, note) for note in state.findings.notes)),
-        destroying,
-        targets is not None,
+        **vars(_decided(state)),
+        changes=changes(state, chosen),
+        steps=steps,
+        refusals=list(dict.fromkeys(_masked(expanded, problem) for _, problem in refusals)),
+        destroying=destroying,
+        narrowed=targets is not None,
     )
 
 
@@ -83,8 +95,26 @@ def plan_offline(expanded: ExpandedStack) -> Plan:
     return make_plan(expanded, snapshots)
 
 
-def decide(
-    expanded: ExpandedStack, snapshots: Mapping[str, Snapshot], destroying: bool = False
+def decide(expanded: ExpandedStack, snapshots: Mapping[str, Snapshot]) -> Decided:
+    """For callers that want the objects, whether or not a plan could be made."""
+    return _decided(_converged(expanded, snapshots, destroying=False)[0])
+
+
+def _decided(state: Planner) -> Decided:
+    inputs = state.inputs
+    return Decided(
+        inputs.expanded,
+        inputs.snapshots,
+        inputs.ownership,
+        MappingProxyType(state.decisions),
+        tuple(state.removals),
+        MappingProxyType(state.graphs),
+        list(dict.fromkeys(_masked(inputs.expanded, note) for note in state.findings.notes)),
+    )
+
+
+def _converged(
+    expanded: ExpandedStack, snapshots: Mapping[str, Snapshot], destroying: bool
 ) -> tuple[Planner, Propagation, Mapping[str, set[str]]]:
     """Decide, and decide again until no replacement spreads any further."""
     usage = {block: Usage(s, expanded.providers.of(block)) for block, s in snapshots.items()}
@@ -115,10 +145,15 @@ def _masked(expanded: ExpandedStack, problem: Problem) -> Problem:
 def _check(state: Planner) -> Iterator[Problem]:
     for decision in state.decisions.values():
         if decision.mark and decision.resolved:
-            mistakes = _mistakes(decision, state.graphs[decision.block])
+            graph = state.graphs[decision.block]
+            found, complete = hooks.validate(decision.kind, decision.fields, graph)
+            decision.unchecked = not complete
+            cautions = [each for each in found if isinstance(each, Caution)]
+            state.findings.notes += (decision.problem(text, *path) for path, text in cautions)
+            mistakes = _lasting([each for each in found if each not in cautions], decision, graph)
             if decision.bears_mark and _writes_mark(decision):
                 kept = decision.live.fields if decision.live and not decision.makes else {}
-                mistakes += decision.kind.check_mark(kept | decision.fields, decision.mark)
+                mistakes += hooks.check_mark(decision.kind, kept | decision.fields, decision.mark)
             yield from (decision.problem(message, *path) for path, message in mistakes)
 
 
@@ -127,15 +162,16 @@ def _writes_mark(decision: Decision) -> bool:
     return decision.makes or bool(decision.changed.keys() & {MARK, "name", "description"})
 
 
-def _mistakes(decision: Decision, graph: Graph) -> list[tuple[KeyPath, str]]:
+def _lasting(
+    mistakes: list[tuple[KeyPath, str]], decision: Decision, graph: Graph
+) -> list[tuple[KeyPath, str]]:
     """An ignored field is no longer among the managed ones, and must not be missed there."""
     kind, entry, live = decision.kind, decision.entry, decision.live
-    mistakes = list(kind.check(decision.fields, graph))
     if not (mistakes and entry and entry.options.ignore and live) or decision.makes:
         return mistakes
     standing_in = {*entry.options.ignore, *(n for n, f in kind.fields.items() if f.references)}
     held = {name: value for name in standing_in if (value := live.fields.get(name))}
-    lasting = list(kind.check(held | decision.fields, graph))
+    lasting = hooks.mistakes(kind, held | decision.fields, graph)
     return [mistake for mistake in mistakes if mistake in lasting]
 
 

@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from trueup.engine.observe.target import ConnectedTarget
-from trueup.engine.parallel import in_parallel
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.plan import Plan
 from trueup.model.errors import Problem
-from trueup.provider.kind import PlannedChange
+from trueup.provider import abilities
+from trueup.provider.abilities import has
+from trueup.provider.parallel import in_parallel
+from trueup.provider.writes import PlannedChange
 
 
 def preflight(plan: Plan, connections: Mapping[str, ConnectedTarget]) -> list[Problem]:
     subjects = {change.address for change in plan.changes}
-    every = [*plan.state.removals, *plan.state.decisions.values()]
+    every = [*plan.removals, *plan.decisions.values()]
     acting = [d for d in every if d.action and d.subject in subjects]
     decisions = {d.address: d for d in acting}
     intended: defaultdict[str, defaultdict[str, list[PlannedChange]]] = defaultdict(
@@ -24,15 +26,13 @@ def preflight(plan: Plan, connections: Mapping[str, ConnectedTarget]) -> list[Pr
         intended[decision.block][decision.kind.name].append(_intended(decision))
     checks: list[Callable[[], Iterable[tuple[str, str]]]] = []
     for block, by_kind in intended.items():
-        connected, graphs = (
-            connections[block],
-            (plan.snapshots[block].graph, plan.state.graphs[block]),
-        )
-        checks.append(partial(connected.cloud.preflight, by_kind, *graphs))
+        provider, cloud = connections[block].provider, connections[block].cloud
+        graphs = (plan.snapshots[block].graph, plan.graphs[block])
+        checks.append(partial(provider.preflight, cloud, provider.kinds, by_kind, *graphs))
         for name, changes in by_kind.items():
-            checks.append(
-                partial(connected.provider.kinds[name].preflight, connected.cloud, changes, *graphs)
-            )
+            kind = provider.kinds[name]
+            if has(kind, abilities.Preflights):
+                checks.append(partial(kind.preflight, cloud, changes, *graphs))
     return [
         decisions[address].problem(plan.expanded.mask(reason))
         for refusals in in_parallel(lambda check: list(check()), checks)

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from trueup.engine import hooks
 from trueup.engine.plan import links
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.links import Holders, Link
 from trueup.engine.plan.planner import GONE, Planner
 from trueup.model.graph import Live
-from trueup.provider.kind import Exclusive, Kind
+from trueup.provider.kind import AnyKind
+from trueup.provider.relations import Exclusive
 
 
 class MustRelease(NamedTuple):
@@ -50,7 +52,7 @@ def name_of(state: Planner, block: str, live: Live) -> str:
     decision = state.of(block, live)
     if decision and not decision.inline and (decision.manages or decision.action):
         return f"{decision.address}{', which is kept' if decision.action == 'forget' else ''}"
-    kind: Kind[Any] = state.inputs.expanded.providers.kind(block, live.kind)
+    kind: AnyKind = state.inputs.expanded.providers.kind(block, live.kind)
     others = state.inputs.snapshots[block].other_owners(live, state.inputs.expanded.name)
     if others:
         return f"{others[0].address} of stack '{others[0].stack}'"
@@ -58,7 +60,7 @@ def name_of(state: Planner, block: str, live: Live) -> str:
         owner_kind, owner_id = kind.owner.references[0][1], live.fields.get(kind.owner.name)
         if owner := state.inputs.snapshots[block].get(owner_kind, owner_id):
             return f"a {kind.noun} of {name_of(state, block, owner)}"
-    named = f" '{name}'" if (name := live.fields.get(kind.named_by)) else ""
+    named = f" '{name}'" if (name := live.fields.get(kind.tracking.named_by)) else ""
     whose = f", of stack '{live.mark.stack}'" if live.mark else ""
     return f"the {kind.noun}{named} ({live.id}{whose})"
 
@@ -78,7 +80,7 @@ def _check_users(state: Planner, decision: Decision, live: Live, found: Propagat
             found.forced[holder.address].add(link.field)
         elif not link.soft:
             state.findings.refuse(decision, _in_use(state, decision, user, link))
-    for kind, id in decision.kind.deleted_with(live) if decision.removes else ():
+    for kind, id in hooks.deleted_with(decision.kind, live) if decision.removes else ():
         if (taken := state.inputs.snapshots[block].get(kind, id)) is None:
             continue
         other = state.of(block, taken)
@@ -94,7 +96,7 @@ def _finds_another(state: Planner, holder: Decision, link: Link) -> bool:
     """Whether the stack as it will be has something else for the need that this link meets."""
     if not (link.needed and holder.manages):
         return False
-    needs = holder.kind.dependencies(holder.fields, state.graphs[holder.block])
+    needs = hooks.dependencies(holder.kind, holder.fields, state.graphs[holder.block])
     return any(need.field == link.field and need.node.kind == link.target[0] for need in needs)
 
 
@@ -134,14 +136,14 @@ def _gives_up(state: Planner, holder: Decision, hold: Exclusive) -> bool:
     if holder.removes or hold.field not in holder.kind.additive:
         return holder.removes or hold.field in holder.changed
     staying = {hold.field: graph.field(holder.kind.name, holder.id, hold.field)}
-    return all(each.scope != hold.scope for each in holder.kind.exclusives(staying, graph))
+    return all(each.scope != hold.scope for each in hooks.exclusives(holder.kind, staying, graph))
 
 
 def _hand_over(state: Planner, decision: Decision, hold: Exclusive, found: Propagation) -> None:
     block = decision.block
     for theirs, live in state.inputs.usage[block].holders.against(hold):
         holder = state.of(block, live)
-        if holder is decision:
+        if holder is decision and not decision.removes:
             continue
         if holder and _gives_up(state, holder, theirs):
             found.handovers.append(MustRelease(holder, theirs.field, decision))

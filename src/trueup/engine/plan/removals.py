@@ -30,7 +30,7 @@ def _let_go(state: Planner, owned: Owned, entry: Entry | None) -> None:
     """When a stack is destroyed, its file can add to a mark's caution but not take from it."""
     kind, live, mark = owned.kind, owned.live, owned.mark
     decision = Decision(mark.address, owned.block, kind, entry, live, owned.record)
-    decision.copies = state.copies_at(mark.address)
+    decision.copies = state.inputs.ownership.copies_at(mark.address)
     if mark.keep or (entry and (entry.options.keep or entry.options.existing)):
         _forget(decision, owned)
     elif not owned.proven:
@@ -52,7 +52,9 @@ def _let_go_of_duplicate(state: Planner, owned: Owned) -> None:
     live, mark = owned.live, owned.mark
     decision = Decision(mark.address, owned.block, owned.kind, live=live, duplicate=True)
     original = state.inputs.ownership.by_address[mark.address].live
-    decision.reasons.append(f"{_called(live)} is a duplicate of {_called(original)}")
+    replaced = live.id in state.inputs.ownership.deposed_at(mark.address)
+    relation = "was replaced by" if replaced else "is a duplicate of"
+    decision.reasons.append(f"{_called(live)} {relation} {_called(original)}")
     if (mark.keep or mark.protect) and owned.kind.has_data(live):
         _forget(decision, owned)
     else:

@@ -5,19 +5,23 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from trueup.engine import hooks
 from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan import lookup
 from trueup.engine.plan.decision import Decision, Findings
 from trueup.engine.plan.ownership import Ownership
 from trueup.model import facts
-from trueup.model.entry import Entry, address_of
+from trueup.model.address import Address
+from trueup.model.entry import Entry
 from trueup.model.errors import KeyPath, did_you_mean
 from trueup.model.fields import Copied, Field, Parts, Place, Sensitive
 from trueup.model.graph import Live
 from trueup.model.resource import Fields
 from trueup.model.validation import describe
-from trueup.provider.kind import Kind
+from trueup.provider import abilities
+from trueup.provider.abilities import has
+from trueup.provider.kind import AnyKind
 
 
 def filled(field: Field, value: Any, look_up: Callable[[str], Any]) -> Any:
@@ -50,7 +54,7 @@ class Resolver:
         decisions: Mapping[str, Decision],
         findings: Findings,
     ) -> None:
-        self._outline = expanded
+        self._expanded = expanded
         self._snapshots = snapshots
         self._ownership = ownership
         self._decisions = decisions
@@ -60,7 +64,7 @@ class Resolver:
         """Each object that was found by its name or id, and where it was asked for."""
 
     def fact(self, dotted: str) -> Any:
-        address, words = facts.split(dotted, self._outline.entries)
+        address, words = Address.of_fact(dotted, self._expanded.entries)
         decision = self._decisions.get(address)
         if decision and words and words[0] in decision.known_early:
             return facts.descend(decision.known_early, words)
@@ -72,7 +76,7 @@ class Resolver:
 
     def fields(self, entry: Entry, staying: Live | None) -> Fields | None:
         """None if a mistake was found. What was settled when `staying` was made is left out."""
-        kind, fields = self._outline.kind(entry), Fields()
+        kind, fields = self._expanded.kind(entry), Fields()
         mistakes = len(self._findings.problems)
         declared = [kind.fields[name] for name in entry.fields if name in kind.fields]
         for field in sorted(declared, key=lambda f: not (f.has(Place) or f is kind.owner)):
@@ -90,20 +94,20 @@ class Resolver:
 
     def place(self, entry: Entry, fields: Fields) -> str | None:
         """Where the entry lives: as it says, else where its owner does, else the default."""
-        kind, snapshot = self._outline.kind(entry), self._snapshots[entry.block]
+        kind, snapshot = self._expanded.kind(entry), self._snapshots[entry.block]
         if kind.place:
             place: str | None = fields.get(kind.place.name)
             return place or snapshot.graph.defaults.get(kind.place.name)
         owner = self._decisions.get(entry.inline.owner) if entry.inline else None
         return self.place(owner.entry, owner.fields) if owner and owner.entry else None
 
-    def _is_settled(self, entry: Entry, kind: Kind[Any], field: Field, live: Live) -> bool:
+    def _is_settled(self, entry: Entry, kind: AnyKind, field: Field, live: Live) -> bool:
         if field.name in entry.options.ignore:
             return True
-        if not field.has(Copied):
+        if not (field.has(Copied) and has(kind, abilities.CopiesSources)):
             return False
         value, graph = (
-            self._outline.named(entry.fields[field.name]),
+            self._expanded.named(entry.fields[field.name]),
             self._snapshots[entry.block].graph,
         )
         return not facts.pending(value) and kind.still_matches(field.name, value, live, graph)
@@ -112,32 +116,32 @@ class Resolver:
         if facts.pending(reference):
             return reference
         snapshot = self._snapshots[entry.block]
-        kind = self._outline.providers.kind(entry.block, target)
+        kind = self._expanded.providers.kind(entry.block, target)
         if snapshot.offline:
             return self._unchecked(entry, kind, reference, path)
         try:
             self._check_not_leaving(entry.block, kind, reference)
-            keys = self._outline.keys[entry.block, target]
+            keys = self._expanded.keys[entry.block, target]
             live = lookup.referred(snapshot, kind, reference, self.place(entry, fields), keys)
         except LookupError as error:
             unlisted = isinstance(error, lookup.NoMatchError) and isinstance(reference, str)
-            if not (unlisted and kind.accepts_unlisted_id(reference)):
+            if not (unlisted and hooks.accepts_unlisted_id(kind, reference)):
                 self._findings.problems.append(entry.problem(error.args[0], *path))
             return reference
         self.outside.append((entry, path, live))
         return live.id
 
-    def _check_not_leaving(self, block: str, kind: Kind[Any], reference: Any) -> None:
+    def _check_not_leaving(self, block: str, kind: AnyKind, reference: Any) -> None:
         """A key that has just left the file must not fall back on a stranger of that name."""
-        address = address_of(block, kind.name, str(reference))
+        address = Address.of(block, kind.name, str(reference))
         owned = self._ownership.by_address.get(address)
         if owned and address in self._renamed:
             raise LookupError(f"{address} is now called {self._renamed[address]}")
         if owned and not owned.mark.keep:
             raise LookupError(f"{address} has left the stack, so this plan deletes it")
 
-    def _unchecked(self, entry: Entry, kind: Kind[Any], reference: Any, path: KeyPath) -> str:
-        keys = self._outline.keys[entry.block, kind.name]
+    def _unchecked(self, entry: Entry, kind: AnyKind, reference: Any, path: KeyPath) -> str:
+        keys = self._expanded.keys[entry.block, kind.name]
         if (
             isinstance(reference, str)
             and len(keys) < 500

@@ -1,16 +1,14 @@
 """A connection to one cluster, and the namespaces in it that a stack may touch."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from trueup.kubevirt import preflight
 from trueup.kubevirt.client.api import KubernetesApi, Query
 from trueup.kubevirt.client.discovery import Discovery
-from trueup.kubevirt.client.errors import ConflictError, DeniedError, NotFoundError
 from trueup.kubevirt.client.records import SecretRecords
 from trueup.kubevirt.client.watch import Watch
 from trueup.kubevirt.objects.marks import STACK_LABEL, is_record, stack_label
@@ -18,13 +16,10 @@ from trueup.kubevirt.objects.ownership import FORMER_MANAGER, MANAGER
 from trueup.kubevirt.objects.paths import at
 from trueup.kubevirt.objects.types import NAMESPACE, SUPPLIERS, ApiType, Location
 from trueup.model.errors import ForbiddenError, PermanentError, TemporaryError
-from trueup.model.graph import Graph, Live, Raw
+from trueup.model.graph import Live, Raw
 from trueup.model.resource import Fields
 from trueup.provider.connection import Access, ListScope
-from trueup.provider.kind import PlannedChange
-
-if TYPE_CHECKING:
-    from trueup.kubevirt.kinds.base import ObjectKind
+from trueup.provider.errors import ConflictError, DeniedError, NotFoundError
 
 READERS = 8
 
@@ -33,9 +28,9 @@ B = TypeVar("B")
 
 
 class Cluster:
-    def __init__(self, settings: Fields, access: Access, kinds: Mapping[str, "ObjectKind"]) -> None:
+    def __init__(self, settings: Fields, access: Access) -> None:
         self.api = KubernetesApi(settings, access)
-        self.kinds, self.writing = kinds, access.writing
+        self.writing = access.writing
         self.home: str = settings.get("namespace") or self.api.login.namespace
         self.id = f"{self.api.login.url} {self.home}"
         self.label = f"{self.api.name} (namespace {self.home})"
@@ -82,11 +77,6 @@ class Cluster:
 
     def in_scope(self, live: Live) -> bool:
         return live.place is None or live.place in self.namespaces
-
-    def preflight(
-        self, changes: Mapping[str, Sequence[PlannedChange]], before: Graph, after: Graph
-    ) -> Iterable[tuple[str, str]]:
-        return preflight.refusals(self, changes, after)
 
     def close(self) -> None:
         for watch in self._watches.values():

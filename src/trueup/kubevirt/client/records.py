@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 from trueup.kubevirt.client.api import KubernetesApi
-from trueup.kubevirt.client.errors import ConflictError, DeniedError, NotFoundError, RejectedError
 from trueup.kubevirt.objects.marks import RECORD_LABEL, is_deleting
 from trueup.kubevirt.objects.paths import at
 from trueup.kubevirt.objects.types import NAMESPACE, SECRET, ApiType
 from trueup.model.errors import PermanentError, TrueupError
 from trueup.model.graph import Raw
+from trueup.provider.errors import ConflictError, DeniedError, NotFoundError, RejectedError
 from trueup.provider.records import OvertakenError, StoredRecord, record_key
 from trueup.provider.retry import with_retries
 

@@ -19,8 +19,10 @@ from trueup.model import facts
 from trueup.model.entry import Entry
 from trueup.model.errors import InputError, did_you_mean
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.resource import Fields
-from trueup.provider.kind import Mistakes
+from trueup.model.resource import Fields, R
+from trueup.provider.relations import Mistakes
+from trueup.provider.settings import Listing, Schedule
+from trueup.provider.values import Partial
 
 _IN_SECRET = {
     "user_data": (USER_DATA, "secret"),
@@ -28,25 +30,26 @@ _IN_SECRET = {
 }
 """By field: its key in the Secret, and the field that names a Secret in its place."""
 _SOURCES = ("container_image", "data_volume", "claim", "volume")
+MAY_USE = (
+    "data_volumes",
+    "instance_types",
+    "manifests",
+    "network_attachments",
+    "preferences",
+    "secrets",
+)
 
 
 def places_under(root: str) -> dict[str, tuple[str, ...]]:
     return {name: tuple(f"{root}.{path}" for path in paths) for name, paths in spec.PLACES.items()}
 
 
-class GuestKind(ObjectKind):
+class GuestKind(ObjectKind[R]):
     root: ClassVar[str]
     """The path of the guest's spec."""
-    may_use = (
-        "data_volumes",
-        "instance_types",
-        "manifests",
-        "network_attachments",
-        "preferences",
-        "secrets",
-    )
+    listing = Listing(may_use=MAY_USE)
     has_dependents = True
-    usual_seconds = 30
+    schedule = Schedule(usual_seconds=30)
 
     def expand(self, entry: Entry) -> Iterable[Entry]:
         """Cloud-init's data becomes a Secret, since KubeVirt takes only 2 kB inline."""
@@ -98,9 +101,9 @@ class GuestKind(ObjectKind):
         """The instance that runs the guest."""
         return raw
 
-    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         macs = spec.macs(map_at(live.raw, self.root), self.running(live.raw))
-        return super().carry_over(live, wanted, graph) | {"carried_macs": macs}
+        return super().carry_over(held, live, wanted, graph) | {"carried_macs": macs}
 
     def keep_chosen(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
         guest, live = map_at(body, self.root), map_at(raw, self.root)
@@ -117,8 +120,9 @@ class GuestKind(ObjectKind):
         had = spec.macs(live, self.running(raw)) if raw else fields.get("carried_macs", {})
         spec.keep_macs(guest, had, f"{graph.defaults.get('cluster')}/{namespace}/{name}")
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        yield from super().check(fields, graph)
+    def validate(self, want: Partial[R], graph: Graph) -> Mistakes:
+        fields = want.fields
+        yield from super().validate(want, graph)
         body = self.body(fields, graph)
         defined = list(outdated_fields(fields.get("definition"), ("definition",)))
         yield from defined or (((), text) for _, text in outdated_fields(body))
@@ -127,7 +131,7 @@ class GuestKind(ObjectKind):
             for name in (name for name, count in names.items() if count > 1):
                 yield (field,), f"{field}: two have the name '{name}'"
         yield from self._check_neighbours(fields, graph)
-        if "unmanaged" not in fields and not facts.whole(fields.get("definition")):
+        if "unmanaged" not in want and not facts.whole(fields.get("definition")):
             yield from self._check_disks(fields, map_at(body, self.root))
 
     def _check_neighbours(self, fields: Fields, graph: Graph) -> Mistakes:

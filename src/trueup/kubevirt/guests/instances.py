@@ -14,13 +14,15 @@ from trueup.model.errors import ForbiddenError, PermanentError
 from trueup.model.graph import Graph, Raw
 from trueup.model.resource import Fields
 from trueup.provider.diff import Diff
-from trueup.provider.kind import Mistakes, Waiting, Write
+from trueup.provider.relations import Mistakes
+from trueup.provider.values import Partial
+from trueup.provider.writes import Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster
 
 
-class VirtualMachineInstances(GuestKind):
+class VirtualMachineInstances(GuestKind[VirtualMachineInstance]):
     resource = VirtualMachineInstance
     types = (INSTANCE,)
     root = "spec"
@@ -42,12 +44,12 @@ class VirtualMachineInstances(GuestKind):
     def facts_in(self, raw: Raw) -> Fields:
         return status.facts(map_at(raw, "spec"), raw) | {"status": at(raw, "status.phase")}
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        for index, disk in enumerate(items_at(fields, "disks")):
+    def validate(self, want: Partial[VirtualMachineInstance], graph: Graph) -> Mistakes:
+        for index, disk in enumerate(items_at(want.fields, "disks")):
             if devices.has_storage(disk):
                 advice = "Add it to `data_volumes`, and name it in `data_volume`."
                 yield ("disks", index), f"an instance cannot have storage of its own. {advice}"
-        yield from super().check(fields, graph)
+        yield from super().validate(want, graph)
 
     def judge(self, diff: Diff, comparison: Comparison) -> None:
         raw = diff.live.raw
@@ -68,7 +70,7 @@ class VirtualMachineInstances(GuestKind):
                 raise PermanentError(str(error)) from None
             raise
 
-    def wait_for(self, write: Write, raw: Raw) -> Waiting[Raw]:
+    def wait_for(self, write: Write[VirtualMachineInstance], raw: Raw) -> Waiting[Raw]:
         if write.fields.get("wait") is False:
             return raw
         return (yield from self.until(raw, status.Boot().pending))

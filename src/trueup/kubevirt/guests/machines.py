@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from trueup.kubevirt.guests import devices, power, spec, status, storage
-from trueup.kubevirt.guests.base import GuestKind, places_under
+from trueup.kubevirt.guests.base import MAY_USE, GuestKind, places_under
 from trueup.kubevirt.guests.resources import VirtualMachine
 from trueup.kubevirt.guests.status import instance_of, strategy_of
 from trueup.kubevirt.kinds.progress import is_true
@@ -17,8 +17,12 @@ from trueup.kubevirt.objects.paths import Keys, at, items_at, keys, map_at, nest
 from trueup.kubevirt.objects.types import Identity
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields
+from trueup.provider.abilities import Extracts, Lists
 from trueup.provider.diff import Diff
-from trueup.provider.kind import Lists, Mistakes, Waiting, Write
+from trueup.provider.relations import Mistakes
+from trueup.provider.settings import DataLoss, Listing
+from trueup.provider.values import Partial
+from trueup.provider.writes import Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster
@@ -42,7 +46,12 @@ _KUBEVIRTS_EDITS = {("virt-api", "runStrategy"), ("virt-controller", "revisionNa
 _BOOTS = ("power", "run_strategy", "ready", RESTART)
 
 
-class VirtualMachines(GuestKind):
+def _has_disks(live: Live) -> bool:
+    raw = live.raw
+    return bool(storage.templates(raw) or storage.volumes_of(raw)) or storage.keeps_state(raw)
+
+
+class VirtualMachines(GuestKind[VirtualMachine], Extracts):
     resource = VirtualMachine
     types = (types.MACHINE,)
     root = GUEST
@@ -56,8 +65,8 @@ class VirtualMachines(GuestKind):
         "run_strategy": (_STRATEGY,),
     }
     sizes = tuple(f"{GUEST}.{path}" for path in spec.SIZES)
-    joins = ("virtual_machine_instances", "data_volumes")
-    loss = "LOSES ITS DISKS"
+    listing = Listing(joins=("virtual_machine_instances", "data_volumes"), may_use=MAY_USE)
+    data = DataLoss("LOSES ITS DISKS", _has_disks)
     facts = {
         **dict.fromkeys(("addresses", "node", "ready", "status"), _BOOTS),
         "mac_addresses": ("interfaces",),
@@ -142,12 +151,13 @@ class VirtualMachines(GuestKind):
                 namespace = at(body, "metadata.namespace") if is_own else None
                 yield field, Identity((own_type if is_own else wide_type).key, namespace, name)
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        yield from super().check(fields, graph)
-        if "power" in fields and "run_strategy" in fields:
+    def validate(self, want: Partial[VirtualMachine], graph: Graph) -> Mistakes:
+        fields = want.fields
+        yield from super().validate(want, graph)
+        if "power" in want and "run_strategy" in want:
             yield ("power",), "give either `power` or `run_strategy`"
-        for name in ("cpus", "memory") if "instance_type" in fields else ():
-            if name in fields:
+        for name in ("cpus", "memory") if "instance_type" in want else ():
+            if name in want:
                 yield (name,), f"give either `{name}` or `instance_type`"
         made = storage.templates(self.body(fields, graph))
         for index, disk in enumerate(items_at(fields, "disks")):
@@ -159,11 +169,13 @@ class VirtualMachines(GuestKind):
 
     def extract(self, lists: Lists) -> Iterable[Raw]:
         owned: defaultdict[tuple[str, str], list[Raw]] = defaultdict(list)
-        for kind in self.joins:
+        for kind in self.listing.joins:
             for raw in lists[kind]:
                 owned[kind, at(controller_of(raw), "uid")].append(raw)
         for raw in lists[self.name]:
-            instances, volumes = (owned[kind, raw["metadata"]["uid"]] for kind in self.joins)
+            instances, volumes = (
+                owned[kind, raw["metadata"]["uid"]] for kind in self.listing.joins
+            )
             yield raw | {JOINED: {"instance": next(iter(instances), None), "volumes": volumes}}
 
     def short(self, body: Raw) -> Fields:
@@ -181,10 +193,6 @@ class VirtualMachines(GuestKind):
             "status": at(raw, "status.printableStatus"),
             "restart_required": status.needs_restart(raw),
         }
-
-    def has_data(self, live: Live) -> bool:
-        raw = live.raw
-        return bool(storage.templates(raw) or storage.volumes_of(raw)) or storage.keeps_state(raw)
 
     # What a change costs
 
@@ -257,12 +265,12 @@ class VirtualMachines(GuestKind):
             found[id] = raw and _joined(raw, cloud.watch(place).named(place.name))
         return found
 
-    def wait_for(self, write: Write, raw: Raw) -> Waiting[Raw]:
+    def wait_for(self, write: Write[VirtualMachine], raw: Raw) -> Waiting[Raw]:
         if write.fields.get("wait") is not False and power.will_run(strategy_of(raw), None):
             return (yield from self.until(raw, power.started()))
         return raw
 
-    def revise(self, cloud: "Cluster", write: Write, raw: Raw) -> Waiting[Raw]:
+    def revise(self, cloud: "Cluster", write: Write[VirtualMachine], raw: Raw) -> Waiting[Raw]:
         old = raw
         after = self.compare(write.fields, raw, write.graph).result
         instance = instance_of(raw)

@@ -14,6 +14,7 @@ from trueup.model.errors import ForbiddenError
 from trueup.model.fields import Document
 from trueup.model.graph import Graph, Raw
 from trueup.model.resource import Fields
+from trueup.provider.abilities import AcceptsUnlisted
 
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster
@@ -38,7 +39,7 @@ class NetworkAttachment(Defined):
     """The CNI configuration, as a map or as JSON text."""
 
 
-class NetworkAttachments(ObjectKind):
+class NetworkAttachments(ObjectKind[NetworkAttachment], AcceptsUnlisted):
     resource = NetworkAttachment
     types = (ATTACHMENT,)
     places = {"config": ("spec.config",)}

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
-from trueup.kubevirt.client.errors import ConflictError
 from trueup.kubevirt.kinds.codec import ObjectCodec
 from trueup.kubevirt.objects import carrying, marks, ownership
 from trueup.kubevirt.objects.comparison import digests
@@ -12,14 +11,16 @@ from trueup.kubevirt.objects.types import ApiType, key_of
 from trueup.model.errors import PermanentError, TemporaryError
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.mark import Mark
-from trueup.model.resource import Fields
-from trueup.provider.kind import Until, Waiting, Write
+from trueup.model.resource import Fields, R
+from trueup.provider.abilities import BulkPolls
+from trueup.provider.errors import ConflictError
+from trueup.provider.writes import Until, Waiting, Write, waiting
 
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster
 
 
-class ObjectKind(ObjectCodec):
+class ObjectKind(ObjectCodec[R], BulkPolls["Cluster"]):
     has_dependents: ClassVar[bool] = False
     """Its delete is done only once the objects that it owns are gone too."""
     digested: ClassVar[bool] = True
@@ -72,8 +73,7 @@ class ObjectKind(ObjectCodec):
             marks.put_mark(body, mark)
         return body
 
-    def create(self, cloud: "Cluster", writes: Sequence[Write]) -> Sequence[Raw]:
-        (write,) = writes
+    def create(self, cloud: "Cluster", write: Write[R]) -> Raw:
         body = self.creation(write.fields, write.graph, write.mark)
         type = self.type_of(cloud, body)
         if not type.namespaced:
@@ -81,36 +81,35 @@ class ObjectKind(ObjectCodec):
         # No object has this version, so the apply fails rather than merge into a stranger's.
         put(body, "metadata.resourceVersion", "1")
         try:
-            return [cloud.apply(type, body)]
+            return cloud.apply(type, body)
         except ConflictError:
             name = f"a {type.kind} named '{at(body, 'metadata.name')}'"
             raise PermanentError(f"somebody else has made {name} meanwhile") from None
 
-    def finish(self, cloud: "Cluster", write: Write, raw: Raw) -> Waiting[Raw]:
-        return (yield from self.wait_for(write, self._pass_on(cloud, write, raw)))
+    def finish(self, cloud: "Cluster", write: Write[R], raw: Raw) -> Raw | Waiting[Raw]:
+        return self.wait_for(write, self._pass_on(cloud, write, raw))
 
-    def wait_for(self, write: Write, raw: Raw) -> Waiting[Raw]:
+    def wait_for(self, write: Write[R], raw: Raw) -> Raw | Waiting[Raw]:
         """Until the object that was just written is ready."""
-        yield from ()
         return raw
 
-    def _pass_on(self, cloud: "Cluster", write: Write, raw: Raw) -> Raw:
+    def _pass_on(self, cloud: "Cluster", write: Write[R], raw: Raw) -> Raw:
         """Or the next apply would remove what a replacement has carried over."""
         if not (paths := self.borrowed(write.fields, raw, write.graph)):
             return raw
         entries = ownership.passed_on(raw, paths)
         return raw | cloud.amend(raw, {"metadata": {"managedFields": entries}})
 
-    def update(self, cloud: "Cluster", write: Write, live: Live) -> Waiting[Raw]:
+    def update(self, cloud: "Cluster", write: Write[R], live: Live) -> Waiting[Raw]:
         raw = self.present(self.get(cloud, live.id))
         if write.mark is None:
             return self._let_go(cloud, raw)
         return (yield from self.revise(cloud, write, self._pass_on(cloud, write, raw)))
 
-    def revise(self, cloud: "Cluster", write: Write, raw: Raw) -> Waiting[Raw]:
-        return (yield from self.wait_for(write, self.applied(cloud, write, raw)))
+    def revise(self, cloud: "Cluster", write: Write[R], raw: Raw) -> Waiting[Raw]:
+        return (yield from waiting(self.wait_for(write, self.applied(cloud, write, raw))))
 
-    def applied(self, cloud: "Cluster", write: Write, raw: Raw) -> Raw:
+    def applied(self, cloud: "Cluster", write: Write[R], raw: Raw) -> Raw:
         body, force = self.revision(write.fields, raw, write.graph, write.mark)
         # A field that is shared with whoever made the object could not be changed or removed later.
         adopting = ownership.ours(raw) is None

@@ -21,10 +21,13 @@ from trueup.model.change import HIDDEN
 from trueup.model.entry import Entry
 from trueup.model.errors import InputError
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.resource import Fields
+from trueup.model.resource import Fields, R
 from trueup.model.sensitive import secrets_in
+from trueup.provider.abilities import LOST, CarriesOver, Excludes, Expands, Normalizes
 from trueup.provider.diff import Diff
-from trueup.provider.kind import LOST, Dependency, Exclusive, Kind, Mistakes
+from trueup.provider.kind import Kind
+from trueup.provider.relations import Caution, Dependency, Exclusive, Mistakes
+from trueup.provider.values import Partial
 
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster  # noqa: F401 (used in a string)
@@ -33,7 +36,7 @@ _NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9]
 _METADATA = {"labels": ("metadata.labels",), "annotations": ("metadata.annotations",)}
 
 
-class ObjectCodec(Kind["Cluster"]):
+class ObjectCodec(Kind[R, "Cluster"], Expands, Normalizes, Excludes, CarriesOver):
     types: ClassVar[tuple[ApiType, ...]] = ()
     places: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """The dotted paths that each short field sets, beyond the labels and annotations."""
@@ -125,10 +128,11 @@ class ObjectCodec(Kind["Cluster"]):
         field = self.fields[name]
         return isinstance(value, str) and (field.is_map or field.is_list)
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+    def validate(self, want: Partial[R], graph: Graph) -> Mistakes:
+        fields = want.fields
         body, type = self.body(fields, graph), self.type_for(fields)
         if mistake := version_mistake(str(body["apiVersion"]), type):
-            where = ("api_version",) if "api_version" in fields else ("definition", "apiVersion")
+            where = ("api_version",) if "api_version" in want else ("definition", "apiVersion")
             yield where, mistake
         if (defined := at(fields, "definition.kind")) not in (None, type.kind):
             yield ("definition", "kind"), f"definition: this is a {defined}, not a {type.kind}"
@@ -140,8 +144,9 @@ class ObjectCodec(Kind["Cluster"]):
             written = at(fields.get("definition"), path)
             if written is not None and not facts.pending(written):
                 yield from _size_mistakes(path, str(written))
+        yield from self._clashes(fields, graph)
 
-    def warnings(self, fields: Fields, graph: Graph) -> Mistakes:
+    def _clashes(self, fields: Fields, graph: Graph) -> Iterable[Caution]:
         clashes: list[Clash] = []
         if "definition" in fields:
             self.body(fields, graph, clashes)
@@ -150,9 +155,10 @@ class ObjectCodec(Kind["Cluster"]):
             told = (
                 f"sets {'.'.join(path)} to {_told(lost)}, but the short fields' {_told(won)} wins"
             )
-            yield ("definition", *path), f"definition: {told}"
+            yield Caution(("definition", *path), f"definition: {told}")
 
-    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
+    def dependencies(self, want: Partial[R], graph: Graph) -> Iterable[Dependency]:
+        fields = want.fields
         # Kubernetes lets anything be deleted while in use, so the preflight looks after that.
         own = self.identity_in(fields).find(graph)
         body = (
@@ -163,8 +169,8 @@ class ObjectCodec(Kind["Cluster"]):
             if node := identity.find(graph):
                 yield Dependency(field, node, soft=True)
 
-    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
-        identity = self.identity_in(fields)
+    def exclusives(self, want: Partial[R], graph: Graph) -> Iterable[Exclusive]:
+        identity = self.identity_in(want.fields)
         return [Exclusive("name", identity, f"the name '{identity.name}'")]
 
     def identity_in(self, fields: Fields) -> Identity:
@@ -177,7 +183,7 @@ class ObjectCodec(Kind["Cluster"]):
         """Were a value carried as one of the file's fields, trueup would be its manager."""
         return frozenset(name for name in self.fields if name.startswith("carried"))
 
-    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         comparison = self.compare(wanted, live.raw, graph)
         taken: Fields = {"carried": {}, "carried_secrets": {}}
         for path, value in self.unmanaged(live.raw, comparison):

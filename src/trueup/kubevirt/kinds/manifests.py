@@ -22,11 +22,15 @@ from trueup.kubevirt.objects.types import (
 from trueup.model import facts
 from trueup.model.errors import ForbiddenError, KeyPath, TemporaryError
 from trueup.model.fields import Derived, Document, Local
-from trueup.model.graph import Graph, Live, Node, Raw
+from trueup.model.graph import Graph, Node, Raw
 from trueup.model.resource import Fields
 from trueup.model.validation import dotted
+from trueup.provider.abilities import LOST
 from trueup.provider.connection import ListScope
-from trueup.provider.kind import LOST, Dependency, Mistakes, Waiting, Write
+from trueup.provider.relations import Dependency, Mistakes
+from trueup.provider.settings import DataLoss, Marked
+from trueup.provider.values import Partial
+from trueup.provider.writes import Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster
@@ -86,9 +90,10 @@ class Manifest(Object):
     """Such as `Service/web`, since objects of different types may share a name."""
 
 
-class Manifests(ObjectKind):
+class Manifests(ObjectKind[Manifest]):
     resource = Manifest
-    named_by = "title"
+    tracking = Marked(named_by="title")
+    data = DataLoss(when=lambda live: key_of(live.raw) in _WITH_DATA)
     facts = {"uid": (), "spec": ("definition",), "status": ("definition",)}
 
     def head(self, fields: Fields) -> Raw:
@@ -105,7 +110,8 @@ class Manifests(ObjectKind):
             return {name: value for name, value in fields.items() if name != "namespace"}
         return {"namespace": graph.defaults.get("namespace", "default")} | fields
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+    def validate(self, want: Partial[Manifest], graph: Graph) -> Mistakes:
+        fields = want.fields
         head = self.head(fields)
         if "definition" in fields.get("unmanaged", ()):
             yield ("ignore",), "ignore: a manifest's definition says what it is, so it must count"
@@ -129,9 +135,6 @@ class Manifests(ObjectKind):
     def facts_in(self, raw: Raw) -> Fields:
         return {"uid": raw["metadata"]["uid"], "spec": raw.get("spec"), "status": raw.get("status")}
 
-    def has_data(self, live: Live) -> bool:
-        return key_of(live.raw) in _WITH_DATA
-
     def fixed(self, raw: Raw) -> Sequence[Keys]:
         frozen = ("data", "binaryData", "immutable") if raw.get("immutable") is True else ()
         paths = (*_IMMUTABLE.get(raw["kind"], ()), *frozen)
@@ -151,10 +154,10 @@ class Manifests(ObjectKind):
         if type[0] == _RBAC and isinstance(kind, str) and isinstance(name, str):
             yield "definition", Identity((_RBAC, kind), namespace if kind == "Role" else None, name)
 
-    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
-        crd = crd_of(self.head(fields), graph)
+    def dependencies(self, want: Partial[Manifest], graph: Graph) -> Iterable[Dependency]:
+        crd = crd_of(self.head(want.fields), graph)
         return [
-            *super().dependencies(fields, graph),
+            *super().dependencies(want, graph),
             *([Dependency("name", crd, soft=True)] if crd else []),
         ]
 
@@ -197,7 +200,7 @@ class Manifests(ObjectKind):
     def _distinct(self, views: Sequence[Raw], scope: ListScope) -> Iterable[Raw]:
         """One object can be served as two types: in OpenShift, a Namespace is also a Project.
 
-        The second view would count as a twin, and deleting that would delete the object.
+        The second view would count as a duplicate, and deleting that would delete the object.
         """
         entries = scope.described.get(self.name, ())
         described = {(key_of(self.head(fields)), fields.get("name")) for fields in entries}
@@ -216,7 +219,7 @@ class Manifests(ObjectKind):
         type = cloud.discovery().find(group, kind)
         return cloud.read(Location(type, "".join(namespace), name), uid) if type else None
 
-    def wait_for(self, write: Write, raw: Raw) -> Waiting[Raw]:
+    def wait_for(self, write: Write[Manifest], raw: Raw) -> Waiting[Raw]:
         def pending(now: Raw) -> str | None:
             return None if is_true(now, "Established") else "not established yet"
 

@@ -32,7 +32,7 @@ class Secret(Object):
     """Such as `kubernetes.io/tls`. By default `Opaque`."""
 
 
-class Secrets(ObjectKind):
+class Secrets(ObjectKind[Secret]):
     resource = Secret
     types = (SECRET,)
     places = {"data": ("data",), "type": ("type",)}

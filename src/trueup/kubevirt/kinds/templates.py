@@ -11,8 +11,9 @@ from trueup.kubevirt.objects.paths import at, nested
 from trueup.kubevirt.objects.quantities import Size
 from trueup.model.fields import Replaces
 from trueup.model.graph import Graph, Raw
-from trueup.model.resource import Fields
-from trueup.provider.kind import Mistakes
+from trueup.model.resource import Fields, R
+from trueup.provider.relations import Mistakes
+from trueup.provider.values import Partial
 
 
 class _Template(Defined):
@@ -44,7 +45,7 @@ class Preference(_Template):
     """Such as `virtio` or `e1000e`."""
 
 
-class _Templates(ObjectKind):
+class _Templates(ObjectKind[R]):
     """Its `types` are the namespaced one and the cluster-wide one."""
 
     def type_for(self, fields: Fields) -> types.ApiType:
@@ -61,7 +62,7 @@ class _Templates(ObjectKind):
         return values | {"cluster_wide": body["kind"] == self.types[1].kind}
 
 
-class InstanceTypes(_Templates):
+class InstanceTypes(_Templates[InstanceType]):
     resource = InstanceType
     types = (types.INSTANCE_TYPE, types.CLUSTER_INSTANCE_TYPE)
     places = {
@@ -71,15 +72,17 @@ class InstanceTypes(_Templates):
     }
     sizes = ("spec.memory.guest",)
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        yield from super().check(fields, graph)
-        given = self.short(self.body(fields, graph))
+    def validate(self, want: Partial[InstanceType], graph: Graph) -> Mistakes:
+        yield from super().validate(want, graph)
+        given = self.short(self.body(want.fields, graph))
         for name in ("cpus", "memory"):
-            if given[name] is None and not {name, "definition"} & {*fields.get("unmanaged", ())}:
+            if given[name] is None and not {name, "definition"} & {
+                *want.fields.get("unmanaged", ())
+            }:
                 yield (), f"'{name}' is required"
 
 
-class Preferences(_Templates):
+class Preferences(_Templates[Preference]):
     resource = Preference
     types = (types.PREFERENCE, types.CLUSTER_PREFERENCE)
     places = {

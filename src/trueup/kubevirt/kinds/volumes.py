@@ -15,7 +15,10 @@ from trueup.model.fields import Local, Replaces
 from trueup.model.graph import Graph, Raw
 from trueup.model.resource import Fields, Model
 from trueup.provider.diff import Diff
-from trueup.provider.kind import Mistakes, Waiting, Write
+from trueup.provider.relations import Mistakes
+from trueup.provider.settings import DataLoss, Schedule
+from trueup.provider.values import Partial
+from trueup.provider.writes import Waiting, Write
 
 STAYS = ("metadata", "annotations", "cdi.kubevirt.io/storage.deleteAfterCompletion")
 """Some versions of CDI delete a finished data volume, unless this says not to."""
@@ -84,7 +87,7 @@ def storage_mistake(fields: Fields, spec: Raw) -> str | None:
     return "'size' is required" if sizeless and "size" not in storage_fields(spec) else None
 
 
-class DataVolumes(ObjectKind):
+class DataVolumes(ObjectKind[DataVolume]):
     resource = DataVolume
     types = (DATA_VOLUME,)
     places = {
@@ -95,9 +98,9 @@ class DataVolumes(ObjectKind):
     immutable = ("spec",)
     sizes = ("spec.storage.resources.requests.storage", "spec.pvc.resources.requests.storage")
     facts = {"status": ("ready",), "ready": ("ready",)}
-    holds_data = True
+    data = DataLoss()
     has_dependents = True
-    usual_seconds = 30
+    schedule = Schedule(usual_seconds=30)
 
     def part(self, fields: Fields, defined: Raw, graph: Graph) -> Raw:
         return nested({"spec": storage_spec(fields, map_at(defined, "spec")) or None})
@@ -112,10 +115,10 @@ class DataVolumes(ObjectKind):
         phase = at(raw, "status.phase")
         return {"status": phase, "ready": phase == "Succeeded"}
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        yield from super().check(fields, graph)
-        mistake = storage_mistake(fields, map_at(self.body(fields, graph), "spec"))
-        if mistake and "unmanaged" not in fields:
+    def validate(self, want: Partial[DataVolume], graph: Graph) -> Mistakes:
+        yield from super().validate(want, graph)
+        mistake = storage_mistake(want.fields, map_at(self.body(want.fields, graph), "spec"))
+        if mistake and "unmanaged" not in want:
             yield (), mistake
 
     def judge(self, diff: Diff, comparison: Comparison) -> None:
@@ -124,7 +127,7 @@ class DataVolumes(ObjectKind):
             diff.changed["ready"] = (False, True)
             diff.reasons.append(f"waits for it: {phase}")
 
-    def wait_for(self, write: Write, raw: Raw) -> Waiting[Raw]:
+    def wait_for(self, write: Write[DataVolume], raw: Raw) -> Waiting[Raw]:
         silence, trouble = Grace(), Grace()
 
         def pending(now: Raw) -> str | None:

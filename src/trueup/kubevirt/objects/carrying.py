@@ -9,7 +9,7 @@ from trueup.kubevirt.objects.paths import Keys, at, copied, leaves, put, under
 from trueup.kubevirt.objects.shared_lists import interleaved, only_foreign, without_foreign
 from trueup.model.graph import Raw
 from trueup.model.resource import Fields
-from trueup.provider.kind import LOST
+from trueup.provider.abilities import LOST
 
 _METADATA = (("metadata", "labels"), ("metadata", "annotations"), ("metadata", "ownerReferences"))
 

@@ -12,14 +12,17 @@ from trueup.model.graph import Raw
 from trueup.model.resource import Fields
 from trueup.openstack.client import replies
 from trueup.openstack.client.login import Login
-from trueup.openstack.client.replies import DeniedError, NotFoundError, RejectedError
+from trueup.openstack.client.services import Service
 from trueup.provider.clock import CloudClock
 from trueup.provider.connection import Access
+from trueup.provider.errors import (
+    RETRYABLE,
+    UNANSWERED,
+    NotFoundError,
+    rejection,
+    retry_after,
+)
 from trueup.provider.retry import PAUSES, with_retries
-
-MICROVERSIONS = {"compute": "compute 2.79", "block-storage": "volume 3.42"}
-
-_SECRET_KEYS = ("password", "user_data")
 
 
 class OpenStackApi:
@@ -36,7 +39,7 @@ class OpenStackApi:
             self._login.http.hooks["response"].append(self._report)
         self.name = self._login.name
         self.region = self._login.region
-        self.clocks: defaultdict[str, CloudClock] = defaultdict(CloudClock)
+        self.clocks: defaultdict[Service, CloudClock] = defaultdict(CloudClock)
         """By service."""
         self.token = with_retries(self._login.token, pauses=PAUSES[:3])
         """The first token, which tells the user, the project, the roles and the catalog."""
@@ -44,12 +47,12 @@ class OpenStackApi:
     def close(self) -> None:
         self._login.http.close()
 
-    def endpoint(self, service: str) -> str:
-        return replies.versioned(self._login.endpoint(service, self.token), service)
+    def endpoint(self, service: Service) -> str:
+        return replies.versioned(self._login.endpoint(service.type, self.token), service)
 
     def call(
         self,
-        service: str,
+        service: Service,
         method: str,
         path: str,
         body: Any = None,
@@ -61,13 +64,13 @@ class OpenStackApi:
     ) -> Any:
         """`path` follows the API's version, as in `/networks`. `project` scopes the token."""
         sent = {"Accept": "application/json", "User-Agent": "trueup"}
-        if service in MICROVERSIONS:
-            sent["OpenStack-API-Version"] = MICROVERSIONS[service]
+        if service.microversion:
+            sent["OpenStack-API-Version"] = service.microversion
         sent.update(headers or {})
 
         def send() -> requests.Response:
             token = self._login.token(project)
-            url = replies.versioned(self._login.endpoint(service, token), service) + path
+            url = replies.versioned(self._login.endpoint(service.type, token), service) + path
             self._gate(self._login.address)
             try:
                 response: requests.Response = self._login.http.request(
@@ -101,21 +104,21 @@ class OpenStackApi:
 
         return with_retries(once, may_repeat)
 
-    def find(self, service: str, path: str, **options: Any) -> Any:
+    def find(self, service: Service, path: str, **options: Any) -> Any:
         """GET, with None for a 404."""
         try:
             return self.call(service, "GET", path, **options)
         except NotFoundError:
             return None
 
-    def exists(self, service: str, path: str) -> bool:
+    def exists(self, service: Service, path: str) -> bool:
         try:
             self.call(service, "GET", path)
         except NotFoundError:
             return False
         return True
 
-    def remove(self, service: str, path: str, **options: Any) -> None:
+    def remove(self, service: Service, path: str, **options: Any) -> None:
         """DELETE what may be gone already."""
         try:
             self.call(service, "DELETE", path, **options)
@@ -124,7 +127,7 @@ class OpenStackApi:
 
     def list(
         self,
-        service: str,
+        service: Service,
         path: str,
         key: str,
         query: Mapping[str, Any] | None = None,
@@ -148,7 +151,7 @@ class OpenStackApi:
             asked.append(following)
             query = {**(query or {}), **following}
 
-    def _silence(self, service: str, method: str, url: str, error: Exception) -> Exception:
+    def _silence(self, service: Service, method: str, url: str, error: Exception) -> Exception:
         if self._trace:
             self._trace(f"{method} {url} no answer")
         if isinstance(error, requests.exceptions.SSLError):
@@ -173,7 +176,7 @@ class _StaleError(TemporaryError):
     """If-Match failed. The same request would fail again; its caller must read anew."""
 
 
-def _answer(service: str, response: requests.Response, sent: Any) -> Any:
+def _answer(service: Service, response: requests.Response, sent: Any) -> Any:
     status = response.status_code
     if status < 300:
         try:
@@ -182,25 +185,22 @@ def _answer(service: str, response: requests.Response, sent: Any) -> Any:
             message = f"the {service} service's answer is cut short, or not JSON"
             raise TemporaryError(message, unanswered=True) from None
     text, cause = replies.complaint(response)
-    for secret in _secrets(sent):
+    for secret in _secrets(service, sent):
         text = text.replace(secret, "***")
-    if status == 406 and service in MICROVERSIONS:
-        text = f"trueup needs the microversion {MICROVERSIONS[service]}. {text}"
+    if status == 406 and service.microversion:
+        text = f"trueup needs the microversion {service.microversion}. {text}"
     details = ", ".join(filter(None, (f"HTTP {status}", replies.request_id(response))))
     message = f"{service}: {text[:600]} ({details})"
-    if status in replies.RETRYABLE:
+    if status == 412 or status in RETRYABLE:
         temporary = {412: _StaleError, 429: _NotSentError}.get(status, TemporaryError)
-        # A gateway that gives up does not stop the service behind it.
-        raise temporary(message, replies.retry_after(response), status in (502, 504))
-    raise {403: DeniedError, 404: NotFoundError, 406: DeniedError}.get(status, RejectedError)(
-        message, status, cause
-    )
+        raise temporary(message, retry_after(response.headers), status in UNANSWERED)
+    raise rejection(message, status, cause)
 
 
-def _secrets(body: Any) -> Iterator[str]:
+def _secrets(service: Service, body: Any) -> Iterator[str]:
     """Services quote a value that they reject."""
     for key, value in body.items() if isinstance(body, dict) else ():
-        if key in _SECRET_KEYS and isinstance(value, str) and value:
+        if key in service.secrets and isinstance(value, str) and value:
             yield from (value, repr(value)[1:-1], " ".join(value.split()) or value)
         else:
-            yield from _secrets(value)
+            yield from _secrets(service, value)

@@ -1,29 +1,25 @@
 """A connection to one OpenStack cloud, and the projects in it that a stack may touch."""
 
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
 from urllib.parse import quote
 
 from trueup.model.errors import ForbiddenError, PermanentError, TemporaryError
-from trueup.model.graph import Graph, Live, Raw
+from trueup.model.graph import Live, Raw
 from trueup.model.mark import unmarked
 from trueup.model.resource import Fields
 from trueup.openstack.client.api import OpenStackApi
 from trueup.openstack.client.records import ImageRecords
-from trueup.openstack.identity.base import PAGE
-from trueup.openstack.rest.quotas import over_quota
+from trueup.openstack.client.services import IDENTITY, NETWORK
 from trueup.provider.connection import Access, ListScope
-from trueup.provider.kind import Kind, PlannedChange
 from trueup.provider.retry import optional
 
 
 class Cloud:
-    def __init__(self, settings: Fields, access: Access, kinds: Mapping[str, Kind[Any]]) -> None:
+    def __init__(self, settings: Fields, access: Access) -> None:
         self.api = api = OpenStackApi(settings, access)
-        self._kinds = kinds
         self.neutron_lanes = threading.Semaphore(2)
         """Ten lists at once slow a Neutron worker down, so they go two at a time."""
         token = api.token
@@ -66,15 +62,15 @@ class Cloud:
         """Those that the user can see. The survey's list serves the next call as well."""
         projects, self._surveyed = self._surveyed, []
         try:
-            return projects or self.api.list("identity", "/projects", "projects", PAGE)
+            return projects or self.api.list(IDENTITY, "/projects", "projects", IDENTITY.page)
         except ForbiddenError:
-            return self.api.list("identity", "/auth/projects", "projects")
+            return self.api.list(IDENTITY, "/auth/projects", "projects")
 
     def _project(self, id: str) -> Raw | None:
         """None if it is gone, or if the user has no role in it."""
         try:
             reply = self.api.find(
-                "identity", f"/projects/{quote(id, safe='')}", project=self.acting_in(id)
+                IDENTITY, f"/projects/{quote(id, safe='')}", project=self.acting_in(id)
             )
         except ForbiddenError:
             return None
@@ -102,12 +98,7 @@ class Cloud:
     @cached_property
     def extensions(self) -> set[str]:
         """Neutron's."""
-        return {each["alias"] for each in self.api.list("network", "/extensions", "extensions")}
-
-    def preflight(
-        self, changes: Mapping[str, Sequence[PlannedChange]], before: Graph, after: Graph
-    ) -> Iterable[tuple[str, str]]:
-        return over_quota(self, self._kinds, changes, before, after)
+        return {each["alias"] for each in self.api.list(NETWORK, "/extensions", "extensions")}
 
     def close(self) -> None:
         self.api.close()

@@ -9,6 +9,9 @@ from typing import Any
 from keystoneauth1 import exceptions as keystone_errors
 from keystoneauth1.access import AccessInfo
 from keystoneauth1.identity import v3
+from openstack.config import OpenStackConfig
+from openstack.config.cloud_region import CloudRegion
+from openstack.exceptions import SDKException
 from yaml import YAMLError
 
 from trueup.model.errors import (
@@ -19,8 +22,9 @@ from trueup.model.errors import (
 )
 from trueup.model.resource import Fields
 from trueup.openstack.client import replies
-from trueup.openstack.sdk import CloudRegion, OpenStackConfig, SDKException
+from trueup.openstack.client.services import IDENTITY
 from trueup.provider.connection import Access
+from trueup.provider.errors import RETRYABLE, retry_after
 
 CONNECTIONS = 32
 TIMEOUT_SECONDS = 120
@@ -107,7 +111,7 @@ class Login:
         with self._lock:
             known = self._rescoped.get(project)
             if known is None or known.will_expire_soon(60):
-                url = replies.versioned(self.endpoint("identity", home), "identity")
+                url = replies.versioned(self.endpoint("identity", home), IDENTITY)
                 plugin = v3.Token(url, home.auth_token or "", project_id=project)
                 try:
                     known = self._rescoped[project] = plugin.get_access(self._session)
@@ -121,8 +125,9 @@ class Login:
             advice = "Check the user, the password and the project."
             return PermanentError(f"cloud '{self.name}' refused the login. {advice}")
         message = f"cannot log in to cloud '{self.name}': HTTP {error.http_status} from {error.url}"
-        if error.http_status in replies.RETRYABLE:
-            return TemporaryError(message, replies.retry_after(error.response))
+        if error.http_status in RETRYABLE:
+            headers = {} if error.response is None else error.response.headers
+            return TemporaryError(message, retry_after(headers))
         return PermanentError(message)
 
 

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from trueup.model.graph import Raw
+from trueup.openstack.client.services import IMAGE
 
 if TYPE_CHECKING:
     from trueup.openstack.client.api import OpenStackApi
@@ -17,5 +18,5 @@ def is_record(image: Raw) -> bool:
 def records_of(api: "OpenStackApi", project: str, **query: str) -> list[Raw]:
     """Anybody can share an image with a project, so only those that it owns count."""
     asked = {"limit": 1000, "os_hidden": "true", "tag": TAG, "owner": project} | query
-    images = api.list("image", "/images", "images", asked)
+    images = api.list(IMAGE, "/images", "images", asked)
     return [image for image in images if is_record(image) and image["owner"] == project]

@@ -18,7 +18,8 @@ from trueup.model.errors import ForbiddenError, PermanentError, TrueupError
 from trueup.model.graph import Raw
 from trueup.openstack.client.api import OpenStackApi
 from trueup.openstack.client.record_images import TAG, records_of
-from trueup.openstack.client.replies import NotFoundError, RejectedError
+from trueup.openstack.client.services import IMAGE
+from trueup.provider.errors import NotFoundError, RejectedError
 from trueup.provider.records import OvertakenError, StoredRecord, record_key
 from trueup.provider.retry import with_retries
 
@@ -42,7 +43,7 @@ class ImageRecords:
 
     def renewal(self, stored: StoredRecord) -> tuple[float, float]:
         renewed = datetime.fromisoformat(stored.raw["updated_at"]).timestamp()
-        return renewed, self._api.clocks["image"].now()
+        return renewed, self._api.clocks[IMAGE].now()
 
     def lock(
         self, stack: str, seen: StoredRecord | None, content: str, holder: str
@@ -78,7 +79,7 @@ class ImageRecords:
             _HOLDER: holder,
         }
         try:
-            with_retries(lambda: self._api.call("image", "POST", "/images", body))
+            with_retries(lambda: self._api.call(IMAGE, "POST", "/images", body))
         except RejectedError as error:
             if error.status != 409:  # else an earlier try has landed
                 raise ForbiddenError(str(error)) from None
@@ -117,11 +118,11 @@ class _ImageLock:
 
     def delete(self) -> None:
         self.delete_earlier()
-        self._api.remove("image", self._url)
+        self._api.remove(IMAGE, self._url)
 
     def delete_earlier(self) -> None:
         while self.earlier:
-            self._api.remove("image", f"/images/{self.earlier[-1]}")
+            self._api.remove(IMAGE, f"/images/{self.earlier[-1]}")
             self.earlier.pop()
 
     def write(self, parts: list[str] | None, values: dict[str, str]) -> None:
@@ -133,7 +134,7 @@ class _ImageLock:
         patch = [{"op": "add", "path": f"/{key}", "value": value} for key, value in values.items()]
         headers = {"Content-Type": "application/openstack-images-v2.1-json-patch"}
         try:
-            self._api.call("image", "PATCH", self._url, patch, headers=headers)
+            self._api.call(IMAGE, "PATCH", self._url, patch, headers=headers)
         except NotFoundError:
             raise OvertakenError from None
 

@@ -1,52 +1,18 @@
 """Making sense of what OpenStack's services answer. Each has its own ways."""
 
 import re
-import time
-from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from trueup.model.errors import ForbiddenError, PermanentError
-
-RETRYABLE = frozenset({408, 412, 429, 500, 502, 503, 504})
-"""Statuses after which the same request may well succeed."""
-
-_VERSIONS = {"identity": "v3", "network": "v2.0", "image": "v2", "compute": "v2.1"}
+from trueup.openstack.client.services import Service
 
 
-class RejectedError(PermanentError):
-    """A 4xx answer. `cause` is the service's own name for it, such as `PortInUse`."""
-
-    def __init__(self, message: str, status: int, cause: str = "") -> None:
-        super().__init__(message)
-        self.status = status
-        self.cause = cause
-
-
-class NotFoundError(RejectedError):
-    pass
-
-
-class DeniedError(RejectedError, ForbiddenError):
-    pass
-
-
-def versioned(url: str, service: str) -> str:
+def versioned(url: str, service: Service) -> str:
     """A catalog's URL with the API version, which saves a discovery call for each service."""
     url = url.rstrip("/")
     if re.search(r"/v[0-9.]+(/|$)", urlsplit(url).path):
         return url
-    return f"{url}/{_VERSIONS.get(service, 'v3')}"
-
-
-def retry_after(response: Any) -> float | None:
-    value = response.headers.get("Retry-After", "").strip() if response is not None else ""
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
-        return float(value)
-    try:
-        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
-    except ValueError:
-        return None
+    return f"{url}/{service.version}"
 
 
 def request_id(response: Any) -> str:

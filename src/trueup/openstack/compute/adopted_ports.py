@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from trueup.model.graph import Live, Node, Raw
 from trueup.model.mark import unmarked
-from trueup.openstack.client.replies import RejectedError
+from trueup.openstack.client.services import NETWORK
 from trueup.openstack.compute import server_state
 from trueup.openstack.rest.kind import gone_is_fine
+from trueup.provider.errors import RejectedError
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -50,4 +51,4 @@ def _set_device(cloud: "Cloud", server: Live, ports: Iterable[str], id: str, own
     project = cloud.acting_in(server.place)
     for port in ports:
         with gone_is_fine():
-            cloud.api.call("network", "PUT", f"/ports/{port}", body, project=project)
+            cloud.api.call(NETWORK, "PUT", f"/ports/{port}", body, project=project)

@@ -5,14 +5,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from trueup.model.fields import Api, Owner, Replaces, Unordered, Weak
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.resource import Fields, Named
+from trueup.model.resource import Fields, Named, R
+from trueup.openstack.client.services import COMPUTE
 from trueup.openstack.rest.kind import (
     OpenStackKind,
     OpenStackResource,
     gone_is_fine,
     retry_on_conflict,
 )
-from trueup.provider.kind import Lists, Mistakes, Waiting, Write
+from trueup.provider.abilities import Extracts, Lists
+from trueup.provider.relations import Mistakes
+from trueup.provider.settings import ByKey, Listing, Schedule
+from trueup.provider.values import Partial
+from trueup.provider.writes import Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -48,38 +53,37 @@ class AggregateMetadata(OpenStackResource):
     """That key's value."""
 
 
-class _InAggregates(OpenStackKind):
-    service, path, singular, marked = "compute", "/os-aggregates", "aggregate", False
+class _InAggregates(OpenStackKind[R]):
+    service, path, singular = COMPUTE, "/os-aggregates", "aggregate"
 
     def act(self, cloud: "Cloud", id: str, action: str, **body: object) -> Raw:
         reply = cloud.api.call(self.service, "POST", self.url(id, "action"), {action: body})
         return dict(reply[self.singular])
 
 
-class Aggregates(_InAggregates):
-    resource, key = Aggregate, ("name",)
+class Aggregates(_InAggregates[Aggregate]):
+    resource, tracking = Aggregate, ByKey(("name",))
 
     def decode(self, raw: Raw) -> Fields:
         return super().decode(raw) | {"hosts": raw.get("hosts") or [], "metadata": _metadata(raw)}
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        if _ZONE in fields.get("metadata", {}):
+    def validate(self, want: Partial[Aggregate], graph: Graph) -> Mistakes:
+        if _ZONE in want.fields.get("metadata", {}):
             yield ("metadata", _ZONE), f"metadata: set the field `{_ZONE}` instead"
 
-    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
-        yield from ()
+    def finish(self, cloud: "Cloud", write: Write[Aggregate], raw: Raw) -> Raw:
         return self._fill(cloud, write, self.read(raw))
 
-    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
-        return self._fill(cloud, write, self.read((yield from super().update(cloud, write, live))))
+    def update(self, cloud: "Cloud", write: Write[Aggregate], live: Live) -> Raw:
+        return self._fill(cloud, write, self.read(self.send_update(cloud, write, live)))
 
-    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
+    def delete(self, cloud: "Cloud", live: Live) -> None:
         for host in live.fields["hosts"]:
             with gone_is_fine():
                 self.act(cloud, live.id, "remove_host", host=host)
-        yield from super().delete(cloud, live)
+        self.send_delete(cloud, live)
 
-    def _fill(self, cloud: "Cloud", write: Write, live: Live) -> Raw:
+    def _fill(self, cloud: "Cloud", write: Write[Aggregate], live: Live) -> Raw:
         raw, had = live.raw, set(live.fields["hosts"])
         wanted = set(write.fields.get("hosts", had))
         if metadata := write.fields.get("metadata"):
@@ -91,10 +95,12 @@ class Aggregates(_InAggregates):
         return raw
 
 
-class AggregateMetadataKeys(_InAggregates):
+class AggregateMetadataKeys(_InAggregates[AggregateMetadata], Extracts):
     """Its id is `AGGREGATE/KEY`."""
 
-    resource, within, key = AggregateMetadata, "aggregates", ("aggregate", "key")
+    resource, tracking = AggregateMetadata, ByKey(("aggregate", "key"))
+    listing = Listing(within="aggregates")
+    schedule = Schedule(lock=lambda key, graph: ("aggregate", key.fields["aggregate"]))
     noun = "aggregate metadata key"
 
     def extract(self, lists: Lists) -> Iterable[Raw]:
@@ -107,25 +113,20 @@ class AggregateMetadataKeys(_InAggregates):
                     "value": value,
                 }
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        if fields.get("key") == _ZONE:
+    def validate(self, want: Partial[AggregateMetadata], graph: Graph) -> Mistakes:
+        if want.resource.key == _ZONE:
             yield ("key",), f"key: the zone is the aggregate's own field `{_ZONE}`"
-
-    def lock_key(self, fields: Fields, live: Live | None) -> tuple[str, str]:
-        return ("aggregate", fields["aggregate"])
 
     def get(self, cloud: "Cloud", id: str) -> Raw | None:
         return self._pick(super().get(cloud, id.partition("/")[0]), id)
 
-    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
-        return [self._set(cloud, write.fields) or {} for write in writes]
+    def create(self, cloud: "Cloud", write: Write[AggregateMetadata]) -> Raw:
+        return self._set(cloud, write.fields) or {}
 
-    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
-        yield from ()
+    def update(self, cloud: "Cloud", write: Write[AggregateMetadata], live: Live) -> Raw:
         return self._set(cloud, live.fields | write.fields) or live.raw
 
-    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
-        yield from ()
+    def delete(self, cloud: "Cloud", live: Live) -> None:
         with gone_is_fine():
             self._set(cloud, live.fields | {"value": None})
 

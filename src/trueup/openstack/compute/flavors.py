@@ -9,10 +9,14 @@ from trueup.model.fields import Api, NotBlank, Replaces, Unordered, Weak
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.mark import marked
 from trueup.model.resource import Fields, Model, Named
+from trueup.openstack.client.services import COMPUTE
 from trueup.openstack.identity.projects import Project
 from trueup.openstack.rest.kind import Described, OpenStackKind, gone_is_fine
+from trueup.provider.abilities import CarriesOver, Excludes, Normalizes, Queryable
 from trueup.provider.diff import Diff
-from trueup.provider.kind import Exclusive, Mistakes, Waiting, Write
+from trueup.provider.relations import Exclusive, Mistakes
+from trueup.provider.values import Partial
+from trueup.provider.writes import Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -77,8 +81,8 @@ def content(flavor: Mapping[str, object]) -> Raw:
     return sizes | {"name": name, "extra_specs": flavor.get("extra_specs") or {}}
 
 
-class Flavors(OpenStackKind):
-    resource, service, path, singular = Flavor, "compute", "/flavors", "flavor"
+class Flavors(OpenStackKind[Flavor], Normalizes, Queryable, Excludes, CarriesOver):
+    resource, service, path, singular = Flavor, COMPUTE, "/flavors", "flavor"
 
     def read(self, raw: Raw) -> Live:
         text = raw.get("description") or ""
@@ -91,19 +95,18 @@ class Flavors(OpenStackKind):
     def normalize(self, fields: Fields, graph: Graph) -> Fields:
         return {"public": False} | fields if fields.get("projects") else fields
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        if fields.get("projects") and fields.get("public") is True:
+    def validate(self, want: Partial[Flavor], graph: Graph) -> Mistakes:
+        if want.resource.projects and want.resource.public is True:
             yield ("projects",), "projects: a public flavor is for every project"
-        if fields.get("projects") == [] and "public" not in fields:
+        if want.resource.projects == [] and "public" not in want:
             yield ("projects",), "projects: is empty. Say who may use it: `public: false` or `true`"
 
-    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
+    def exclusives(self, want: Partial[Flavor], graph: Graph) -> Iterable[Exclusive]:
         for name in ("name", "id"):
-            if value := fields.get(name):
+            if value := want.fields.get(name):
                 yield Exclusive(name, ("flavor", name, value.casefold()), f"the {name} '{value}'")
 
-    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().carry_over(live, wanted, graph)
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         del held["id"]  # with it, the flavor could never be changed again
         return held
 
@@ -130,7 +133,7 @@ class Flavors(OpenStackKind):
         raw = super().get(cloud, id)
         return raw and self._with_projects(cloud, raw)
 
-    def body(self, write: Write, live: Live | None = None) -> Raw:
+    def body(self, write: Write[Flavor], live: Live | None = None) -> Raw:
         if live:
             text = write.fields.get("description", live.fields["description"])
             return {"description": marked(text, write.mark)}
@@ -138,12 +141,12 @@ class Flavors(OpenStackKind):
         body["description"] += _UNFINISHED if write.fields.get("extra_specs") else ""
         return body
 
-    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+    def finish(self, cloud: "Cloud", write: Write[Flavor], raw: Raw) -> Raw:
         if _is_unfinished(raw) or write.fields.get("projects"):
-            return (yield from self.update(cloud, write, self.read(raw)))
+            return self.update(cloud, write, self.read(raw))
         return raw | {"projects": []}
 
-    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
+    def update(self, cloud: "Cloud", write: Write[Flavor], live: Live) -> Raw:
         if _is_unfinished(live.raw):
             specs = {k: v for k, v in write.fields.get("extra_specs", {}).items() if v is not None}
             self.call(cloud, "POST", live, "os-extra_specs", body={"extra_specs": specs})
@@ -156,7 +159,7 @@ class Flavors(OpenStackKind):
             for project in projects:
                 with gone_is_fine():
                     self.call(cloud, "POST", live, "action", body={action: {"tenant": project}})
-        return self._with_projects(cloud, (yield from super().update(cloud, write, live)))
+        return self._with_projects(cloud, self.send_update(cloud, write, live))
 
     def _with_projects(self, cloud: "Cloud", raw: Raw) -> Raw:
         if raw["os-flavor-access:is_public"] or not cloud.is_admin:

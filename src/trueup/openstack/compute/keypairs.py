@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 from trueup.model.fields import Replaces
 from trueup.model.graph import Live, Raw
 from trueup.model.values import Misspelt, Parsed
+from trueup.openstack.client.services import COMPUTE
 from trueup.openstack.rest.kind import OpenStackKind, OpenStackResource
+from trueup.provider.settings import ByKey
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -30,12 +32,11 @@ class Keypair(OpenStackResource):
     """One line, as in a `.pub` file, or `{file: path}`."""
 
 
-class Keypairs(OpenStackKind):
+class Keypairs(OpenStackKind[Keypair]):
     """Its id is its name."""
 
-    resource, service, path, singular = Keypair, "compute", "/os-keypairs", "keypair"
-    marked, key, facts = False, ("name",), {"fingerprint": ()}
-    personal = True
+    resource, service, path, singular = Keypair, COMPUTE, "/os-keypairs", "keypair"
+    tracking, facts = ByKey(("name",), personal=True), {"fingerprint": ()}
 
     def read(self, raw: Raw) -> Live:
         return super().read(raw | {"id": raw["name"], "public_key": raw["public_key"].strip()})

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from trueup.model.fields import Replaces
 from trueup.model.graph import Graph, Node, Raw
 from trueup.model.resource import Fields
+from trueup.openstack.client.services import COMPUTE
 from trueup.openstack.identity.projects import InProject
 from trueup.openstack.rest.kind import OpenStackResource
 from trueup.openstack.rest.quotas import Charge
 from trueup.openstack.rest.scoping import TokenScopedKind
+from trueup.provider.abilities import Normalizes
+from trueup.provider.settings import ByKey
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -31,9 +34,9 @@ class ServerGroup(OpenStackResource):
     project: InProject = None
 
 
-class ServerGroups(TokenScopedKind):
-    resource, service, path, singular = ServerGroup, "compute", "/os-server-groups", "server_group"
-    marked, key, project_key = False, ("project", "name"), "project_id"
+class ServerGroups(TokenScopedKind[ServerGroup], Normalizes):
+    resource, service, path, singular = ServerGroup, COMPUTE, "/os-server-groups", "server_group"
+    tracking, project_key = ByKey(("project", "name")), "project_id"
 
     def normalize(self, fields: Fields, graph: Graph) -> Fields:
         home = graph.defaults.get("project")

@@ -7,8 +7,9 @@ from trueup.model import facts
 from trueup.model.errors import did_you_mean
 from trueup.model.graph import Graph, Live
 from trueup.model.resource import Fields
+from trueup.openstack.client.services import COMPUTE
 from trueup.openstack.compute import server_diff, server_state
-from trueup.provider.kind import PlannedChange
+from trueup.provider.writes import PlannedChange
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -66,7 +67,7 @@ def _unknown_zones(
     asked = {a: z.partition(":")[0] for a, z in written.items() if z and not facts.pending(z)}
     if not any(asked.values()):
         return
-    listed = cloud.api.list("compute", "/os-availability-zone", "availabilityZoneInfo")
+    listed = cloud.api.list(COMPUTE, "/os-availability-zone", "availabilityZoneInfo")
     zones = [zone["zoneName"] for zone in listed]
     for address, zone in asked.items():
         if zone and zone not in zones and not after.find("aggregates", "availability_zone", zone):

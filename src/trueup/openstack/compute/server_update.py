@@ -12,7 +12,7 @@ from trueup.openstack.compute import adopted_ports, flavors, server_diff, server
 from trueup.openstack.compute.server_state import FLAVOR, USER_DATA
 from trueup.openstack.rest import origins
 from trueup.openstack.rest.kind import OpenStackKind, gone_is_fine, retry_on_conflict
-from trueup.provider.kind import Until, Waiting, Write
+from trueup.provider.writes import Until, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -36,7 +36,9 @@ def at_rest(raw: Raw) -> str | None:
 
 
 class Update:
-    def __init__(self, kind: OpenStackKind, cloud: "Cloud", write: Write, live: Live) -> None:
+    def __init__(
+        self, kind: OpenStackKind[Any], cloud: "Cloud", write: Write[Any], live: Live
+    ) -> None:
         self._kind, self._cloud, self._write, self._live = kind, cloud, write, live
         self._wanted = {
             name: value for name, value in write.fields.items() if name in write.changed
@@ -212,7 +214,7 @@ def _unconfirmed(server: Raw) -> str | None:
     )
 
 
-def flavor_note(write: Write) -> Raw:
+def flavor_note(write: Write[Any]) -> Raw:
     """The server's copy of its flavor has no id."""
     flavor = write.graph.get("flavors", write.fields.get("flavor"))
     return {FLAVOR: f"{flavor.id} {flavor.fields['name']}"[:255]} if flavor else {}

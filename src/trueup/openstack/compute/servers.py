@@ -11,6 +11,7 @@ from trueup.model.entry import Entry
 from trueup.model.errors import PermanentError
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields
+from trueup.openstack.client.services import COMPUTE, NETWORK
 from trueup.openstack.compute import (
     adopted_ports,
     flavors,
@@ -28,18 +29,23 @@ from trueup.openstack.rest import origins
 from trueup.openstack.rest.kind import gone_is_fine, retry_on_conflict
 from trueup.openstack.rest.quotas import Charge
 from trueup.openstack.rest.scoping import TokenScopedKind
-from trueup.provider.diff import Diff
-from trueup.provider.kind import (
+from trueup.provider.abilities import (
     LOST,
-    Dependency,
-    Exclusive,
+    BulkPolls,
+    CarriesOver,
+    Cascades,
+    CopiesSources,
+    Excludes,
+    Expands,
+    Extracts,
+    KnowsEarly,
     Lists,
-    Mistakes,
-    PlannedChange,
-    Until,
-    Waiting,
-    Write,
 )
+from trueup.provider.diff import Diff
+from trueup.provider.relations import Dependency, Exclusive, Mistakes
+from trueup.provider.settings import DataLoss, Listing, Schedule
+from trueup.provider.values import Partial
+from trueup.provider.writes import PlannedChange, Until, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -48,10 +54,21 @@ _USER_DATA_LIMIT = 65535
 _USUAL = {"availability_zone": "nova", "config_drive": False, "power": "on"}
 
 
-class Servers(TokenScopedKind):
-    resource, service, path, singular = Server, "compute", "/servers", "server"
-    list_path, project_key, joins = "/servers/detail", "tenant_id", ("ports", "server_groups")
-    holds_data, loss, usual_seconds = True, "LOSES ITS DISK", 30
+class Servers(
+    TokenScopedKind[Server],
+    Expands,
+    CopiesSources,
+    Excludes,
+    Cascades,
+    KnowsEarly,
+    CarriesOver,
+    Extracts,
+    BulkPolls["Cloud"],
+):
+    resource, service, path, singular = Server, COMPUTE, "/servers", "server"
+    list_path, project_key = "/servers/detail", "tenant_id"
+    listing = Listing(joins=("ports", "server_groups"), slow=True)
+    data, schedule = DataLoss("LOSES ITS DISK"), Schedule(usual_seconds=30)
     facts = {"addresses": ("ports.addresses",), "status": ("power",), "host": ("flavor",)}
 
     # Reading
@@ -83,41 +100,40 @@ class Servers(TokenScopedKind):
     def expand(self, entry: Entry) -> Iterable[Entry]:
         return written_out(entry)
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        if len(encoded(fields.get("user_data", ""))) > _USER_DATA_LIMIT:
+    def validate(self, want: Partial[Server], graph: Graph) -> Mistakes:
+        if len(encoded(want.fields.get("user_data", ""))) > _USER_DATA_LIMIT:
             yield ("user_data",), f"user_data: over Nova's {_USER_DATA_LIMIT} bytes in base64"
-        yield from origins.check_metadata(fields)
+        yield from origins.check_metadata(want.fields)
         for name in ("ports", "volumes"):
-            items = fields.get(name)
+            items = want.fields.get(name)
             if isinstance(items, list) and len(set(items)) < len(items):
                 yield (name,), f"{name}: one is listed twice"
 
-    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
-        yield from super().dependencies(fields, graph)
-        for port in fields.get("ports") or ():
+    def dependencies(self, want: Partial[Server], graph: Graph) -> Iterable[Dependency]:
+        yield from super().dependencies(want, graph)
+        for port in want.fields.get("ports") or ():
             # At first boot, a guest reaches its metadata through the router.
             interfaces = interfaces_of(graph.get("ports", port), graph)
             for node in graph.find("trunks", "port", port) + interfaces:
                 yield Dependency("ports", node, soft=True)
 
-    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
+    def exclusives(self, want: Partial[Server], graph: Graph) -> Iterable[Exclusive]:
         for name, kind in (("ports", "ports"), ("volumes", "volumes"), ("boot_volume", "volumes")):
-            value = fields.get(name)
+            value = want.fields.get(name)
             for id in value if isinstance(value, list) else filter(None, [value]):
                 node = graph.get(kind, id)
                 if not (node and node.raw.get("multiattach")):
                     called = graph.field(kind, id, "name") or id
                     yield Exclusive(name, ("attached", id), f"the {kind[:-1]} '{called}'")
 
-    def known_before_create(self, fields: Fields, graph: Graph) -> Fields:
+    def known_before_create(self, want: Partial[Server], graph: Graph) -> Fields:
         """Its addresses are its ports', so what depends on them outlasts a replacement."""
-        ports = [graph.get("ports", id) for id in fields.get("ports", ())]
+        ports = [graph.get("ports", id) for id in want.fields.get("ports", ())]
         if not all(port and port.raw for port in ports):
             return {}
         return {"addresses": [a for port in ports if port for a in addresses_of(port.raw)]}
 
-    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().carry_over(live, wanted, graph)
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         for name in ("image", "flavor", "boot_volume"):  # the file must say what it boots
             held.pop(name, None)
         held = {n: value for n, value in held.items() if value != _USUAL.get(n)}
@@ -175,7 +191,7 @@ class Servers(TokenScopedKind):
         if (raw := self.fetch(cloud, id)) is None:
             return None
         project = cloud.acting_in(raw.get("tenant_id"))
-        ports = cloud.api.list("network", "/ports", "ports", {"device_id": id}, project)
+        ports = cloud.api.list(NETWORK, "/ports", "ports", {"device_id": id}, project)
         expected = {*known, *(server_state.noted_ports(raw) or ())}
         unlisted = (Ports().fetch(cloud, each) for each in expected - {p["id"] for p in ports})
         ports += (port for port in unlisted if port and port["device_id"] == id)
@@ -190,7 +206,7 @@ class Servers(TokenScopedKind):
         yield from super().preflight(cloud, changes, before, after)
         yield from server_preflight.refusals(cloud, changes, after)
 
-    def request(self, write: Write) -> Raw:
+    def request(self, write: Write[Server]) -> Raw:
         fields, request = write.fields, super().request(write)
         ports, text = fields.get("ports", []), fields.get("user_data", "")
         notes = (
@@ -224,11 +240,11 @@ class Servers(TokenScopedKind):
         group = fields.get("server_group")
         return request | ({"os:scheduler_hints": {"group": group}} if group else {})
 
-    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
+    def create(self, cloud: "Cloud", write: Write[Server]) -> Raw:
         with retry_on_conflict():  # a port or a volume may not have been let go of yet
-            return [raw | {"status": "BUILD"} for raw in super().create(cloud, writes)]
+            return super().create(cloud, write) | {"status": "BUILD"}
 
-    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+    def finish(self, cloud: "Cloud", write: Write[Server], raw: Raw) -> Waiting[Raw]:
         raw = yield from self.until(raw["id"], at_rest)
         if raw["name"] != write.fields["name"]:
             raw = self.put(cloud, self.read(raw), {"name": write.fields["name"]})
@@ -240,7 +256,7 @@ class Servers(TokenScopedKind):
         known = {"ports": [port.raw for port in ports if port]}
         return {"server_groups": [write.fields.get("server_group")]} | raw | known
 
-    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
+    def update(self, cloud: "Cloud", write: Write[Server], live: Live) -> Waiting[Raw]:
         return Update(self, cloud, write, live).run()
 
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:

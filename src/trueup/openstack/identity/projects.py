@@ -8,11 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 from trueup.model.errors import ForbiddenError
 from trueup.model.fields import Place, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.resource import Fields, Named
+from trueup.model.resource import Fields, Named, R
 from trueup.openstack.client.record_images import records_of
+from trueup.openstack.client.services import IMAGE, NETWORK
 from trueup.openstack.identity.base import KeystoneKind
 from trueup.openstack.rest.kind import Described, gone_is_fine
-from trueup.provider.kind import LOST, Mistakes, Waiting, Write
+from trueup.provider.abilities import LOST, AcceptsUnlisted, CarriesOver
+from trueup.provider.relations import Mistakes
+from trueup.provider.settings import DataLoss
+from trueup.provider.values import Partial
+from trueup.provider.writes import Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -48,32 +53,31 @@ InProject = Annotated[Named[Project] | None, Replaces(), Place()]
 """The project that an object belongs to. By default, the one that you log in to."""
 
 
-class _Container(KeystoneKind):
-    holds_data = True
-    loss = "LOSES ITS ID AND ITS GRANTS"
+class _Container(KeystoneKind[R]):
+    data = DataLoss("LOSES ITS ID AND ITS GRANTS")
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        if len(fields.get("name", "")) > NAME_LIMIT:
+    def validate(self, want: Partial[R], graph: Graph) -> Mistakes:
+        if len(want.fields.get("name", "")) > NAME_LIMIT:
             yield ("name",), f"the name is longer than {NAME_LIMIT} characters"
 
 
-class Domains(_Container):
+class Domains(_Container[Domain]):
     resource, path, singular = Domain, "/domains", "domain"
 
-    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
+    def delete(self, cloud: "Cloud", live: Live) -> None:
         with gone_is_fine():
             self.put(cloud, live, {"enabled": False})
-        yield from super().delete(cloud, live)
+        self.send_delete(cloud, live)
 
 
-class Projects(_Container):
+class Projects(_Container[Project], AcceptsUnlisted, CarriesOver):
     resource, path, singular = Project, "/projects", "project"
 
     def decode(self, raw: Raw) -> Fields:
         top_level = raw.get("parent_id") == raw.get("domain_id")
         return super().decode(raw) | ({"parent": None} if top_level else {})
 
-    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+    def encode(self, fields: Fields, write: Write[Project], live: Live | None) -> Raw:
         domain = {} if live else {"domain_id": self.domain_of(fields, write.graph)}
         return super().encode(fields, write, live) | domain
 
@@ -83,8 +87,7 @@ class Projects(_Container):
             return self.domain_of(parent.fields, graph)
         return super().domain_of(fields, graph)
 
-    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().carry_over(live, wanted, graph)
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         if "parent" in wanted:
             del held["domain"]
         elif "parent" in held and wanted.get("domain", held["domain"]) != held["domain"]:
@@ -98,17 +101,17 @@ class Projects(_Container):
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
         return cloud.take_projects()
 
-    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+    def finish(self, cloud: "Cloud", write: Write[Project], raw: Raw) -> Raw:
         cloud.projects.append(raw["id"])
-        return super().finish(cloud, write, raw)
+        return raw
 
-    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
+    def delete(self, cloud: "Cloud", live: Live) -> None:
         # Neutron's group `default` and the records of its stacks would outlive it.
         with suppress(ForbiddenError):
             query = {"project_id": live.id, "name": "default"}
-            for group in cloud.api.list("network", "/security-groups", "security_groups", query):
-                cloud.api.remove("network", f"/security-groups/{group['id']}")
+            for group in cloud.api.list(NETWORK, "/security-groups", "security_groups", query):
+                cloud.api.remove(NETWORK, f"/security-groups/{group['id']}")
         with suppress(ForbiddenError):
             for image in records_of(cloud.api, live.id):
-                cloud.api.remove("image", f"/images/{image['id']}")
-        yield from super().delete(cloud, live)
+                cloud.api.remove(IMAGE, f"/images/{image['id']}")
+        self.send_delete(cloud, live)

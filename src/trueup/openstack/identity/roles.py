@@ -7,11 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 from trueup.model.fields import Replaces, Weak
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Named
-from trueup.openstack.identity.base import PAGE, KeystoneKind
+from trueup.openstack.client.services import IDENTITY
+from trueup.openstack.identity.base import KeystoneKind
 from trueup.openstack.identity.projects import Domain, Project
 from trueup.openstack.identity.users import Group, User
 from trueup.openstack.rest.kind import Described, OpenStackKind, OpenStackResource
-from trueup.provider.kind import Mistakes, Waiting, Write
+from trueup.provider.relations import Mistakes
+from trueup.provider.settings import ByKey
+from trueup.provider.values import Partial
+from trueup.provider.writes import Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -45,7 +49,7 @@ class RoleAssignment(OpenStackResource):
     """The role is for the domain itself."""
 
 
-class Roles(KeystoneKind):
+class Roles(KeystoneKind[Role]):
     resource, path, singular = Role, "/roles", "role"
 
     def domain_of(self, fields: Fields, graph: Graph) -> str | None:
@@ -55,37 +59,37 @@ class Roles(KeystoneKind):
         """Keystone lists a domain's own roles only when asked for that domain."""
         roles = cloud.api.list(self.service, self.path, self.plural)
         if cloud.scope.kinds & {"domains", "roles"}:
-            for domain in cloud.api.list(self.service, "/domains", "domains", PAGE):
+            for domain in cloud.api.list(self.service, "/domains", "domains", IDENTITY.page):
                 if cloud.concerns("domains", domain):
                     query = {"domain_id": domain["id"]}
                     roles += cloud.api.list(self.service, self.path, self.plural, query)
         return roles
 
 
-class RoleAssignments(OpenStackKind):
+class RoleAssignments(OpenStackKind[RoleAssignment]):
     """Its id is its URL."""
 
-    resource, service = RoleAssignment, "identity"
+    resource, service = RoleAssignment, IDENTITY
     path, singular = "/role_assignments", "role_assignment"
-    marked, key = False, ("project", "domain", "user", "group", "role")
+    tracking = ByKey(("project", "domain", "user", "group", "role"))
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+    def validate(self, want: Partial[RoleAssignment], graph: Graph) -> Mistakes:
         for one, other in (("user", "group"), ("project", "domain")):
-            if (one in fields) == (other in fields):
+            if (one in want) == (other in want):
                 yield (other,), f"give either `{one}` or `{other}`"
 
     def read(self, raw: Raw) -> Live:
-        id = "".join(f"/{name}s/{raw[name]}" for name in self.key if raw.get(name))
-        return Live(self.name, id, {name: raw.get(name) for name in self.key}, raw)
+        id = "".join(f"/{name}s/{raw[name]}" for name in self.tracking.key if raw.get(name))
+        return Live(self.name, id, {name: raw.get(name) for name in self.tracking.key}, raw)
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
-        return [*self._direct(super().list(cloud))]
+        return [*self._direct(cloud.api.list(self.service, self.path, self.plural))]
 
     def _direct(self, assignments: Sequence[Raw]) -> Iterable[Raw]:
         for each in assignments:
             if each["scope"].keys() <= {"project", "domain"}:  # not inherited, nor system-wide
                 named = each | each["scope"]
-                yield {name: named[name]["id"] for name in self.key if name in named}
+                yield {name: named[name]["id"] for name in self.tracking.key if name in named}
 
     def get(self, cloud: "Cloud", id: str) -> Raw | None:
         # The id may come from a stack record, where it could be made the URL of anything.
@@ -94,11 +98,9 @@ class RoleAssignments(OpenStackKind):
         words = id.split("/")[1:]
         return {name[:-1]: value for name, value in zip(words[::2], words[1::2], strict=True)}
 
-    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
-        (write,) = writes
+    def create(self, cloud: "Cloud", write: Write[RoleAssignment]) -> Raw:
         cloud.api.call(self.service, "PUT", self.read(write.fields).id)
-        return [write.fields]
+        return write.fields
 
-    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
-        yield from ()
+    def delete(self, cloud: "Cloud", live: Live) -> None:
         cloud.api.remove(self.service, live.id)

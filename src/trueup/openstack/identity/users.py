@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from trueup.model.fields import Api, Replaces, Sensitive, Unordered, Weak
 from trueup.model.graph import Live, Raw
-from trueup.model.resource import Fields, Named, NamedOrNone
-from trueup.openstack.identity.base import PAGE, KeystoneKind
+from trueup.model.resource import Fields, Named, NamedOrNone, R
+from trueup.openstack.client.services import IDENTITY
+from trueup.openstack.identity.base import KeystoneKind
 from trueup.openstack.identity.projects import Domain, Project
 from trueup.openstack.rest.kind import Described, gone_is_fine
-from trueup.provider.kind import Waiting, Write
+from trueup.provider.settings import DataLoss
+from trueup.provider.writes import Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -43,19 +45,18 @@ class Group(Described):
     """All of its members."""
 
 
-class _InDomain(KeystoneKind):
-    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+class _InDomain(KeystoneKind[R]):
+    def encode(self, fields: Fields, write: Write[R], live: Live | None) -> Raw:
         domain = {} if live else {"domain_id": self.domain_of(fields, write.graph)}
         return super().encode(fields, write, live) | domain
 
 
-class Users(_InDomain):
+class Users(_InDomain[User]):
     resource, path, singular = User, "/users", "user"
-    holds_data = True
-    loss = "LOSES ITS KEYPAIRS AND CREDENTIALS"
+    data = DataLoss("LOSES ITS KEYPAIRS AND CREDENTIALS")
 
 
-class Groups(_InDomain):
+class Groups(_InDomain[Group]):
     resource, path, singular = Group, "/groups", "group"
 
     def decode(self, raw: Raw) -> Fields:
@@ -69,19 +70,18 @@ class Groups(_InDomain):
         raw = super().get(cloud, id)
         return raw and self._with_users(cloud, raw)
 
-    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
-        yield from ()
+    def finish(self, cloud: "Cloud", write: Write[Group], raw: Raw) -> Raw:
         return self._set_users(cloud, write, {"users": []} | raw)
 
-    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
-        raw = yield from super().update(cloud, write, live)
+    def update(self, cloud: "Cloud", write: Write[Group], live: Live) -> Raw:
+        raw = self.send_update(cloud, write, live)
         return self._set_users(cloud, write, {"users": live.raw.get("users", [])} | raw)
 
     def _with_users(self, cloud: "Cloud", raw: Raw) -> Raw:
-        users = cloud.api.list(self.service, self.url(raw["id"], "users"), "users", PAGE)
+        users = cloud.api.list(self.service, self.url(raw["id"], "users"), "users", IDENTITY.page)
         return raw | {"users": [user["id"] for user in users]}
 
-    def _set_users(self, cloud: "Cloud", write: Write, raw: Raw) -> Raw:
+    def _set_users(self, cloud: "Cloud", write: Write[Group], raw: Raw) -> Raw:
         had = set(raw["users"])
         wanted = set(write.fields.get("users", had))
         for user in wanted - had:

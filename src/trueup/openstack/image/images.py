@@ -8,14 +8,18 @@ from trueup.model import facts
 from trueup.model.digest import Digest
 from trueup.model.errors import PermanentError
 from trueup.model.graph import Graph, Live, Raw
-from trueup.model.mark import Mark, unmarked
 from trueup.model.resource import Fields
 from trueup.openstack.client.record_images import is_record
+from trueup.openstack.client.services import IMAGE
 from trueup.openstack.image.image import Image, fits
 from trueup.openstack.image.upload import Upload, file_digest
 from trueup.openstack.rest.kind import OpenStackKind, gone_is_fine
-from trueup.provider.diff import MARK, Diff
-from trueup.provider.kind import Mistakes, PlannedChange, Waiting, Write
+from trueup.provider.abilities import CarriesOver, Normalizes, Preflights, Queryable
+from trueup.provider.diff import Diff
+from trueup.provider.relations import Mistakes
+from trueup.provider.settings import DataLoss, Schedule
+from trueup.provider.values import Partial
+from trueup.provider.writes import PlannedChange, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -33,21 +37,16 @@ _NOT_PROPERTIES = frozenset(
 )
 
 
-class Images(OpenStackKind):
-    """The mark is a tag, because a server's snapshot inherits its image's properties."""
-
-    resource, service, path, singular = Image, "image", "/images", "image"
-    project_key, holds_data, timeout, usual_seconds = "owner", True, 3600, 30
+class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflights["Cloud"]):
+    resource, service, path, singular = Image, IMAGE, "/images", "image"
+    project_key, data = "owner", DataLoss()
+    schedule = Schedule(timeout=3600, usual_seconds=30)
     facts = {"size": (), "status": ()}
 
     def read(self, raw: Raw) -> Live:
         live = super().read(raw)
-        marks = {tag: unmarked(tag)[1] for tag in raw["tags"]}
-        live.mark = next(filter(None, marks.values()), None)
         live.shared = raw["visibility"] != "private"
         live.fields |= {
-            "description": raw.get("description") or "",
-            "tags": [tag for tag, mark in marks.items() if not mark],
             "properties": {
                 k: v
                 for k, v in raw.items()
@@ -62,12 +61,9 @@ class Images(OpenStackKind):
     def decode(self, raw: Raw) -> Fields:
         return super().decode(raw) | ({"members": raw["members"]} if "members" in raw else {})
 
-    def body(self, write: Write, live: Live | None = None) -> Raw:
+    def body(self, write: Write[Image], live: Live | None = None) -> Raw:
         fields = {n: v for n, v in write.fields.items() if live is None or n in write.changed}
-        body: Raw = fields.get("properties", {}) | self.encode(fields, write, live)
-        if live is None or write.changed & {MARK, "tags"}:
-            tags = ((live.fields if live else {}) | write.fields).get("tags", [])
-            body["tags"] = [*tags, *([str(write.mark)] if write.mark else [])]
+        body: Raw = fields.get("properties", {}) | super().body(write, live)
         if "project_id" in body:
             body["owner"] = body.pop("project_id")
         if live is None:
@@ -82,25 +78,21 @@ class Images(OpenStackKind):
             return fields | {"sha256": sha256}
         return fields
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        url = fields.get("url")
-        if "file" in fields and url:
+    def validate(self, want: Partial[Image], graph: Graph) -> Mistakes:
+        url = want.resource.url
+        if "file" in want and url:
             yield ("url",), "give either `file` or `url`"
-        elif "file" in fields and "sha256" not in fields:
-            yield ("file",), f"file: cannot read {fields['file']}"
+        elif "file" in want and "sha256" not in want:
+            yield ("file",), f"file: cannot read {want.fields['file']}"
         elif url and not (url.startswith(("http:", "https:")) or facts.pending(url)):
             yield ("url",), "url: expected http:// or https://"
-        if fields.get("members") and fields.get("visibility", "shared") != "shared":
+        if want.resource.members and want.fields.get("visibility", "shared") != "shared":
             yield ("members",), "members: needs `visibility: shared`"
-        for key in {*(facts.shaped(fields.get("properties")) or ())} & _NOT_PROPERTIES:
+        for key in {*(facts.shaped(want.fields.get("properties")) or ())} & _NOT_PROPERTIES:
             yield ("properties", key), f"properties: '{key}' is not a property, but Glance's own"
 
-    def check_mark(self, fields: Fields, mark: Mark) -> Mistakes:
-        return super().check_mark(fields | {"description": None}, mark)
-
-    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         """Not what describes the old content."""
-        held = super().carry_over(live, wanted, graph)
         held.pop("sha256", None)
         if _format_by_name(wanted):
             held.pop("disk_format", None)
@@ -147,7 +139,7 @@ class Images(OpenStackKind):
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
         def ask(project: str | None = None, **query: object) -> list[Raw]:
             return cloud.api.list(
-                self.service, self.path, self.plural, {"limit": 1000} | query, project
+                self.service, self.path, self.plural, {**IMAGE.page, **query}, project
             )
 
         # Unless asked, Glance leaves out the hidden ones. It shows an admin everybody's.
@@ -176,12 +168,13 @@ class Images(OpenStackKind):
         raw = super().get(cloud, id)
         return raw and self._with_members(cloud, raw)
 
-    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
-        (write,) = writes
+    def create(self, cloud: "Cloud", write: Write[Image]) -> Raw:
         project = cloud.acting_in(write.fields.get("project"))
-        return [cloud.api.call(self.service, "POST", self.path, self.body(write), project=project)]
+        return dict(
+            cloud.api.call(self.service, "POST", self.path, self.body(write), project=project)
+        )
 
-    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+    def finish(self, cloud: "Cloud", write: Write[Image], raw: Raw) -> Waiting[Raw]:
         upload, project = Upload(write.fields, write.report), cloud.acting_in(raw["owner"])
         if raw["status"] == "saving":  # an upload that broke off, which Glance will put back
             raw = yield from self.until(
@@ -206,8 +199,7 @@ class Images(OpenStackKind):
             raw = self._patch(cloud, self.read(raw), {_SHA256: upload.sha256})
         return self._set_members(cloud, write, self.read(raw))
 
-    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
-        yield from ()
+    def update(self, cloud: "Cloud", write: Write[Image], live: Live) -> Raw:
         raw = self._patch(cloud, live, self.body(write, live))
         return (
             self._set_members(cloud, write, self.read(raw)) if "members" in write.changed else raw
@@ -236,7 +228,7 @@ class Images(OpenStackKind):
         pending = [member["member_id"] for member in members if member["status"] == "pending"]
         return raw | {"members": [member["member_id"] for member in members], _PENDING: pending}
 
-    def _set_members(self, cloud: "Cloud", write: Write, live: Live) -> Raw:
+    def _set_members(self, cloud: "Cloud", write: Write[Image], live: Live) -> Raw:
         had = set(live.raw["members"])
         wanted = set(write.fields.get("members", had))
         answered = had - set(live.raw.get(_PENDING, ()))

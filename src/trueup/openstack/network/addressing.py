@@ -2,14 +2,17 @@
 
 import ipaddress
 from collections.abc import Iterable
+from typing import Any
 
 from trueup.model import facts, values
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields
 from trueup.openstack.network.base import contains
 from trueup.openstack.network.subnets import ip_version, is_automatic
+from trueup.provider.abilities import LOST
 from trueup.provider.diff import Diff
-from trueup.provider.kind import LOST, Mistakes, Write
+from trueup.provider.relations import Mistakes
+from trueup.provider.writes import Write
 
 
 def addresses_of(port: Raw) -> list[str]:
@@ -83,14 +86,14 @@ def _is_slaac(address: str, subnet: str, port: Fields, graph: Graph) -> bool:
     return any(map(is_automatic, [graph.get("subnets", subnet), *holding]))
 
 
-def in_between(write: Write, live: Live) -> list[str]:
+def in_between(write: Write[Any], live: Live) -> list[str]:
     """What a port keeps while it is detached."""
     wanted, held = write.fields.get("addresses"), _subnet_by_address(live)
     kept = (address for address, subnet in held.items() if subnet not in write.lost)
     return [address for address in kept if not isinstance(wanted, list) or address in wanted]
 
 
-def fixed_ips(write: Write, live: Live | None) -> list[Raw]:
+def fixed_ips(write: Write[Any], live: Live | None) -> list[Raw]:
     """Neutron replaces the whole list, so what stays is sent too."""
     fields, graph = write.fields, write.graph
     held = _subnet_by_address(live) if live else {}

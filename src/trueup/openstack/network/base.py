@@ -8,12 +8,14 @@ from trueup.model import facts
 from trueup.model.errors import ForbiddenError
 from trueup.model.fields import Api, Unordered
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.resource import Fields
-from trueup.openstack.client.replies import NotFoundError
+from trueup.model.resource import Fields, R
+from trueup.openstack.client.services import NETWORK
 from trueup.openstack.identity.projects import InProject
 from trueup.openstack.rest.kind import Described, OpenStackKind
 from trueup.openstack.rest.quotas import Charge
-from trueup.provider.kind import PlannedChange, Waiting, Write
+from trueup.provider.abilities import BulkCreates, BulkPolls, Extracts, Preflights
+from trueup.provider.errors import NotFoundError
+from trueup.provider.writes import PlannedChange, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -29,8 +31,8 @@ class NeutronResource(Described):
     """All of its tags."""
 
 
-class NeutronKind(OpenStackKind):
-    service, project_key = "network", "project_id"
+class NeutronKind(OpenStackKind[R], BulkPolls["Cloud"], BulkCreates["Cloud"], Preflights["Cloud"]):
+    service, project_key = NETWORK, "project_id"
     bulk: ClassVar[bool] = False
     """Whether Neutron creates several in one transaction."""
     shareable: ClassVar[bool] = False
@@ -58,8 +60,6 @@ class NeutronKind(OpenStackKind):
         return self.shareable and self.name in cloud.scope.names
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
-        if self.within:
-            return ()
         try:
             with cloud.neutron_lanes:
                 raws = [*self._in_scope(cloud)]
@@ -97,7 +97,10 @@ class NeutronKind(OpenStackKind):
     def _lacks(self, extension: str) -> str:
         return f"the cloud's network service lacks the extension '{extension}'"
 
-    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
+    def create(self, cloud: "Cloud", write: Write[R]) -> Raw:
+        return self.create_many(cloud, [write])[0]
+
+    def create_many(self, cloud: "Cloud", writes: Sequence[Write[R]]) -> Sequence[Raw]:
         bodies = [self.body(write) for write in writes]
         request = {self.plural: bodies} if len(bodies) > 1 else {self.singular: bodies[0]}
         project = cloud.acting_in(bodies[0].get("project_id"))
@@ -110,12 +113,11 @@ class NeutronKind(OpenStackKind):
             for b, raw in zip(bodies, raws, strict=True)
         ]
 
-    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
-        yield from ()
+    def finish(self, cloud: "Cloud", write: Write[R], raw: Raw) -> Raw:
         return self._tag(cloud, write, raw)
 
-    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
-        raw = yield from super().update(cloud, write, live)
+    def update(self, cloud: "Cloud", write: Write[R], live: Live) -> Raw:
+        raw = self.send_update(cloud, write, live)
         return self._tag(cloud, write, raw) if "tags" in write.changed else raw
 
     def put(self, cloud: "Cloud", live: Live, body: Raw) -> Raw:
@@ -132,7 +134,7 @@ class NeutronKind(OpenStackKind):
         raw: Raw = reply[self.singular]
         return raw
 
-    def _tag(self, cloud: "Cloud", write: Write, raw: Raw) -> Raw:
+    def _tag(self, cloud: "Cloud", write: Write[R], raw: Raw) -> Raw:
         tags = write.fields.get("tags")
         if tags is None or set(tags) == set(raw.get("tags", ())):
             return raw
@@ -143,16 +145,14 @@ class NeutronKind(OpenStackKind):
         return raw | dict(cloud.api.call(self.service, "PUT", url, {"tags": tags}, project=project))
 
 
-class NeutronPart(NeutronKind):
+class NeutronPart(NeutronKind[R], Extracts):
     """A part that has no collection of its own. Its id is `OWNER/REST`."""
-
-    marked = False
 
     def parts_of(self, owner: Raw) -> Iterable[Raw]:
         raise NotImplementedError
 
     def extract(self, lists: Mapping[str, Sequence[Raw]]) -> Iterable[Raw]:
-        return (part for owner in lists[self.within or ""] for part in self.parts_of(owner))
+        return (part for owner in lists[self.listing.within or ""] for part in self.parts_of(owner))
 
     def get(self, cloud: "Cloud", id: str) -> Raw | None:
         owner = super().get(cloud, id.partition("/")[0])
@@ -177,7 +177,7 @@ def is_shared(raw: Raw) -> bool:
 def list_where(cloud: "Cloud", path: str, key: str, name: str, values: Sequence[str]) -> list[Raw]:
     """Those whose `name` is one of the values, in calls short enough for any proxy."""
     chunks = (values[i : i + _IDS_PER_CALL] for i in range(0, len(values), _IDS_PER_CALL))
-    return [raw for chunk in chunks for raw in cloud.api.list("network", path, key, {name: chunk})]
+    return [raw for chunk in chunks for raw in cloud.api.list(NETWORK, path, key, {name: chunk})]
 
 
 def span(cidr: Any) -> tuple[int, int] | None:

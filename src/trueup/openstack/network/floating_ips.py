@@ -1,13 +1,13 @@
 """Floating IPs, and their associations with ports."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 from trueup.model import facts
 from trueup.model.fields import Api, Owner, Replaces, Weak
-from trueup.model.graph import Graph, Live, Raw
+from trueup.model.graph import Graph, Id, Live, Raw
 from trueup.model.resource import Fields, Named, NamedOrNone
-from trueup.model.values import Address
+from trueup.model.values import IpAddress
 from trueup.openstack.identity.projects import InProject
 from trueup.openstack.network.base import NeutronKind, NeutronPart, Tags
 from trueup.openstack.network.networks import Network
@@ -15,8 +15,12 @@ from trueup.openstack.network.ports import Port
 from trueup.openstack.network.qos import QosPolicy
 from trueup.openstack.network.router_parts import interfaces_of
 from trueup.openstack.rest.kind import OpenStackResource, gone_is_fine
+from trueup.provider.abilities import LOST, CarriesOver, Excludes
 from trueup.provider.diff import Diff
-from trueup.provider.kind import LOST, Dependency, Exclusive, Mistakes, Waiting, Write
+from trueup.provider.relations import Dependency, Exclusive, Mistakes
+from trueup.provider.settings import ByKey, DataLoss, Listing, Marked
+from trueup.provider.values import Partial
+from trueup.provider.writes import Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -31,9 +35,9 @@ class FloatingIp(OpenStackResource):
     """The external network that it comes from."""
     port: NamedOrNone[Port] | None = None
     """The port that it leads to."""
-    address: Annotated[Address | None, Api("floating_ip_address"), Replaces()] = None
+    address: Annotated[IpAddress | None, Api("floating_ip_address"), Replaces()] = None
     """By default the cloud chooses."""
-    fixed_ip_address: Address | None = None
+    fixed_ip_address: IpAddress | None = None
     """Which of the port's addresses it leads to, if that has several."""
     qos_policy: NamedOrNone[QosPolicy] | None = None
     """Limits its traffic."""
@@ -55,7 +59,7 @@ class FloatingIpAssociation(OpenStackResource):
     """The port that it leads to."""
 
 
-def _needs(network: str | None, port_id: str | None, graph: Graph) -> Iterable[Dependency]:
+def _needs(network: Id, port_id: Id, graph: Graph) -> Iterable[Dependency]:
     """The way from the external network to the port."""
     port = graph.get("ports", port_id)
     for interface in interfaces_of(port, graph, version=4):
@@ -69,7 +73,7 @@ def _needs(network: str | None, port_id: str | None, graph: Graph) -> Iterable[D
         yield Dependency("port", port, of="addresses")
 
 
-def _holds(network: str | None, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
+def _holds(network: Id, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
     """A port has one floating IP for each of its IPv4 addresses."""
     port = graph.get("ports", fields.get("port"))
     if port and sum("." in address for address in port.fields.get("addresses") or ()) <= 1:
@@ -78,19 +82,19 @@ def _holds(network: str | None, fields: Fields, graph: Graph) -> Iterable[Exclus
         )
 
 
-class FloatingIps(NeutronKind):
+class FloatingIps(NeutronKind[FloatingIp], Excludes, CarriesOver):
     resource, path, singular = FloatingIp, "/floatingips", "floatingip"
-    named_by, quota, extension = "address", "floatingip", "router"
-    holds_data, loss = True, "LOSES ITS ADDRESS"
+    quota, extension = "floatingip", "router"
+    tracking, data = Marked(named_by="address"), DataLoss("LOSES ITS ADDRESS")
     facts = {"fixed_ip_address": ("port.addresses",)}
-    reads, may_use = ("ports", "routers"), ("routers", "router_interfaces")
+    listing = Listing(reads=("ports", "routers"), may_use=("routers", "router_interfaces"))
 
     def read(self, raw: Raw) -> Live:
         live = super().read(raw)
         live.in_use = bool(raw["port_id"])
         return live
 
-    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+    def encode(self, fields: Fields, write: Write[FloatingIp], live: Live | None) -> Raw:
         together = ("port", "fixed_ip_address")  # Neutron takes neither without the other
         if fields.keys() & together:
             fields = fields | {
@@ -98,33 +102,32 @@ class FloatingIps(NeutronKind):
             }
         return super().encode(fields, write, live)
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+    def validate(self, want: Partial[FloatingIp], graph: Graph) -> Mistakes:
         network, port = (
-            graph.get("networks", fields.get("network")),
-            graph.get("ports", fields.get("port")),
+            graph.get("networks", want.resource.network),
+            graph.get("ports", want.resource.port),
         )
-        if "fixed_ip_address" in fields and not fields.get("port"):
+        if "fixed_ip_address" in want and not want.resource.port:
             yield ("fixed_ip_address",), "fixed_ip_address: needs a `port`"
         if isinstance(network, Live) and not network.fields.get("external"):
             yield ("network",), f"the network '{network.name}' is not external"
         if port and facts.pending(port.fields.get("network")) and not interfaces_of(port, graph):
             yield ("port",), "a floating IP needs its port's subnet to be in a router's `subnets`"
 
-    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
-        yield from super().dependencies(fields, graph)
+    def dependencies(self, want: Partial[FloatingIp], graph: Graph) -> Iterable[Dependency]:
+        yield from super().dependencies(want, graph)
         yield from (
             Dependency("network", s, soft=True)
-            for s in graph.find("subnets", "network", fields.get("network"))
+            for s in graph.find("subnets", "network", want.resource.network)
         )
-        yield from _needs(fields.get("network"), fields.get("port"), graph)
+        yield from _needs(want.resource.network, want.resource.port, graph)
 
-    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
-        yield from _holds(fields.get("network"), fields, graph)
-        if address := fields.get("address"):
-            yield Exclusive("address", ("address", fields.get("network"), address), address)
+    def exclusives(self, want: Partial[FloatingIp], graph: Graph) -> Iterable[Exclusive]:
+        yield from _holds(want.resource.network, want.fields, graph)
+        if address := want.resource.address:
+            yield Exclusive("address", ("address", want.resource.network, address), str(address))
 
-    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().carry_over(live, wanted, graph)
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         moves = wanted.get("network") != live.fields["network"]
         if moves or not graph.defaults.get("admin"):  # only an admin may choose the address
             held["address"] = LOST
@@ -139,28 +142,31 @@ class FloatingIps(NeutronKind):
             diff.downtime = True
 
 
-class FloatingIpAssociations(NeutronPart):
+class FloatingIpAssociations(NeutronPart[FloatingIpAssociation], Excludes):
     """Its id is the floating IP's."""
 
     resource, path, singular = FloatingIpAssociation, "/floatingips", "floatingip"
-    within, mirrors, key = "floating_ips", "port", ("address",)
+    tracking, listing = ByKey(("address",)), Listing(within="floating_ips", mirrors="port")
 
     def parts_of(self, owner: Raw) -> Iterable[Raw]:
         return [owner] if owner["port_id"] else []
 
-    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
+    def dependencies(
+        self, want: Partial[FloatingIpAssociation], graph: Graph
+    ) -> Iterable[Dependency]:
         return _needs(
-            graph.field("floating_ips", fields.get("address"), "network"), fields.get("port"), graph
+            graph.field("floating_ips", want.resource.address, "network"), want.resource.port, graph
         )
 
-    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
-        return _holds(graph.field("floating_ips", fields.get("address"), "network"), fields, graph)
+    def exclusives(self, want: Partial[FloatingIpAssociation], graph: Graph) -> Iterable[Exclusive]:
+        return _holds(
+            graph.field("floating_ips", want.resource.address, "network"), want.fields, graph
+        )
 
     def diff(self, diff: Diff, graph: Graph) -> None:
         diff.replace = bool(diff.changed)  # without a port there is no association to update
 
-    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
-        (write,) = writes
+    def create(self, cloud: "Cloud", write: Write[FloatingIpAssociation]) -> Raw:
         body = {self.singular: {"port_id": write.fields["port"]}}
         project = cloud.acting_in(
             write.graph.field("floating_ips", write.fields["address"], "project")
@@ -168,9 +174,8 @@ class FloatingIpAssociations(NeutronPart):
         reply = cloud.api.call(
             self.service, "PUT", self.url(write.fields["address"]), body, project=project
         )
-        return [reply[self.singular]]
+        return self.unwrapped(reply)
 
-    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
-        yield from ()
+    def delete(self, cloud: "Cloud", live: Live) -> None:
         with gone_is_fine():
             self.put(cloud, live, {"port_id": None})

@@ -9,7 +9,11 @@ from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Model, NamedOrNone
 from trueup.openstack.network.base import NeutronKind, NeutronResource, list_where
 from trueup.openstack.network.qos import QosPolicy
-from trueup.provider.kind import LOST, Exclusive, PlannedChange, Write
+from trueup.provider.abilities import LOST, CarriesOver, Excludes
+from trueup.provider.relations import Exclusive
+from trueup.provider.settings import Listing
+from trueup.provider.values import Partial
+from trueup.provider.writes import PlannedChange, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -65,9 +69,10 @@ class Network(NeutronResource):
     """Let the guests' own VLAN tags through."""
 
 
-class Networks(NeutronKind):
+class Networks(NeutronKind[Network], Excludes, CarriesOver):
     resource, path, singular = Network, "/networks", "network"
     bulk, shareable, quota = True, True, "network"
+    listing = Listing(slow=True)
     facts = {"status": ("admin_state_up",)}
     field_extensions = {
         "qos_policy": "qos",
@@ -80,18 +85,17 @@ class Networks(NeutronKind):
         segment = {name: raw.get(api) for name, api in _SEGMENT.items()}
         return super().decode(raw) | ({"provider": segment} if shown else {})
 
-    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+    def encode(self, fields: Fields, write: Write[Network], live: Live | None) -> Raw:
         segment = {_SEGMENT[name]: value for name, value in fields.get("provider", {}).items()}
         return super().encode(fields, write, live) | segment
 
-    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
-        type, physical, id = map((facts.shaped(fields.get("provider")) or {}).get, _SEGMENT)
+    def exclusives(self, want: Partial[Network], graph: Graph) -> Iterable[Exclusive]:
+        type, physical, id = map((facts.shaped(want.fields.get("provider")) or {}).get, _SEGMENT)
         if (type == "flat" or id) and not facts.pending(id):
             what = " ".join(str(word) for word in (type, id, physical and f"on {physical}") if word)
             yield Exclusive("provider", ("segment", type, physical, id), f"the segment {what}")
 
-    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().carry_over(live, wanted, graph)
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         segment = held.pop("provider", {})
         if segment.get("physical_network"):  # else the cloud chose a tunnel, and chooses again
             held["provider"] = {name: value for name, value in segment.items() if value}

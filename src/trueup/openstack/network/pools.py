@@ -12,8 +12,11 @@ from trueup.model.values import Cidr, Prefix
 from trueup.openstack.identity.projects import InProject
 from trueup.openstack.network.base import NeutronKind, NeutronResource, span
 from trueup.openstack.rest.kind import Described
+from trueup.provider.abilities import Normalizes
 from trueup.provider.diff import Diff
-from trueup.provider.kind import Mistakes, Waiting, Write
+from trueup.provider.relations import Mistakes
+from trueup.provider.values import Partial
+from trueup.provider.writes import Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -50,7 +53,7 @@ class AddressGroup(Described):
     """All of its addresses."""
 
 
-class SubnetPools(NeutronKind):
+class SubnetPools(NeutronKind[SubnetPool], Normalizes):
     resource, path, singular = SubnetPool, "/subnetpools", "subnetpool"
     shareable, quota, extension = True, "subnetpool", "subnet_allocation"
 
@@ -67,8 +70,8 @@ class SubnetPools(NeutronKind):
             else fields
         )
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        prefixes = fields.get("prefixes", [None])
+    def validate(self, want: Partial[SubnetPool], graph: Graph) -> Mistakes:
+        prefixes = want.fields.get("prefixes", [None])
         if not facts.pending(prefixes) and len({":" in str(prefix) for prefix in prefixes}) != 1:
             yield ("prefixes",), "prefixes: give at least one, and all of one IP version"
 
@@ -89,7 +92,7 @@ def _merged(prefixes: Sequence[str]) -> list[str]:
     return [str(network) for network in (*v4, *v6)]
 
 
-class AddressGroups(NeutronKind):
+class AddressGroups(NeutronKind[AddressGroup], Normalizes):
     resource, path, singular = AddressGroup, "/address-groups", "address_group"
     shareable, extension = True, "address-group"
 
@@ -103,12 +106,12 @@ class AddressGroups(NeutronKind):
         networks = (str(ipaddress.ip_network(a, strict=False)) for a in fields["addresses"])
         return fields | {"addresses": list(dict.fromkeys(networks))}
 
-    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+    def encode(self, fields: Fields, write: Write[AddressGroup], live: Live | None) -> Raw:
         body = super().encode(fields, write, live)
         return {key: value for key, value in body.items() if not (live and key == "addresses")}
 
-    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
-        raw = yield from super().update(cloud, write, live)
+    def update(self, cloud: "Cloud", write: Write[AddressGroup], live: Live) -> Raw:
+        raw = super().update(cloud, write, live)
         had = set(live.fields["addresses"])
         wanted = set(write.fields.get("addresses", had))
         for action, addresses in (

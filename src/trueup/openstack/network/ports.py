@@ -10,15 +10,27 @@ from trueup.model import values
 from trueup.model.fields import Api, NotBlank, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Model, Named, NamedOrNone
-from trueup.model.values import Address, Mac, Prefix
+from trueup.model.values import IpAddress, Mac, Prefix
 from trueup.openstack.network import addressing
 from trueup.openstack.network.base import NeutronKind, NeutronResource
 from trueup.openstack.network.networks import Network
 from trueup.openstack.network.qos import QosPolicy
 from trueup.openstack.network.security_groups import SecurityGroup
 from trueup.openstack.network.subnets import Subnet
+from trueup.provider.abilities import (
+    LOST,
+    CarriesOver,
+    Detaches,
+    Excludes,
+    Extracts,
+    Lists,
+    Normalizes,
+)
 from trueup.provider.diff import Diff
-from trueup.provider.kind import LOST, Dependency, Exclusive, Lists, Mistakes, PlannedChange, Write
+from trueup.provider.relations import Dependency, Exclusive, Mistakes
+from trueup.provider.settings import Listing
+from trueup.provider.values import Partial
+from trueup.provider.writes import PlannedChange, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -60,7 +72,7 @@ class Port(NeutronResource):
     """Give this or `subnet`."""
     subnet: Annotated[Named[Subnet] | None, Api(None)] = None
     """In place of `network`, to take an address from this subnet."""
-    addresses: Annotated[Sequence[Address] | None, Api(None), Unordered()] = None
+    addresses: Annotated[Sequence[IpAddress] | None, Api(None), Unordered()] = None
     """All of its addresses but those from SLAAC. By default the cloud chooses."""
     mac_address: Mac | None = None
     """A change replaces the port if it is in use."""
@@ -84,9 +96,9 @@ class Port(NeutronResource):
     """Its host name in Neutron's DNS."""
 
 
-class Ports(NeutronKind):
+class Ports(NeutronKind[Port], Normalizes, Excludes, CarriesOver, Detaches, Extracts):
     resource, path, singular = Port, "/ports", "port"
-    bulk, quota, reads = True, "port", ("subnets",)
+    bulk, quota, listing = True, "port", Listing(reads=("subnets",), slow=True)
     facts = {"addresses": ("mac_address",), "subnet": ("addresses",), "status": (), "device_id": ()}
     field_extensions = {"qos_policy": "qos", "dns_name": "dns-integration"}
 
@@ -121,7 +133,7 @@ class Ports(NeutronKind):
         live.in_use = bool(raw["device_id"])
         return live
 
-    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+    def encode(self, fields: Fields, write: Write[Port], live: Live | None) -> Raw:
         body = super().encode(fields, write, live)
         if "allowed_address_pairs" in fields:
             body["allowed_address_pairs"] = [
@@ -139,36 +151,40 @@ class Ports(NeutronKind):
         network = graph.field("subnets", fields.get("subnet"), "network")
         return {"network": network} | fields if network else fields
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        network, subnet = fields.get("network"), graph.get("subnets", fields.get("subnet"))
-        if not (network or "subnet" in fields):
+    def validate(self, want: Partial[Port], graph: Graph) -> Mistakes:
+        network, subnet = want.resource.network, graph.get("subnets", want.resource.subnet)
+        if not (network or "subnet" in want):
             yield (), "give a `network` or a `subnet`"
         if subnet and subnet.fields.get("network") != network:
             yield ("subnet",), "subnet: it is not in this port's network"
-        if fields.get("port_security", graph.field("networks", network, "port_security")) is False:
+        if (
+            want.fields.get("port_security", graph.field("networks", network, "port_security"))
+            is False
+        ):
             why = (
                 "`port_security: false`"
-                if "port_security" in fields
+                if "port_security" in want
                 else "a network without port security"
             )
-            yield from (((n,), f"{n}: cannot go with {why}") for n in _SECURITY if fields.get(n))
-        yield from addressing.check(fields, graph)
+            yield from (
+                ((n,), f"{n}: cannot go with {why}") for n in _SECURITY if want.fields.get(n)
+            )
+        yield from addressing.check(want.fields, graph)
 
-    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
-        yield from super().dependencies(fields, graph)
+    def dependencies(self, want: Partial[Port], graph: Graph) -> Iterable[Dependency]:
+        yield from super().dependencies(want, graph)
         yield from (
-            Dependency("addresses", subnet) for subnet in addressing.subnets_of(fields, graph)
+            Dependency("addresses", subnet) for subnet in addressing.subnets_of(want.fields, graph)
         )
 
-    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
+    def exclusives(self, want: Partial[Port], graph: Graph) -> Iterable[Exclusive]:
         for name in ("addresses", "mac_address"):
-            value = fields.get(name)
+            value = want.fields.get(name)
             for address in value if isinstance(value, list) else [value]:
                 if address:
-                    yield Exclusive(name, ("address", fields.get("network"), address), address)
+                    yield Exclusive(name, ("address", want.resource.network, address), address)
 
-    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().carry_over(live, wanted, graph)
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         network = wanted.get("network", held["network"])
         if "subnet" in wanted:
             del held["network"]
@@ -200,8 +216,7 @@ class Ports(NeutronKind):
             diff.replace = True
             diff.reasons.append(f"{fixed[0]} is fixed while a port is in use")
 
-    def detach(self, write: Write, live: Live) -> Fields:
-        between = super().detach(write, live)
+    def detach(self, between: Fields, write: Write[Port], live: Live) -> Fields:
         if "addresses" in between:
             between["addresses"] = addressing.in_between(write, live)
         return between

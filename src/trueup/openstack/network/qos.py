@@ -11,7 +11,9 @@ from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Model
 from trueup.model.values import Misspelt, Parsed
 from trueup.openstack.network.base import NeutronKind, NeutronResource
-from trueup.provider.kind import Mistakes, Waiting, Write
+from trueup.provider.relations import Mistakes
+from trueup.provider.values import Partial
+from trueup.provider.writes import Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -87,7 +89,7 @@ _RULES = {
 }
 
 
-class QosPolicies(NeutronKind):
+class QosPolicies(NeutronKind[QosPolicy]):
     resource, path, singular = QosPolicy, "/qos/policies", "policy"
     shareable, extension, tag_path = True, "qos", "/policies"
 
@@ -101,23 +103,19 @@ class QosPolicies(NeutronKind):
         rules["dscp"] = next((rule["dscp_mark"] for rule in rules["dscp"]), "none")
         return super().decode(raw) | rules
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+    def validate(self, want: Partial[QosPolicy], graph: Graph) -> Mistakes:
         for name in ("bandwidth_limit", "minimum_bandwidth"):
-            directions = [rule["direction"] for rule in facts.shaped(fields.get(name)) or ()]
+            directions = [rule["direction"] for rule in facts.shaped(want.fields.get(name)) or ()]
             if len(set(directions)) < len(directions):
                 yield (name,), f"{name}: there can be one rule for each direction"
 
-    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
-        return self._set_rules(
-            cloud, write, self.read((yield from super().finish(cloud, write, raw)))
-        )
+    def finish(self, cloud: "Cloud", write: Write[QosPolicy], raw: Raw) -> Raw:
+        return self._set_rules(cloud, write, self.read(super().finish(cloud, write, raw)))
 
-    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
-        return self._set_rules(
-            cloud, write, self.read((yield from super().update(cloud, write, live)))
-        )
+    def update(self, cloud: "Cloud", write: Write[QosPolicy], live: Live) -> Raw:
+        return self._set_rules(cloud, write, self.read(super().update(cloud, write, live)))
 
-    def _set_rules(self, cloud: "Cloud", write: Write, live: Live) -> Raw:
+    def _set_rules(self, cloud: "Cloud", write: Write[QosPolicy], live: Live) -> Raw:
         calls: list[tuple[str, tuple[str, ...], Raw | None]] = []
         for name, (type, _) in _RULES.items():
             if (wanted := write.fields.get(name)) is None:

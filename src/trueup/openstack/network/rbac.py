@@ -16,7 +16,9 @@ from trueup.openstack.network.pools import AddressGroup, SubnetPool
 from trueup.openstack.network.qos import QosPolicy
 from trueup.openstack.network.security_groups import SecurityGroup
 from trueup.openstack.rest.kind import OpenStackResource
-from trueup.provider.kind import Write
+from trueup.provider.abilities import Expands
+from trueup.provider.settings import ByKey
+from trueup.provider.writes import Write
 
 ObjectType = Literal["network", "qos_policy", "security_group", "subnetpool", "address_group"]
 _TYPES = ("network", "qos_policy", "security_group", "subnetpool", "address_group")
@@ -50,9 +52,9 @@ class RbacPolicy(OpenStackResource):
     address_group: Annotated[Named[AddressGroup] | None, *_TYPED] = None
 
 
-class RbacPolicies(NeutronKind):
+class RbacPolicies(NeutronKind[RbacPolicy], Expands):
     resource, path, singular = RbacPolicy, "/rbac-policies", "rbac_policy"
-    marked, key = False, (*_TYPES, "action", "target_project")
+    tracking = ByKey((*_TYPES, "action", "target_project"))
     quota, extension = "rbac_policy", "rbac-policies"
 
     def expand(self, entry: Entry) -> Iterable[Entry]:
@@ -75,5 +77,5 @@ class RbacPolicies(NeutronKind):
         typed = {name: raw["object_id"] if name == raw["object_type"] else None for name in _TYPES}
         return super().decode({"target_tenant": raw.get("target_project")} | raw) | typed
 
-    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+    def encode(self, fields: Fields, write: Write[RbacPolicy], live: Live | None) -> Raw:
         return super().encode(fields, write, live) | {"object_id": fields[fields["object_type"]]}

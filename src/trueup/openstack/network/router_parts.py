@@ -1,20 +1,24 @@
 """A router's interfaces and routes."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 from trueup.model import values
 from trueup.model.fields import Derived, Local, Owner, Replaces
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.resource import Fields, Named
+from trueup.model.resource import Fields, Named, R
 from trueup.openstack.network.addressing import subnets_of
 from trueup.openstack.network.base import NeutronPart, contains, span
 from trueup.openstack.network.ports import INTERFACE_OWNERS, Port, Ports, is_premade
 from trueup.openstack.network.routers import Router
 from trueup.openstack.network.subnets import Route, Subnet, ip_version
 from trueup.openstack.rest.kind import OpenStackResource, gone_is_fine, retry_on_conflict
+from trueup.provider.abilities import Cascades, Excludes, Normalizes
 from trueup.provider.diff import Diff
-from trueup.provider.kind import Dependency, Exclusive, Mistakes, Waiting, Write
+from trueup.provider.relations import Dependency, Exclusive, Mistakes
+from trueup.provider.settings import ByKey, Listing, Schedule
+from trueup.provider.values import Partial
+from trueup.provider.writes import Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -40,26 +44,24 @@ class RouterRoute(Route, OpenStackResource):
     router: Annotated[Named[Router], Owner(cascade=True), Replaces()]
 
 
-class _RouterPart(NeutronPart):
+class _RouterPart(NeutronPart[R]):
     path, singular = "/routers", "router"
+    schedule = Schedule(lock=lambda part, graph: ("router", part.fields["router"]))
 
-    def lock_key(self, fields: Fields, live: Live | None) -> Hashable | None:
-        return ("router", fields["router"])
-
-    def add(self, cloud: "Cloud", write: Write, action: str, body: Raw) -> Raw:
+    def add(self, cloud: "Cloud", write: Write[R], action: str, body: Raw) -> Raw:
         router = write.fields["router"]
         return self.act(
             cloud, router, write.graph.field("routers", router, "project"), action, body
         )
 
-    def remove(self, cloud: "Cloud", live: Live, action: str, body: Raw) -> Waiting[None]:
-        yield from ()
+    def remove(self, cloud: "Cloud", live: Live, action: str, body: Raw) -> None:
         with gone_is_fine(), retry_on_conflict():
             self.act(cloud, live.fields["router"], live.place, action, body)
 
 
-class RouterInterfaces(_RouterPart):
-    resource, within, key = RouterInterface, "ports", ("router", "port", "subnet")
+class RouterInterfaces(_RouterPart[RouterInterface], Normalizes, Excludes, Cascades):
+    resource, listing = RouterInterface, Listing(within="ports")
+    tracking = ByKey(("router", "port", "subnet"))
 
     def parts_of(self, owner: Raw) -> Iterable[Raw]:
         """IPv6 subnets of one network share a port."""
@@ -76,24 +78,24 @@ class RouterInterfaces(_RouterPart):
         network = graph.field(f"{name}s", fields.get(name), "network")
         return fields | {"network": network} if network else fields
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        if ("subnet" in fields) == ("port" in fields):
+    def validate(self, want: Partial[RouterInterface], graph: Graph) -> Mistakes:
+        if ("subnet" in want) == ("port" in want):
             yield (), "give either `subnet` or `port`"
-        elif graph.field("subnets", fields.get("subnet"), "gateway") is False:
+        elif graph.field("subnets", want.resource.subnet, "gateway") is False:
             yield ("subnet",), "a subnet with `gateway: false` cannot be on a router"
 
-    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
-        if subnet := graph.get("subnets", fields.get("subnet")):
+    def dependencies(self, want: Partial[RouterInterface], graph: Graph) -> Iterable[Dependency]:
+        if subnet := graph.get("subnets", want.resource.subnet):
             yield Dependency("subnet", subnet, of="gateway")
 
-    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
-        name = "subnet" if fields.get("subnet") else "port"
-        label = graph.field(f"{name}s", fields.get(name), "name")
-        yield Exclusive(name, ("routed", fields.get(name)), f"the {name} '{label}'")
-        for subnet in _routed(fields, graph):
+    def exclusives(self, want: Partial[RouterInterface], graph: Graph) -> Iterable[Exclusive]:
+        name = "subnet" if want.resource.subnet else "port"
+        label = graph.field(f"{name}s", want.fields.get(name), "name")
+        yield Exclusive(name, ("routed", want.fields.get(name)), f"the {name} '{label}'")
+        for subnet in _routed(want.fields, graph):
             if addresses := span(cidr := subnet.fields.get("cidr")):
                 what = f"{cidr} (subnet '{subnet.fields.get('name')}')"
-                yield Exclusive(name, ("routes", fields.get("router")), what, addresses)
+                yield Exclusive(name, ("routes", want.resource.router), what, addresses)
 
     def deleted_with(self, live: Live) -> Iterable[tuple[str, str]]:
         return [("ports", live.fields["port"])] if live.fields["port"] else []
@@ -102,25 +104,23 @@ class RouterInterfaces(_RouterPart):
         """It is written through its router, but read from its port."""
         return Ports().fetch(cloud, id)
 
-    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
-        (write,) = writes
+    def create(self, cloud: "Cloud", write: Write[RouterInterface]) -> Raw:
         name = "subnet" if "subnet" in write.fields else "port"
         id = write.fields[name]
         reply = self.add(cloud, write, "add_router_interface", {f"{name}_id": id})
-        return [
-            _interface(write.fields["router"], f"{name}_id", id, reply | {"id": reply["port_id"]})
-        ]
+        return _interface(
+            write.fields["router"], f"{name}_id", id, reply | {"id": reply["port_id"]}
+        )
 
-    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
+    def delete(self, cloud: "Cloud", live: Live) -> None:
         body = {name: live.raw[name] for name in ("subnet_id", "port_id") if live.raw[name]}
-        return self.remove(cloud, live, "remove_router_interface", body)
+        self.remove(cloud, live, "remove_router_interface", body)
 
 
-class RouterRoutes(_RouterPart):
-    resource, within, inline_only = RouterRoute, "routers", True
-    key = ("router", "destination", "nexthop")
+class RouterRoutes(_RouterPart[RouterRoute]):
+    resource, tracking = RouterRoute, ByKey(("router", "destination", "nexthop"))
     field_extensions = {"nexthop": "extraroute-atomic"}
-    reads, may_use = ("ports",), ("router_interfaces",)
+    listing = Listing("routers", inline_only=True, reads=("ports",), may_use=("router_interfaces",))
 
     def parts_of(self, owner: Raw) -> Iterable[Raw]:
         for route in owner.get("routes", ()):
@@ -135,23 +135,22 @@ class RouterRoutes(_RouterPart):
                 "project_id": owner.get("project_id"),
             }
 
-    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
-        for interface in graph.find("router_interfaces", "router", fields.get("router")):
+    def dependencies(self, want: Partial[RouterRoute], graph: Graph) -> Iterable[Dependency]:
+        for interface in graph.find("router_interfaces", "router", want.resource.router):
             cidrs = (subnet.fields.get("cidr") for subnet in _routed(interface.fields, graph))
-            if any(contains(cidr, fields.get("nexthop")) is not False for cidr in cidrs):
+            if any(contains(cidr, want.fields.get("nexthop")) is not False for cidr in cidrs):
                 yield Dependency("nexthop", interface)
 
     def diff(self, diff: Diff, graph: Graph) -> None:
         diff.replace = bool(diff.changed)
 
-    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
-        (write,) = writes
+    def create(self, cloud: "Cloud", write: Write[RouterRoute]) -> Raw:
         reply = self.add(cloud, write, "add_extraroutes", _routes(write.fields))["router"]
         wanted = self.identity(write.fields)
-        return [raw for raw in self.parts_of(reply) if self.identity(self.decode(raw)) == wanted]
+        return next(r for r in self.parts_of(reply) if self.identity(self.decode(r)) == wanted)
 
-    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
-        return self.remove(cloud, live, "remove_extraroutes", _routes(live.fields))
+    def delete(self, cloud: "Cloud", live: Live) -> None:
+        self.remove(cloud, live, "remove_extraroutes", _routes(live.fields))
 
 
 def interfaces_of(port: Node | None, graph: Graph, version: int | None = None) -> list[Node]:

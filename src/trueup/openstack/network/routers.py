@@ -1,6 +1,6 @@
 """Routers."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Annotated
 
 from trueup.model.fields import Api, Parts, Replaces, Unordered
@@ -11,8 +11,12 @@ from trueup.openstack.network.base import NeutronKind, NeutronResource
 from trueup.openstack.network.networks import Network
 from trueup.openstack.network.ports import Port
 from trueup.openstack.network.subnets import Route, Subnet
+from trueup.provider.abilities import LOST, CarriesOver
 from trueup.provider.diff import Diff
-from trueup.provider.kind import LOST, Mistakes, Write
+from trueup.provider.relations import Mistakes
+from trueup.provider.settings import Listing, Schedule
+from trueup.provider.values import Partial
+from trueup.provider.writes import Write
 
 
 class Router(NeutronResource):
@@ -40,9 +44,11 @@ class Router(NeutronResource):
     """The zones whose agents should serve it."""
 
 
-class Routers(NeutronKind):
+class Routers(NeutronKind[Router], CarriesOver):
     resource, path, singular = Router, "/routers", "router"
     quota, extension = "router", "router"
+    listing = Listing(slow=True)
+    schedule = Schedule(lock=lambda router, graph: ("router", router.id))
     facts = {"external_addresses": ("external_network",), "status": ("admin_state_up",)}
 
     def read(self, raw: Raw) -> Live:
@@ -54,7 +60,7 @@ class Routers(NeutronKind):
         live.facts["external_addresses"] = in_order(gateway.get("external_fixed_ips", ()))
         return live
 
-    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+    def encode(self, fields: Fields, write: Write[Router], live: Live | None) -> Raw:
         body = super().encode(fields, write, live)
         if fields.keys() & {"external_network", "snat"}:
             both = (live.fields if live else {}) | write.fields
@@ -66,15 +72,14 @@ class Routers(NeutronKind):
             body["external_gateway_info"] = gateway
         return body
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        network = graph.get("networks", fields.get("external_network"))
-        if "snat" in fields and not fields.get("external_network"):
+    def validate(self, want: Partial[Router], graph: Graph) -> Mistakes:
+        network = graph.get("networks", want.resource.external_network)
+        if "snat" in want and not want.resource.external_network:
             yield ("snat",), "snat: needs an `external_network`"
         if isinstance(network, Live) and not network.fields.get("external"):
             yield ("external_network",), f"external_network: '{network.name}' is not external"
 
-    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().carry_over(live, wanted, graph)
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         if held.get("snat") is not False:  # the default, which only an admin may ask for
             held.pop("snat", None)
         if "external_network" in held and wanted.get("external_network") is not False:
@@ -85,6 +90,3 @@ class Routers(NeutronKind):
         if diff.changed.get("external_network", (None,))[0]:
             diff.withdraws.add("external_network")
             diff.interrupts("gives up its external address")
-
-    def lock_key(self, fields: Fields, live: Live | None) -> Hashable | None:
-        return ("router", live.id) if live else None

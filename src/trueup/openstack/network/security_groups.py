@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from trueup.model import facts, values
 from trueup.model.fields import Api, NotBlank, Owner, Parts, Replaces
@@ -13,7 +13,11 @@ from trueup.openstack.network.base import NeutronKind, NeutronResource
 from trueup.openstack.network.pools import AddressGroup
 from trueup.openstack.rest.kind import OpenStackResource
 from trueup.openstack.rest.quotas import Charge
-from trueup.provider.kind import Lists, Mistakes, Waiting, Write
+from trueup.provider.abilities import Abbreviates, Extracts, Lists, Normalizes
+from trueup.provider.relations import Mistakes
+from trueup.provider.settings import ByKey, Listing
+from trueup.provider.values import Partial
+from trueup.provider.writes import Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -111,7 +115,7 @@ class SecurityGroupRule(Rule, OpenStackResource):
     """As seen from the group's ports."""
 
 
-class SecurityGroups(NeutronKind):
+class SecurityGroups(NeutronKind[SecurityGroup]):
     resource, path, singular = SecurityGroup, "/security-groups", "security_group"
     bulk, shareable = True, True
 
@@ -123,7 +127,7 @@ class SecurityGroups(NeutronKind):
     def charge(self, node: Node, graph: Graph) -> Charge:
         return {("network", "security_group"): 1}
 
-    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+    def finish(self, cloud: "Cloud", write: Write[SecurityGroup], raw: Raw) -> Raw:
         """A new group has the cloud's template rules, which a managed list leaves no room for."""
         for rule in raw["security_group_rules"]:
             if rule["direction"] in write.lists:
@@ -131,16 +135,16 @@ class SecurityGroups(NeutronKind):
                 cloud.api.remove(
                     self.service, f"/security-group-rules/{rule['id']}", project=project
                 )
-        return (yield from super().finish(cloud, write, raw))
+        return super().finish(cloud, write, raw)
 
 
-class SecurityGroupRules(NeutronKind):
+class SecurityGroupRules(NeutronKind[SecurityGroupRule], Normalizes, Abbreviates, Extracts):
     resource, path, singular = SecurityGroupRule, "/security-group-rules", "security_group_rule"
-    within, marked, quota, batch_size = "security_groups", False, "security_group_rule", 100
-    key = (
+    listing, quota, batch_size = Listing(within="security_groups"), "security_group_rule", 100
+    tracking = ByKey((
         "security_group", "direction", "ethertype", "remote", "remote_group",
         "remote_address_group", "port", "protocol",
-    )  # fmt: skip
+    ))  # fmt: skip
 
     def extract(self, lists: Lists) -> Iterable[Raw]:
         return (
@@ -166,7 +170,7 @@ class SecurityGroupRules(NeutronKind):
         live.declared = (raw.get("description") or "").endswith(_DECLARED)
         return live
 
-    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+    def encode(self, fields: Fields, write: Write[SecurityGroupRule], live: Live | None) -> Raw:
         body = super().encode(fields, write, live)
         if _is_in_another_stacks_group(write):
             noted = " ".join(filter(None, (fields.get("description"), _DECLARED)))
@@ -207,44 +211,51 @@ class SecurityGroupRules(NeutronKind):
         obvious = {("ethertype", implied.get("ethertype")), ("description", "")}
         return {n: fields[n] for n in self.fields if n in fields and (n, fields[n]) not in obvious}
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
+    def validate(self, want: Partial[SecurityGroupRule], graph: Graph) -> Mistakes:
         remotes = [
-            name for name in ("remote", "remote_group", "remote_address_group") if name in fields
+            name for name in ("remote", "remote_group", "remote_address_group") if name in want
         ]
         if len(remotes) > 1:
             yield (remotes[1],), f"give either `{remotes[0]}` or `{remotes[1]}`"
         if facts.pending(
-            [fields.get(name) for name in ("remote", "port", "protocol", "ethertype")]
+            [want.fields.get(name) for name in ("remote", "port", "protocol", "ethertype")]
         ):
             return
-        if "remote" in fields and (":" in fields["remote"]) != (fields["ethertype"] == "IPv6"):
-            yield ("remote",), f"remote: {fields['remote']} is not {fields['ethertype']}"
-        if "port" in fields:
-            numbers = [int(number) for number in str(fields["port"]).split("-")]
-            if fields.get("protocol") in _ICMP:
+        if "remote" in want and (":" in want.fields["remote"]) != (
+            want.fields["ethertype"] == "IPv6"
+        ):
+            yield ("remote",), f"remote: {want.fields['remote']} is not {want.fields['ethertype']}"
+        if "port" in want:
+            numbers = [int(number) for number in str(want.fields["port"]).split("-")]
+            if want.fields.get("protocol") in _ICMP:
                 if max(numbers) > 255:
                     yield ("port",), "port: an ICMP type or code is at most 255"
-            elif fields.get("protocol") not in _WITH_PORTS:
+            elif want.fields.get("protocol") not in _WITH_PORTS:
                 yield (
                     ("port",),
                     f"port: needs a `protocol` that has ports: {', '.join(_WITH_PORTS)}",
                 )
             elif numbers != sorted(numbers) or numbers[0] == 0:
-                yield ("port",), f"port: {fields['port']} is not within 1-65535, from low to high"
+                yield (
+                    ("port",),
+                    f"port: {want.fields['port']} is not within 1-65535, from low to high",
+                )
 
     def batch_key(self, fields: Fields) -> Hashable | None:
         key: str = fields["security_group"]
         return key
 
-    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
-        raws = super().create(cloud, writes)
+    def create_many(
+        self, cloud: "Cloud", writes: Sequence[Write[SecurityGroupRule]]
+    ) -> Sequence[Raw]:
+        raws = super().create_many(cloud, writes)
         by_key = {self.identity(self.decode(raw)): raw for raw in raws}
         return [
             by_key.get(self.identity(w.fields), raw) for w, raw in zip(writes, raws, strict=True)
         ]
 
 
-def _is_in_another_stacks_group(write: Write) -> bool:
+def _is_in_another_stacks_group(write: Write[Any]) -> bool:
     group = write.graph.get("security_groups", write.fields["security_group"])
     theirs, ours = group.mark if isinstance(group, Live) else None, write.mark
     return bool(theirs and ours and (theirs.stack, theirs.home) != (ours.stack, ours.home))

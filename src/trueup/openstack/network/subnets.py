@@ -8,12 +8,16 @@ from trueup.model import values
 from trueup.model.fields import Api, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields, Model, Named
-from trueup.model.values import Address, Cidr, Parsed
+from trueup.model.values import Cidr, IpAddress, Parsed
 from trueup.openstack.network.base import NeutronKind, NeutronResource, contains, is_shared, span
 from trueup.openstack.network.networks import Network, strangers_ports, used_by
 from trueup.openstack.network.pools import SubnetPool
+from trueup.provider.abilities import LOST, CarriesOver, Excludes, Extracts, Normalizes
 from trueup.provider.diff import Diff
-from trueup.provider.kind import LOST, Exclusive, Mistakes, PlannedChange, Write
+from trueup.provider.relations import Exclusive, Mistakes
+from trueup.provider.settings import Listing
+from trueup.provider.values import Partial
+from trueup.provider.writes import PlannedChange, Write
 
 if TYPE_CHECKING:
     from ipaddress import IPv4Address, IPv6Address
@@ -37,9 +41,9 @@ _LAYOUT = ("gateway", "allocation_pools")
 class AllocationPool(Model):
     """A range of addresses."""
 
-    start: Address
+    start: IpAddress
     """The first."""
-    end: Address
+    end: IpAddress
     """The last."""
 
 
@@ -48,7 +52,7 @@ class Route(Model):
 
     destination: Cidr
     """The addresses that it leads to."""
-    nexthop: Address
+    nexthop: IpAddress
     """Where to send their traffic."""
 
 
@@ -69,7 +73,7 @@ class Subnet(NeutronResource):
     """By default the first address."""
     dhcp: Annotated[bool | None, Api("enable_dhcp")] = None
     """By default true."""
-    dns: Annotated[Sequence[Address] | None, Api("dns_nameservers")] = None
+    dns: Annotated[Sequence[IpAddress] | None, Api("dns_nameservers")] = None
     """Name servers, in order of preference."""
     allocation_pools: Annotated[Sequence[AllocationPool] | None, Unordered()] = None
     """The addresses to hand out. By default all but the gateway."""
@@ -83,9 +87,10 @@ class Subnet(NeutronResource):
     """How guests get their addresses. It sets the router's advertisements too."""
 
 
-class Subnets(NeutronKind):
+class Subnets(NeutronKind[Subnet], Normalizes, Excludes, CarriesOver, Extracts):
     resource, path, singular = Subnet, "/subnets", "subnet"
-    bulk, shareable, quota, joins = True, True, "subnet", ("networks",)
+    bulk, shareable, quota = True, True, "subnet"
+    listing = Listing(joins=("networks",))
 
     def is_visible(self, cloud: "Cloud", raw: Raw) -> bool:
         raw["in_scope"] = raw["project_id"] in cloud.projects
@@ -105,7 +110,7 @@ class Subnets(NeutronKind):
         fields["dns"] = [values.address(address) for address in raw["dns_nameservers"]]
         return fields
 
-    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+    def encode(self, fields: Fields, write: Write[Subnet], live: Live | None) -> Raw:
         body = super().encode(fields, write, live)
         if fields.get("gateway") is False:
             body["gateway_ip"] = None
@@ -126,29 +131,29 @@ class Subnets(NeutronKind):
             else fields
         )
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        cidr = fields.get("cidr")
-        if "network" in fields and not (cidr or fields.get("subnet_pool")):
+    def validate(self, want: Partial[Subnet], graph: Graph) -> Mistakes:
+        cidr = want.fields.get("cidr")
+        if "network" in want and not (cidr or want.resource.subnet_pool):
             yield (), "give a `cidr` or a `subnet_pool`"
-        if cidr and "prefixlen" in fields:
+        if cidr and "prefixlen" in want:
             yield ("prefixlen",), "give either `cidr` or `prefixlen`"
-        if "ipv6_mode" in fields and span(cidr) and ip_version(fields, graph) == 4:
+        if "ipv6_mode" in want and span(cidr) and ip_version(want.fields, graph) == 4:
             yield ("ipv6_mode",), f"ipv6_mode: {cidr} is not IPv6"
-        gateway = fields.get("gateway") or ""
+        gateway = want.fields.get("gateway") or ""
         if contains(cidr, gateway) is False and not gateway.startswith("fe80:"):
             yield ("gateway",), f"gateway: {gateway} is outside {cidr}"
-        pools = fields.get("allocation_pools")
+        pools = want.fields.get("allocation_pools")
         for index, pool in enumerate(pools if isinstance(pools, list) else ()):
             for end, address in pool.items():
                 if contains(cidr, address) is False:
                     yield ("allocation_pools", index, end), f"{address} is outside {cidr}"
 
-    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
-        if addresses := span(fields.get("cidr")):
-            yield Exclusive("cidr", ("cidr", fields.get("network")), fields["cidr"], addresses)
+    def exclusives(self, want: Partial[Subnet], graph: Graph) -> Iterable[Exclusive]:
+        if addresses := span(want.fields.get("cidr")):
+            yield Exclusive("cidr", ("cidr", want.resource.network), want.fields["cidr"], addresses)
 
-    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held, old = super().carry_over(live, wanted, graph), live.fields
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        old = live.fields
         chosen = chosen_layout(old)
         held = {n: value for n, value in held.items() if n not in _LAYOUT} | chosen
         sources = ("cidr", "subnet_pool", "prefixlen")

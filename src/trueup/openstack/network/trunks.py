@@ -4,14 +4,18 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from trueup.model.fields import Api, Owner, Parts, Replaces
-from trueup.model.graph import Graph, Live, Node, Raw
+from trueup.model.graph import Graph, Id, Live, Node, Raw
 from trueup.model.resource import Fields, Model, Named
 from trueup.model.values import Parsed
 from trueup.openstack.network.base import NeutronKind, NeutronPart, NeutronResource
 from trueup.openstack.network.ports import Port
 from trueup.openstack.rest.kind import OpenStackResource, gone_is_fine, retry_on_conflict
+from trueup.provider.abilities import Excludes, Normalizes
 from trueup.provider.diff import Diff
-from trueup.provider.kind import Exclusive, Mistakes, PlannedChange, Waiting, Write
+from trueup.provider.relations import Exclusive, Mistakes
+from trueup.provider.settings import ByKey, Listing
+from trueup.provider.values import Partial
+from trueup.provider.writes import PlannedChange, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -63,12 +67,12 @@ def _hold_port(fields: Fields, graph: Graph) -> Exclusive:
     return Exclusive("port", ("trunked", fields.get("port")), f"the port '{name}'")
 
 
-class Trunks(NeutronKind):
+class Trunks(NeutronKind[Trunk], Excludes):
     resource, path, singular = Trunk, "/trunks", "trunk"
     quota, extension, facts = "trunk", "trunk", {"status": ()}
 
-    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
-        return [_hold_port(fields, graph)]
+    def exclusives(self, want: Partial[Trunk], graph: Graph) -> Iterable[Exclusive]:
+        return [_hold_port(want.fields, graph)]
 
     def preflight(
         self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
@@ -89,9 +93,9 @@ class Trunks(NeutronKind):
                         "has it. Take the port off the server first.",
                     )
 
-    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
+    def create(self, cloud: "Cloud", write: Write[Trunk]) -> Raw:
         with retry_on_conflict():
-            return super().create(cloud, writes)
+            return super().create(cloud, write)
 
 
 def _stays_bound(port: Node, before: Graph, after: Graph) -> bool:
@@ -107,14 +111,14 @@ def _has_agents(cloud: "Cloud", port: Node) -> bool:
     return "openvswitch" in drivers.values() if drivers else "dvr" in cloud.extensions
 
 
-def _mtu(port: str | None, graph: Graph) -> int | None:
+def _mtu(port: Id, graph: Graph) -> int | None:
     mtu = graph.field("networks", graph.field("ports", port, "network"), "mtu")
     return mtu if isinstance(mtu, int) else None
 
 
-class Subports(NeutronPart):
+class Subports(NeutronPart[Subport], Normalizes, Excludes):
     resource, path, singular = Subport, "/trunks", "trunk"
-    within, key, batch_size = "trunks", ("trunk", "port"), 100
+    tracking, listing, batch_size = ByKey(("trunk", "port")), Listing(within="trunks"), 100
 
     def parts_of(self, owner: Raw) -> Iterable[Raw]:
         for each in owner["sub_ports"]:
@@ -131,16 +135,16 @@ class Subports(NeutronPart):
             else fields
         )
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        parent = graph.field("trunks", fields.get("trunk"), "port")
-        own, most = _mtu(fields.get("port"), graph), _mtu(parent, graph)
+    def validate(self, want: Partial[Subport], graph: Graph) -> Mistakes:
+        parent = graph.field("trunks", want.resource.trunk, "port")
+        own, most = _mtu(want.resource.port, graph), _mtu(parent, graph)
         if own and most and own > most:
             yield ("port",), f"port: its network's MTU of {own} is over the trunk's {most}"
 
-    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
-        yield _hold_port(fields, graph)
-        if isinstance(vlan := fields.get("vlan"), int):
-            yield Exclusive("vlan", ("vlan", fields.get("trunk"), vlan), f"VLAN {vlan}")
+    def exclusives(self, want: Partial[Subport], graph: Graph) -> Iterable[Exclusive]:
+        yield _hold_port(want.fields, graph)
+        if isinstance(vlan := want.resource.vlan, int):
+            yield Exclusive("vlan", ("vlan", want.resource.trunk, vlan), f"VLAN {vlan}")
 
     def diff(self, diff: Diff, graph: Graph) -> None:
         if diff.wanted.get("vlan") == "inherit":  # only an admin can see what that comes to
@@ -150,7 +154,7 @@ class Subports(NeutronPart):
         key: str = fields["trunk"]
         return key
 
-    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
+    def create_many(self, cloud: "Cloud", writes: Sequence[Write[Subport]]) -> Sequence[Raw]:
         trunk, subports = writes[0].fields["trunk"], []
         for fields in (write.fields for write in writes):
             tag = {"segmentation_type": "vlan", "segmentation_id": fields["vlan"]}
@@ -164,8 +168,7 @@ class Subports(NeutronPart):
         by_port = {raw["port_id"]: raw for raw in self.parts_of(reply)}
         return [by_port[write.fields["port"]] for write in writes]
 
-    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
-        yield from ()
+    def delete(self, cloud: "Cloud", live: Live) -> None:
         body = {"sub_ports": [{"port_id": live.fields["port"]}]}
         with gone_is_fine(), retry_on_conflict():
             self.act(cloud, live.fields["trunk"], live.place, "remove_subports", body)

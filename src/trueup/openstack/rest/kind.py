@@ -10,11 +10,16 @@ from trueup.model import facts
 from trueup.model.errors import TemporaryError
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.mark import Mark, marked, unmarked
-from trueup.model.resource import Fields, Resource
-from trueup.openstack.client.replies import NotFoundError, RejectedError
+from trueup.model.resource import Fields, R, Resource
+from trueup.openstack.client.services import Service
 from trueup.openstack.rest.quotas import Charge
+from trueup.provider.abilities import LimitsText, Refreshes
 from trueup.provider.diff import MARK
-from trueup.provider.kind import Dependency, Kind, Mistakes, Until, Waiting, Write
+from trueup.provider.errors import NotFoundError, RejectedError
+from trueup.provider.kind import Kind
+from trueup.provider.relations import Dependency, Mistakes
+from trueup.provider.values import Partial
+from trueup.provider.writes import Until, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -31,10 +36,10 @@ class Described(OpenStackResource):
     """Free text."""
 
 
-class OpenStackKind(Kind["Cloud"]):
-    """A collection at `path`. Its objects come wrapped in `singular`, marked in `description`."""
+class OpenStackKind(Kind[R, "Cloud"], LimitsText, Refreshes["Cloud"]):
+    """A collection at `path`. Its `service` says how objects are wrapped, marked and updated."""
 
-    service: ClassVar[str]
+    service: ClassVar[Service]
     path: ClassVar[str]
     singular: ClassVar[str]
     project_key: ClassVar[str | None] = None
@@ -56,7 +61,7 @@ class OpenStackKind(Kind["Cloud"]):
         """A field that the API does not show is left out, and one that is empty is None."""
         return {name: raw[api] for name, api in self._api_names.items() if api in raw}
 
-    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+    def encode(self, fields: Fields, write: Write[R], live: Live | None) -> Raw:
         """The request that sets these fields, on `live` or on a new object."""
         return {
             api: None if fields[name] is False and self.fields[name].references else fields[name]
@@ -74,23 +79,39 @@ class OpenStackKind(Kind["Cloud"]):
             live.place = raw.get(self.project_key)
             if "project" in self.fields:
                 live.fields["project"] = live.place
-        if self.marked:
+        if self.marked and self.service.marks_in_tags:
+            marks = {tag: unmarked(tag)[1] for tag in raw["tags"]}
+            live.mark = next(filter(None, marks.values()), None)
+            live.fields["tags"] = [tag for tag, mark in marks.items() if not mark]
+            live.fields["description"] = raw.get("description") or ""
+        elif self.marked:
             live.fields["description"], live.mark = unmarked(raw.get("description"))
         return live
 
-    def body(self, write: Write, live: Live | None = None) -> Raw:
+    def body(self, write: Write[R], live: Live | None = None) -> Raw:
         """All of a new object, or what changes on `live`."""
         fields = {n: v for n, v in write.fields.items() if live is None or n in write.changed}
         body = self.encode(fields, write, live)
-        if self.marked and (live is None or write.changed & {MARK, "description"}):
+        if self.marked and self.service.marks_in_tags:
+            if live is None or write.changed & {MARK, "tags"}:
+                tags = ((live.fields if live else {}) | write.fields).get("tags", [])
+                body["tags"] = [*tags, *([str(write.mark)] if write.mark else [])]
+        elif self.marked and (live is None or write.changed & {MARK, "description"}):
             text = write.fields.get("description", live.fields["description"] if live else "")
             body["description"] = marked(text, write.mark)
         return body
+
+    def wrapped(self, body: Raw) -> Raw:
+        return {self.singular: body} if self.service.wrapped else body
+
+    def unwrapped(self, reply: Raw) -> Raw:
+        return dict(reply[self.singular]) if self.service.wrapped else reply
 
     # Planning
 
     def check_mark(self, fields: Fields, mark: Mark) -> Mistakes:
         name, text = fields.get("name") or "", fields.get("description") or ""
+        text = "" if self.service.marks_in_tags else text
         if len(name) > self.text_limit and not facts.pending(name):
             yield ("name",), f"the name is longer than {self.text_limit} characters"
         # With room for both flags, so that an object can always be protected later.
@@ -104,9 +125,9 @@ class OpenStackKind(Kind["Cloud"]):
             )
             yield ("description",), f"no room for the ownership mark: shorten {what} by {excess}"
 
-    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
+    def dependencies(self, want: Partial[R], graph: Graph) -> Iterable[Dependency]:
         if self.place:
-            project = fields.get("project") or graph.defaults.get("project")
+            project = want.fields.get("project") or graph.defaults.get("project")
             yield from (
                 Dependency("project", q, soft=True)
                 for q in graph.find("quotas", "project", project)
@@ -132,10 +153,13 @@ class OpenStackKind(Kind["Cloud"]):
         return cloud.api.call(self.service, method, url, body, project=project)
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
-        return () if self.within else cloud.api.list(self.service, self.path, self.plural)
+        return cloud.api.list(self.service, self.path, self.plural, self.service.page)
 
     def get(self, cloud: "Cloud", id: str) -> Raw | None:
         return self.fetch(cloud, id)
+
+    def refresh(self, cloud: "Cloud", live: Live) -> Raw | None:
+        return self.get(cloud, live.id)
 
     def fetch(self, cloud: "Cloud", id: str) -> Raw | None:
         """The object as its own URL gives it, with nothing joined to it."""
@@ -143,7 +167,7 @@ class OpenStackKind(Kind["Cloud"]):
             if reply := cloud.api.find(self.service, self.url(id), project=project):
                 # Cinder does not tell a member whose it is, but the token that found it does.
                 owner = {self.project_key: project} if self.project_key else {}
-                return owner | dict(reply if "id" in reply else reply[self.singular])
+                return owner | self.unwrapped(reply)
         return None
 
     def reread(self, cloud: "Cloud", live: Live) -> Raw:
@@ -151,28 +175,31 @@ class OpenStackKind(Kind["Cloud"]):
             raise TemporaryError(f"the {self.noun} {live.id} is not to be found")
         return raw
 
-    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
-        (write,) = writes
-        reply = cloud.api.call(self.service, "POST", self.path, {self.singular: self.body(write)})
-        return [reply[self.singular]]
+    def create(self, cloud: "Cloud", write: Write[R]) -> Raw:
+        body = self.wrapped(self.body(write))
+        return self.unwrapped(cloud.api.call(self.service, "POST", self.path, body))
 
-    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
-        yield from ()
+    def update(self, cloud: "Cloud", write: Write[R], live: Live) -> Raw | Waiting[Raw]:
+        return self.send_update(cloud, write, live)
+
+    def send_update(self, cloud: "Cloud", write: Write[R], live: Live) -> Raw:
         body = self.body(write, live)
         return self.put(cloud, live, body) if body else live.raw
 
-    def relabel(self, cloud: "Cloud", write: Write, live: Live) -> None:
+    def relabel(self, cloud: "Cloud", write: Write[R], live: Live) -> None:
         """Set the name and the description, for a kind whose PUT takes nothing else."""
         body = self.body(write, live)
         if labels := {key: value for key, value in body.items() if key in ("name", "description")}:
             self.put(cloud, live, labels)
 
     def put(self, cloud: "Cloud", live: Live, body: Raw) -> Raw:
-        raw: Raw = self.call(cloud, "PUT", live, body={self.singular: body})[self.singular]
-        return raw
+        return self.unwrapped(self.call(cloud, self.service.update, live, body=self.wrapped(body)))
 
-    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
-        yield from ()
+    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None] | None:
+        self.send_delete(cloud, live)
+        return None
+
+    def send_delete(self, cloud: "Cloud", live: Live) -> None:
         with gone_is_fine(), retry_on_conflict():
             self.call(cloud, "DELETE", live)
 

@@ -11,7 +11,8 @@ from trueup.model import facts
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields
 from trueup.provider.diff import Diff
-from trueup.provider.kind import Mistakes, Write
+from trueup.provider.relations import Mistakes
+from trueup.provider.writes import Write
 
 PREFIX = "trueup:"
 _UNKNOWN = "-"
@@ -32,7 +33,7 @@ class _Origin(NamedTuple):
     content: str = _UNKNOWN
 
 
-def note(write: Write, name: str, kind: str) -> Raw:
+def note(write: Write[Any], name: str, kind: str) -> Raw:
     """The metadata that records where a field's value came from."""
     id, written = write.fields.get(name), write.written.get(name)
     if not id or written is None:

@@ -2,36 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from trueup.model import facts
 from trueup.model.graph import Graph, Node
-from trueup.openstack.client.replies import RejectedError
-from trueup.provider.kind import PlannedChange
+from trueup.openstack.client.services import QUOTAS
+from trueup.provider.errors import RejectedError
+from trueup.provider.writes import PlannedChange
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
 
 
-class QuotaApi(NamedTuple):
-    service: str
-    path: str
-    key: str
-    usage: str
-    defaults: str
-    used: str
-
-
-APIS = {
-    "compute": QuotaApi("compute", "/os-quota-sets", "quota_set", "/detail", "/defaults", "in_use"),
-    "network": QuotaApi("network", "/quotas", "quota", "/details", "/default", "used"),
-    "volume": QuotaApi(
-        "block-storage", "/os-quota-sets", "quota_set", "?usage=true", "/defaults", "in_use"
-    ),
-}
-
 Charge = Mapping[tuple[str, str], int]
-"""How much an object takes of each quota, by a key of APIS and the quota's name."""
+"""How much an object takes of each quota, by a key of QUOTAS and the quota's name."""
 
 
 def over_quota(
@@ -77,14 +61,14 @@ def over_quota(
 
 def _limits(cloud: "Cloud", project: str, name: str, after: Graph) -> dict[str, tuple[int, int]]:
     """Each quota's limit and use, with the limits that the plan itself sets."""
-    api = APIS[name]
+    service, api = QUOTAS[name]
     try:
         if facts.pending(project):
-            reply = cloud.api.call(api.service, "GET", f"{api.path}/{cloud.home}{api.defaults}")
+            reply = cloud.api.call(service, "GET", f"{api.path}/{cloud.home}{api.defaults}")
             limits = {quota: (limit, 0) for quota, limit in reply[api.key].items() if quota != "id"}
         else:
             path = f"{api.path}/{project}{api.usage}"
-            reply = cloud.api.call(api.service, "GET", path, project=cloud.acting_in(project))
+            reply = cloud.api.call(service, "GET", path, project=cloud.acting_in(project))
             limits = {
                 quota: (figures["limit"], figures[api.used] + figures.get("reserved", 0))
                 for quota, figures in reply[api.key].items()

@@ -5,10 +5,14 @@ from typing import TYPE_CHECKING, ClassVar
 
 from trueup.model import facts
 from trueup.model.errors import ForbiddenError
-from trueup.model.graph import Graph, Node, Raw
-from trueup.model.resource import Fields
+from trueup.model.graph import Graph, Id, Node, Raw
+from trueup.model.resource import R
+from trueup.openstack.client.services import IDENTITY
 from trueup.openstack.rest.kind import OpenStackKind
-from trueup.provider.kind import Dependency, PlannedChange, Write
+from trueup.provider.abilities import Preflights
+from trueup.provider.relations import Dependency
+from trueup.provider.values import Partial
+from trueup.provider.writes import PlannedChange, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -16,12 +20,12 @@ if TYPE_CHECKING:
 _FEW_PROJECTS = 3
 
 
-class TokenScopedKind(OpenStackKind):
+class TokenScopedKind(OpenStackKind[R], Preflights["Cloud"]):
     list_path: ClassVar[str]
 
-    def dependencies(self, fields: Fields, graph: Graph) -> Iterable[Dependency]:
-        yield from super().dependencies(fields, graph)
-        for grant in _operator_grants(fields.get("project"), graph):
+    def dependencies(self, want: Partial[R], graph: Graph) -> Iterable[Dependency]:
+        yield from super().dependencies(want, graph)
+        for grant in _operator_grants(want.fields.get("project"), graph):
             yield Dependency("project", grant, soft=True)
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
@@ -40,15 +44,14 @@ class TokenScopedKind(OpenStackKind):
             ]
         return ask() + [raw for other in others for raw in ask(all_tenants=1, project_id=other)]
 
-    def create(self, cloud: "Cloud", writes: Sequence[Write]) -> Sequence[Raw]:
-        (write,) = writes
+    def create(self, cloud: "Cloud", write: Write[R]) -> Raw:
         project = write.fields.get("project") or cloud.home
         reply = cloud.api.call(
             self.service, "POST", self.path, self.request(write), project=project
         )
-        return [{self.project_key or "": project} | reply[self.singular]]
+        return {self.project_key or "": project} | self.unwrapped(reply)
 
-    def request(self, write: Write) -> Raw:
+    def request(self, write: Write[R]) -> Raw:
         body = self.body(write)
         body.pop("project_id", None)
         return {self.singular: body}
@@ -73,7 +76,7 @@ class TokenScopedKind(OpenStackKind):
                 )
 
 
-def _operator_grants(project: str | None, graph: Graph) -> list[Node]:
+def _operator_grants(project: Id, graph: Graph) -> list[Node]:
     user = graph.defaults.get("user")
     return [
         grant
@@ -85,7 +88,7 @@ def _operator_grants(project: str | None, graph: Graph) -> list[Node]:
 
 def _may_enter(cloud: "Cloud", project: str | None) -> bool:
     try:
-        cloud.api.call("identity", "GET", f"/projects/{project}", project=project)
+        cloud.api.call(IDENTITY, "GET", f"/projects/{project}", project=project)
     except ForbiddenError:
         return False
     return True

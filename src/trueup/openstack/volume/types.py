@@ -6,8 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 from trueup.model.fields import Api, NotBlank
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields
+from trueup.openstack.client.services import VOLUME
 from trueup.openstack.rest.kind import Described, OpenStackKind, gone_is_fine, retry_on_conflict
-from trueup.provider.kind import Exclusive, Waiting, Write
+from trueup.provider.abilities import Excludes
+from trueup.provider.relations import Exclusive
+from trueup.provider.values import Partial
+from trueup.provider.writes import Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -24,10 +28,10 @@ class VolumeType(Described):
     """Such as `volume_backend_name`. Only the keys given here are managed."""
 
 
-class VolumeTypes(OpenStackKind):
-    resource, service, path, singular = VolumeType, "block-storage", "/types", "volume_type"
+class VolumeTypes(OpenStackKind[VolumeType], Excludes):
+    resource, service, path, singular = VolumeType, VOLUME, "/types", "volume_type"
 
-    def encode(self, fields: Fields, write: Write, live: Live | None) -> Raw:
+    def encode(self, fields: Fields, write: Write[VolumeType], live: Live | None) -> Raw:
         body = super().encode(fields, write, live)
         if live:
             body.pop("extra_specs", None)
@@ -35,8 +39,8 @@ class VolumeTypes(OpenStackKind):
             body["os-volume-type-access:is_public"] = body.pop("is_public")
         return body
 
-    def exclusives(self, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
-        if name := fields.get("name"):
+    def exclusives(self, want: Partial[VolumeType], graph: Graph) -> Iterable[Exclusive]:
+        if name := want.resource.name:
             yield Exclusive("name", (self.name, name), f"the name '{name}'")
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
@@ -44,8 +48,8 @@ class VolumeTypes(OpenStackKind):
             self.service, self.path, self.plural, {"is_public": "None"} if cloud.is_admin else {}
         )
 
-    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
-        yield from super().update(cloud, write, live)
+    def update(self, cloud: "Cloud", write: Write[VolumeType], live: Live) -> Raw:
+        self.send_update(cloud, write, live)
         specs = write.fields["extra_specs"] if "extra_specs" in write.changed else {}
         if kept := {key: value for key, value in specs.items() if value is not None}:
             self.call(cloud, "POST", live, "extra_specs", body={"extra_specs": kept})
@@ -54,6 +58,6 @@ class VolumeTypes(OpenStackKind):
                 self.call(cloud, "DELETE", live, "extra_specs", key)
         return self.reread(cloud, live)
 
-    def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
+    def delete(self, cloud: "Cloud", live: Live) -> None:
         with retry_on_conflict(400):  # its last volume may not be quite gone
-            yield from super().delete(cloud, live)
+            self.send_delete(cloud, live)

@@ -8,7 +8,8 @@ from pydantic import PositiveInt
 from trueup.model.errors import PermanentError
 from trueup.model.fields import Api, Copied, Replaces
 from trueup.model.graph import Graph, Live, Node, Raw
-from trueup.model.resource import Fields, Named
+from trueup.model.resource import Fields, Named, R
+from trueup.openstack.client.services import VOLUME
 from trueup.openstack.identity.projects import InProject
 from trueup.openstack.image.image import ImageRef, image_is_settled
 from trueup.openstack.rest import origins
@@ -16,8 +17,20 @@ from trueup.openstack.rest.kind import Described, gone_is_fine, retry_on_conflic
 from trueup.openstack.rest.quotas import Charge
 from trueup.openstack.rest.scoping import TokenScopedKind
 from trueup.openstack.volume.types import VolumeType
+from trueup.provider.abilities import (
+    LOST,
+    BulkPolls,
+    CarriesOver,
+    CopiesSources,
+    Extracts,
+    Lists,
+    Normalizes,
+)
 from trueup.provider.diff import Diff
-from trueup.provider.kind import LOST, Lists, Mistakes, PlannedChange, Until, Waiting, Write
+from trueup.provider.relations import Mistakes
+from trueup.provider.settings import DataLoss, Listing, Schedule
+from trueup.provider.values import Partial
+from trueup.provider.writes import PlannedChange, Until, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
@@ -59,8 +72,8 @@ class VolumeSnapshot(Described):
     project: InProject = None
 
 
-class _CinderKind(TokenScopedKind):
-    service, holds_data, usual_seconds = "block-storage", True, 10
+class _CinderKind(TokenScopedKind[R], BulkPolls["Cloud"]):
+    service, data, schedule = VOLUME, DataLoss(), Schedule(usual_seconds=10)
 
     def decode(self, raw: Raw) -> Fields:
         metadata = origins.without_notes(raw.get("metadata"))
@@ -68,8 +81,8 @@ class _CinderKind(TokenScopedKind):
             "metadata": {k: v for k, v in metadata.items() if k not in _CINDERS_OWN}
         }
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        return origins.check_metadata(fields)
+    def validate(self, want: Partial[R], graph: Graph) -> Mistakes:
+        return origins.check_metadata(want.fields)
 
     def diff(self, diff: Diff, graph: Graph) -> None:
         status = diff.live.raw["status"]
@@ -84,10 +97,10 @@ class _CinderKind(TokenScopedKind):
     def poll(self, cloud: "Cloud", ids: Sequence[str]) -> Mapping[str, Raw | None]:
         return self.poll_by_list(cloud, ids)
 
-    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+    def finish(self, cloud: "Cloud", write: Write[R], raw: Raw) -> Waiting[Raw]:
         return self._rest(cloud, self.read(raw))
 
-    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
+    def update(self, cloud: "Cloud", write: Write[R], live: Live) -> Waiting[Raw]:
         self.relabel(cloud, write, live)
         # Key by key, since a PUT would drop those that others have set.
         metadata = write.fields["metadata"] if "metadata" in write.changed else {}
@@ -105,7 +118,7 @@ class _CinderKind(TokenScopedKind):
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
         if live.raw["status"] != "deleting":
             with retry_on_conflict(400):  # a server that had it may not have let go yet
-                yield from super().delete(cloud, live)
+                self.send_delete(cloud, live)
 
         def deletion(raw: Raw | None) -> str | None:
             if raw and raw["status"] != "deleting":
@@ -133,9 +146,10 @@ class _CinderKind(TokenScopedKind):
         return "".join(f": {message['user_message']}" for message in messages[:1])
 
 
-class Volumes(_CinderKind):
+class Volumes(_CinderKind[Volume], CopiesSources, CarriesOver, Extracts):
     resource, path, singular, list_path = Volume, "/volumes", "volume", "/volumes/detail"
-    project_key, joins, facts = "os-vol-tenant-attr:tenant_id", ("volume_types",), {"status": ()}
+    project_key, facts = "os-vol-tenant-attr:tenant_id", {"status": ()}
+    listing = Listing(joins=("volume_types",))
 
     def extract(self, lists: Lists) -> Iterable[Raw]:
         """Cinder gives the type's name."""
@@ -154,7 +168,7 @@ class Volumes(_CinderKind):
         live.in_use = bool(raw["attachments"])
         return live
 
-    def request(self, write: Write) -> Raw:
+    def request(self, write: Write[Volume]) -> Raw:
         request = super().request(write)
         notes = origins.note(write, "image", "images")
         notes |= origins.note(write, "snapshot", "volume_snapshots")
@@ -163,13 +177,12 @@ class Volumes(_CinderKind):
             request["volume"].pop("volume_type", None)
         return request
 
-    def check(self, fields: Fields, graph: Graph) -> Mistakes:
-        yield from super().check(fields, graph)
-        if "image" in fields and "snapshot" in fields:
+    def validate(self, want: Partial[Volume], graph: Graph) -> Mistakes:
+        yield from super().validate(want, graph)
+        if "image" in want and "snapshot" in want:
             yield ("snapshot",), "give either `image` or `snapshot`"
 
-    def carry_over(self, live: Live, wanted: Fields, graph: Graph) -> Fields:
-        held = super().carry_over(live, wanted, graph)
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         sources = held.keys() & {"image", "snapshot"}
         held = {name: value for name, value in held.items() if name not in sources}
         if "snapshot" in wanted:  # by default, the snapshot's
@@ -222,15 +235,15 @@ class Volumes(_CinderKind):
                         f"it cannot be deleted: {user}, which is not this stack's, has it",
                     )
 
-    def finish(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+    def finish(self, cloud: "Cloud", write: Write[Volume], raw: Raw) -> Waiting[Raw]:
         raw = yield from super().finish(cloud, write, raw)
         return (yield from self._reshape(cloud, write, raw))
 
-    def update(self, cloud: "Cloud", write: Write, live: Live) -> Waiting[Raw]:
+    def update(self, cloud: "Cloud", write: Write[Volume], live: Live) -> Waiting[Raw]:
         raw = yield from super().update(cloud, write, live)
         return (yield from self._reshape(cloud, write, raw))
 
-    def _reshape(self, cloud: "Cloud", write: Write, raw: Raw) -> Waiting[Raw]:
+    def _reshape(self, cloud: "Cloud", write: Write[Volume], raw: Raw) -> Waiting[Raw]:
         """Grow and retype it, where it is not as wanted."""
         live, actions = self.read(raw), list[Raw]()
         if write.fields.get("size", 0) > raw["size"]:
@@ -249,7 +262,7 @@ class Volumes(_CinderKind):
         return raw
 
 
-class VolumeSnapshots(_CinderKind):
+class VolumeSnapshots(_CinderKind[VolumeSnapshot], Normalizes):
     resource, path, singular = VolumeSnapshot, "/snapshots", "snapshot"
     list_path = "/snapshots/detail"
     project_key, facts = "os-extended-snapshot-attributes:project_id", {"size": (), "status": ()}
@@ -262,7 +275,7 @@ class VolumeSnapshots(_CinderKind):
             else fields
         )
 
-    def request(self, write: Write) -> Raw:
+    def request(self, write: Write[VolumeSnapshot]) -> Raw:
         return {self.singular: super().request(write)[self.singular] | {"force": True}}
 
     def charge(self, node: Node, graph: Graph) -> Charge:

@@ -38,8 +38,8 @@ class Triage:
     @classmethod
     def of(cls, plan: Plan) -> Self:
         withheld = {each.address or "": each.message for each in plan.refusals}
-        for decision in plan.state.decisions.values():
-            if decision.makes and decision.kind.may_hold_data:
+        for decision in plan.decisions.values():
+            if decision.makes and decision.kind.data:
                 withheld[decision.subject] = "it is gone, and an empty one would hide that loss"
         for change in plan.changes:
             if change.data_loss:

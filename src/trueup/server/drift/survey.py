@@ -13,6 +13,7 @@ from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.reading import Reading, present
 from trueup.engine.observe.target import ConnectedTarget
 from trueup.engine.plan.plan import Plan, make_plan
+from trueup.model.address import Address
 from trueup.model.errors import RefusedError, TrueupError
 from trueup.model.graph import Live
 from trueup.model.ledger import Ledger, Memory, Record, Target
@@ -154,7 +155,7 @@ class CloudSurvey:
             records = {each.address: present(each, whole.graph) for each in memory.records}
             snapshots[block] = replace(whole, records=records, from_cloud=memory.from_cloud)
         plan = make_plan(expanded, snapshots)
-        if expanded.name in self._vanished and not plan.state.inputs.ownership.by_address:
+        if expanded.name in self._vanished and not plan.ownership.by_address:
             self.unrecorded.discard(expanded.name)
             raise RefusedError(DESTROYED)
         return plan
@@ -195,7 +196,7 @@ def _marked(project: _Project) -> Iterator[tuple[str, Live]]:
         for live in snapshot.all(kind):
             if live.mark and live.mark.home == snapshot.home:
                 # A snapshot may have copied its volume's mark.
-                own = live.mark.address.split(".")[-2:-1] == [kind]
+                own = Address(live.mark.address).kind == kind
                 if own and (kind, live.id) not in snapshot.beyond:
                     yield live.mark.stack, live
 

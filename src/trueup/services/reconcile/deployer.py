@@ -68,7 +68,7 @@ class Deployer:
         with self.writing(ExpandedStack(spec, installed()), stop, may_claim=not destroying) as run:
             plan = run.plan(destroying)
             check_allowed(plan, consent)
-            kept = [d.live.fields for d in plan.state.removals if d.action == "forget" and d.live]
+            kept = [d.live.fields for d in plan.removals if d.action == "forget" and d.live]
             begin({str(value) for value in scalars(kept)})
             deployed = self.carry_out(run, plan, consent, stop)
         return Deployed() if destroying else deployed
@@ -85,7 +85,7 @@ class Deployer:
             )
         if not outcome.complete:
             raise StoppedError
-        found = state_of(plan.state, outcome.lives)
+        found = state_of(plan, outcome.lives)
         wanted = {a: facts for a, facts in found.resources.items() if a in run.expanded.entries}
         return Deployed(found.outputs, wanted)
 

@@ -8,15 +8,17 @@ from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
 
+from trueup.engine import hooks
 from trueup.engine.observe.snapshot import Key, Snapshot
 from trueup.engine.plan import lookup
+from trueup.model.address import Address
 from trueup.model.digest import Digest
 from trueup.model.fields import Derived, Sensitive
 from trueup.model.graph import Live, Node
 from trueup.model.mark import Mark
 from trueup.model.resource import Fields
 from trueup.provider.connection import Provider
-from trueup.provider.kind import Kind
+from trueup.provider.kind import AnyKind
 from trueup.provider.view import Unexportable
 
 # An ownership mark holds the key, and has little room.
@@ -97,8 +99,12 @@ class ExportDraft:
         ours = mark and (mark.stack, mark.home) == (self.stack, self._snapshot.home)
         return mark if ours else None
 
-    def _is_candidate(self, kind: Kind[Any], live: Live) -> bool:
-        if (live.kind, live.id) in self._snapshot.beyond or kind.inline_only or kind.mirrors:
+    def _is_candidate(self, kind: AnyKind, live: Live) -> bool:
+        if (
+            (live.kind, live.id) in self._snapshot.beyond
+            or kind.listing.inline_only
+            or kind.listing.mirrors
+        ):
             return False
         if self._own_mark(live):
             return True  # of whatever kind: a file without it would delete it
@@ -109,7 +115,7 @@ class ExportDraft:
                 return False
         return bool(kind.place or kind.owner) and self._portraits[kind.name].exported
 
-    def _consider(self, kind: Kind[Any], live: Live) -> None:
+    def _consider(self, kind: AnyKind, live: Live) -> None:
         try:
             if live.mark and not self._own_mark(live):
                 raise Unexportable(f"it belongs to stack '{live.mark.stack}'")
@@ -126,7 +132,7 @@ class ExportDraft:
             if fields is not None:
                 self._fields[live] = fields
 
-    def _read(self, kind: Kind[Any], live: Live) -> Fields:
+    def _read(self, kind: AnyKind, live: Live) -> Fields:
         fields = {}
         for name, field in kind.fields.items():
             if name in kind.parts:
@@ -137,18 +143,18 @@ class ExportDraft:
                     self._left_out[live][name] = "it may be secret"
             elif name in live.fields:
                 fields[name] = live.fields[name]
-        brief = kind.abbreviate(
-            {name: value for name, value in fields.items() if value is not None}
+        brief = hooks.abbreviate(
+            kind, {name: value for name, value in fields.items() if value is not None}
         )
         return {name: brief.get(name) for name in fields}
 
-    def _parts(self, owner: Kind[Any], live: Live, name: str) -> Iterator[Any]:
+    def _parts(self, owner: AnyKind, live: Live, name: str) -> Iterator[Any]:
         parts = owner.parts[name]
         kind = self._kinds[parts.kind]
         assert kind.owner
         for part in self._snapshot.find(kind.name, kind.owner.name, live.id):
             if parts.covers(part.fields):
-                item = kind.item(parts, part.fields)
+                item = hooks.as_item(kind, parts, part.fields)
                 yield item[parts.item] if parts.item else item
 
     def _referred(self, live: Live) -> Iterator[Key]:
@@ -175,7 +181,7 @@ class ExportDraft:
     def _called(self, live: Live) -> str:
         kind = self._kinds[live.kind]
         fallback_name = live.name or self._portraits[live.kind].fallback_name(live, self._graph)
-        return str(fallback_name or live.fields.get(kind.named_by) or kind.noun)
+        return str(fallback_name or live.fields.get(kind.tracking.named_by) or kind.noun)
 
     def _precedence(self, live: Live) -> tuple[bool, bool, str, str]:
         """Those that have a key already, or a name that is fit for one, choose first."""
@@ -183,7 +189,7 @@ class ExportDraft:
 
     def _give_key(self, live: Live) -> None:
         mark = self._own_mark(live)
-        stem = mark.address.rpartition(".")[2] if mark else _key_for(self._called(live))
+        stem = Address(mark.address).path if mark else _key_for(self._called(live))
         keys = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         key = next(key for key in keys if f"{live.kind}.{key}" not in self._by_address)
         self._keys[live.kind, live.id], self._by_address[f"{live.kind}.{key}"] = key, live
@@ -195,7 +201,7 @@ class ExportDraft:
         if key := self._keys.get((kind_name, target)):
             return key
         kind = self._kinds[kind_name]
-        name = self._graph.field(kind_name, target, kind.named_by)
+        name = self._graph.field(kind_name, target, kind.tracking.named_by)
         if name and self._by_address.get(f"{kind_name}.{name}") not in self._fields:
             with suppress(LookupError):
                 if lookup.referred(self._snapshot, kind, name, place, ()).id == target:
@@ -230,13 +236,17 @@ class ExportDraft:
             return [self._without_nodes(item, place) for item in value]
         return value
 
-    def _is_found_by_name(self, kind: Kind[Any], live: Live) -> bool:
+    def _is_found_by_name(self, kind: AnyKind, live: Live) -> bool:
         if not kind.marked:
             return len(self._snapshot.identified(kind, kind.identity(live.fields))) == 1
-        name = live.fields.get(kind.named_by)
-        if not name or kind.named_by in self._left_out[live] or not _survives_reading(name):
+        name = live.fields.get(kind.tracking.named_by)
+        if (
+            not name
+            or kind.tracking.named_by in self._left_out[live]
+            or not _survives_reading(name)
+        ):
             return False
-        namesakes = self._snapshot.find(kind.name, kind.named_by, name)
+        namesakes = self._snapshot.find(kind.name, kind.tracking.named_by, name)
         return [other for other in namesakes if other.place in (None, live.place)] == [live]
 
 
@@ -249,7 +259,7 @@ def _key_for(name: str | None) -> str:
     return words[:_LONGEST_KEY].strip("-") or "unnamed"
 
 
-def _in_reading_order(kinds: dict[str, Kind[Any]]) -> list[str]:
+def _in_reading_order(kinds: dict[str, AnyKind]) -> list[str]:
     """Each kind after those that it refers to, as far as they form no cycle."""
     seen: set[str] = set()
 

@@ -3,10 +3,9 @@
 from contextlib import closing
 from dataclasses import dataclass
 
+from trueup.engine import hooks
 from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
-from trueup.engine.observe.target import read
-from trueup.engine.parallel import in_parallel
 from trueup.engine.plan.plan import make_plan
 from trueup.files.yaml_stack import parse_untrusted
 from trueup.model.change import Change
@@ -15,6 +14,7 @@ from trueup.model.errors import ForbiddenError, InputError, Position, Problem, R
 from trueup.model.graph import Graph, Raw
 from trueup.model.resource import Fields
 from trueup.provider.connection import Access, Cloud, ListScope, Provider, Providers
+from trueup.provider.parallel import in_parallel
 from trueup.stacks.export.draft import ExportDraft, Omission
 from trueup.stacks.export.text import stack_text
 
@@ -58,7 +58,7 @@ def export(provider: Provider, settings: Fields, access: Access, stack: str | No
 
 
 def _survey(provider: Provider, cloud: Cloud, stack: str) -> tuple[Snapshot, list[Omission]]:
-    kinds = provider.kinds
+    kinds, lists = provider.kinds, dict[str, list[Raw]]()
     own = {name for name, kind in kinds.items() if kind.place and provider.views[name].exported}
     names = {name: _EveryName() if name in own else set() for name in kinds}
     cloud.set_scope(ListScope(stack, frozenset(own), names))
@@ -66,14 +66,16 @@ def _survey(provider: Provider, cloud: Cloud, stack: str) -> tuple[Snapshot, lis
 
     def listed(name: str) -> list[Raw]:
         try:
-            return list(kinds[name].list(cloud))
+            return hooks.listed(kinds[name], cloud, lists)
         except ForbiddenError as error:
             if name in own:
                 unlisted.append(Omission(name, None, f"they cannot be listed: {error}"))
             return []
 
-    lists = dict(zip(kinds, in_parallel(listed, kinds), strict=True))
-    lives = [live for kind in kinds.values() for live in read(kind, lists)]
+    for nested in (False, True):
+        wave = [name for name, kind in kinds.items() if bool(hooks.parent_of(kind)) is nested]
+        lists.update(zip(wave, in_parallel(listed, wave), strict=True))
+    lives = [live for kind in kinds.values() for live in hooks.read_all(kind, lists)]
     beyond = {(live.kind, live.id) for live in lives if not cloud.in_scope(live)}
     graph = Graph(lives, cloud.defaults)
     return Snapshot(cloud.home, cloud.label, graph, beyond=beyond), sorted(unlisted)

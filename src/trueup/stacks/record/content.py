@@ -11,11 +11,12 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from trueup.model.address import Address, provider_of
 from trueup.model.ledger import Record, Target
 from trueup.model.resource import Fields
 from trueup.model.validation import dotted
 from trueup.provider.connection import Providers
-from trueup.provider.kind import Kind
+from trueup.provider.kind import AnyKind
 
 VERSION = 1
 _LARGEST = 200_000_000
@@ -104,7 +105,7 @@ def check(record: StackRecord, stack: str, providers: Providers) -> None:
     if record.stack != stack:
         raise UnreadableError(f"it is of stack '{record.stack[:80]}'")
     for block in {*record.objects, *(target.block for target in record.targets)}:
-        if block.partition(".")[0] not in providers.names:
+        if provider_of(block) not in providers.names:
             raise NewerError(f"the provider of its block '{block[:80]}' is not installed")
     for target in record.targets:
         try:
@@ -120,9 +121,9 @@ def check(record: StackRecord, stack: str, providers: Providers) -> None:
                 raise UnreadableError(f"what it says of {each.address[:80]} is not valid")
 
 
-def _is_sound(record: Record, kinds: Mapping[str, Kind[Any]]) -> bool:
+def _is_sound(record: Record, kinds: Mapping[str, AnyKind]) -> bool:
     kind = kinds[record.kind]
-    if not record.inline and record.address.split(".")[-2:-1] != [kind.name]:
+    if not record.inline and Address(record.address).kind != kind.name:
         return False
     if record.id in (".", "..") or not {*record.detached, *record.lists} <= kind.fields.keys():
         return False
@@ -134,7 +135,7 @@ def _is_sound(record: Record, kinds: Mapping[str, Kind[Any]]) -> bool:
     return _fits(kind, {n: v for n, v in record.inherited.items() if n not in kind.parts})
 
 
-def _fits(kind: Kind[Any], fields: object) -> bool:
+def _fits(kind: AnyKind, fields: object) -> bool:
     if not (isinstance(fields, dict) and fields.keys() <= kind.plain_fields):
         return False
     for name, value in fields.items():

@@ -160,7 +160,7 @@ class Home:
         return self.ledger.write(block, [*map(self._with_user, put)], keys)
 
     def _with_user(self, record: Record) -> Record:
-        if not self.connected.provider.kinds[record.kind].personal:
+        if not self.connected.provider.kinds[record.kind].tracking.personal:
             return record
         return replace(
             record,

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from trueup.engine.observe.target import ConnectedTarget
-from trueup.engine.parallel import in_parallel
 from trueup.model.errors import PermanentError, TemporaryError, TrueupError
 from trueup.model.ledger import Claims, Memory, Record, Target
 from trueup.provider.connection import Providers
+from trueup.provider.parallel import in_parallel
 from trueup.provider.records import OvertakenError
 from trueup.stacks.record import journal
 from trueup.stacks.record.claims import joined

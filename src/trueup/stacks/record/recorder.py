@@ -44,7 +44,7 @@ class Recorder:
         records = (home.record for home in self._ledger.homes.values() if home.record)
         yield from map(Problem, dict.fromkeys(filter(None, map(applier.objection, records))))
         is_repair = not (applier.may_claim or plan.destroying)
-        if is_repair and self._ledger.has_vanished and not plan.state.inputs.ownership.by_address:
+        if is_repair and self._ledger.has_vanished and not plan.ownership.by_address:
             yield Problem(DESTROYED)
 
     def _notes_on(self, home: Home, plan: Plan) -> Iterator[str]:
@@ -159,7 +159,7 @@ class Recorder:
     def _with_outputs(head: StackRecord, plan: Plan, outcome: Outcome) -> StackRecord:
         if plan.destroying or not outcome.complete:
             return head
-        return replace(head, outputs=state_of(plan.state, outcome.lives).outputs)
+        return replace(head, outputs=state_of(plan, outcome.lives).outputs)
 
     def _still_to_search(self, home: Home, plan: Plan) -> set[str]:
         """A stack that is new has nothing to find, and a list that is refused stays so."""
@@ -171,9 +171,7 @@ class Recorder:
 
     @staticmethod
     def _has_objects(blocks: list[str], plan: Plan) -> bool:
-        return any(
-            owned.block in blocks for owned in plan.state.inputs.ownership.by_address.values()
-        )
+        return any(owned.block in blocks for owned in plan.ownership.by_address.values())
 
     def _blocks(self, home: Home) -> list[str]:
         return [

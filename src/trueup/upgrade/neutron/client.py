@@ -9,7 +9,8 @@ from typing import Any
 from trueup.model.graph import Raw
 from trueup.model.masking import printable
 from trueup.openstack.client.api import OpenStackApi
-from trueup.openstack.client.replies import NotFoundError
+from trueup.openstack.client.services import NETWORK
+from trueup.provider.errors import NotFoundError
 from trueup.upgrade.neutron.topology import Agent, Load, LoadKind, Topology
 
 _ON_AGENT = {"router": "l3-routers", "network": "dhcp-networks"}
@@ -46,12 +47,10 @@ class Neutron:
         return api.name, api.token.project_id
 
     async def call(self, method: str, path: str, body: Any = None) -> Any:
-        return await asyncio.to_thread(
-            lambda: self._connected().call("network", method, path, body)
-        )
+        return await asyncio.to_thread(lambda: self._connected().call(NETWORK, method, path, body))
 
     async def items(self, path: str, key: str, **query: Any) -> list[Raw]:
-        return await asyncio.to_thread(lambda: self._connected().list("network", path, key, query))
+        return await asyncio.to_thread(lambda: self._connected().list(NETWORK, path, key, query))
 
     async def agents(self, **query: str) -> dict[str, Agent]:
         return {raw["id"]: _agent(raw) for raw in await self.items("/agents", "agents", **query)}

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 
 from trueup.model.errors import TemporaryError, TrueupError
-from trueup.openstack.client.replies import RejectedError
+from trueup.provider.errors import RejectedError
 from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.topology import Move
 from trueup.upgrade.neutron.waiting import ApiWaiter

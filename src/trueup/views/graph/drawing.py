@@ -7,8 +7,8 @@ from typing import NamedTuple
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.plan import Plan
 from trueup.model import facts
+from trueup.model.address import Address
 from trueup.model.change import Action
-from trueup.model.entry import address_of
 from trueup.model.graph import Graph, Node
 from trueup.model.masking import printable
 from trueup.provider.view import Figure, Shape
@@ -88,7 +88,7 @@ class _Sketch:
         self._parents: dict[Box, Box] = {}
 
     def finished(self) -> Drawing:
-        for decision in [*self._plan.state.decisions.values(), *self._plan.state.removals]:
+        for decision in self._plan.every:
             self._add(decision)
         for box, block, graph, figure in self._figures:  # grows, as outsiders are met
             if figure.within:
@@ -114,7 +114,7 @@ class _Sketch:
                 Node(kind, live.id, live.fields, live.raw),
             )
         else:
-            graph = self._plan.state.graphs[block]
+            graph = self._plan.graphs[block]
             written = decision.entry.fields if decision.entry else {}
             node = graph.get(kind, decision.id) or live or Node(kind, decision.id, written)
         figure = self._figure(block, node, graph)
@@ -137,8 +137,8 @@ class _Sketch:
         if (block, kind, id) not in self._boxes:
             node = graph.get(kind, id)
             figure = self._figure(block, node, graph) if node else Figure()
-            named_by = self._plan.expanded.providers.kind(block, kind).named_by
-            address = address_of(block, kind, graph.field(kind, id, named_by) or id)
+            named_by = self._plan.expanded.providers.kind(block, kind).tracking.named_by
+            address = Address.of(block, kind, graph.field(kind, id, named_by) or id)
             alone = Figure(figure.shape, figure.caption)
             box = self._box(address, address if node else id, alone, block, graph)
             box.outside, self._boxes[block, kind, id] = True, box

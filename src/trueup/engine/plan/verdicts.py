@@ -1,0 +1,123 @@
+"""From an object and its differences to what is done about it. Each rule returns a value."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from trueup.engine.plan.compare import replaces
+from trueup.model.change import Action
+from trueup.model.entry import Entry
+from trueup.model.graph import Live
+from trueup.model.ledger import Claim, Record
+from trueup.model.mark import Mark
+from trueup.provider.diff import MARK, Diff
+from trueup.provider.kind import AnyKind
+
+
+class Refusal(NamedTuple):
+    message: str
+    fields: Sequence[str] = ()
+    """The first is where the message points."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    action: Action | None = None
+    changed: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+    withdraws: frozenset[str] = frozenset()
+    data_loss: bool = False
+    downtime: bool = False
+    borrowed: bool = False
+    """The object is used as it is, and does not become the stack's."""
+    reasons: tuple[str, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def because(self, reason: str) -> "Verdict":
+        return replace(self, reasons=(*self.reasons, reason))
+
+    def refused(self, message: str, *fields: str) -> "Verdict":
+        return replace(self, refusals=(*self.refusals, Refusal(message, fields)))
+
+    def noted(self, note: str) -> "Verdict":
+        return replace(self, notes=(*self.notes, note))
+
+    def with_mark(self, action: Action, before: Mark | None, after: Mark) -> "Verdict":
+        return replace(self, action=action, changed={**self.changed, MARK: (before, after)})
+
+
+def for_missing(kind: AnyKind, leftover: Record | None, taken: Live | None) -> Verdict:
+    """`taken` is the object that the record names, if that now bears another stack's mark."""
+    verdict = Verdict("create")
+    if taken and taken.mark:
+        return verdict.refused(
+            f"its {kind.noun} {taken.id} now bears the mark of stack '{taken.mark.stack}'. "
+            "If that was pasted in by mistake, remove it. Else give this entry a new key."
+        )
+    if leftover and leftover.id and leftover.intent != "delete":
+        empty = ", and the new one will be empty" if kind.data else ""
+        return verdict.because(f"{leftover.id} is gone{empty}")
+    return verdict
+
+
+def for_differences(kind: AnyKind, diff: Diff, goes_with_another: bool) -> Verdict:
+    """What it takes to remove them, whoever the object belongs to."""
+    remade = replaces(kind, diff) or goes_with_another
+    verdict = Verdict(
+        "replace" if remade else "update" if diff.changed else None,
+        diff.changed,
+        frozenset(diff.withdraws),
+        remade and kind.has_data(diff.live) if diff.data_loss is None else diff.data_loss,
+        diff.downtime or remade,
+        reasons=tuple(diff.reasons),
+        refusals=tuple(Refusal(reason, [name]) for name, reason in diff.refusals),
+        notes=tuple(diff.notes),
+    )
+    if goes_with_another:
+        return verdict.because("the cloud deletes it along with what uses it")
+    return verdict
+
+
+def for_stranger(
+    verdict: Verdict, kind: AnyKind, entry: Entry, live: Live, mark: Mark, shared: bool
+) -> Verdict:
+    """The object is not the stack's yet, so it is adopted or borrowed, and never replaced."""
+    if not (entry.options.adopt or verdict.action or shared):
+        return replace(verdict, borrowed=True).noted(
+            f"an equal {kind.noun} exists, which this stack is not known to have made. "
+            "It is used, and never changed or deleted. To take it over, set `adopt: true`."
+        )
+    differing = ", ".join(verdict.changed)
+    if verdict.action == "replace":
+        verdict = replace(verdict, data_loss=False, downtime=False).refused(
+            f"the {kind.noun} {live.id} differs in {differing}, so it cannot be adopted "
+            "without making it again",
+            *verdict.changed,
+        )
+    elif verdict.changed and not (entry.options.adopt or kind.tracking.always_exists):
+        verdict = verdict.refused(
+            f"this {kind.noun} exists already, and differs in {differing}. "
+            "To take it over, set `adopt: true`."
+        )
+    elif shared:
+        verdict = verdict.because("shared with other instances")
+    return verdict.with_mark("adopt", None, mark)
+
+
+def for_protected(verdict: Verdict) -> Verdict:
+    if verdict.action == "replace":
+        cause = ", ".join(verdict.changed) or "this change"
+        message = f"it is protected, and {cause} would replace it. Apply `protect: false` first."
+        return verdict.refused(message, *verdict.changed)
+    if verdict.data_loss:
+        return verdict.refused("it is protected, and this change loses its data")
+    return verdict
+
+
+def for_shared(verdict: Verdict, kind: AnyKind, sharer: Claim, same_key: bool) -> Verdict:
+    """With another natural key, the entry only moves on to another object."""
+    moves_on = verdict.action == "replace" and not same_key
+    if verdict.action is None or moves_on or kind.tracking.always_exists:
+        return verdict
+    message = f"this {kind.noun} cannot change: instance {sharer.stack} uses it too"
+    return verdict.refused(message, *verdict.changed)

@@ -1,0 +1,13 @@
+"""Each kind's creation, edits, drift and adoption, planned from recorded answers."""
+
+from pathlib import Path
+
+from tests.harness.answers import check_kind, replayed
+from trueup.openstack.provider import provider
+from trueup.testing.scenario import registered
+
+kind, stages = registered(provider), replayed(Path(__file__).with_name("answers.jsonl"))
+
+
+def test_it_is_planned_as_it_was_against_the_cloud(stages, kind):
+    check_kind(stages, kind)
