@@ -260,3 +260,35 @@ def test_a_service_that_the_stack_does_not_use_may_fail(admin, work, proxy, sand
     }
     work.destroy()
     assert (admin.census(), admin.records()) == ({}, [])
+
+
+def test_an_object_out_of_this_users_reach_is_not_forgotten(member, work):
+    admin = member.admin
+    other = admin.create("projects", name=f"{member.name}-other", domain_id="default")["id"]
+    role = admin.request("identity", "GET", "/roles?name=member").json()["roles"][0]["id"]
+    grant = f"/projects/{other}/users/{member.user}/roles/{role}"
+    admin.call("identity", "PUT", grant)
+    work.stack(networks={"net": {}, "away": {"project": other}})
+    work.apply()
+    admin.call("identity", "DELETE", grant)  # as for a colleague who never had it
+    member.login()
+    work.stack(networks={"net": {}})
+    assert "left for a user who can see" in work.run("apply", work.file, "--yes").err
+    admin.call("identity", "PUT", grant)
+    work.apply("--allow-data-loss")
+    work.destroy()
+    left = admin.call("network", "GET", f"/networks?project_id={other}")
+    for network in left:
+        admin.delete("networks", network["id"])
+    assert not left
+
+
+def test_a_keypair_survives_a_move_to_another_block(member, work):
+    kinds = {"keypairs": {"k": {"public_key": KEYS[0]}}}
+    work.stack(**kinds)
+    work.apply()
+    work.write(work.file, {"stack": "test", "openstack.prod": kinds})
+    work.apply("--allow-data-loss")
+    assert member.names("keypairs") == ["k"]
+    work.destroy()
+    assert member.names("keypairs") == []

@@ -54,6 +54,11 @@ class Record:
     user: str | None = None
     """Whose it is, for a kind of which each user has objects of their own."""
 
+    @property
+    def may_have_made_one(self) -> bool:
+        """An intent that is known to have been only announced has no time."""
+        return self.intent == "create" and bool(self.since)
+
 
 @dataclass(frozen=True)
 class Target:

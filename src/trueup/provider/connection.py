@@ -73,8 +73,8 @@ class Cloud(Protocol):
     @property
     def records(self) -> RecordStore: ...
 
-    def set_scope(self, scope: ListScope) -> None:
-        """Settle where to look. Called before any kind is listed."""
+    def set_scope(self, scope: ListScope) -> Iterable[str] | None:
+        """Settle where to look, before any kind is listed. Returns the places that are denied."""
 
     def in_scope(self, live: Live) -> bool:
         """Whether the object is where the stack's marks count."""

@@ -43,7 +43,7 @@ def record_of(
         unfinished=decision.unfinished,
         inherited=decision.inherited,
         inline=decision.inline is not None,
-        resent=old.resent or decision.resent or bool(unanswered and unanswered.intent == "create"),
+        resent=old.resent or decision.resent or bool(unanswered and unanswered.may_have_made_one),
         copies=decision.copies,
         deposed=decision.deposed,
     )
@@ -126,7 +126,18 @@ def between(decision: Decision) -> list[Record]:
 def prepare(plan: Plan, connections: Mapping[str, ConnectedTarget], ledger: Ledger) -> None:
     """Tell the ledger all that is known before the plan's first step."""
     _reconcile(plan, connections, ledger)
+    _remember_parts(plan, connections, ledger)
     _announce(plan, connections, ledger)
+
+
+def _remember_parts(plan: Plan, connections: Mapping[str, ConnectedTarget], ledger: Ledger) -> None:
+    """The run may end after they are taken off, and before their owner's replacement begins."""
+    going = (step.decision for step in plan.steps if step.verb == "delete")
+    for address in dict.fromkeys(part.subject for part in going if part and part.inline):
+        owner = plan.decisions.get(address)
+        if owner and owner.removes and owner.inherited.keys() & owner.kind.parts.keys():
+            record = replace(before_delete(owner), inherited=owner.inherited)
+            ledger.write(connections[owner.block].target, [record])
 
 
 def _announce(plan: Plan, connections: Mapping[str, ConnectedTarget], ledger: Ledger) -> None:
@@ -193,6 +204,7 @@ def _reconciled(plan: Plan, block: str) -> dict[str, Record]:
         for address, copies in plan.ownership.copies.items()
         if copies[0].block == block
     }
+    wanted |= {record.address: record for record in plan.snapshots[block].out_of_reach}
     if plan.destroying and plan.narrowed:
         # A replacement that was broken off, or an object that is gone, waits for the next apply.
         entries = plan.expanded.entries.values()

@@ -130,18 +130,21 @@ class Writer:
         made: dict[str, Live] = {}
         try:
             yield from self._send(kind, connected, [*writes.values()], intended, made)
-        except PermanentError:
+        except PermanentError as error:
             unmade = [
                 self._decision(step) for step, write in writes.items() if write.address not in made
             ]
             kept = (record for d in unmade for record in records.after_rejection(d))
             self._ledger.write(connected.target, kept, (d.address for d in unmade))
+            if len(steps) == 1 and (names := first.inherited.keys() - kind.parts.keys()):
+                advice = f"It takes over {', '.join(sorted(names))}, unless the file sets them."
+                raise PermanentError(f"{error}. {advice}") from None
             if len(steps) == 1:
                 raise
         known = [replace(intended[a], id=live.id, place=live.place) for a, live in made.items()]
-        self._ledger.write(
-            connected.target, (record for record in known if not record.inline), made
-        )
+        early = (d for d in map(self._plan.decisions.get, made) if d and d.creates_first)
+        former = [decision.record.address for decision in early if decision.record]
+        self._ledger.write(connected.target, (r for r in known if not r.inline), [*made, *former])
         for step, write in writes.items():
             self._amend(step, resent=intended[write.address].resent)
         # What a rejected batch left unmade is tried singly, so that only the culprit fails.
@@ -289,7 +292,7 @@ class Writer:
             if decision.inline or not self._is_shared(self._connections[decision.block], live):
                 yield from self._retrying(step, live, delete, gone_is_done=True)
         except PermanentError:
-            self._record(decision, *([] if record.inline else [record]), drop=True)
+            self._record(decision, *([] if record.inline else [doubtful]), drop=True)
             raise
         self._record(decision, *records.between(decision), drop=True)
         self.graphs[decision.block].remove(live.kind, live.id)

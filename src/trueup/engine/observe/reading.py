@@ -39,7 +39,8 @@ class Reading:
         marked = (name for name, kind in self._kinds.items() if kind.marked)
         searched = self._with_related(marked if memory.kinds is None else memory.kinds)
         needed = self._with_related(scope.kinds)
-        connected.cloud.set_scope(replace(scope, searched=frozenset(searched - needed)))
+        scope = replace(scope, searched=frozenset(searched - needed))
+        self._unreachable = frozenset(connected.cloud.set_scope(scope) or ())
         named = {*scope.kinds, *(self._kinds[name].listing.within or name for name in scope.kinds)}
         self._list(needed, named, searched | needed if lenient else searched - needed)
         self._unread = {name for name in needed if self.failure_among([name])}
@@ -109,6 +110,7 @@ class Reading:
             beyond - (recorded & self._answers.keys()),
             from_cloud=self._memory.from_cloud,
             unsearched=dict(self._unsearched),
+            unreachable=self._unreachable,
         )
         claims = self._claims([name for name in unmarked if graph.all(name)])
         snapshot.claims = self._by_id(claims, snapshot)

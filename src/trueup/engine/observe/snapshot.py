@@ -28,7 +28,14 @@ class Snapshot:
     claims: Claims = field(default_factory=dict)
     unsearched: Mapping[str, TrueupError] = field(default_factory=dict)
     """The kinds that were to be searched for marks, and could not be listed."""
+    unreachable: frozenset[str] = frozenset()
+    """The places that this user cannot see into, so that what is missing there may not be gone."""
     _identities: dict[str, dict[str, list[Live]]] = field(default_factory=dict)
+
+    @property
+    def out_of_reach(self) -> list[Record]:
+        recorded = (r for r in self.records.values() if r.id and r.place in self.unreachable)
+        return [record for record in recorded if not self.get(record.kind, record.id)]
 
     def get(self, kind: str, id: str | None) -> Live | None:
         node = self.graph.get(kind, id)

@@ -12,6 +12,7 @@ from trueup.engine import hooks
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan.compare import overlaid
 from trueup.engine.plan.decision import Decision
+from trueup.engine.plan.links import Usage
 from trueup.engine.plan.ownership import Ownership
 from trueup.model.fields import Additive, Field, Replaces, Sensitive
 from trueup.model.graph import Graph
@@ -28,6 +29,7 @@ class Forecast:
     block: str
     snapshot: Snapshot
     ownership: Ownership
+    usage: Usage
     kinds: Mapping[str, AnyKind]
     graph: Graph
     decisions: Mapping[str, Decision]
@@ -50,6 +52,18 @@ class Forecast:
         visible = live is None or live.shared or live.place in (None, self._place(decision))
         return (reference, reference) if visible else None
 
+    def is_taken(self, decision: Decision, fields: Fields, name: str) -> bool:
+        """Whether another object has since taken what this field needs, and keeps it."""
+        for wanted in hooks.exclusives(decision.kind, fields, self.graph):
+            rivals = self.usage.holders.against(wanted) if wanted.field == name else ()
+            for theirs, live in rivals:
+                node = self.graph.get(live.kind, live.id) if live is not decision.live else None
+                if node and theirs in hooks.exclusives(
+                    self.kinds[live.kind], node.fields, self.graph
+                ):
+                    return True
+        return False
+
     def _place(self, decision: Decision) -> str | None:
         if decision.kind.place is None:
             return None
@@ -68,17 +82,26 @@ def carry_over(decision: Decision, held: Fields, forecast: Forecast) -> Decision
     lost = [name for name, value in held.items() if value is LOST and name not in wanted]
     held = {name: value for name, value in held.items() if value not in (LOST, None)}
     stored, sent = Fields(), Fields()
-    for name, value in _unmanaged(decision, _remembered(decision, held), forecast).items():
+    for name, value in _unmanaged(
+        decision, _remembered(decision, held, forecast), forecast
+    ).items():
         if kind.fields[name].has(Sensitive):  # a map, of which the record gets only the keys
             stored[name], sent[name] = dict.fromkeys(value), value
             lost += (key for key, item in value.items() if item is None and decision.makes)
             continue
         followed = _followed(decision, kind.fields[name], value, forecast)
+        if followed and (decision.live is None or decision.unfinished):
+            followed = _still_free(decision, name, followed, forecast)
         if followed is None or (isinstance(value, list) and len(followed[1]) < len(value)):
             lost.append(name)
         if followed:
             stored[name], sent[name] = followed
-    for path, _ in hooks.mistakes(kind, _merged(kind, sent, wanted), forecast.graph):
+    together = _merged(kind, sent, wanted)
+    mistakes = hooks.mistakes(kind, together, forecast.graph)
+    mistakes += (
+        hooks.check_mark(kind, together, decision.mark) if decision.mark and kind.marked else []
+    )
+    for path, _ in mistakes:
         if path and path[0] in sent and path[0] not in wanted:
             lost.append(str(path[0]))
             del stored[str(path[0])], sent[str(path[0])]
@@ -97,10 +120,18 @@ def follow_part(owner: Decision, kind: AnyKind, item: Fields, forecast: Forecast
     return stored, sent
 
 
-def _remembered(decision: Decision, held: Fields) -> Fields:
+def is_the_old_object(decision: Decision) -> bool:
+    """Whether a broken-off replacement has left it standing. What it has now counts, then."""
+    return decision.live is not None and not (decision.record and decision.record.unfinished)
+
+
+def _remembered(decision: Decision, held: Fields, forecast: Forecast) -> Fields:
     """What is `held` now, laid over what a broken-off replacement was to take over."""
     kind, record = decision.kind, decision.record or decision.leftover
     earlier = {n: v for n, v in (record.inherited if record else {}).items() if n in kind.carriable}
+    if earlier and is_the_old_object(decision):  # but its delete may have let go of these
+        attached = {each.field for each in hooks.exclusives(kind, earlier, forecast.graph)}
+        earlier = {n: v for n, v in earlier.items() if n in attached and kind.fields[n].references}
     together = overlaid(kind, earlier, held)
     for name, value in earlier.items():
         field = kind.fields[name]
@@ -138,6 +169,20 @@ def _followed(decision: Decision, field: Field, value: Any, forecast: Forecast) 
         return pairs[0]
     found = dict(filter(None, pairs))
     return list(found), list(found.values())
+
+
+def _still_free(decision: Decision, name: str, followed: Any, forecast: Forecast) -> Any:
+    stored, sent = followed
+
+    def is_free(value: Any) -> bool:
+        return not forecast.is_taken(decision, decision.fields | {name: value}, name)
+
+    if not isinstance(sent, list):
+        return (stored, sent) if is_free(sent) else None
+    free = [pair for pair in zip(stored, sent, strict=True) if is_free([pair[1]])]
+    if sent and not (free or decision.kind.fields[name].references):
+        return None
+    return [first for first, _ in free], [second for _, second in free]
 
 
 def _merged(kind: AnyKind, inherited: Fields, wanted: Fields) -> Fields:

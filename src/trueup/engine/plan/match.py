@@ -93,6 +93,14 @@ class Matcher:
         address = self._ownership.address_of.get((block, live.kind, live.id)) if live else None
         return self._ownership.by_address[address] if address else None
 
+    def has_changed_block(self, block: str, live: Live) -> bool:
+        """Whether the stack owns it through another block of that home, which has let it go."""
+        for other, snapshot in self._snapshots.items():
+            address = self._ownership.address_of.get((other, live.kind, live.id))
+            if address and other != block and snapshot.label == self._snapshots[block].label:
+                return address not in self._spoken_for
+        return False
+
     def sharers(self, block: str, live: Live) -> list[Claim]:
         """The instances of one catalog own an equal object together."""
         if not is_instance_id(self._expanded.name):

@@ -85,7 +85,7 @@ class Ownership:
                 accounted = owned.record is not None or not snapshot.from_cloud
                 first = self.by_address[address] = replace(owned, accounted=accounted)
             elif owned.proven:
-                resent = record.resent or record.intent == "create"
+                resent = record.resent or record.may_have_made_one
                 accounted = resent and made_together(first.live, owned.live)
                 self.duplicates.append(replace(owned, accounted=accounted))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from trueup.engine import hooks
 from trueup.engine.expand.shorthand import label
 from trueup.engine.observe.snapshot import Key, Snapshot
-from trueup.engine.plan.carry_over import follow_part
+from trueup.engine.plan.carry_over import follow_part, is_the_old_object
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.planner import Planner
 from trueup.model import facts
@@ -106,6 +106,8 @@ class _PartList:
         remembered = record.inherited.get(name) if record else None
         if remembered is None and owner.action != "replace":
             return
+        if remembered and is_the_old_object(owner):
+            remembered = [item for item in remembered if self._may_go_first(item)]
         held = [hooks.as_item(kind, self._parts, live.fields) for live in going]
         forecast = self._state.forecast(self._block)
         items = ({n: v for n, v in item.items() if n in kind.plain_fields} for item in held)
@@ -119,6 +121,12 @@ class _PartList:
         owner.unfinished = True
         for _, sent in kept.values():
             self._make(sent)
+
+    def _may_go_first(self, item: Fields) -> bool:
+        """Any other goes only with its owner, so somebody has taken it away if it is missing."""
+        kind = self._kind
+        linked = kind.listing.may_use or any(kind.fields[name].references for name in item)
+        return bool(linked) or not kind.cascades
 
     def _make(self, item: Fields) -> None:
         owner, kind, graph = self._owner, self._kind, self._state.graphs[self._block]

@@ -74,7 +74,15 @@ class Planner:
         self.carries_over, inputs = True, self.inputs
         kinds, graph = inputs.expanded.providers.of(block).kinds, self._graphs_ahead[block]
         snapshot = inputs.snapshots[block]
-        return Forecast(block, snapshot, inputs.ownership, kinds, graph, self._decided_ahead)
+        return Forecast(
+            block,
+            snapshot,
+            inputs.ownership,
+            inputs.usage[block],
+            kinds,
+            graph,
+            self._decided_ahead,
+        )
 
     def of(self, block: str, live: Live) -> Decision | None:
         return self.by_object.get((block, live.kind, live.id))
@@ -140,17 +148,20 @@ class Planner:
         if not decision.resolved:
             return decision
         if live is None:
-            return self._made(self._missing(decision), entry)
+            return self._made(self._missing(decision, entry), entry)
         if live.blocked:
             self._report(decision, Verdict().noted(f"left as it is: {live.blocked}"))
             return replace(decision, mark=owned.mark if owned else decision.mark)
         decision = self._compared(decision, entry, live, owned)
         return self._made(decision, entry) if decision.makes else decision
 
-    def _missing(self, decision: Decision) -> Decision:
+    def _missing(self, decision: Decision, entry: Entry) -> Decision:
         record = decision.leftover
         taken = self.inputs.ownership.taken.get(record.address) if record else None
-        decision = self._under(decision, verdicts.for_missing(decision.kind, record, taken))
+        verdict = verdicts.for_missing(decision.kind, record, taken)
+        if record and record.id and record.place in self.inputs.snapshots[entry.block].unreachable:
+            verdict = verdicts.for_unreachable(record, self.resolver.place(entry, decision.fields))
+        decision = self._under(decision, verdict)
         if record and record.inherited:
             return carry_over(decision, {}, self.forecast(decision.block))
         return decision
@@ -174,7 +185,8 @@ class Planner:
         else:
             assert decision.mark
             shared = bool(self.matcher.sharers(entry.block, live))
-            verdict = verdicts.for_stranger(verdict, kind, entry, live, decision.mark, shared)
+            allowed = bool(entry.options.adopt) or self.matcher.has_changed_block(entry.block, live)
+            verdict = verdicts.for_stranger(verdict, kind, live, decision.mark, allowed, shared)
             decision = self._under(decision, verdict)
         if decision.action == "replace":
             decision = self._replacement(decision, entry, live)

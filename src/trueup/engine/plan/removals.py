@@ -22,6 +22,7 @@ def decide_removals(state: Planner, destroying: bool) -> None:
         _let_go_of_duplicate(state, owned)
     decide_parts(state)
     _note_copies(state)
+    _note_unreachable(state)
     _refuse_unproven(state)
     _label_mass_delete(state, destroying)
 
@@ -33,6 +34,9 @@ def _let_go(state: Planner, owned: Owned, entry: Entry | None) -> None:
     decision.copies = state.inputs.ownership.copies_at(mark.address)
     if mark.keep or (entry and (entry.options.keep or entry.options.existing)):
         _forget(decision, owned)
+    elif heir := _in_another_block(state, owned):
+        _forget(decision, owned)
+        decision.reasons.append(f"it is {heir.subject} now")
     elif not owned.proven:
         _forget(decision, owned)
         decision.reasons.append(f"{_called(live)} has lost its mark, so it is left in the cloud")
@@ -46,6 +50,14 @@ def _let_go(state: Planner, owned: Owned, entry: Entry | None) -> None:
             message = f"{live.id} is protected, so it is not deleted. Apply `protect: false` first."
             state.findings.refuse(decision, message)
     _add(state, decision, live)
+
+
+def _in_another_block(state: Planner, owned: Owned) -> Decision | None:
+    """Two blocks can be one home, and then see the same object."""
+    snapshots = state.inputs.snapshots
+    same = (b for b, each in snapshots.items() if each.label == snapshots[owned.block].label)
+    users = (state.of(block, owned.live) for block in same)
+    return next((user for user in users if user and user.entry and not user.removes), None)
 
 
 def _let_go_of_duplicate(state: Planner, owned: Owned) -> None:
@@ -94,6 +106,16 @@ def _note_copies(state: Planner) -> None:
                 "and is left as it is. Its owner can take the mark out of it."
             )
             state.findings.notes.append(Problem(message, None, address))
+
+
+def _note_unreachable(state: Planner) -> None:
+    for snapshot in state.inputs.snapshots.values():
+        for record in snapshot.out_of_reach:
+            if record.address not in state.decisions:
+                message = (
+                    f"it is left for a user who can see {record.place}, if that is still there"
+                )
+                state.findings.notes.append(Problem(message, None, record.address))
 
 
 def _refuse_unproven(state: Planner) -> None:

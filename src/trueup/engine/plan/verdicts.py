@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from trueup.engine.plan.compare import replaces
 from trueup.model.change import Action
-from trueup.model.entry import Entry
 from trueup.model.graph import Live
 from trueup.model.ledger import Claim, Record
 from trueup.model.mark import Mark
@@ -60,6 +59,12 @@ def for_missing(kind: AnyKind, leftover: Record | None, taken: Live | None) -> V
     return verdict
 
 
+def for_unreachable(leftover: Record, wanted_place: str | None) -> Verdict:
+    unseen = f"this user cannot see {leftover.place}, where {leftover.id} may still be"
+    verdict = Verdict("create")
+    return verdict.refused(unseen) if wanted_place == leftover.place else verdict.because(unseen)
+
+
 def for_differences(kind: AnyKind, diff: Diff, goes_with_another: bool) -> Verdict:
     """What it takes to remove them, whoever the object belongs to."""
     remade = replaces(kind, diff) or goes_with_another
@@ -79,10 +84,10 @@ def for_differences(kind: AnyKind, diff: Diff, goes_with_another: bool) -> Verdi
 
 
 def for_stranger(
-    verdict: Verdict, kind: AnyKind, entry: Entry, live: Live, mark: Mark, shared: bool
+    verdict: Verdict, kind: AnyKind, live: Live, mark: Mark, may_adopt: bool, shared: bool
 ) -> Verdict:
     """The object is not the stack's yet, so it is adopted or borrowed, and never replaced."""
-    if not (entry.options.adopt or verdict.action or shared):
+    if not (may_adopt or verdict.action or shared):
         return replace(verdict, borrowed=True).noted(
             f"an equal {kind.noun} exists, which this stack is not known to have made. "
             "It is used, and never changed or deleted. To take it over, set `adopt: true`."
@@ -94,7 +99,7 @@ def for_stranger(
             "without making it again",
             *verdict.changed,
         )
-    elif verdict.changed and not (entry.options.adopt or kind.tracking.always_exists):
+    elif verdict.changed and not (may_adopt or kind.tracking.always_exists):
         verdict = verdict.refused(
             f"this {kind.noun} exists already, and differs in {differing}. "
             "To take it over, set `adopt: true`."

@@ -42,7 +42,7 @@ class Cloud:
         self.projects = [self.home]
         """The ids of the projects that the stack names or owns, with its home first."""
 
-    def set_scope(self, scope: ListScope) -> None:
+    def set_scope(self, scope: ListScope) -> set[str]:
         self.scope = scope
         self._surveyed = []
         if "projects" in scope.kinds:
@@ -53,10 +53,16 @@ class Cloud:
         projects = [*self._surveyed]
         recorded = {id for id, kind in scope.recorded.items() if kind == "projects"}
         unlisted = (recorded | scope.places) - {self.home, *(p["id"] for p in projects)}
-        projects += filter(None, map(self._project, sorted(unlisted)))
+        denied = set()
+        for id in sorted(unlisted):
+            try:
+                projects += filter(None, [self._project(id)])
+            except ForbiddenError:  # to a member, Keystone says the same of one that is gone
+                denied.add(id)
         others = (p for p in projects if p["id"] in scope.places or self.concerns("projects", p))
         self.projects = list(dict.fromkeys([self.home, *(project["id"] for project in others)]))
         self._surveyed = projects if self._surveyed else []
+        return denied
 
     def take_projects(self) -> list[Raw]:
         """Those that the user can see. The survey's list serves the next call as well."""
@@ -67,13 +73,8 @@ class Cloud:
             return self.api.list(IDENTITY, "/auth/projects", "projects")
 
     def _project(self, id: str) -> Raw | None:
-        """None if it is gone, or if the user has no role in it."""
-        try:
-            reply = self.api.find(
-                IDENTITY, f"/projects/{quote(id, safe='')}", project=self.acting_in(id)
-            )
-        except ForbiddenError:
-            return None
+        path = f"/projects/{quote(id, safe='')}"
+        reply = self.api.find(IDENTITY, path, project=self.acting_in(id))
         return reply["project"] if reply else None
 
     def concerns(self, kind: str, raw: Raw) -> bool:

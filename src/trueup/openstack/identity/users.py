@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from trueup.model.fields import Api, Replaces, Sensitive, Unordered, Weak
-from trueup.model.graph import Live, Raw
+from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Named, NamedOrNone, R
 from trueup.openstack.client.services import IDENTITY
 from trueup.openstack.identity.base import KeystoneKind
 from trueup.openstack.identity.projects import Domain, Project
 from trueup.openstack.rest.kind import Described, gone_is_fine
+from trueup.provider.abilities import LOST, CarriesOver
 from trueup.provider.settings import DataLoss
 from trueup.provider.writes import Write
 
@@ -51,9 +52,12 @@ class _InDomain(KeystoneKind[R]):
         return super().encode(fields, write, live) | domain
 
 
-class Users(_InDomain[User]):
+class Users(_InDomain[User], CarriesOver):
     resource, path, singular = User, "/users", "user"
     data = DataLoss("LOSES ITS KEYPAIRS AND CREDENTIALS")
+
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        return held | dict.fromkeys(["password", "any roles and groups that others gave it"], LOST)
 
 
 class Groups(_InDomain[Group]):

@@ -14,7 +14,7 @@ from trueup.openstack.client.services import IMAGE
 from trueup.openstack.image.image import Image, fits
 from trueup.openstack.image.upload import Upload, file_digest
 from trueup.openstack.rest.kind import OpenStackKind, gone_is_fine
-from trueup.provider.abilities import CarriesOver, Normalizes, Preflights, Queryable
+from trueup.provider.abilities import LOST, CarriesOver, Normalizes, Preflights, Queryable
 from trueup.provider.diff import Diff
 from trueup.provider.relations import Mistakes
 from trueup.provider.settings import DataLoss, Schedule
@@ -94,6 +94,8 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
     def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         """Not what describes the old content."""
         held.pop("sha256", None)
+        if held.get("visibility") == "public" and not graph.defaults.get("admin"):
+            held["visibility"] = LOST
         if _format_by_name(wanted):
             held.pop("disk_format", None)
         properties = held.get("properties", {}).items()

@@ -13,7 +13,14 @@ from trueup.openstack.client.services import NETWORK
 from trueup.openstack.identity.projects import InProject
 from trueup.openstack.rest.kind import Described, OpenStackKind
 from trueup.openstack.rest.quotas import Charge
-from trueup.provider.abilities import BulkCreates, BulkPolls, Extracts, Preflights
+from trueup.provider.abilities import (
+    LOST,
+    BulkCreates,
+    BulkPolls,
+    CarriesOver,
+    Extracts,
+    Preflights,
+)
 from trueup.provider.errors import NotFoundError
 from trueup.provider.writes import PlannedChange, Write
 
@@ -21,6 +28,7 @@ if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
 
 _IDS_PER_CALL = 100
+_SHARING = {"shared": "access_as_shared", "external": "access_as_external"}
 
 Tags = Annotated[Sequence[str] | None, Api(None), Unordered()]
 
@@ -31,7 +39,9 @@ class NeutronResource(Described):
     """All of its tags."""
 
 
-class NeutronKind(OpenStackKind[R], BulkPolls["Cloud"], BulkCreates["Cloud"], Preflights["Cloud"]):
+class NeutronKind(
+    OpenStackKind[R], CarriesOver, BulkPolls["Cloud"], BulkCreates["Cloud"], Preflights["Cloud"]
+):
     service, project_key = NETWORK, "project_id"
     bulk: ClassVar[bool] = False
     """Whether Neutron creates several in one transaction."""
@@ -51,6 +61,23 @@ class NeutronKind(OpenStackKind[R], BulkPolls["Cloud"], BulkCreates["Cloud"], Pr
 
     def charge(self, node: Node, graph: Graph) -> Charge:
         return {("network", self.quota): 1} if self.quota else {}
+
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        """Neutron shows an object as shared if any policy covers us, but takes that for `*`."""
+        policies = graph.all("rbac_policies")
+        others = [each.fields for each in policies if each.raw.get("object_id") == live.id]
+        to_all = {policy["action"] for policy in others if policy["target_project"] == "*"}
+        is_admin, held = graph.defaults.get("admin"), dict(held)
+        for name, action in _SHARING.items():
+            if held.get(name) and action not in to_all and any(map(_is_being_made, policies)):
+                del held[name]
+            elif held.get(name) and not (is_admin and action in to_all):
+                held[name] = LOST
+        if held.get("is_default") and not is_admin:
+            held["is_default"] = LOST
+        if any(policy["target_project"] != "*" for policy in others):
+            held["the RBAC policies that others made"] = LOST
+        return held
 
     def batch_key(self, fields: Fields) -> Hashable | None:
         return ("project", fields.get("project")) if self.bulk else None
@@ -168,6 +195,10 @@ class NeutronPart(NeutronKind[R], Extracts):
             self.service, "PUT", url, body, project=cloud.acting_in(project)
         )
         return reply
+
+
+def _is_being_made(node: Node) -> bool:
+    return bool(facts.pending(node.id))
 
 
 def is_shared(raw: Raw) -> bool:

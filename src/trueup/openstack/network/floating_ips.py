@@ -15,7 +15,7 @@ from trueup.openstack.network.ports import Port
 from trueup.openstack.network.qos import QosPolicy
 from trueup.openstack.network.router_parts import interfaces_of
 from trueup.openstack.rest.kind import OpenStackResource, gone_is_fine
-from trueup.provider.abilities import LOST, CarriesOver, Excludes
+from trueup.provider.abilities import LOST, Excludes
 from trueup.provider.diff import Diff
 from trueup.provider.relations import Dependency, Exclusive, Mistakes
 from trueup.provider.settings import ByKey, DataLoss, Listing, Marked
@@ -82,7 +82,7 @@ def _holds(network: Id, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         )
 
 
-class FloatingIps(NeutronKind[FloatingIp], Excludes, CarriesOver):
+class FloatingIps(NeutronKind[FloatingIp], Excludes):
     resource, path, singular = FloatingIp, "/floatingips", "floatingip"
     quota, extension = "floatingip", "router"
     tracking, data = Marked(named_by="address"), DataLoss("LOSES ITS ADDRESS")

@@ -9,7 +9,7 @@ from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Model, NamedOrNone
 from trueup.openstack.network.base import NeutronKind, NeutronResource, list_where
 from trueup.openstack.network.qos import QosPolicy
-from trueup.provider.abilities import LOST, CarriesOver, Excludes
+from trueup.provider.abilities import LOST, Excludes
 from trueup.provider.relations import Exclusive
 from trueup.provider.settings import Listing
 from trueup.provider.values import Partial
@@ -69,7 +69,7 @@ class Network(NeutronResource):
     """Let the guests' own VLAN tags through."""
 
 
-class Networks(NeutronKind[Network], Excludes, CarriesOver):
+class Networks(NeutronKind[Network], Excludes):
     resource, path, singular = Network, "/networks", "network"
     bulk, shareable, quota = True, True, "network"
     listing = Listing(slow=True)
@@ -96,6 +96,7 @@ class Networks(NeutronKind[Network], Excludes, CarriesOver):
             yield Exclusive("provider", ("segment", type, physical, id), f"the segment {what}")
 
     def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        held = super().carry_over(held, live, wanted, graph)
         segment = held.pop("provider", {})
         if segment.get("physical_network"):  # else the cloud chose a tunnel, and chooses again
             held["provider"] = {name: value for name, value in segment.items() if value}

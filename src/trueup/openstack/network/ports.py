@@ -19,7 +19,6 @@ from trueup.openstack.network.security_groups import SecurityGroup
 from trueup.openstack.network.subnets import Subnet
 from trueup.provider.abilities import (
     LOST,
-    CarriesOver,
     Detaches,
     Excludes,
     Extracts,
@@ -96,7 +95,7 @@ class Port(NeutronResource):
     """Its host name in Neutron's DNS."""
 
 
-class Ports(NeutronKind[Port], Normalizes, Excludes, CarriesOver, Detaches, Extracts):
+class Ports(NeutronKind[Port], Normalizes, Excludes, Detaches, Extracts):
     resource, path, singular = Port, "/ports", "port"
     bulk, quota, listing = True, "port", Listing(reads=("subnets",), slow=True)
     facts = {"addresses": ("mac_address",), "subnet": ("addresses",), "status": (), "device_id": ()}

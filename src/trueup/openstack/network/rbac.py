@@ -17,7 +17,7 @@ from trueup.openstack.network.qos import QosPolicy
 from trueup.openstack.network.security_groups import SecurityGroup
 from trueup.openstack.rest.kind import OpenStackResource
 from trueup.provider.abilities import Expands
-from trueup.provider.settings import ByKey
+from trueup.provider.settings import ByKey, Listing
 from trueup.provider.writes import Write
 
 ObjectType = Literal["network", "qos_policy", "security_group", "subnetpool", "address_group"]
@@ -55,6 +55,7 @@ class RbacPolicy(OpenStackResource):
 class RbacPolicies(NeutronKind[RbacPolicy], Expands):
     resource, path, singular = RbacPolicy, "/rbac-policies", "rbac_policy"
     tracking = ByKey((*_TYPES, "action", "target_project"))
+    listing = Listing(may_use=("networks", "qos_policies", "subnet_pools"))
     quota, extension = "rbac_policy", "rbac-policies"
 
     def expand(self, entry: Entry) -> Iterable[Entry]:

@@ -11,7 +11,7 @@ from trueup.openstack.network.base import NeutronKind, NeutronResource
 from trueup.openstack.network.networks import Network
 from trueup.openstack.network.ports import Port
 from trueup.openstack.network.subnets import Route, Subnet
-from trueup.provider.abilities import LOST, CarriesOver
+from trueup.provider.abilities import LOST
 from trueup.provider.diff import Diff
 from trueup.provider.relations import Mistakes
 from trueup.provider.settings import Listing, Schedule
@@ -44,7 +44,7 @@ class Router(NeutronResource):
     """The zones whose agents should serve it."""
 
 
-class Routers(NeutronKind[Router], CarriesOver):
+class Routers(NeutronKind[Router]):
     resource, path, singular = Router, "/routers", "router"
     quota, extension = "router", "router"
     listing = Listing(slow=True)
@@ -82,6 +82,8 @@ class Routers(NeutronKind[Router], CarriesOver):
     def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         if held.get("snat") is not False:  # the default, which only an admin may ask for
             held.pop("snat", None)
+        elif not graph.defaults.get("admin"):
+            held["snat"] = LOST
         if "external_network" in held and wanted.get("external_network") is not False:
             held["external_addresses"] = LOST
         return held

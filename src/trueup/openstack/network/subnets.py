@@ -12,7 +12,7 @@ from trueup.model.values import Cidr, IpAddress, Parsed
 from trueup.openstack.network.base import NeutronKind, NeutronResource, contains, is_shared, span
 from trueup.openstack.network.networks import Network, strangers_ports, used_by
 from trueup.openstack.network.pools import SubnetPool
-from trueup.provider.abilities import LOST, CarriesOver, Excludes, Extracts, Normalizes
+from trueup.provider.abilities import LOST, Excludes, Extracts, Normalizes
 from trueup.provider.diff import Diff
 from trueup.provider.relations import Exclusive, Mistakes
 from trueup.provider.settings import Listing
@@ -87,7 +87,7 @@ class Subnet(NeutronResource):
     """How guests get their addresses. It sets the router's advertisements too."""
 
 
-class Subnets(NeutronKind[Subnet], Normalizes, Excludes, CarriesOver, Extracts):
+class Subnets(NeutronKind[Subnet], Normalizes, Excludes, Extracts):
     resource, path, singular = Subnet, "/subnets", "subnet"
     bulk, shareable, quota = True, True, "subnet"
     listing = Listing(joins=("networks",))

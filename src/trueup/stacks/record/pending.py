@@ -52,7 +52,7 @@ class PendingLedger:
             return
         earlier, version = announced.pop(key)
         if earlier.successor and not (now and now.id):  # the first half of a replacement
-            announced[key] = earlier.successor, version
+            announced[_key(earlier.successor)] = earlier.successor, version
 
     def objects(self, with_announced: bool) -> tuple[int, dict[str, list[Record]]]:
         """The version, and the records of each block that has any."""
