@@ -161,3 +161,24 @@ def test_an_old_nova_and_a_missing_extension_are_named(member, work, proxy):
     proxy.rule = older
     work.stack(servers={"s": {"image": "cirros", "flavor": "m1.tiny"}})
     assert "needs the microversion compute 2.79" in one_line(work.refused(command="plan"))
+
+
+def test_a_list_goes_on_past_an_empty_page_but_not_in_circles(member, work, proxy):
+    def empty_page(content):
+        content["networks"], content["networks_links"] = (
+            [],
+            [{"rel": "next", "href": "/?limit=999"}],
+        )
+
+    def rule(request, always=False):
+        first = always or "limit" not in request.query
+        return (
+            request.matches("GET", "/networks") and first and request.forward().edited(empty_page)
+        )
+
+    member.create("networks", name="theirs")
+    work.stack(ports={"p": {"network": "theirs"}})
+    proxy.rule = rule
+    assert work.plan() == {"ports.p": "create"}
+    proxy.rule = lambda request: rule(request, always=True)
+    assert "repeats a page of networks" in one_line(work.refused(command="plan"))
