@@ -5,6 +5,7 @@
 
 import json
 import os
+import re
 from dataclasses import asdict, replace
 from pathlib import Path
 from unittest.mock import patch
@@ -48,6 +49,9 @@ class RecordedScenario(Scenario):
         ((block, snapshot),) = plan.snapshots.items()
         files = [f for f in self.work.folder.iterdir() if f.is_file() and f.name != "clouds.yaml"]
         held = {f"file {file.name}": file.read_bytes().decode("latin-1") for file in files}
+        for path in re.findall(r"(?m)file: (/.*)$", held["file stack.yaml"]):
+            held[f"file {Path(path).name}"] = Path(path).read_text("latin-1")
+            held["file stack.yaml"] = held["file stack.yaml"].replace(path, Path(path).name)
         held |= {f"record {a}": _brief(r) for a, r in snapshot.records.items()}
         for live in _concerned(plan, block):
             held[f"object {live.kind} {live.id}"] = {
