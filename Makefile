@@ -56,7 +56,7 @@ constraints: ## Pin the versions that .venv has
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 # Campaigns: too long for `make test`.
-.PHONY: chaos kubevirt-campaign test-lifecycle test-moving test-netbox server-campaign upgrade-campaign
+.PHONY: chaos kubevirt-campaign test-lifecycle test-logins test-moving test-netbox server-campaign upgrade-campaign
 
 chaos: install ## Run over 250 rounds of random stacks under faults, more killed runs, and the fuzzers
 	$(PYTEST) --numprocesses 3 --dist loadgroup tests/chaos tests/kubevirt/test_chaos.py \
@@ -67,6 +67,9 @@ kubevirt-campaign: install ## Kill applies and destroys of a KubeVirt stack, wit
 
 test-lifecycle: install ## Run the long campaigns over the lifecycle of services
 	$(PYTEST) -m campaign tests/services tests/allocation/test_processes.py
+
+test-logins: install ## Hold a table of logins against the openstack command, which it installs
+	$(PYTEST) -m campaign tests/openstack/test_login.py
 
 test-moving: install ## Take over from OpenTofu and Ansible, which are installed on first use
 	$(PYTEST) -m campaign tests/manual

@@ -253,9 +253,10 @@ def _carry_out(
         counts = (
             f"{len(outcome.done)} done, {len(failed)} failed, {len(outcome.skipped)} not started"
         )
-        raise TrueupError(
-            "\n".join(["", *map(str, failed), f"Steps: {counts}. Run it again to finish."])
+        advice = (
+            "Mend what the cloud refused first." if outcome.rejected else "Run it again to finish."
         )
+        raise TrueupError("\n".join(["", *map(str, failed), f"Steps: {counts}. {advice}"]))
     if not as_json:
         if made.changes:
             terminal.say("Done.")

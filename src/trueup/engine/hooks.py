@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from trueup.model import facts
 from trueup.model.errors import KeyPath
 from trueup.model.fields import Parts
 from trueup.model.graph import Graph, Live, Raw
@@ -24,12 +25,17 @@ def normalize(kind: AnyKind, fields: Fields, graph: Graph) -> Fields:
 def validate(kind: AnyKind, fields: Fields, graph: Graph) -> tuple[list[Any], bool]:
     """The mistakes and cautions, and whether that is all, or a value has yet to be known."""
     found: list[Any] = []
+    complete = True
+    for name, accepts in kind.accepted.items():
+        if (value := fields.get(name)) is not None:
+            found += accepts.mistakes(name, value)
+            complete &= not facts.pending(value)
     try:
         for each in kind.validate(kind.partial(fields), graph):
             found.append(each)
     except NotYetKnown:
         return found, False
-    return found, True
+    return found, complete
 
 
 def mistakes(kind: AnyKind, fields: Fields, graph: Graph) -> list[tuple[KeyPath, str]]:

@@ -1,5 +1,6 @@
 """What a field's annotation declares. Validation, diff, links and docs all read it from here."""
 
+import re
 import typing
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, TypeAdapter
 
+from trueup.model import facts
 from trueup.model.errors import KeyPath
 from trueup.model.resource import Fields, Ref, dump
 
@@ -51,6 +53,34 @@ class NotBlank:
 
     def mistake(self, name: str) -> str:
         return f"{name}: has no value. Give it one, or remove the key to {self.left_out}."
+
+
+@dataclass(frozen=True)
+class Accepts:
+    """What the API takes as this text, as each item of this list, or as each key of this map.
+
+    Unlike a type, it is also held against what a replacement would carry over.
+    """
+
+    pattern: str
+    rule: str
+    """The pattern in words."""
+    most: int | None = None
+    """Items in all."""
+
+    def mistakes(self, name: str, value: Any) -> Iterator[tuple[KeyPath, str]]:
+        texts: list[tuple[KeyPath, str]]
+        if isinstance(value, list):
+            texts = [((name, index), item) for index, item in enumerate(value)]
+        else:
+            texts = (
+                [((name, k), k) for k in value] if isinstance(value, dict) else [((name,), value)]
+            )
+        if self.most is not None and len(texts) > self.most:
+            yield (name,), f"{name}: the cloud takes at most {self.most}"
+        for path, text in texts:
+            if not (facts.pending(text) or re.fullmatch(self.pattern, text)):
+                yield path, f"{name}: the cloud would refuse {text[:80]!r}. It takes {self.rule}."
 
 
 class Copied:

@@ -3,6 +3,7 @@
 from trueup.model.entry import Entry
 from trueup.model.errors import ForbiddenError, InputError, PermanentError, TemporaryError
 from trueup.model.fields import (
+    Accepts,
     Additive,
     Api,
     Copied,
@@ -63,6 +64,7 @@ from trueup.provider.writes import Pause, PlannedChange, Until, Waiting, Write
 __all__ = [
     "LOST",
     "Abbreviates",
+    "Accepts",
     "AcceptsUnlisted",
     "Access",
     "Additive",

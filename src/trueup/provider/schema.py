@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Generic
 
 from trueup.model.fields import (
+    Accepts,
     Additive,
     Derived,
     Field,
@@ -30,6 +31,8 @@ class KindSchema(Generic[R]):
     data: DataLoss | None = None
     listing: Listing = Listing()
     schedule: Schedule = Schedule()
+    lookup_hint: str = ""
+    """Follows the message that a name of this kind was not found."""
     facts: Mapping[str, tuple[str, ...]] = {}
     """Facts beyond `id` and the fields, each with the fields that it follows.
 
@@ -66,6 +69,10 @@ class KindSchema(Generic[R]):
     @cached_property
     def parts(self) -> dict[str, Parts]:
         return {name: parts for name, f in self.fields.items() if (parts := f.marker(Parts))}
+
+    @cached_property
+    def accepted(self) -> dict[str, Accepts]:
+        return {name: each for name, f in self.fields.items() if (each := f.marker(Accepts))}
 
     @cached_property
     def fact_names(self) -> list[str]:

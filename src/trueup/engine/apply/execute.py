@@ -1,4 +1,7 @@
-"""Running a plan's steps on a thread pool. A failure stops only what depends on it."""
+"""Running a plan's steps on a thread pool. A failure stops only what depends on it.
+
+What was detached for an update that then fails is attached again.
+"""
 
 import heapq
 import itertools
@@ -16,6 +19,7 @@ from trueup.engine.apply.poller import Poller, Subject, Waiter
 from trueup.engine.apply.ready import Ready
 from trueup.engine.apply.writes import Work, Writer
 from trueup.engine.observe.target import ConnectedTarget
+from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.order import Edge, Step
 from trueup.engine.plan.plan import Plan
 from trueup.model.bugs import log_bug
@@ -25,6 +29,7 @@ from trueup.model.ledger import Ledger
 from trueup.model.values import clock
 from trueup.provider import abilities
 from trueup.provider.abilities import has
+from trueup.provider.errors import RejectedError
 from trueup.provider.writes import Pause, Until
 
 WORKERS = 8
@@ -45,6 +50,8 @@ class Outcome:
     failed: dict[Step, str] = field(default_factory=dict)
     skipped: list[Step] = field(default_factory=list)
     """Not started, because of a failure or a request to stop."""
+    rejected: bool = False
+    """The cloud refused a request, and would refuse the same one again."""
 
     @property
     def complete(self) -> bool:
@@ -104,6 +111,9 @@ class _Run:
             for other in step.after:
                 self._followers[other].append(step)
         self._doomed: set[Step] = set()
+        self._held_back: set[Step] = set()
+        """They follow a failed update, so all that they refer to is still there."""
+        self._taken_off: set[Decision] = set()
         self._unblocked = deque(step for step in plan.steps if not step.after)
         self._ready = Ready(plan.steps)
         self._lanes: dict[Hashable, deque[Step]] = {}
@@ -147,7 +157,8 @@ class _Run:
     def _admit(self) -> None:
         while self._unblocked:
             step = self._unblocked.popleft()
-            if step in self._doomed:
+            puts_back = step.decision in self._taken_off
+            if step in self._doomed or (step in self._held_back and not puts_back):
                 self._outcome.skipped += [step] if step.writes else []
                 self._tell(step, "skipped")
                 self._end(step, succeeded=False)
@@ -185,9 +196,14 @@ class _Run:
                 self._unblocked.append(self._lanes[lane].popleft())
             else:
                 del self._lanes[lane]
+        if succeeded and step.decision and _takes_off(step, step.decision):
+            self._taken_off.add(step.decision)
+        in_place = step not in self._doomed and step.verb in ("update", "refresh", "join")
         for follower in self._followers[step]:
-            if not succeeded and follower.after[step] is not Edge.FREE_QUOTA:
-                self._doomed.add(follower)
+            if (not succeeded or step in self._held_back) and follower.after[
+                step
+            ] is not Edge.FREE_QUOTA:
+                (self._held_back if in_place or succeeded else self._doomed).add(follower)
             self._blockers[follower] -= 1
             if not self._blockers[follower]:
                 self._unblocked.append(follower)
@@ -195,6 +211,7 @@ class _Run:
     def _fail(self, steps: list[Step], error: BaseException) -> None:
         log_bug(error, "a step of the plan", self._mask)
         message = str(error) if isinstance(error, TrueupError) else f"internal error: {error!r}"
+        self._outcome.rejected |= isinstance(error, RejectedError)
         for step in steps:
             self._outcome.failed[step] = self._mask(message)
             self._tell(step, "failed", message)
@@ -302,6 +319,12 @@ def _advance(task: _Task) -> Until | Pause | Mapping[Step, Work] | None:
     except StopIteration as end:
         rest: Mapping[Step, Work] | None = end.value
         return rest
+
+
+def _takes_off(step: Step, decision: Decision) -> bool:
+    """Whether it lets go of something only so that another step can be done."""
+    is_part = decision.kind.owner is not None and decision.action == "replace"
+    return step.verb == "detach" or (step.verb == "delete" and is_part)
 
 
 def _timeout(step: Step) -> float:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from trueup.engine import hooks
 from trueup.engine.apply import records
 from trueup.engine.observe.target import ConnectedTarget, settle_seconds
-from trueup.engine.plan.compare import compare
+from trueup.engine.plan.compare import compare, replaces
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.order import Step
 from trueup.engine.plan.plan import Plan
@@ -21,7 +21,7 @@ from trueup.model.graph import Live, Raw
 from trueup.model.ledger import Ledger, Record
 from trueup.model.mark import is_instance_id
 from trueup.model.resource import Fields
-from trueup.provider.diff import MARK
+from trueup.provider.diff import MARK, Diff
 from trueup.provider.kind import AnyKind
 from trueup.provider.writes import Pause, Waiting, Write, waiting
 
@@ -45,6 +45,8 @@ class Writer:
         self._connections = connections
         self._ledger = ledger
         self._report = report
+        self._found: set[str] = set()
+        """The addresses whose creates got no answer, but had landed."""
         self._amended: dict[Decision, Decision] = {}
         self.graphs = {block: s.graph.copy() for block, s in plan.snapshots.items()}
         decisions = plan.decisions
@@ -138,7 +140,7 @@ class Writer:
             self._ledger.write(connected.target, kept, (d.address for d in unmade))
             if len(steps) == 1 and (names := first.inherited.keys() - kind.parts.keys()):
                 advice = f"It takes over {', '.join(sorted(names))}, unless the file sets them."
-                raise PermanentError(f"{error}. {advice}") from None
+                error.args = (f"{error}. {advice}",)
             if len(steps) == 1:
                 raise
         known = [replace(intended[a], id=live.id, place=live.place) for a, live in made.items()]
@@ -173,6 +175,7 @@ class Writer:
             for write in missing():
                 if live := next((each for each in listed if _made_by(kind, write, each)), None):
                     made[write.address] = live
+                    self._found.add(write.address)
 
         def search() -> Waiting[list[Write[Any]]]:
             try:
@@ -219,8 +222,28 @@ class Writer:
         raw = yield from self._retrying(
             step, live, lambda fresh: kind.finish(cloud, write, fresh.raw)
         )
+        if write.address in self._found:
+            raw = yield from self._catch_up(step, write, kind.read(raw))
         self._read_back(step, write, raw, write.fields)
         return None
+
+    def _catch_up(self, step: Step, write: Write[Any], live: Live) -> Waiting[Raw]:
+        """What was found after a lost answer may be half made, as a router without its gateway."""
+        kind, cloud = self._decision(step).kind, self._connections[self._decision(step).block].cloud
+        if not _differences(kind, write, live).changed:
+            return live.raw
+        yield Pause(2, "its request may still be under way")
+        live = kind.read(
+            (yield from _with_retries(partial(hooks.refresh, kind, cloud, live))) or live.raw
+        )
+        diff = _differences(kind, write, live)
+        if not diff.changed or replaces(kind, diff):
+            return live.raw
+        rest = replace(write, changed=frozenset(diff.changed))
+        raw: Raw = yield from self._retrying(
+            step, live, lambda fresh: kind.update(cloud, rest, fresh)
+        )
+        return raw
 
     def _update(self, step: Step) -> Work:
         decision = self._decision(step)
@@ -358,14 +381,18 @@ class Writer:
         write.graph.put(live)
         if decision.manages:
             self.lives[decision.address] = live
-        readable = {n: v for n, v in write.fields.items() if not kind.fields[n].has(Sensitive)}
-        differing = compare(kind, readable, live, None, write.graph).changed
+        differing = _differences(kind, write, live).changed
         ignored = [f"{n} is {differing[n][0]!r}" for n in differing if n in written]
         if decision.bears_mark and live.mark != write.mark:
             ignored.append("its ownership mark is not as it was sent")
         if ignored:
             raise PermanentError(f"the cloud accepted the request, but {', and '.join(ignored)}")
         return live
+
+
+def _differences(kind: AnyKind, write: Write[Any], live: Live) -> Diff:
+    readable = {n: v for n, v in write.fields.items() if not kind.fields[n].has(Sensitive)}
+    return compare(kind, readable, live, None, write.graph)
 
 
 def _made_by(kind: AnyKind, write: Write[Any], live: Live) -> bool:

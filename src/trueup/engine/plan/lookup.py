@@ -37,7 +37,8 @@ def referred(
         return _only(matches, kind, f"'{reference}'", "")
     hint = did_you_mean(reference, [*keys, *_names(snapshot, kind, place)])
     raise NoMatchError(
-        f"{kind.noun} '{reference}' is not in this stack or in {snapshot.label}.{hint}"
+        f"{kind.noun} '{reference}' is not in this stack or in {snapshot.label}."
+        + (hint or f" {kind.lookup_hint}".rstrip())
     )
 
 

@@ -188,7 +188,8 @@ def _answer(service: Service, response: requests.Response, sent: Any) -> Any:
     for secret in _secrets(service, sent):
         text = text.replace(secret, "***")
     if status == 406 and service.microversion:
-        text = f"trueup needs the microversion {service.microversion}. {text}"
+        version = str(response.request.headers["OpenStack-API-Version"])
+        text = f"trueup needs the microversion {version}. {text}"
     details = ", ".join(filter(None, (f"HTTP {status}", replies.request_id(response))))
     message = f"{service}: {text[:600]} ({details})"
     if status == 412 or status in RETRYABLE:

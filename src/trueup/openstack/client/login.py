@@ -1,7 +1,6 @@
-"""Configuration and tokens, from openstacksdk and keystoneauth."""
+"""Tokens and endpoints, from keystoneauth."""
 
 import logging
-import os
 import threading
 import warnings
 from typing import Any
@@ -9,26 +8,21 @@ from typing import Any
 from keystoneauth1 import exceptions as keystone_errors
 from keystoneauth1.access import AccessInfo
 from keystoneauth1.identity import v3
-from openstack.config import OpenStackConfig
-from openstack.config.cloud_region import CloudRegion
-from openstack.exceptions import SDKException
-from yaml import YAMLError
 
 from trueup.model.errors import (
     ForbiddenError,
     PermanentError,
     TemporaryError,
-    did_you_mean,
 )
 from trueup.model.resource import Fields
 from trueup.openstack.client import replies
+from trueup.openstack.client.configuration import configuration
 from trueup.openstack.client.services import IDENTITY
 from trueup.provider.connection import Access
 from trueup.provider.errors import RETRYABLE, retry_after
 
 CONNECTIONS = 32
 TIMEOUT_SECONDS = 120
-SANDBOX_CLOUDS = ("lab", "lab-member")
 
 # Their warnings repeat, less clearly, what the errors here say.
 for _library in ("keystoneauth", "keystoneauth1", "openstack", "stevedore", "urllib3"):
@@ -40,13 +34,8 @@ class Login:
     """One user at one cloud, with a token for each project that it acts in."""
 
     def __init__(self, settings: Fields, access: Access) -> None:
-        try:
-            self._region = _configuration(settings, access)
-            self._session = self._region.get_session()
-        except (SDKException, keystone_errors.ClientException, YAMLError, OSError) as error:
-            # A YAML error quotes the line, which may hold a password.
-            cause = "clouds.yaml is not valid YAML" if isinstance(error, YAMLError) else error
-            raise PermanentError(f"the OpenStack configuration is not usable: {cause}") from None
+        self._region = configuration(settings, access)
+        self._session = self._region.get_session()
         self.name = "sandbox" if access.sandbox else str(self._region.name)
         self.region = self._region.get_region_name() or None
         self.timeout = float(self._region.config.get("api_timeout") or TIMEOUT_SECONDS)
@@ -102,6 +91,8 @@ class Login:
             url = token.service_catalog.url_for(service, interface, self.region)
         except keystone_errors.CatalogException:
             url = None
+        if not url and service == IDENTITY.type:  # regions may share one Keystone
+            return self.address
         if not url:
             where = f" in region '{self.region}'" if self.region else ""
             raise ForbiddenError(f"cloud '{self.name}' has no {service} service{where}")
@@ -121,33 +112,14 @@ class Login:
             return known
 
     def _refusal(self, error: keystone_errors.HttpError) -> Exception:
+        said = "" if error.response is None else replies.complaint(error.response)[0][:300]
         if error.http_status == 401:
-            advice = "Check the user, the password and the project."
+            vague = "requires authentication" in said or not said
+            advice = "Check the user, the password and the project." if vague else said
             return PermanentError(f"cloud '{self.name}' refused the login. {advice}")
-        message = f"cannot log in to cloud '{self.name}': HTTP {error.http_status} from {error.url}"
+        details = f"HTTP {error.http_status} from {error.url}"
+        message = f"cannot log in to cloud '{self.name}': {said} ({details})"
         if error.http_status in RETRYABLE:
             headers = {} if error.response is None else error.response.headers
             return TemporaryError(message, retry_after(headers))
         return PermanentError(message)
-
-
-def _configuration(settings: Fields, access: Access) -> CloudRegion:
-    name = settings.get("cloud")
-    if access.sandbox:
-        # Nothing of the user's own configuration is read, so a real cloud cannot be reached.
-        name = name or os.environ.get("OS_CLOUD")
-        files = [str(access.sandbox / "clouds.yaml")]
-        config = OpenStackConfig(files, [], secure_files=[], load_envvars=False)
-        return config.get_one(name if name in SANDBOX_CLOUDS else SANDBOX_CLOUDS[0])
-    config = OpenStackConfig()
-    name = name or config.default_cloud
-    known = [cloud for cloud in config.get_cloud_names() if cloud != "defaults"]
-    if name not in known:
-        listed = f" It has: {', '.join(known)}." if known else ""
-        if name and name != "defaults":
-            hint = did_you_mean(name, known) or listed
-            raise PermanentError(f"cloud '{name}' is not in clouds.yaml.{hint}")
-        advice = "Set OS_CLOUD, name a `cloud` in the file, or try --sandbox."
-        raise PermanentError(f"no OpenStack cloud is chosen. {advice}")
-    region = {"region_name": settings["region"]} if "region" in settings else {}
-    return config.get_one(name, **region)

@@ -7,6 +7,7 @@ from trueup.model.fields import Api, Owner, Replaces, Unordered, Weak
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Named, R
 from trueup.openstack.client.services import COMPUTE
+from trueup.openstack.rest import accepted
 from trueup.openstack.rest.kind import (
     OpenStackKind,
     OpenStackResource,
@@ -30,13 +31,13 @@ class Aggregate(OpenStackResource):
 
     kind = "aggregates"
 
-    name: str | None = None
+    name: Annotated[str | None, accepted.TRIMMED_NAME] = None
     """Its name in the cloud. By default, its key."""
     hosts: Annotated[Sequence[str] | None, Api(None), Unordered()] = None
     """All of its hosts."""
-    availability_zone: str | None = None
+    availability_zone: Annotated[str | None, accepted.NOVA_ZONE] = None
     """The zone that it puts its hosts in."""
-    metadata: Annotated[Mapping[str, str] | None, Api(None)] = None
+    metadata: Annotated[Mapping[str, str] | None, Api(None), accepted.NOVA_KEYS] = None
     """Only the keys given here are managed."""
 
 
@@ -47,7 +48,7 @@ class AggregateMetadata(OpenStackResource):
 
     aggregate: Annotated[Named[Aggregate], Owner(), Replaces(), Weak()]
     """It must exist when the key is set."""
-    key: Annotated[str, Replaces()]
+    key: Annotated[str, Replaces(), accepted.NOVA_KEYS]
     """The one key that this owns."""
     value: str
     """That key's value."""

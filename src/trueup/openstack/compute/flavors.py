@@ -11,6 +11,7 @@ from trueup.model.mark import marked
 from trueup.model.resource import Fields, Model, Named
 from trueup.openstack.client.services import COMPUTE
 from trueup.openstack.identity.projects import Project
+from trueup.openstack.rest import accepted
 from trueup.openstack.rest.kind import Described, OpenStackKind, gone_is_fine
 from trueup.provider.abilities import CarriesOver, Excludes, Normalizes, Queryable
 from trueup.provider.diff import Diff
@@ -35,8 +36,10 @@ class Flavor(Described):
 
     kind = "flavors"
 
-    name: Annotated[str | None, Replaces()] = None
+    name: Annotated[str | None, Replaces(), accepted.TRIMMED_NAME] = None
     """Its name in the cloud. By default, its key."""
+    description: Annotated[str | None, accepted.ONE_LINE] = None
+    """Free text."""
     vcpus: Annotated[PositiveInt, Replaces()]
     """Virtual CPUs."""
     ram: Annotated[PositiveInt, Replaces()]
@@ -47,7 +50,7 @@ class Flavor(Described):
     """A second local disk, in GiB."""
     swap: Annotated[NonNegativeInt | None, Replaces()] = None
     """In MiB."""
-    id: Annotated[str | None, Replaces()] = None
+    id: Annotated[str | None, Replaces(), accepted.FLAVOR_ID] = None
     """With an id of its own, a flavor cannot be changed."""
     public: Annotated[bool | None, Api("os-flavor-access:is_public"), Replaces(), _PUBLIC] = None
     """By default true, unless it has `projects`."""
@@ -55,12 +58,14 @@ class Flavor(Described):
         Sequence[Named[Project]] | None, Api(None), Unordered(), Weak(), _PUBLIC
     ] = None
     """All the projects that may use a flavor that is not public."""
-    extra_specs: Annotated[Mapping[str, str] | None, Api(None), Replaces()] = None
+    extra_specs: Annotated[Mapping[str, str] | None, Api(None), Replaces(), accepted.NOVA_KEYS] = (
+        None
+    )
     """Such as `hw:cpu_policy`."""
 
 
 class FlavorQuery(Model):
-    """The smallest flavor that has at least this much."""
+    """The smallest flavor that has at least this much, and a disk if any such has one."""
 
     min_vcpus: int | None = None
     """Virtual CPUs."""
@@ -112,7 +117,12 @@ class Flavors(OpenStackKind[Flavor], Normalizes, Queryable, Excludes, CarriesOve
 
     def query(self, query: Fields, candidates: Sequence[Live]) -> Sequence[Live]:
         fitting = (live for live in candidates if fits(query, live.fields))
-        return sorted(fitting, key=lambda live: [live.fields[n] for n in (*SIZES, "name")])[:1]
+
+        def rank(live: Live) -> list[object]:
+            # By default, only an admin may boot an image on a flavor without a disk.
+            return [not live.fields["disk"], *(live.fields[name] for name in (*SIZES, "name"))]
+
+        return sorted(fitting, key=rank)[:1]
 
     def diff(self, diff: Diff, graph: Graph) -> None:
         fixed = [name for name in diff.changed if self.fields[name].has(Replaces)]

@@ -27,6 +27,7 @@ from trueup.openstack.image.image import ImageRef
 from trueup.openstack.network.networks import Network
 from trueup.openstack.network.ports import Port
 from trueup.openstack.network.security_groups import SecurityGroup
+from trueup.openstack.rest import accepted
 from trueup.openstack.rest.kind import Described
 from trueup.openstack.volume.volumes import Volume
 
@@ -77,6 +78,10 @@ class Server(Described):
 
     kind = "servers"
 
+    name: Annotated[str | None, accepted.TRIMMED_NAME] = None
+    """Its name in the cloud. By default, its key."""
+    description: Annotated[str | None, accepted.ONE_LINE] = None
+    """Free text."""
     image: Annotated[ImageRef | None, Api(None), Copied(), Replaces()] = None
     """A name, or a query such as `{os_distro: debian, latest: true}`."""
     flavor: Annotated[FlavorRef, Api(None), Copied()]
@@ -102,9 +107,9 @@ class Server(Described):
     """The SSH key that the guest is given at first boot."""
     user_data: Annotated[str | None, Api(None), Sensitive(), Replaces()] = None
     """For cloud-init, as plain text or `{file: path}`."""
-    metadata: Annotated[Mapping[str, str] | None, Api(None)] = None
+    metadata: Annotated[Mapping[str, str] | None, Api(None), accepted.NOVA_KEYS] = None
     """Only the keys given here are managed."""
-    tags: Annotated[Sequence[str] | None, Unordered()] = None
+    tags: Annotated[Sequence[str] | None, Unordered(), accepted.NOVA_TAGS] = None
     """All of its tags."""
     availability_zone: Annotated[str | None, Api(None), Replaces()] = None
     """A zone, or for an admin `ZONE:HOST`."""

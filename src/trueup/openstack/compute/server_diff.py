@@ -56,6 +56,8 @@ def _compare_copies(diff: Diff, graph: Graph) -> None:
             diff.drop("flavor")
         else:
             diff.changed["flavor"] = (mine["name"], wanted["flavor"])
+    if "user_data" in diff.changed and server_state.has_user_data(live.raw, wanted["user_data"]):
+        diff.drop("user_data")
     if origins.same_content(diff, "image", "images", graph):
         diff.drop("image")
     if graph.field("keypairs", wanted.get("keypair"), "name") == live.fields.get("keypair"):

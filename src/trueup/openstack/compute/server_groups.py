@@ -8,6 +8,7 @@ from trueup.model.graph import Graph, Node, Raw
 from trueup.model.resource import Fields
 from trueup.openstack.client.services import COMPUTE
 from trueup.openstack.identity.projects import InProject
+from trueup.openstack.rest import accepted
 from trueup.openstack.rest.kind import OpenStackResource
 from trueup.openstack.rest.quotas import Charge
 from trueup.openstack.rest.scoping import TokenScopedKind
@@ -27,7 +28,7 @@ class ServerGroup(OpenStackResource):
 
     kind = "server_groups"
 
-    name: Annotated[str | None, Replaces()] = None
+    name: Annotated[str | None, Replaces(), accepted.TRIMMED_NAME] = None
     """Its name in the cloud. By default, its key."""
     policy: Annotated[Policy, Replaces()]
     """A soft policy gives way when the hosts do not allow it."""

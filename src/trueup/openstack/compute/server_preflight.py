@@ -26,6 +26,11 @@ def refusals(
             yield from ((change.address, reason) for reason in _lost_ports(live, fields, after))
         if change.creates or "image" in change.changed:
             yield from ((change.address, reason) for reason in _misfits(fields, after))
+        if live and change.creates and not cloud.is_admin and _loses_its_disk(live, fields, after):
+            yield (
+                change.address,
+                "by default, only an admin may boot an image on a flavor without a disk",
+            )
     yield from _unknown_zones(cloud, changes, after)
 
 
@@ -39,6 +44,13 @@ def _lost_ports(live: Live, fields: Fields, after: Graph) -> Iterator[str]:
                 f"trueup did not plug in the port '{port.fields['name']}', so Nova may delete it "
                 "on unplugging. Take the port out of the file too, or unplug it by hand."
             )
+
+
+def _loses_its_disk(old: Live, fields: Fields, after: Graph) -> bool:
+    """If the old server was booted so, this cloud's policy allows it."""
+    was_allowed = old.raw.get("image") and not old.raw["flavor"].get("disk")
+    is_diskless = after.field("flavors", fields.get("flavor"), "disk") == 0
+    return "image" in fields and is_diskless and not was_allowed
 
 
 def _misfits(fields: Fields, after: Graph) -> Iterator[str]:

@@ -120,6 +120,16 @@ def fields(raw: Raw) -> Fields:
     return known | ({"boot_options": boot} if BOOT in metadata else {})
 
 
+def has_user_data(raw: Raw, text: str) -> bool:
+    """As a file would be read: whatever its encoding and line ends. Only admins are shown it."""
+    try:
+        data = base64.b64decode(raw["OS-EXT-SRV-ATTR:user_data"])
+        held = data.decode(json.detect_encoding(data))
+    except (KeyError, TypeError, ValueError):
+        return False
+    return held.replace("\r\n", "\n") == text.replace("\r\n", "\n")
+
+
 def _user_data(raw: Raw) -> Digest | None:
     if noted := Digest.parse((raw.get("metadata") or {}).get(USER_DATA)):
         return noted

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from trueup.model import facts
 from trueup.model.digest import Digest
 from trueup.model.entry import Entry
 from trueup.model.errors import PermanentError
@@ -121,8 +122,7 @@ class Servers(
         for name, kind in (("ports", "ports"), ("volumes", "volumes"), ("boot_volume", "volumes")):
             value = want.fields.get(name)
             for id in value if isinstance(value, list) else filter(None, [value]):
-                node = graph.get(kind, id)
-                if not (node and node.raw.get("multiattach")):
+                if kind == "ports" or not _may_be_multiattach(id, graph):
                     called = graph.field(kind, id, "name") or id
                     yield Exclusive(name, ("attached", id), f"the {kind[:-1]} '{called}'")
 
@@ -269,6 +269,17 @@ class Servers(
             yield Until(
                 self.name, live.id, lambda raw: (raw and server_state.condition(raw)) or None
             )
+
+
+def _may_be_multiattach(id: str, graph: Graph) -> bool:
+    """Without a cloud, only the stack's own volumes and types are known."""
+    volume = graph.get("volumes", id)
+    if volume is None or volume.raw:
+        return bool(volume.raw.get("multiattach")) if volume else "user" not in graph.defaults
+    type = graph.get("volume_types", volume.fields.get("type"))
+    if type is None:
+        return "type" in volume.fields
+    return (facts.shaped(type.fields.get("extra_specs")) or {}).get("multiattach") == "<is> True"
 
 
 def _boot_name(name: str) -> str:

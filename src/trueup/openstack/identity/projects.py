@@ -12,6 +12,7 @@ from trueup.model.resource import Fields, Named, R
 from trueup.openstack.client.record_images import records_of
 from trueup.openstack.client.services import IMAGE, NETWORK
 from trueup.openstack.identity.base import KeystoneKind
+from trueup.openstack.rest import accepted
 from trueup.openstack.rest.kind import Described, gone_is_fine
 from trueup.provider.abilities import LOST, AcceptsUnlisted, CarriesOver
 from trueup.provider.relations import Mistakes
@@ -45,7 +46,7 @@ class Project(Described):
     """The project above it."""
     enabled: bool | None = None
     """False refuses logins to it."""
-    tags: Annotated[Sequence[str] | None, Unordered()] = None
+    tags: Annotated[Sequence[str] | None, Unordered(), accepted.PROJECT_TAGS] = None
     """All of its tags."""
 
 

@@ -17,7 +17,9 @@ from trueup.openstack.client.services import IDENTITY, QUOTAS
 from trueup.openstack.identity.projects import Project
 from trueup.openstack.rest.kind import OpenStackKind, OpenStackResource
 from trueup.provider.abilities import Preflights
+from trueup.provider.relations import Dependency
 from trueup.provider.settings import ByKey
+from trueup.provider.values import Partial
 from trueup.provider.writes import PlannedChange, Write
 
 if TYPE_CHECKING:
@@ -49,6 +51,14 @@ class Quotas(OpenStackKind[Quota], Preflights["Cloud"]):
 
     resource, service = Quota, IDENTITY
     tracking = ByKey(("project",), always_exists=True)
+
+    def dependencies(self, want: Partial[Quota], graph: Graph) -> Iterable[Dependency]:
+        """Cinder has limits such as `volumes_fast` only while that volume type exists."""
+        for name in {
+            key.partition("_")[2] for key in facts.shaped(want.fields.get("volume")) or ()
+        }:
+            for type in graph.find("volume_types", "name", name):
+                yield Dependency("volume", type, soft=True)
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
         with ThreadPoolExecutor(4) as pool:
@@ -111,7 +121,8 @@ class Quotas(OpenStackKind[Quota], Preflights["Cloud"]):
         for name, (service, api) in QUOTAS.items():
             if limits := maps.get(name):
                 defaults = self._defaults(cloud, project, name) if None in limits.values() else {}
-                body = {k: defaults.get(k, -1) if v is None else v for k, v in limits.items()}
+                body = {k: defaults.get(k) if v is None else v for k, v in limits.items()}
+                body = {key: limit for key, limit in body.items() if limit is not None}
                 # Forced, because what the same plan deletes may still count as used.
                 body |= {} if name == "volume" else {"force": True}
                 cloud.api.call(service, "PUT", f"{api.path}/{project}", {api.key: body})

@@ -20,7 +20,7 @@ from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Model, Named, Ref, Reference
 from trueup.model.values import Parsed
 from trueup.openstack.identity.projects import InProject, Project
-from trueup.openstack.rest import origins
+from trueup.openstack.rest import accepted, origins
 from trueup.openstack.rest.kind import Described
 
 
@@ -63,7 +63,7 @@ class Image(Described):
     """In GiB."""
     min_ram: int | None = None
     """In MiB."""
-    tags: Annotated[Sequence[str] | None, Api(None), Unordered()] = None
+    tags: Annotated[Sequence[str] | None, Api(None), Unordered(), accepted.GLANCE_TAGS] = None
     """All of its tags."""
     project: InProject = None
 

@@ -1,6 +1,7 @@
 """Images."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,7 @@ _SHA256, _URL = "trueup_sha256", "trueup_url"
 _PENDING = "trueup_pending"
 """Joined to an image as `members` is, and never sent."""
 _OF_CONTENT = ("owner_specified.", "img_signature")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _UNFINISHED = ("queued", "saving", "killed")
 _NOT_PROPERTIES = frozenset(
     "checksum container_format created_at description direct_url disk_format file id locations "
@@ -41,6 +43,7 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
     resource, service, path, singular = Image, IMAGE, "/images", "image"
     project_key, data = "owner", DataLoss()
     schedule = Schedule(timeout=3600, usual_seconds=30)
+    lookup_hint = "Of another project's community image, give the id."
     facts = {"size": (), "status": ()}
 
     def read(self, raw: Raw) -> Live:
@@ -151,6 +154,10 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
             for raw in ask(project) + ask(project, os_hidden=True)
             if not is_record(raw) and (not cloud.is_admin or self._is_offered(cloud, raw))
         ]
+        # Anybody can give a community image any name, so one counts only when asked for by its id.
+        unlisted = {*cloud.scope.names.get(self.name, ())} - {raw["id"] for raw in raws}
+        asked = (self.fetch(cloud, id) for id in unlisted if _UUID.fullmatch(id))
+        raws += (raw for raw in asked if raw and raw["visibility"] == "community")
         unique = {raw["id"]: raw for raw in raws}.values()
         return [
             self._with_members(cloud, raw) if self._concerns(cloud, raw) else raw for raw in unique

@@ -2,6 +2,7 @@
 
 import ipaddress
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from trueup.model import facts
@@ -11,6 +12,7 @@ from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields, R
 from trueup.openstack.client.services import NETWORK
 from trueup.openstack.identity.projects import InProject
+from trueup.openstack.rest import accepted
 from trueup.openstack.rest.kind import Described, OpenStackKind
 from trueup.openstack.rest.quotas import Charge
 from trueup.provider.abilities import (
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
 _IDS_PER_CALL = 100
 _SHARING = {"shared": "access_as_shared", "external": "access_as_external"}
 
-Tags = Annotated[Sequence[str] | None, Api(None), Unordered()]
+Tags = Annotated[Sequence[str] | None, Api(None), Unordered(), accepted.NEUTRON_TAGS]
 
 
 class NeutronResource(Described):
@@ -118,8 +120,15 @@ class NeutronKind(
         for change in changes:
             written = (change.fields or {}).keys() if change.creates else change.changed
             for name in self.field_extensions.keys() & written:
-                if self.field_extensions[name] not in cloud.extensions:
+                is_off = (change.fields or {}).get(name) is False
+                if not is_off and self.field_extensions[name] not in cloud.extensions:
                     yield change.address, f"{name}: {self._lacks(self.field_extensions[name])}"
+
+    def _supported(self, cloud: "Cloud", write: Write[R]) -> Write[R]:
+        """What the cloud lacks is off already, and it refuses to be told so."""
+        off = (name for name in self.field_extensions if write.fields.get(name) is False)
+        lacking = {name for name in off if self.field_extensions[name] not in cloud.extensions}
+        return replace(write, fields={n: v for n, v in write.fields.items() if n not in lacking})
 
     def _lacks(self, extension: str) -> str:
         return f"the cloud's network service lacks the extension '{extension}'"
@@ -128,7 +137,7 @@ class NeutronKind(
         return self.create_many(cloud, [write])[0]
 
     def create_many(self, cloud: "Cloud", writes: Sequence[Write[R]]) -> Sequence[Raw]:
-        bodies = [self.body(write) for write in writes]
+        bodies = [self.body(self._supported(cloud, write)) for write in writes]
         request = {self.plural: bodies} if len(bodies) > 1 else {self.singular: bodies[0]}
         project = cloud.acting_in(bodies[0].get("project_id"))
         reply = cloud.api.call(self.service, "POST", self.path, request, project=project)

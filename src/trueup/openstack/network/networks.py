@@ -23,7 +23,7 @@ _SEGMENT = {
     "physical_network": "provider:physical_network",
     "segmentation_id": "provider:segmentation_id",
 }
-_CLOUDS_OWN = (
+CLOUDS_OWN = (
     "network:dhcp",
     "network:distributed",
     "network:floatingip_agent_gateway",
@@ -128,7 +128,7 @@ def strangers_ports(cloud: "Cloud", networks: Sequence[str], before: Graph) -> I
     """The ports on these networks that no snapshot shows, because other projects have them."""
     for port in list_where(cloud, "/ports", "ports", "network_id", networks):
         device = any(before.get(kind, port["device_id"]) for kind in ("routers", "floating_ips"))
-        if not (device or before.get("ports", port["id"]) or port["device_owner"] in _CLOUDS_OWN):
+        if not (device or before.get("ports", port["id"]) or port["device_owner"] in CLOUDS_OWN):
             yield port
 
 

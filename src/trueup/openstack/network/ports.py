@@ -1,7 +1,7 @@
 """Ports."""
 
 import ipaddress
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator
@@ -134,6 +134,10 @@ class Ports(NeutronKind[Port], Normalizes, Excludes, Detaches, Extracts):
 
     def encode(self, fields: Fields, write: Write[Port], live: Live | None) -> Raw:
         body = super().encode(fields, write, live)
+        pairs = (live.fields | write.fields)["allowed_address_pairs"] if live else []
+        if pairs and "mac_address" in fields:  # Neutron would leave them the old one
+            own = {"mac_address": fields["mac_address"]}
+            fields = fields | {"allowed_address_pairs": [own | pair for pair in pairs]}
         if "allowed_address_pairs" in fields:
             body["allowed_address_pairs"] = [
                 {"ip_address": _bare(pair["address"])}
@@ -145,6 +149,10 @@ class Ports(NeutronKind[Port], Normalizes, Excludes, Detaches, Extracts):
         if fields.keys() & {"addresses", "subnet"} or ("addresses" in write.changed and live):
             body["fixed_ips"] = addressing.fixed_ips(write, live)
         return body
+
+    def batch_key(self, fields: Fields) -> Hashable | None:
+        """Zed's bulk create drops address pairs."""
+        return None if fields.get("allowed_address_pairs") else super().batch_key(fields)
 
     def normalize(self, fields: Fields, graph: Graph) -> Fields:
         network = graph.field("subnets", fields.get("subnet"), "network")

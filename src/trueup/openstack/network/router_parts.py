@@ -15,6 +15,7 @@ from trueup.openstack.network.subnets import Route, Subnet, ip_version
 from trueup.openstack.rest.kind import OpenStackResource, gone_is_fine, retry_on_conflict
 from trueup.provider.abilities import Cascades, Excludes, Normalizes
 from trueup.provider.diff import Diff
+from trueup.provider.errors import NotFoundError
 from trueup.provider.relations import Dependency, Exclusive, Mistakes
 from trueup.provider.settings import ByKey, Listing, Schedule
 from trueup.provider.values import Partial
@@ -22,6 +23,9 @@ from trueup.provider.writes import Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
+
+_ATOMIC = "extraroute-atomic"
+"""OVN has this extension only from 2026.1 on."""
 
 
 class RouterInterface(OpenStackResource):
@@ -119,7 +123,7 @@ class RouterInterfaces(_RouterPart[RouterInterface], Normalizes, Excludes, Casca
 
 class RouterRoutes(_RouterPart[RouterRoute]):
     resource, tracking = RouterRoute, ByKey(("router", "destination", "nexthop"))
-    field_extensions = {"nexthop": "extraroute-atomic"}
+    field_extensions = {"nexthop": "extraroute"}
     listing = Listing("routers", inline_only=True, reads=("ports",), may_use=("router_interfaces",))
 
     def parts_of(self, owner: Raw) -> Iterable[Raw]:
@@ -145,12 +149,29 @@ class RouterRoutes(_RouterPart[RouterRoute]):
         diff.replace = bool(diff.changed)
 
     def create(self, cloud: "Cloud", write: Write[RouterRoute]) -> Raw:
-        reply = self.add(cloud, write, "add_extraroutes", _routes(write.fields))["router"]
+        if _ATOMIC in cloud.extensions:
+            reply = self.add(cloud, write, "add_extraroutes", _routes(write.fields))["router"]
+        else:
+            reply = self._rewrite(cloud, write.fields, wanted=True)
         wanted = self.identity(write.fields)
         return next(r for r in self.parts_of(reply) if self.identity(self.decode(r)) == wanted)
 
     def delete(self, cloud: "Cloud", live: Live) -> None:
-        self.remove(cloud, live, "remove_extraroutes", _routes(live.fields))
+        if _ATOMIC in cloud.extensions:
+            self.remove(cloud, live, "remove_extraroutes", _routes(live.fields))
+        else:
+            with gone_is_fine():
+                self._rewrite(cloud, live.fields, wanted=False)
+
+    def _rewrite(self, cloud: "Cloud", route: Fields, wanted: bool) -> Raw:
+        """The whole list, which `put` sends only if nobody has changed the router meanwhile."""
+        if (raw := self.fetch(cloud, route["router"])) is None:
+            raise NotFoundError(f"the router {route['router']} is gone", 404)
+        held = (self.decode(each) for each in self.parts_of(raw))
+        others = [each for each in held if self.identity(each) != self.identity(route)]
+        router = Live("routers", raw["id"], {}, raw, place=raw["project_id"])
+        with retry_on_conflict():
+            return self.put(cloud, router, _routes(*others, *[route] * wanted)["router"])
 
 
 def interfaces_of(port: Node | None, graph: Graph, version: int | None = None) -> list[Node]:
@@ -183,5 +204,7 @@ def _interface(router: str, name: str, id: str, port: Raw) -> Raw:
     } | known
 
 
-def _routes(fields: Fields) -> Raw:
-    return {"router": {"routes": [{name: fields[name] for name in ("destination", "nexthop")}]}}
+def _routes(*routes: Fields) -> Raw:
+    return {
+        "router": {"routes": [{n: each[n] for n in ("destination", "nexthop")} for each in routes]}
+    }

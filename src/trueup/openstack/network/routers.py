@@ -47,6 +47,7 @@ class Router(NeutronResource):
 class Routers(NeutronKind[Router]):
     resource, path, singular = Router, "/routers", "router"
     quota, extension = "router", "router"
+    field_extensions = {"ha": "l3-ha", "distributed": "dvr"}
     listing = Listing(slow=True)
     schedule = Schedule(lock=lambda router, graph: ("router", router.id))
     facts = {"external_addresses": ("external_network",), "status": ("admin_state_up",)}

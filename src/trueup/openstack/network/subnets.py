@@ -4,13 +4,14 @@ import ipaddress
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from trueup.model import values
+from trueup.model import facts, values
 from trueup.model.fields import Api, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields, Model, Named
 from trueup.model.values import Cidr, IpAddress, Parsed
-from trueup.openstack.network.base import NeutronKind, NeutronResource, contains, is_shared, span
-from trueup.openstack.network.networks import Network, strangers_ports, used_by
+from trueup.openstack.network import subnet_layout
+from trueup.openstack.network.base import NeutronKind, NeutronResource, is_shared, span
+from trueup.openstack.network.networks import CLOUDS_OWN, Network, strangers_ports, used_by
 from trueup.openstack.network.pools import SubnetPool
 from trueup.provider.abilities import LOST, Excludes, Extracts, Normalizes
 from trueup.provider.diff import Diff
@@ -116,6 +117,13 @@ class Subnets(NeutronKind[Subnet], Normalizes, Excludes, Extracts):
             body["gateway_ip"] = None
         if "ipv6_mode" in fields:
             body["ipv6_ra_mode"] = fields["ipv6_mode"]
+        pools = (
+            live.fields["allocation_pools"]
+            if live and "allocation_pools" not in write.fields
+            else []
+        )
+        if subnet_layout.is_in_pools(fields.get("gateway"), pools):
+            body["allocation_pools"] = subnet_layout.without(fields["gateway"], pools)
         if live is None:
             body["ip_version"] = ip_version(fields, write.graph)
         return body
@@ -137,16 +145,7 @@ class Subnets(NeutronKind[Subnet], Normalizes, Excludes, Extracts):
             yield (), "give a `cidr` or a `subnet_pool`"
         if cidr and "prefixlen" in want:
             yield ("prefixlen",), "give either `cidr` or `prefixlen`"
-        if "ipv6_mode" in want and span(cidr) and ip_version(want.fields, graph) == 4:
-            yield ("ipv6_mode",), f"ipv6_mode: {cidr} is not IPv6"
-        gateway = want.fields.get("gateway") or ""
-        if contains(cidr, gateway) is False and not gateway.startswith("fe80:"):
-            yield ("gateway",), f"gateway: {gateway} is outside {cidr}"
-        pools = want.fields.get("allocation_pools")
-        for index, pool in enumerate(pools if isinstance(pools, list) else ()):
-            for end, address in pool.items():
-                if contains(cidr, address) is False:
-                    yield ("allocation_pools", index, end), f"{address} is outside {cidr}"
+        yield from subnet_layout.mistakes(want.fields)
 
     def exclusives(self, want: Partial[Subnet], graph: Graph) -> Iterable[Exclusive]:
         if addresses := span(want.fields.get("cidr")):
@@ -173,16 +172,47 @@ class Subnets(NeutronKind[Subnet], Normalizes, Excludes, Extracts):
     def diff(self, diff: Diff, graph: Graph) -> None:
         if "gateway" in diff.changed:
             diff.withdraws.add("gateway")
+        will_be = diff.live.fields | diff.wanted
+        if not subnet_layout.is_in_pools(will_be["gateway"], will_be["allocation_pools"]):
+            return
+        if "allocation_pools" not in diff.wanted:
+            diff.reasons.append(f"takes {will_be['gateway']} out of its allocation pools")
+        elif "gateway" not in diff.wanted and "cidr" not in diff.changed:
+            message = f"allocation_pools: must leave out the gateway {will_be['gateway']}"
+            diff.refuse("allocation_pools", message)
 
     def preflight(
         self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
+        for change in changes:
+            reasons = self._gateway_refusals(cloud, change, after)
+            if change.creates and change.fields:
+                reasons = subnet_layout.create_refusals(change.fields)
+            yield from ((change.address, reason) for reason in reasons)
         going = {c.live.id: c.address for c in changes if c.deletes and c.live}
         networks = {before.field(self.name, id, "network") for id in going}
         staying = [network for network in networks if after.get("networks", network)]
         for port in strangers_ports(cloud, staying, before):
             used = {ip["subnet_id"] for ip in port["fixed_ips"]}
             yield from ((going[id], used_by(port)) for id in used & going.keys())
+
+    def _gateway_refusals(
+        self, cloud: "Cloud", change: PlannedChange, after: Graph
+    ) -> Iterable[str]:
+        """A port that no snapshot shows, such as DHCP's, may have the address too."""
+        gateway = (change.fields or {}).get("gateway")
+        if not (change.live and gateway and "gateway" in change.changed) or facts.pending(gateway):
+            return
+        if not after.find("router_interfaces", "subnet", change.live.id):
+            return
+        query = {"fixed_ips": [f"ip_address={gateway}", f"subnet_id={change.live.id}"]}
+        project = cloud.acting_in(change.live.place)
+        for port in cloud.api.list(self.service, "/ports", "ports", query, project):
+            is_planned = (
+                port["project_id"] in cloud.projects and port["device_owner"] not in CLOUDS_OWN
+            )
+            if not is_planned or gateway in (after.field("ports", port["id"], "addresses") or ()):
+                yield f"gateway: its router cannot have {gateway}, which the port {port['id']} has"
 
 
 def chosen_layout(subnet: Fields) -> Fields:

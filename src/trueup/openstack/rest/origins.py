@@ -51,11 +51,16 @@ def is_settled(name: str, written: Any, live: Live) -> bool:
 
 def same_content(diff: Diff, name: str, kind: str, graph: Graph) -> bool | None:
     """Whether the wanted source holds what was copied. None if either is not known."""
-    copied, wanted = (
-        _noted(name, diff.live).content,
-        _content(graph.get(kind, diff.wanted.get(name))),
-    )
-    return None if _UNKNOWN in (copied, wanted) else copied == wanted
+    copied, source = _noted(name, diff.live).content, graph.get(kind, diff.wanted.get(name))
+    if source is None or _UNKNOWN in (copied, _content(source)):
+        return None
+    # A note of the first release has the hash of a key together with its comment.
+    return copied in (_content(source), _hash(source.fields.get("public_key")))
+
+
+def key_material(public_key: str) -> str:
+    """Its type and its body."""
+    return " ".join(public_key.split()[:2])
 
 
 def _noted(name: str, live: Live) -> _Origin:
@@ -66,7 +71,7 @@ def _noted(name: str, live: Live) -> _Origin:
 
 def _content(node: Node | None) -> str:
     content = node.fields.get(_CONTENT.get(node.kind, "")) if node else None
-    return _hash(content) if content else _UNKNOWN
+    return _hash(key_material(content)) if content else _UNKNOWN
 
 
 def _hash(value: Any) -> str:

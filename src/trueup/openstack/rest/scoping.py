@@ -61,7 +61,12 @@ class TokenScopedKind(OpenStackKind[R], Preflights["Cloud"]):
     ) -> Iterable[tuple[str, str]]:
         projects = {c.fields.get("project"): c.address for c in changes if c.creates and c.fields}
         for project, address in projects.items():
-            if project in (None, cloud.home) or _operator_grants(project, after):
+            if project in (None, cloud.home):
+                continue
+            if getattr(cloud.api.token, "application_credential_id", None):
+                yield address, "an application credential can make it only in its own project"
+                continue
+            if _operator_grants(project, after):
                 continue
             if (
                 facts.pending(project)

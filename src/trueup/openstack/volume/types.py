@@ -7,6 +7,7 @@ from trueup.model.fields import Api, NotBlank
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields
 from trueup.openstack.client.services import VOLUME
+from trueup.openstack.rest import accepted
 from trueup.openstack.rest.kind import Described, OpenStackKind, gone_is_fine, retry_on_conflict
 from trueup.provider.abilities import Excludes
 from trueup.provider.relations import Exclusive
@@ -24,7 +25,7 @@ class VolumeType(Described):
 
     public: Annotated[bool | None, Api("is_public"), NotBlank("make a new type public")] = None
     """By default true: every project may use it."""
-    extra_specs: Mapping[str, str] | None = None
+    extra_specs: Annotated[Mapping[str, str] | None, accepted.CINDER_KEYS] = None
     """Such as `volume_backend_name`. Only the keys given here are managed."""
 
 

@@ -12,7 +12,7 @@ from trueup.model.resource import Fields, Named, R
 from trueup.openstack.client.services import VOLUME
 from trueup.openstack.identity.projects import InProject
 from trueup.openstack.image.image import ImageRef, image_is_settled
-from trueup.openstack.rest import origins
+from trueup.openstack.rest import accepted, origins
 from trueup.openstack.rest.kind import Described, gone_is_fine, retry_on_conflict
 from trueup.openstack.rest.quotas import Charge
 from trueup.openstack.rest.scoping import TokenScopedKind
@@ -53,7 +53,7 @@ class Volume(Described):
     """Fill it from this snapshot, in place of `image`."""
     type: Annotated[Named[VolumeType] | None, Api("volume_type")] = None
     """A change retypes it, which may move its data."""
-    metadata: Mapping[str, str] | None = None
+    metadata: Annotated[Mapping[str, str] | None, accepted.CINDER_KEYS] = None
     """Only the keys given here are managed."""
     availability_zone: Annotated[str | None, Replaces()] = None
     """One of Cinder's zones."""
@@ -67,7 +67,7 @@ class VolumeSnapshot(Described):
 
     volume: Annotated[Named[Volume], Replaces()]
     """The volume that it is taken of."""
-    metadata: Mapping[str, str] | None = None
+    metadata: Annotated[Mapping[str, str] | None, accepted.CINDER_KEYS] = None
     """Only the keys given here are managed."""
     project: InProject = None
 
