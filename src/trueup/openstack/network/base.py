@@ -127,8 +127,11 @@ class NeutronKind(
     def _supported(self, cloud: "Cloud", write: Write[R]) -> Write[R]:
         """What the cloud lacks is off already, and it refuses to be told so."""
         off = (name for name in self.field_extensions if write.fields.get(name) is False)
-        lacking = {name for name in off if self.field_extensions[name] not in cloud.extensions}
+        lacking = {name for name in off if not self.can_turn_off(cloud, name)}
         return replace(write, fields={n: v for n, v in write.fields.items() if n not in lacking})
+
+    def can_turn_off(self, cloud: "Cloud", name: str) -> bool:
+        return self.field_extensions[name] in cloud.extensions
 
     def _lacks(self, extension: str) -> str:
         return f"the cloud's network service lacks the extension '{extension}'"

@@ -1,7 +1,7 @@
 """Routers."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from trueup.model.fields import Api, Parts, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
@@ -17,6 +17,12 @@ from trueup.provider.relations import Mistakes
 from trueup.provider.settings import Listing, Schedule
 from trueup.provider.values import Partial
 from trueup.provider.writes import Write
+
+if TYPE_CHECKING:
+    from trueup.openstack.client.cloud import Cloud
+
+# Only OVN's routers have this extension and its attribute. Neutron does not name its back end.
+_OVN_EXTENSION, _OVN_ATTRIBUTE = "enable-default-route-bfd", "enable_default_route_bfd"
 
 
 class Router(NeutronResource):
@@ -39,7 +45,7 @@ class Router(NeutronResource):
     distributed: Annotated[bool | None, Replaces()] = None
     """Route on each compute host (DVR). Usually for admins only."""
     ha: Annotated[bool | None, Replaces()] = None
-    """Run on several agents, with failover. Usually for admins only."""
+    """Run on several agents, with failover. Usually for admins only. OVN ignores false."""
     availability_zone_hints: Annotated[Sequence[str] | None, Replaces(), Unordered()] = None
     """The zones whose agents should serve it."""
 
@@ -73,6 +79,11 @@ class Routers(NeutronKind[Router]):
             body["external_gateway_info"] = gateway
         return body
 
+    def can_turn_off(self, cloud: "Cloud", name: str) -> bool:
+        """Newer releases of OVN have `ha`, but only as true."""
+        is_fixed = name == "ha" and _OVN_EXTENSION in cloud.extensions
+        return not is_fixed and super().can_turn_off(cloud, name)
+
     def validate(self, want: Partial[Router], graph: Graph) -> Mistakes:
         network = graph.get("networks", want.resource.external_network)
         if "snat" in want and not want.resource.external_network:
@@ -90,6 +101,9 @@ class Routers(NeutronKind[Router]):
         return held
 
     def diff(self, diff: Diff, graph: Graph) -> None:
+        if diff.changed.get("ha") == (True, False) and _OVN_ATTRIBUTE in diff.live.raw:
+            diff.drop("ha")
+            diff.notes.append("`ha: false` has no effect: OVN gives every router failover")
         if diff.changed.get("external_network", (None,))[0]:
             diff.withdraws.add("external_network")
             diff.interrupts("gives up its external address")
