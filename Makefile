@@ -56,7 +56,7 @@ constraints: ## Pin the versions that .venv has
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 # Campaigns: too long for `make test`.
-.PHONY: chaos kubevirt-campaign test-lifecycle test-logins test-moving test-netbox server-campaign upgrade-campaign
+.PHONY: chaos kubevirt-campaign test-lifecycle test-logins test-moving test-netbox test-packets server-campaign upgrade-campaign
 
 chaos: install ## Run over 250 rounds of random stacks under faults, more killed runs, and the fuzzers
 	$(PYTEST) --numprocesses 3 --dist loadgroup tests/chaos tests/kubevirt/test_chaos.py \
@@ -76,6 +76,9 @@ test-moving: install ## Take over from OpenTofu and Ansible, which are installed
 
 test-netbox: install ## Test allocation against a real NetBox, which is installed on first use
 	$(PYTEST) -m campaign tests/allocation/test_netbox.py
+
+test-packets: install ## Send real TCP through examples/web.yaml, on OVN in network namespaces. Needs root
+	$(PYTEST) -m campaign tests/ovn/test_packets.py
 
 server-campaign: install ## Place 200 orders while workers are killed and PostgreSQL is restarted
 	$(PYTEST) -m campaign --capture no tests/server

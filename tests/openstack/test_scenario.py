@@ -1,14 +1,12 @@
 """Every registered kind, from its creation to its deletion."""
 
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from tests.harness.answers import RecordedScenario
-from tests.harness.tenant import Tenant
-from tests.harness.workspace import Workspace
-from tests.openstack.samples import compute, identity, network, storage
-from tests.openstack.samples.ground import Ground
+from tests.openstack.samples.running import scenario_on
 from trueup.openstack.provider import provider
 from trueup.testing.scenario import Suite, registered
 
@@ -17,20 +15,9 @@ kind = registered(provider)
 
 @pytest.fixture(scope="module")
 def scenario(sandbox, tmp_path_factory):
-    tenant = Tenant(sandbox, "admin")
-    below, work = (Workspace(tmp_path_factory.mktemp("stack"), own=tenant.cloud) for _ in range(2))
-    try:
-        ground = Ground(tenant, below)
-        samples = {}
-        for module in (network, identity, compute, storage):
-            samples |= module.samples(ground)
-        yield RecordedScenario(
-            Path(__file__).with_name("answers.jsonl"), work, "openstack", samples
-        )
-        below.destroy()
-        assert tenant.census() == {}
-    finally:
-        tenant.purge()
+    recorded = partial(RecordedScenario, Path(__file__).with_name("answers.jsonl"))
+    with scenario_on(sandbox, tmp_path_factory, run=recorded) as scenario:
+        yield scenario
 
 
 @pytest.mark.xdist_group("openstack-scenario")

@@ -5,7 +5,8 @@ from pathlib import PurePosixPath
 
 import pytest
 
-from trueup.sandbox.hosts.machine import run, write
+from trueup.sandbox.hosts.machine import write
+from trueup.sandbox.local.process import run
 from trueup.upgrade.fleet.profile import Situation, built_in, combine
 
 pytestmark = [pytest.mark.server, pytest.mark.xdist_group("debian")]

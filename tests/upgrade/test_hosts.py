@@ -8,6 +8,7 @@ import pytest
 from tests.upgrade.bed.cloud import eventually
 from trueup.sandbox.hosts import machine
 from trueup.sandbox.hosts.repository import VERSIONS
+from trueup.sandbox.local import debian
 
 OLD, NEW = {VERSIONS["old"]}, {VERSIONS["new"]}
 AGENT = "neutron-openvswitch-agent"
@@ -344,7 +345,7 @@ dnf -qy install 'a-package*'
 
 
 def test_dnf_upgrades_and_goes_back(bed, operator):
-    tools = machine.unpack(machine.CACHE / "rpm", "dnf", "rpm", "createrepo-c")
+    tools = debian.unpack(debian.CACHE / "rpm", "dnf", "rpm", "createrepo-c")
     shutil.copytree(tools, bed.dir / "shared/rpm", symlinks=True)
     bed.boot("cmp01")
     host = bed["cmp01"]

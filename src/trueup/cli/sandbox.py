@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from trueup.sandbox import Sandbox, control
+from trueup.sandbox import Sandbox, control, ovn
 from trueup.sandbox.cluster import control as cluster_control
 from trueup.sandbox.cluster.layout import PROGRAMS, Cluster
 from trueup.sandbox.hosts import control as hosts_control
@@ -34,12 +34,17 @@ def sandbox() -> None:
     help=f"The first of a new sandbox's six ports. [default: first free from {layout.FIRST_PORT}]",
 )
 @click.option(
+    "--backend",
+    type=click.Choice(layout.BACKENDS),
+    help="Neutron's back end in a new sandbox: Open vSwitch or OVN. [default: ovs]",
+)
+@click.option(
     "--kubevirt", is_flag=True, help="Also start Kubernetes, with a stand-in for KubeVirt."
 )
 @click.option("--hosts", is_flag=True, help="Also boot hosts to upgrade. Needs root on Debian.")
-def up(folder: Path, port: int | None, kubevirt: bool, hosts: bool) -> None:
+def up(folder: Path, port: int | None, backend: str | None, kubevirt: bool, hosts: bool) -> None:
     """Install what is missing and start the services."""
-    running = control.ensure_up(folder, port)
+    running = control.ensure_up(folder, port, backend)
     click.echo(f"sandbox: up at {running.url('keystone')}, state in {running.dir}", err=True)
     if kubevirt or Cluster.find(running.cluster_dir):
         cluster = cluster_control.ensure_up(running.cluster_dir)
@@ -66,6 +71,8 @@ def status(folder: Path) -> None:
     found = Sandbox.load(folder)
     for name in layout.SERVICES:
         click.echo(f"{name:<10} {found.url(name)}  {_state(process.ready(found, name))}")
+    for name, daemon in ovn.daemons(found).items():
+        click.echo(f"{name:<{11 + len(found.url('neutron'))}}  {_state(daemon)}")
     if cluster := Cluster.find(found.cluster_dir):
         click.echo(f"kubernetes {cluster.url}")
         for name in PROGRAMS:
@@ -93,9 +100,11 @@ def reset(folder: Path) -> None:
 @sandbox.command()
 @folder_option
 def env(folder: Path) -> None:
-    """Print the exports that point OpenStack and Kubernetes clients at the sandbox."""
+    """Print the exports that point OpenStack, OVN and Kubernetes clients at the sandbox."""
     found = Sandbox.load(folder)
     click.echo(f"export OS_CLIENT_CONFIG_FILE={shlex.quote(str(found.clouds_yaml))}")
     click.echo("export OS_CLOUD=lab")
+    if found.has_ovn:
+        click.echo(f'export PATH={shlex.quote(str(found.bin))}:"$PATH"')
     if cluster := Cluster.find(found.cluster_dir):
         click.echo(f"export KUBECONFIG={shlex.quote(str(cluster.kubeconfig))}")

@@ -5,7 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
-from trueup.sandbox.local.layout import LOOPBACK, REGION, Sandbox
+from trueup.sandbox.local.layout import LOOPBACK, OVN_NORTHBOUND, OVN_SOUTHBOUND, REGION, Sandbox
 
 Section = dict[str, object]
 Config = dict[str, Section]
@@ -23,12 +23,16 @@ def write(sandbox: Sandbox, venv: Path) -> None:
     }
     for service, sections in specific.items():
         parser = configparser.RawConfigParser(default_section="")
-        for layer in (_common(sandbox, service), sections):
+        backend = ovn_settings() if service == "neutron" and sandbox.has_ovn else {}
+        for layer in (_common(sandbox, service), sections, backend):
             parser.read_dict(layer)
         with sandbox.conf(service).open("w") as file:
             parser.write(file)
     shutil.copy(packaged / "nova/api-paste.ini", sandbox.etc / "nova-api-paste.ini")
+    write_clouds(sandbox)
 
+
+def write_clouds(sandbox: Sandbox) -> None:
     clouds = {"lab": _cloud(sandbox, "admin"), "lab-member": _cloud(sandbox, "demo")}
     sandbox.clouds_yaml.write_text(json.dumps({"clouds": clouds}, indent=2) + "\n")  # JSON is YAML
 
@@ -108,6 +112,25 @@ def _neutron(sandbox: Sandbox, packaged: Path) -> Config:
         "ml2_type_vxlan": {"vni_ranges": "1:2000"},
         "nova": _client(sandbox),
         "placement": _client(sandbox),
+    }
+
+
+def ovn_settings() -> Config:
+    """What ML2/OVN changes in Neutron's configuration."""
+    return {
+        "DEFAULT": {"service_plugins": "ovn-router,trunk,qos", "dhcp_agent_notification": False},
+        "ml2": {
+            "type_drivers": "flat,vlan,geneve",
+            "project_network_types": "geneve",
+            "mechanism_drivers": "ovn",
+        },
+        "ml2_type_geneve": {"vni_ranges": "1:2000", "max_header_size": 38},
+        "ovn": {
+            "ovn_nb_connection": f"unix:{OVN_NORTHBOUND}",
+            "ovn_sb_connection": f"unix:{OVN_SOUTHBOUND}",
+            "ovn_metadata_enabled": True,
+            "dns_servers": "192.0.2.53",  # Or Neutron hands out this machine's resolvers.
+        },
     }
 
 

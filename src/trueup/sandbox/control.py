@@ -9,10 +9,17 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from trueup.sandbox import config, install
+from trueup.sandbox import config, install, ovn
 from trueup.sandbox.hosts import control as hosts
 from trueup.sandbox.local import layout, ports, process
-from trueup.sandbox.local.layout import FIRST_PORT, SERVICES, Sandbox, SandboxError, explained
+from trueup.sandbox.local.layout import (
+    BACKENDS,
+    FIRST_PORT,
+    SERVICES,
+    Sandbox,
+    SandboxError,
+    explained,
+)
 from trueup.sandbox.local.progress import stage
 
 START_TIMEOUT_S = 600
@@ -21,19 +28,23 @@ LAST_PORT = 65536 - len(SERVICES)
 RESERVED_IN_PATHS = frozenset("?#%${}:\n")
 
 
-def ensure_up(folder: Path | None = None, port: int | None = None) -> Sandbox:
-    """The sandbox in a folder, running. It is made, installed and started as needed."""
+def ensure_up(
+    folder: Path | None = None, port: int | None = None, backend: str | None = None
+) -> Sandbox:
+    """The sandbox in a folder, running. It is made, installed and started as needed.
+
+    A new one gets the `port` and `backend` that are given. One that exists must have them.
+    """
     folder = layout.resolve(folder)
     sandbox = Sandbox.find(folder)
     if sandbox is None or not is_up(sandbox):
         # One start at a time, or two new sandboxes would both find the same ports free.
         with explained(), process.locked(layout.cache_dir() / "start.lock"):
-            sandbox = Sandbox.find(folder) or _create(folder, port)
-            if port in (None, sandbox.port):
-                with _exclusive(sandbox):
-                    _start(sandbox)
-    if port not in (None, sandbox.port):
-        raise SandboxError(f"the one in {folder} uses port {sandbox.port}, not {port}")
+            sandbox = Sandbox.find(folder) or _create(folder, port, backend or BACKENDS[0])
+            _check_settings(sandbox, port, backend)
+            with _exclusive(sandbox):
+                _start(sandbox)
+    _check_settings(sandbox, port, backend)
     return sandbox
 
 
@@ -46,7 +57,8 @@ def ensure_up_for(provider: str) -> None:
 
 
 def is_up(sandbox: Sandbox) -> bool:
-    return sandbox.snapshot.exists() and all(process.ready(sandbox, n).pid() for n in SERVICES)
+    needed = [*(process.ready(sandbox, name) for name in SERVICES), *ovn.daemons(sandbox).values()]
+    return sandbox.snapshot.exists() and all(pid_file.pid() for pid_file in needed)
 
 
 def down(sandbox: Sandbox) -> None:
@@ -74,9 +86,23 @@ def _exclusive(sandbox: Sandbox) -> contextlib.AbstractContextManager[None]:
     return process.locked(sandbox.dir / "command.lock")
 
 
-def _create(folder: Path, port: int | None) -> Sandbox:
+def _check_settings(sandbox: Sandbox, port: int | None, backend: str | None) -> None:
+    if port not in (None, sandbox.port):
+        raise SandboxError(f"the one in {sandbox.dir} uses port {sandbox.port}, not {port}")
+    if backend not in (None, sandbox.backend):
+        raise SandboxError(
+            f"the one in {sandbox.dir} has the back end {sandbox.backend}, not {backend}. "
+            "Make a sandbox in another folder with --dir."
+        )
+
+
+def _create(folder: Path, port: int | None, backend: str) -> Sandbox:
     if sys.platform != "linux":
         raise SandboxError("it needs Linux")
+    if backend not in BACKENDS:
+        raise SandboxError(f"its back end must be {' or '.join(BACKENDS)}, not {backend!r}")
+    if backend == "ovn" and (obstacle := ovn.obstacle()):
+        raise SandboxError(obstacle)
     if reserved := RESERVED_IN_PATHS.intersection(str(folder)):
         raise SandboxError(f"its folder cannot have {min(reserved)!r} in its path: {folder}")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -86,7 +112,7 @@ def _create(folder: Path, port: int | None) -> Sandbox:
     ports.check(port, len(SERVICES))
     folder.mkdir(parents=True, exist_ok=True)
     folder.chmod(0o700)
-    sandbox = Sandbox(folder, port, secrets.token_hex(12))
+    sandbox = Sandbox(folder, port, secrets.token_hex(12), backend)
     sandbox.save()
     return sandbox
 
@@ -105,6 +131,9 @@ def _start(sandbox: Sandbox) -> None:
     install.expose_package(sandbox)
     config.write(sandbox, install.venv_dir())
     try:
+        if sandbox.has_ovn:
+            ovn.install(sandbox)
+            ovn.start(sandbox)
         with stage(f"starting {', '.join(SERVICES)}"):
             for name in SERVICES:
                 process.parent(sandbox, name).record(_launch(sandbox, name, "host", name).pid)
@@ -122,6 +151,7 @@ def _stop(sandbox: Sandbox) -> None:
     with process.gate(sandbox):
         process.kill(process.parent(sandbox, name) for name in SERVICES)
         process.kill(process.worker(sandbox, name) for name in SERVICES)
+        ovn.stop(sandbox)
 
 
 def _launch(sandbox: Sandbox, name: str, module: str, *arguments: str) -> subprocess.Popen[bytes]:
@@ -156,10 +186,13 @@ def _seed(sandbox: Sandbox) -> None:
 
 @contextlib.contextmanager
 def _paused(sandbox: Sandbox) -> Iterator[None]:
-    """End the workers; their parents fork fresh ones after the block."""
+    """End all that writes to the data. After the block, the parents fork fresh workers."""
     was_running = any(process.parent(sandbox, name).pid() for name in SERVICES)
     with process.gate(sandbox):
         process.kill(process.worker(sandbox, name) for name in SERVICES)
+        ovn.stop(sandbox)
         yield
+        if was_running and sandbox.has_ovn:
+            ovn.start(sandbox)
     if was_running:
         _wait_until_ready(sandbox)

@@ -19,6 +19,7 @@ class Ground:
         work.write("disk-a.raw", "a" * 2048)
         work.write("disk-b.raw", "b" * 4096)
         self.folder = work.folder
+        self.extensions = {each["alias"] for each in tenant.call("network", "GET", "/extensions")}
         work.stack("ground", **self._kinds())
         work.apply()
         self._shown = work.show()["resources"]

@@ -17,6 +17,7 @@ def whole(ground):
     api, id = ground.api, ground.id
     vlan = 1000 + secrets.randbelow(3000)
     route = {"destination": "192.0.2.0/24", "nexthop": "10.9.0.9"}
+    has_dvr = "dvr" in ground.extensions
 
     def sample(kind, fields, shows, *edits, **more):
         return ground.sample_of(kind, fields, shows, [*edits], project="project_id", **more)
@@ -92,8 +93,7 @@ def whole(ground):
             "routers",
             {},
             {"external_gateway_info": None},
-            same("distributed", True, "replace"),
-            same("distributed", False, "replace"),
+            *(same("distributed", value, "replace") for value in (True, False) if has_dvr),
             Edit(
                 {"external_network": "ext"},
                 {"external_gateway_info": {"network_id": id("networks.ext")}},
@@ -112,7 +112,8 @@ def whole(ground):
             | {
                 "ha": "it would leave Neutron's own HA network behind",
                 "ports": "see test_networking",
-            },
+            }
+            | ({} if has_dvr else {"distributed": "OVN lacks the extension"}),
         ),
         "security_groups": sample(
             "security_groups",

@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 from trueup.sandbox.hosts import bed, machine
+from trueup.sandbox.local import process
 
 
 class SandboxHost(bed.SandboxHost):
@@ -13,7 +14,7 @@ class SandboxHost(bed.SandboxHost):
     def sh(self, script: str) -> str:
         enter = ["nsenter", f"--target={self._init()}", "--mount", "--pid", "--uts", "--root"]
         clean = ["env", "-i", f"PATH={machine.ENV['PATH']}"]
-        return machine.run(*enter, "--wd", *clean, "sh", "-ec", script)
+        return process.run(*enter, "--wd", *clean, "sh", "-ec", script)
 
     def kill(self, *words: str) -> None:
         """SIGKILL this host's own processes that have any of the words in their command."""

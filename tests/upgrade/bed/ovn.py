@@ -13,8 +13,9 @@ from urllib.parse import parse_qs, urlsplit
 
 from tests.upgrade.bed.cloud import eventually
 from tests.upgrade.bed.hosts import Bed
-from trueup.sandbox import Sandbox
+from trueup.sandbox import Sandbox, ovn
 from trueup.sandbox.hosts import machine
+from trueup.sandbox.local import debian
 from trueup.sandbox.local.layout import LOOPBACK
 
 ON_HOSTS = "/var/lib/bed/ovn"
@@ -29,16 +30,10 @@ class Ovn:
     def __init__(self, bed: Bed, running: contextlib.ExitStack) -> None:
         self._bed, self._running = bed, running
         self._dir = bed.dir / "shared/ovn"
-        packages = ("ovn-central", "ovn-common", "openvswitch-common")
-        tools = machine.unpack(machine.CACHE / "ovn", *packages)
-        shutil.copytree(tools, self._dir, symlinks=True)
+        shutil.copytree(ovn.unpack(), self._dir, symlinks=True)
         running.callback(shutil.rmtree, self._dir)
-        usr = self._dir / "usr"
-        self._env = {
-            "PATH": f"{usr}/bin:{usr}/sbin:{machine.ENV['PATH']}",
-            "LD_LIBRARY_PATH": ":".join(map(str, usr.glob("lib/*-linux-gnu"))),
-            **dict.fromkeys(("OVS_RUNDIR", "OVN_RUNDIR"), str(self._dir)),
-        }
+        run_dirs = dict.fromkeys(("OVS_RUNDIR", "OVN_RUNDIR"), str(self._dir))
+        self._env = debian.environment(self._dir) | run_dirs
         for side in ("nb", "sb"):
             self._run("ovsdb-tool", "create", f"{side}.db", f"usr/share/ovn/ovn-{side}.ovsschema")
             self._spawn("ovsdb-server", f"./{side}.db", f"--remote=punix:{side}.sock")

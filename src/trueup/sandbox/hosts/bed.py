@@ -16,6 +16,7 @@ from typing import Any
 from trueup.sandbox.hosts import machine
 from trueup.sandbox.hosts.machine import write
 from trueup.sandbox.hosts.repository import build_repository, packages_of, service_of
+from trueup.sandbox.local import debian
 from trueup.sandbox.local.layout import LOOPBACK, SandboxError
 
 with warnings.catch_warnings(action="ignore"):  # about old key types
@@ -58,7 +59,7 @@ class SandboxHost:
             self._unshare = subprocess.Popen(
                 ["setpriv", "--pdeathsig=KILL", *command],
                 cwd=self.dir,
-                env={**machine.ENV, **own_code, "XDG_CACHE_HOME": str(machine.CACHE.parents[1])},
+                env={**machine.ENV, **own_code, "XDG_CACHE_HOME": str(debian.CACHE.parents[1])},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -110,7 +111,7 @@ class Bed:
         self.ssh_config = folder / "ssh_config"
         self.event_log = folder / "shared/events.jsonl"
         self._ports = contextlib.ExitStack()
-        machine.unpack(machine.TOOLS, "openssh-server", "sudo", "systemd")
+        debian.unpack(machine.TOOLS, "openssh-server", "sudo", "systemd")
         build_repository(folder / "repo")
         _keygen(folder / "id_ed25519")
 

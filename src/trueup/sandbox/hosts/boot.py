@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from trueup.sandbox.hosts.machine import ENV, FILES, TOOLS, run, write
+from trueup.sandbox.hosts.machine import ENV, FILES, TOOLS, write
 from trueup.sandbox.hosts.repository import VERSIONS, packages_of
 from trueup.sandbox.local.layout import LOOPBACK
+from trueup.sandbox.local.process import run
 
 # All that root keeps inside a host: no mounts, network changes, modules, devices or clock.
 CAPABILITIES = "chown dac_override fowner fsetid kill setgid setuid setpcap sys_chroot audit_write"

@@ -33,6 +33,8 @@ def ensure_up(sandbox: Sandbox) -> None:
     with explained(), process.locked(sandbox.dir / "command.lock"):
         if is_up(sandbox):
             return
+        if sandbox.has_ovn:
+            raise SandboxError("its hosts run Neutron's agents, which a sandbox with OVN lacks")
         if not find_spec("asyncssh"):
             raise SandboxError("its hosts need trueup's extra `upgrade`")
         if obstacle := machine.obstacle("sysvinit"):

@@ -6,7 +6,8 @@ import shutil
 from email.utils import formatdate
 from pathlib import Path
 
-from trueup.sandbox.hosts.machine import FILES, run, write
+from trueup.sandbox.hosts.machine import FILES, write
+from trueup.sandbox.local.process import run
 
 # By apt suite. apt chooses `new` unless it is told otherwise, and no daemon of `broken` starts.
 VERSIONS = {"old": "2:24.0.0-1", "new": "2:25.0.0-1", "broken": "2:25.0.1-1", "fixed": "2:25.0.2-1"}

@@ -19,6 +19,11 @@ SERVICES = ("keystone", "neutron", "nova", "glance", "placement", "cinder")
 GATEWAY_HOSTS = ("gtw01", "gtw02", "gtw03")
 COMPUTE_HOSTS = ("cmp01", "cmp02")
 
+BACKENDS = ("ovs", "ovn")
+"""Neutron's mechanism drivers. The first is the default."""
+# Open vSwitch's libraries find these in OVS_RUNDIR, whatever the length or letters of its path.
+OVN_NORTHBOUND, OVN_SOUTHBOUND = "ovn-nb.sock", "ovn-sb.sock"
+
 T = TypeVar("T")
 
 
@@ -69,11 +74,12 @@ def restored(make: Callable[..., T], path: Path) -> T | None:
 
 @dataclass(frozen=True)
 class Sandbox:
-    """One sandbox: a folder, a run of ports, and the password of all its users."""
+    """One sandbox: a folder, a run of ports, the password of all its users, and a back end."""
 
     dir: Path
     port: int
     password: str
+    backend: str = BACKENDS[0]
 
     @classmethod
     def find(cls, folder: Path) -> Self | None:
@@ -86,7 +92,18 @@ class Sandbox:
         raise SandboxError(f"there is none in {folder}. Make one with `trueup sandbox up`.")
 
     def save(self) -> None:
-        store(self.dir / "sandbox.json", port=self.port, password=self.password)
+        # Left out where it can be, because earlier releases refuse a key that they do not know.
+        backend = {} if self.backend == BACKENDS[0] else {"backend": self.backend}
+        store(self.dir / "sandbox.json", port=self.port, password=self.password, **backend)
+
+    @property
+    def has_ovn(self) -> bool:
+        return self.backend == "ovn"
+
+    @property
+    def bin(self) -> Path:
+        """OVN's programs, if it has OVN."""
+        return self.dir / "bin"
 
     @property
     def etc(self) -> Path:

@@ -1,15 +1,23 @@
-"""Pid files that cannot be mistaken for another process, and file locks."""
+"""Commands, file locks, and pid files that cannot be mistaken for another process."""
 
 import contextlib
 import fcntl
 import os
 import signal
+import subprocess
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from trueup.sandbox.local.layout import Sandbox
+from trueup.sandbox.local.layout import Sandbox, SandboxError
+
+
+def run(*argv: str | Path, cwd: Path | None = None) -> str:
+    done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise SandboxError(f"{' '.join(map(str, argv))} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
 
 
 def _identity(pid: int) -> str | None:

@@ -1,6 +1,7 @@
 """Keeps a service from talking to anything but its own sandbox."""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 from oslo_utils import netutils
@@ -23,7 +24,8 @@ def confine(sandbox: Sandbox) -> None:
             address = arguments[:2]
         else:
             return
-        if address not in allowed:
+        is_own_socket = isinstance(address, str) and Path(address).resolve().parent == sandbox.run
+        if address not in allowed and not is_own_socket:
             raise PermissionError(f"{address} is outside the sandbox")
 
     sys.addaudithook(check)

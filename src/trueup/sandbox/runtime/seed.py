@@ -16,7 +16,7 @@ COMPUTE_QUOTAS = "cores instances key_pairs ram server_group_members server_grou
 VOLUME_QUOTAS = "gigabytes snapshots volumes"
 
 
-def _connect(sandbox: Sandbox) -> Connection:
+def connect(sandbox: Sandbox) -> Connection:
     files = [str(sandbox.clouds_yaml)]
     config = OpenStackConfig(config_files=files, secure_files=files, load_envvars=False)
     return Connection(config=config.get_one("lab"))
@@ -42,7 +42,6 @@ def _default_rules(cloud: Connection) -> None:
 
 
 def seed(cloud: Connection) -> None:
-    _default_rules(cloud)
     public = cloud.network.create_network(
         name="public",
         is_router_external=True,
@@ -88,4 +87,6 @@ def seed(cloud: Connection) -> None:
 
 
 if __name__ == "__main__":
-    seed(_connect(Sandbox.load(Path(sys.argv[1]))))
+    connection = connect(Sandbox.load(Path(sys.argv[1])))
+    _default_rules(connection)
+    seed(connection)

@@ -1,4 +1,4 @@
-"""Neutron: ML2 with the Open vSwitch mechanism driver, L3, trunks and QoS."""
+"""Neutron: ML2 with the Open vSwitch or OVN mechanism driver, L3, trunks and QoS."""
 
 import os
 from wsgiref.types import WSGIApplication
@@ -9,7 +9,7 @@ from neutron.server import api
 from sqlalchemy import create_engine
 
 from trueup.sandbox.local.layout import Sandbox
-from trueup.sandbox.services import agents
+from trueup.sandbox.services import agents, ovn_driver
 
 
 def initialise(sandbox: Sandbox) -> None:
@@ -19,11 +19,15 @@ def initialise(sandbox: Sandbox) -> None:
 
 def load(sandbox: Sandbox) -> WSGIApplication:
     os.environ["OS_NEUTRON_CONFIG_FILES"] = sandbox.conf("neutron").name
-    app: WSGIApplication = server.boot_server(api.api_server, prog="neutron-api")
+    loader = ovn_driver.load_api if sandbox.has_ovn else api.api_server
+    app: WSGIApplication = server.boot_server(loader, prog="neutron-api")
     policy.init()
     policy._ENFORCER.use_conf = False  # Or each check looks for policy files again.
     return app
 
 
 def start(sandbox: Sandbox) -> None:
-    agents.start(sandbox)
+    if sandbox.has_ovn:
+        ovn_driver.start(sandbox)
+    else:
+        agents.start(sandbox)
