@@ -64,7 +64,7 @@ class NetBox:
         return _Prefixes(self, name, prefix, vrf, length)
 
     def vlans(self, name: str, *, group: str | Mapping[str, str]) -> External:
-        """From the VLAN group with this slug, or one for each scope."""
+        """From a VLAN group, or one for each scope: its slug, or `SITE/SLUG` if sites share it."""
         return _Vlans(self, name, group)
 
 
@@ -283,11 +283,20 @@ class _Vlans(_Objects):
     path, value_field = "vlans", "vid"
 
     def _parent(self, ticket: Ticket) -> Json:
-        slug = self._parent_name(ticket)
-        return self._one(f"VLAN group {slug}", "vlan-groups", slug=slug)
+        written = self._parent_name(ticket)
+        groups = list(self._list("vlan-groups", slug=written.rpartition("/")[2]))
+        # A slug is unique only within a site, or whatever else the group is scoped to.
+        found = [each for each in groups if written in (each["slug"], _scoped_slug(each))]
+        if len(found) == 1:
+            return found[0]
+        choices = " or ".join(sorted(f"'{_scoped_slug(each)}'" for each in groups))
+        problem = f"NetBox has {'more than one' if found else 'no'} VLAN group {written}"
+        raise AllocationError(f"{problem}. Write {choices}." if groups else problem)
 
     def _take_next(self, parent: Json, ticket: Ticket, mark: Json) -> Json:
-        size = sum(last - first + 1 for first, last in parent["vid_ranges"])
+        # Before NetBox 4.1, a group has just one range.
+        one = [(parent.get("min_vid", 1), parent.get("max_vid", 0))]
+        size = sum(last - first + 1 for first, last in parent.get("vid_ranges", one))
         full = f"VLAN group {parent['slug']} is exhausted: its size is {size:,}, and none is free"
         path = f"vlan-groups/{parent['id']}/available-vlans/"
         return self._call("POST", path, mark | _vlan_name(ticket), full=full)
@@ -295,6 +304,12 @@ class _Vlans(_Objects):
     def _wanted(self, parent: Json, ticket: Ticket) -> tuple[Json, Json]:
         body = {"vid": ticket.wanted, "group": parent["id"]} | _vlan_name(ticket)
         return {"vid": ticket.wanted, "group_id": parent["id"]}, body
+
+
+def _scoped_slug(group: Json) -> str:
+    """A rack or a cluster has only a name. A group without a scope is `/SLUG`."""
+    scope = group.get("scope") or {}
+    return f"{scope.get('slug') or scope.get('name') or ''}/{group['slug']}"
 
 
 def _vlan_name(ticket: Ticket) -> Json:
