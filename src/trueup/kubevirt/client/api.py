@@ -82,7 +82,7 @@ class KubernetesApi:
                 self.login.url + target,
                 redirect=False,
                 body=content,
-                headers={"User-Agent": "trueup", **headers, **self.login.headers()},
+                headers=self.login.headers() | {"User-Agent": "trueup", **headers},
                 retries=False,
                 timeout=TIMEOUT,
                 preload_content=False,

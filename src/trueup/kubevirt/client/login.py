@@ -2,11 +2,14 @@
 
 import logging
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import urllib3
 from kubernetes.client import Configuration
@@ -20,6 +23,8 @@ from trueup.provider.connection import Access
 
 CONNECTIONS = 32
 SANDBOX_CONTEXTS = ("admin", "nobody")
+RENEWAL = timedelta(seconds=10)
+"""How long before its end a token is renewed."""
 
 # The library's configuration classes carry no types.
 _Merger: Any = kube_config.KubeConfigMerger
@@ -30,6 +35,9 @@ _load_in_pod: Any = incluster_config.load_incluster_config
 class Login:
     def __init__(self, settings: Fields, access: Access) -> None:
         self._configuration = Configuration()
+        self._loader: Any = None
+        self._impersonation: list[tuple[str, str]] = []
+        self._lock = threading.Lock()
         self.name = "in-cluster"
         self.namespace = "default"
         with _logged() as complaints:
@@ -46,10 +54,18 @@ class Login:
         self._configuration.connection_pool_maxsize = CONNECTIONS
         self.http: urllib3.PoolManager = RESTClientObject(self._configuration).pool_manager
 
-    def headers(self) -> dict[str, str]:
-        """With a token that is renewed once it has expired."""
-        token = self._configuration.get_api_key_with_prefix("BearerToken", alias="authorization")
-        return {"Authorization": token} if token else {}
+    def headers(self) -> urllib3.HTTPHeaderDict:
+        """With a token that is renewed as it expires."""
+        headers = urllib3.HTTPHeaderDict(self._impersonation)
+        with self._lock:
+            # The library would run a plugin for each request in a token's last five minutes.
+            expiry = getattr(self._loader, "expiry", None)
+            if not (isinstance(expiry, datetime) and datetime.now(UTC) < expiry - RENEWAL):
+                self._configuration.get_api_key_with_prefix("BearerToken")
+            keys = self._configuration.api_key
+            if token := keys.get("BearerToken") or keys.get("authorization"):
+                headers["Authorization"] = token
+        return headers
 
     def _load(self, context: str | None, access: Access) -> None:
         if access.sandbox:
@@ -86,10 +102,25 @@ class Login:
             raise PermanentError(f"context '{context}' is not in {paths}.{hint}")
         loader = _Loader(files.config, active_context=context, config_base_path=None)
         loader.load_and_set(self._configuration)
+        self._loader = loader
         chosen = loader.current_context["context"]
         if self._configuration.host == Configuration().host:  # the library's own default
             raise PermanentError(f"cluster '{chosen['cluster']}' has no server in {paths}")
+        users = {each["name"]: each.value.get("user") for each in files.config.value["users"]}
+        self._impersonation = list(_impersonation(users.get(chosen.get("user")) or {}))
         self.name, self.namespace = chosen["cluster"], chosen.get("namespace") or "default"
+
+
+def _impersonation(user: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """The library ignores these, and would act with all the rights of the user behind them."""
+    for key, header in (("as", "User"), ("as-uid", "Uid")):
+        if user.get(key):
+            yield f"Impersonate-{header}", str(user[key])
+    for group in user.get("as-groups") or ():
+        yield "Impersonate-Group", str(group)
+    for key, values in (user.get("as-user-extra") or {}).items():
+        for value in values:
+            yield f"Impersonate-Extra-{quote(key, safe='')}", str(value)
 
 
 @contextmanager
