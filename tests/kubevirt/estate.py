@@ -74,11 +74,11 @@ class Estate(Choices):
 
     def _machine(self, key, volumes, networks, templates):
         power = self._pick(f"power {key}", "on", "on", "off")
-        own = self._pick(f"storage {key}", None, "1Gi", "2Gi")
+        own = self._pick(f"storage {key}", None, "Filesystem", "Block")
         script = self._pick(f"script {key}", None, "#!/bin/true", "#!/bin/false")
         memory = None if "instance_type" in templates else self._pick(f"ram {key}", "1Gi", "2Gi")
         disks = [ROOT_DISK, *({"name": "home", "data_volume": name} for name in volumes)]
-        disks += [{"name": "own", "size": own}] if own else []
+        disks += [{"name": "own", "size": "1Gi", "volume_mode": own}] if own else []
         interfaces = [{"name": name, "network": name} for name in ("pod", *networks)]
         fields = {"disks": disks, "interfaces": interfaces, "power": power, "restart": True}
         fields |= {"memory": memory} if memory else {}
@@ -104,7 +104,7 @@ class Estate(Choices):
             running["spec"] |= {"domain": guest["domain"]} if memory else {}
             self._shows("virtualmachineinstances", key, running)
         if own:
-            storage = {"resources": {"requests": {"storage": own}}}
+            storage = {"volumeMode": own}
             self._shows("datavolumes", f"{key}-own", {"spec": {"storage": storage}})
         if script:
             data = {"userdata": base64.b64encode(script.encode()).decode()}

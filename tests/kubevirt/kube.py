@@ -13,6 +13,7 @@ from trueup.sandbox.cluster.client import ApiError, Client
 ROOTS = {
     "virtualmachines": "/apis/kubevirt.io/v1",
     "virtualmachineinstances": "/apis/kubevirt.io/v1",
+    "kubevirts": "/apis/kubevirt.io/v1",
     "datavolumes": "/apis/cdi.kubevirt.io/v1beta1",
     "network-attachment-definitions": "/apis/k8s.cni.cncf.io/v1",
     "virtualmachineinstancetypes": "/apis/instancetype.kubevirt.io/v1beta1",
@@ -47,6 +48,10 @@ def in_guest(spec):
 
 def uid(raw):
     return raw["metadata"]["uid"]
+
+
+def owner_kind(raw):
+    return next((each["kind"] for each in raw["metadata"].get("ownerReferences", ())), None)
 
 
 def manifest(kind, api_version="v1", **content):
@@ -129,9 +134,25 @@ class Kube:
         reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
         eventually(lambda: self.call("POST", reviews, review)["status"]["allowed"])
 
+    def allow_nobody_to_list(self, plural):
+        """A cluster-wide type."""
+        root, named = "/apis/rbac.authorization.k8s.io/v1", {"metadata": {"name": self.namespace}}
+        rules = [{"apiGroups": ["*"], "resources": [plural], "verbs": ["list"]}]
+        bound = binding(self.namespace)
+        bound["roleRef"]["kind"] = "ClusterRole"
+        self.call("POST", f"{root}/clusterroles", named | {"rules": rules})
+        self.call("POST", f"{root}/clusterrolebindings", named | bound)
+
+    def revision(self, name, field):
+        """The spec of the instance type or preference, as the machine has it."""
+        kept = self.vm(name)["status"][f"{field}Ref"]["controllerRevisionRef"]["name"]
+        url = f"/apis/apps/v1/namespaces/{self.namespace}/controllerrevisions/{kept}"
+        return self.call("GET", url)["data"]["spec"]
+
     def items(self, plural):
-        """Without the stacks' records."""
-        return self.call("GET", f"{self.url(plural)}?labelSelector=!trueup/record")["items"]
+        """Without the stacks' records, and the claims that come and go with data volumes."""
+        found = self.call("GET", f"{self.url(plural)}?labelSelector=!trueup/record")["items"]
+        return [each for each in found if owner_kind(each) != "DataVolume"]
 
     def records(self):
         return self.call("GET", f"{self.url('secrets')}?labelSelector=trueup/record")["items"]
@@ -171,7 +192,7 @@ class Kube:
         return self.requests()[before:]
 
     def purge(self):
-        for plural in ("virtualmachines", "virtualmachineinstances"):
+        for plural in ("virtualmachines", "virtualmachineinstances", "kubevirts"):
             self.call("DELETE", self.url(plural))
         self._client.close()
 

@@ -20,6 +20,7 @@ from trueup.model.resource import dump
 from trueup.provider.connection import installed
 
 MACHINES = KINDS["virtual_machines"]
+DATA = {"name": "data", "size": "1Gi"}
 VOLUME = {"name": "root", "containerDisk": {"image": "a"}}
 
 
@@ -181,6 +182,23 @@ def test_data_is_more_than_disks(kind, raw, has_data):
         ({"disks": [ROOT_DISK, ROOT_DISK]}, "two have the name 'root'"),
         ({"power": "on", "run_strategy": "Once"}, "either `power` or `run_strategy`"),
         ({"instance_type": "a", "cpus": 1}, "either `cpus` or `instance_type`"),
+        ({"labels": {"a b": "c"}}, "'a b' cannot be a key"),
+        ({"node_selector": {"zone": "a/b"}}, "'a/b' cannot be the value of 'zone'"),
+        ({"disks": [ROOT_DISK | {"name": "My_Disk"}]}, "63 lower-case letters"),
+        ({"disks": [ROOT_DISK | {"bus": "ide"}]}, "a disk has no bus 'ide'"),
+        ({"disks": [ROOT_DISK | {"cdrom": True, "bus": "virtio"}]}, "a cdrom has no bus 'virtio'"),
+        ({"disks": [ROOT_DISK | {"serial": "a b"}]}, "a serial takes"),
+        ({"disks": [ROOT_DISK | {"name": n, "boot_order": 1} for n in "ab"]}, "the boot order 1"),
+        ({"disks": [{"name": "a", "size": "1Ki"}]}, "at least 1Mi"),
+        ({"disks": [DATA | {"url": "ftp://a.example/b"}]}, "must start with https://"),
+        ({"disks": [DATA | {"access_modes": ["RWX"]}]}, "no access mode 'RWX'"),
+        ({"disks": [DATA | {"storage_class": "Fast"}]}, "'Fast' cannot be a name"),
+        ({"disks": [DATA | {"source": {"pvc": {"name": "a"}}}]}, "needs a `namespace`"),
+        ({"disks": [DATA | {"source": {"blank": {}, "upload": {}}}]}, "more than one source"),
+        ({"interfaces": [{"name": "a"}, {"name": "b"}]}, "only one interface can be on the pod"),
+        ({"interfaces": [{"name": "a.b"}]}, "a name takes letters"),
+        ({"interfaces": [{"name": "a", "model": "vmxnet3"}]}, "no model 'vmxnet3'"),
+        ({"interfaces": [{"name": "a", "network": "b/c", "masquerade": True}]}, "only on the pod"),
         ({"name": "My_VM"}, "cannot be a name in Kubernetes"),
         ({"namespace": "${virtual_machines.app.node}"}, "cannot hold a fact"),
     ],

@@ -2,7 +2,7 @@
 
 from tests.harness.killing import kill_at
 from tests.harness.proxy import Reply
-from tests.kubevirt.kube import ROOT_DISK, SMALL, eventually
+from tests.kubevirt.kube import ROOT_DISK, SMALL, eventually, manifest, uid
 
 
 def with_disk(size):
@@ -56,6 +56,26 @@ def test_a_disk_that_comes_back_takes_its_old_volume_only_if_it_is_the_same(kube
     work.machine(**with_disk("1Gi"))
     work.apply()
     assert kube.get("datavolumes", "app-data")["metadata"]["uid"] == volume
+
+
+def test_nothing_is_removed_for_a_machine_that_the_cluster_would_refuse(kube, work):
+    work.machine(**SMALL)
+    work.apply()
+    running = uid(kube.instance())
+    for fields in ({"name": "other"}, {"restart": True}):
+        work.machine(disks=[ROOT_DISK], **fields)
+        assert "it has no memory" in work.refused()
+
+    # Neither the instance type nor the namespace exists yet.
+    new = f"{kube.namespace}-new"
+    invalid = {"instance_type": "size", "definition": {"spec": {"runStrategy": "Often"}}}
+    work.stack(
+        manifests={"new": manifest("Namespace") | {"name": new}},
+        instance_types={"size": {"cpus": 1, "memory": "1Gi", "namespace": new}},
+        virtual_machines={"app": invalid | {"namespace": new}},
+    )
+    assert "Invalid RunStrategy (Often)" in work.refused()
+    assert (uid(kube.instance()), kube.call("GET", f"/api/v1/namespaces/{new}")) == (running, None)
 
 
 def test_replacing_a_secret_whose_data_the_file_lacks_needs_consent(kube, work):

@@ -138,12 +138,12 @@ def test_losing_a_data_volume_needs_consent(kube, work):
     assert kube.census()["datavolumes"] == ["app-data"]
     assert uid(kube.get("datavolumes", "app-data")) == uid(volume)
 
-    work.machine(**OFF | {"disks": [ROOT_DISK, data | {"size": "2Gi"}]})
+    work.machine(**OFF | {"disks": [ROOT_DISK, data | {"volume_mode": "Block"}]})
     assert "data would be lost" in work.refused()
     assert work.apply("--allow-data-loss") == {APP: "replace"}
     assert uid(kube.vm()) != uid(vm)
     remade = eventually(lambda: kube.get("datavolumes", "app-data"))
-    assert remade["spec"]["storage"]["resources"]["requests"]["storage"] == "2Gi"
+    assert remade["spec"]["storage"]["volumeMode"] == "Block"
 
 
 def test_a_data_volume_is_neither_taken_from_a_stranger_nor_replaced_while_in_use(kube, work):
@@ -155,7 +155,8 @@ def test_a_data_volume_is_neither_taken_from_a_stranger_nor_replaced_while_in_us
     work.stack(data_volumes={"home": {"name": "home-1", "size": "1Gi"}}, virtual_machines=machines)
     work.apply()
     assert guest(kube.vm())["volumes"] == [{"name": "data", "dataVolume": {"name": "home-1"}}]
-    work.stack(data_volumes={"home": {"name": "home-1", "size": "2Gi"}}, virtual_machines=machines)
+    block = {"name": "home-1", "size": "1Gi", "volume_mode": "Block"}
+    work.stack(data_volumes={"home": block}, virtual_machines=machines)
     assert "the virtual machine 'app' uses 'home-1'" in work.refused("--allow-data-loss")
 
 
@@ -187,6 +188,21 @@ def test_another_instance_type_clears_the_revision_of_the_former(cluster, kube, 
         frozen = {"spec": {"instancetype": {"revisionName": f"{name}-1"}}}
         Client(cluster, "virt-controller").call("PATCH", kube.url("virtualmachines", "app"), frozen)
         assert work.plan() == {}
+
+
+def test_an_edit_clears_the_revision_that_an_older_kubevirt_has_in_the_spec(cluster, kube, work):
+    def apply(cpus):
+        sizes = {"a": {"cpus": cpus, "memory": "1Gi"}}
+        machines = {"app": {"instance_type": "a", "power": "off"}}
+        work.stack(instance_types=sizes, virtual_machines=machines)
+        work.apply()
+
+    apply(1)
+    stored = eventually(lambda: kube.vm().get("status", {}).get("instancetypeRef"))
+    frozen = {"instancetype": {"revisionName": stored["controllerRevisionRef"]["name"]}}
+    Client(cluster).call("PATCH", kube.url("virtualmachines", "app"), {"spec": frozen})
+    apply(2)
+    assert (kube.revision("app", "instancetype")["cpu"], work.plan()) == ({"guest": 2}, {})
 
 
 def test_a_volume_that_an_interrupted_run_left_behind_is_found(kube, work, monkeypatch):

@@ -222,6 +222,17 @@ def test_a_namespace_is_made_first_and_never_deleted_with_a_stranger_in_it(kube,
     assert kube.get("secrets", "key")
 
     kube.remove("configmaps", "theirs")
+    accounts = f"/api/v1/namespaces/{kube.namespace}/serviceaccounts"
+    kube.call("POST", accounts, {"metadata": {"name": "builder"}})
+    assert "the ServiceAccount 'builder'" in work.refused("--allow-data-loss", command="destroy")
+
+    # OpenShift gives each namespace that account, and more.
+    openshift = {"annotations": {"openshift.io/sa.scc.uid-range": "1000/10"}}
+    kube.call("PATCH", f"/api/v1/namespaces/{kube.namespace}", {"metadata": openshift})
+    login = {"annotations": {"kubernetes.io/service-account.name": "builder"}}
+    kube.create("secrets", "Secret", "builder-dockercfg-x", metadata=login)
+    kube.create("configmaps", "ConfigMap", "openshift-service-ca.crt")
+    kube.create("rolebindings", "RoleBinding", "system:image-pullers", **binding("puller"))
     assert "data would be lost in manifests.home" in work.refused(command="destroy")
     work.destroy()
     assert kube.call("GET", f"/api/v1/namespaces/{kube.namespace}") is None

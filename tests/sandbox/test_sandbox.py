@@ -95,7 +95,7 @@ def test_real_definitions_replace_the_bare_ones_and_a_wrong_folder_is_an_error(
         crds.definitions()
     real = {"kind": "CustomResourceDefinition", "metadata": {"name": "virtualmachines.kubevirt.io"}}
     (tmp_path / "vm.json.gz").write_bytes(gzip.compress(json.dumps(real).encode()))
-    assert real in crds.definitions() and len(crds.definitions()) == 8
+    assert real in crds.definitions() and len(crds.definitions()) == 9
 
 
 def test_env_quotes_the_path(tmp_path):

@@ -93,12 +93,15 @@ def load(file: Path, problems: list[Problem]) -> Any:
     return parse(text, str(file), problems)
 
 
-def parse(text: str, file: str, problems: list[Problem]) -> Any:
-    """Mistakes that leave the rest readable go to `problems`; the others are raised."""
+def parse(text: str, file: str, problems: list[Problem], several: bool = False) -> Any:
+    """Mistakes that leave the rest readable go to `problems`; the others are raised.
+
+    With `several`, more than one document is no mistake, and gives a list of them.
+    """
     if text.lstrip().startswith(("{", "[")):
         text = _yaml_escapes(text)
     try:
-        return _Builder(file, problems).build(yaml.parse(text, _Parser))
+        return _Builder(file, problems, several).build(yaml.parse(text, _Parser))
     except yaml.MarkedYAMLError as error:
         raise InputError(*problems, _syntax_problem(error, text, file)) from None
     except yaml.reader.ReaderError as error:
@@ -161,13 +164,15 @@ class _Open:
 
 
 class _Builder:
-    def __init__(self, file: str, problems: list[Problem]) -> None:
+    def __init__(self, file: str, problems: list[Problem], several: bool) -> None:
         self._file = file
         self._problems = problems
         self._open: list[_Open] = []
         self._anchors: dict[str, tuple[Any, int, int, int]] = {}
         self._nodes = self._text = 0
-        self._root: Any = None
+        self._several = several
+        self._roots = List()
+        self._roots.at, self._roots.file = [], file
 
     def build(self, events: Iterator[Any]) -> Any:
         for event in events:
@@ -186,7 +191,7 @@ class _Builder:
                     raise self._error(f"this anchor is not defined above. {_QUOTE} `*`.", at)
                 value, nodes, height, text = self._anchors[event.anchor]
                 self._add(value, at, nodes, height, text)
-        return self._root
+        return self._roots if len(self._roots) > 1 else next(iter(self._roots), None)
 
     def _error(self, message: str, at: tuple[int, int]) -> InputError:
         return InputError(*self._problems, Problem(message, Position(self._file, *at)))
@@ -255,9 +260,11 @@ class _Builder:
         if len(self._open) + height > MAX_DEPTH:
             raise self._error(f"nested more than {MAX_DEPTH} deep", at)
         if not self._open:
-            if self._root is not None and value is not None:
+            if self._roots and value is not None and not self._several:
                 raise self._error("a second document starts here; a file holds one", at)
-            self._root = self._root if value is None else value
+            if value is not None:
+                self._roots.append(value)
+                self._roots.at.append(at)
             return
         parent = self._open[-1]
         parent.height = max(parent.height, height + 1)

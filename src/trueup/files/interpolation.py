@@ -124,7 +124,7 @@ class Scope:
             return FAILED
         known = len(self.problems)
         self._spend(0, len(self._files[file]), start)
-        content = document.parse(self._files[file], str(file), self.problems)
+        content = document.parse(self._files[file], str(file), self.problems, several=True)
         if content is None and len(self.problems) == known:
             self.problems.append(Problem(f"{file} is empty", start))
             return FAILED

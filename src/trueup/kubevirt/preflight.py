@@ -5,13 +5,16 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from trueup.kubevirt.guests import storage
+from trueup.kubevirt.guests.base import GuestKind
+from trueup.kubevirt.guests.restarts import RESTART
+from trueup.kubevirt.guests.revisions import MATCHERS
 from trueup.kubevirt.kinds.base import ObjectKind
-from trueup.kubevirt.objects import marks, ownership
+from trueup.kubevirt.objects import marks, namespaces, ownership
 from trueup.kubevirt.objects.paths import at, items_at, leaves, put
-from trueup.kubevirt.objects.types import CRD, DATA_VOLUME, NAMESPACE, Identity, key_of
+from trueup.kubevirt.objects.types import CRD, DATA_VOLUME, MACHINE, NAMESPACE, Identity, key_of
 from trueup.model import facts
-from trueup.model.errors import ForbiddenError
-from trueup.model.graph import Graph, Raw
+from trueup.model.errors import ForbiddenError, PermanentError
+from trueup.model.graph import Graph, Node, Raw
 from trueup.provider.errors import ConflictError, RejectedError
 from trueup.provider.writes import PlannedChange
 
@@ -22,9 +25,9 @@ Refusals = Iterable[tuple[str, str]]
 
 _ADMISSION_READS = ("manifests", "instance_types", "preferences")
 """An object is not admitted before those of these kinds that it needs exist."""
+_INVALID = (400, 422, 500)
 _FREED_BY_A_DELETE = ("already allocated", "exceeded quota", "allocate requested mac address")
 _NO_RIGHT_TO_WRITE = ("cannot create resource", "cannot patch resource")
-_IN_EVERY_NAMESPACE = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
 
 
 class _Change(NamedTuple):
@@ -47,7 +50,12 @@ def refusals(
     def objection(change: _Change) -> str | None:
         live = change.intended.live if change.intended.deletes else None
         stranger = _stranger_within(cluster, live.raw, deleted) if live else None
-        return stranger or _rehearse(cluster, change, after, frees=bool(deleted))
+        return (
+            stranger
+            or _cannot_boot(change, after)
+            or _rehearse(cluster, change, after, frees=bool(deleted))
+            or _rehearse_growth(cluster, change, after)
+        )
 
     objections = zip(changes, cluster.in_parallel(objection, changes), strict=True)
     yield from ((change.intended.address, text) for change, text in objections if text)
@@ -55,18 +63,25 @@ def refusals(
     yield from _taken_volumes(changes, after, deleted)
 
 
+def _cannot_boot(change: _Change, after: Graph) -> str | None:
+    """Asked before a guest is stopped or deleted for one that would not come up."""
+    kind, (_, live, fields, changed, _, creates) = change
+    if not (isinstance(kind, GuestKind) and live and fields and (creates or RESTART in changed)):
+        return None
+    if creates:
+        return kind.boot_mistake(kind.creation(fields, after, None))
+    return kind.boot_mistake(kind.compare(fields, live.raw, after).result)
+
+
 def _rehearse(cluster: "Cluster", change: _Change, after: Graph, frees: bool) -> str | None:
-    """A dry run, unless the write depends on something that is yet to be made."""
+    """A dry run. `frees` says that the plan deletes something."""
     kind, (_, live, fields, _, _, creates) = change
     if fields is None:
         return None
-    awaited = (
-        need.node
-        for need in kind.dependencies(kind.partial(fields), after)
-        if facts.pending(need.node.id)
-    )
-    if any(node.kind in _ADMISSION_READS for node in awaited):
-        return None
+    needed = (need.node for need in kind.dependencies(kind.partial(fields), after))
+    awaited = [n for n in needed if facts.pending(n.id) and n.kind in _ADMISSION_READS]
+    if awaited and not frees:
+        return None  # the real write can tell, and nothing is lost by then
     if live and not creates:
         body, force = kind.revision(fields, live.raw, after, None)
         # The real write first takes our annotations, and in an adoption its fields, from others.
@@ -76,6 +91,8 @@ def _rehearse(cluster: "Cluster", change: _Change, after: Graph, frees: bool) ->
         body, force = kind.creation(fields, after, None), False
     unknown = any(facts.pending(value) for path, value in leaves(body) if "annotations" not in path)
     if unknown or (live and not creates and not kind.can_rehearse(live.raw)):
+        return None
+    if awaited and not (creates and _do_without(cluster, body, awaited)):
         return None
     version, served = body["apiVersion"], {each.api_version for each in kind.types}
     if version not in served and not cluster.discovery().find(*key_of(body), version):
@@ -99,10 +116,43 @@ def _rehearse(cluster: "Cluster", change: _Change, after: Graph, frees: bool) ->
         )
         return None if told else f"{error}. To take it, set `force: true`."
     except RejectedError as error:
+        if awaited and error.status not in _INVALID:
+            return None
         passing = _FREED_BY_A_DELETE if frees else ()
-        excused = () if cluster.writing else _NO_RIGHT_TO_WRITE
-        return None if any(words in str(error) for words in (*passing, *excused)) else str(error)
+        excused = _is_a_readers(cluster, error) or any(words in str(error) for words in passing)
+        return None if excused else str(error)
     return None
+
+
+def _do_without(cluster: "Cluster", body: Raw, awaited: Sequence[Node]) -> bool:
+    """Make the body fit for a dry run before these exist. False if its very type is among them."""
+    for node in awaited:
+        type = key_of(node.fields.get("definition", {}))
+        if type == CRD.key:
+            return False
+        if type == NAMESPACE.key:
+            put(body, "metadata.namespace", cluster.home)
+            for template in storage.templates(body).values():
+                put(template, "metadata.namespace", None)
+    for matcher in MATCHERS if key_of(body) == MACHINE.key else ():
+        put(body, matcher.path, None)
+    return True
+
+
+def _rehearse_growth(cluster: "Cluster", change: _Change, after: Graph) -> str | None:
+    kind, (_, live, fields, _, deletes, _) = change
+    for growth in kind.growths(fields, live.raw, after) if live and fields and not deletes else ():
+        try:
+            if not growth.mistake:  # the plan has said so
+                growth.request(cluster, dry_run=True)
+        except PermanentError as error:
+            return None if _is_a_readers(cluster, error) else str(error)
+    return None
+
+
+def _is_a_readers(cluster: "Cluster", error: PermanentError) -> bool:
+    """A plan needs no right to write."""
+    return not cluster.writing and any(words in str(error) for words in _NO_RIGHT_TO_WRITE)
 
 
 def _stranger_within(cluster: "Cluster", raw: Raw, deleted: set[str]) -> str | None:
@@ -121,8 +171,7 @@ def _stranger_within(cluster: "Cluster", raw: Raw, deleted: set[str]) -> str | N
         return f"it is not deleted, since not all that it holds can be seen: {error}"
     for item in held:
         kind, metadata = item["kind"], item["metadata"]
-        derived = kind == "Endpoints" or (namespace and metadata.get("ownerReferences"))
-        given = derived or (kind, metadata["name"]) in _IN_EVERY_NAMESPACE
+        given = namespace and namespaces.comes_with(raw, item)
         if not (given or metadata["uid"] in deleted or marks.is_deleting(item)):
             return f"with it, the cluster would delete the {kind} '{metadata['name']}'"
     return None

@@ -9,7 +9,7 @@ from trueup.kubevirt.guests.devices import DISKS
 from trueup.kubevirt.kinds.attachments import POD
 from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.kinds.codec import concealed
-from trueup.kubevirt.kinds.volumes import STAYS
+from trueup.kubevirt.kinds.volumes import STAYS, as_grown
 from trueup.kubevirt.objects import marks
 from trueup.kubevirt.objects.comparison import IDENTITY
 from trueup.kubevirt.objects.merging import by_name
@@ -39,7 +39,7 @@ class Objects(KindView):
     def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         if marks.controller_of(live.raw) or not (live.place or live.mark):
             return None
-        body = marks.cleaned(live.raw)
+        body = marks.cleaned(as_grown(live.raw) if at(live.raw, marks.GROWN_TO) else live.raw)
         self.tidy(body)
         short = {name: value for name, value in self.short(body, graph).items() if value}
         built = self.kind.body(short, graph)

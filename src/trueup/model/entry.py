@@ -93,6 +93,8 @@ class Entry:
     """The address whose shorthand made this entry."""
     broken: bool = False
     """Its mistakes were reported. It stays so that references to it raise no more of them."""
+    follows_name: bool = False
+    """Its key was made up, so it takes over the stack's object of its name under any other key."""
 
     @cached_property
     def address(self) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import typing
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Annotated, Any, TypeVar
@@ -42,6 +42,8 @@ class SensitiveKeys:
     """Parts of the value are secret: these keys at any depth, and the login in any `url`."""
 
     keys: tuple[str, ...] = ()
+    more: Callable[[Any], Iterable[str]] | None = None
+    """Finds the secrets in a value that no key gives away."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,10 @@ class Local:
 
 
 class Document:
-    """A map of any shape. Given as `{file: path}`, that file is read as YAML."""
+    """A map of any shape. Given as `{file: path}`, that file is read as YAML.
+
+    A file of several documents gives a list of them.
+    """
 
 
 class LocalFile:

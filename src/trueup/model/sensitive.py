@@ -17,6 +17,7 @@ def secrets_in(field: Field, value: Any) -> Iterator[str]:
         yield value
     elif marker := field.marker(SensitiveKeys):
         yield from _under(field.name, value, marker.keys)
+        yield from marker.more(value) if marker.more else ()
 
 
 def _under(key: str, value: Any, keys: Collection[str]) -> Iterator[str]:

@@ -60,6 +60,8 @@ class Listing:
     """The kinds that it can depend on without a reference. It is listed before one is deleted."""
     slow: bool = False
     """Its list is started before the others."""
+    planned_first: bool = False
+    """Its entries are planned before the others, whose `diff` may look for them in the graph."""
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,7 @@ def _rewrite(definition: Schema, model: type[BaseModel]) -> None:
     for name, field in written_fields(model).items():
         properties[name] = {"description": docs[name]} if name in docs else {}
         if field.has(Document):
-            properties[name]["anyOf"] = [{"type": "object"}, _ref("open")]
+            properties[name]["anyOf"] = [{"type": ["object", "array"]}, _ref("open")]
         else:
             properties[name] |= _as_written(definition["properties"][name])
     definition["properties"] = properties | {"<<": {}}

@@ -172,7 +172,8 @@ class ExpandedStack:
 
     def _sort(self) -> None:
         ordered = {}
-        for component in cycles.components(self.follows):
+        early = (a for a, e in self.entries.items() if self.kind(e).listing.planned_first)
+        for component in cycles.components({a: self.follows[a] for a in early} | self.follows):
             on_cycle = cycles.is_cycle(component, self.follows)
             if on_cycle:
                 way = cycles.loop(component, self.follows)

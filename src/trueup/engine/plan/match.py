@@ -128,10 +128,13 @@ class Matcher:
                 self._findings.problems.append(entry.problem(message, "adopt"))
         elif not kind.marked:
             found += filter(None, [self._equal(entry, fields)])
-        elif adopt:
+        elif adopt or entry.follows_name:
             named = snapshot.find(kind.name, named_by, fields.get(named_by))
             found += (live for live in named if live.place in (None, place))
-            if not found:
+            if not adopt:
+                own = (live for live in found if self._orphan(entry.block, live))
+                found = [live for live in own if self._is_free(entry.block, live)]
+            elif not found:
                 return replace(match, reasons=("there is none to adopt",))
         if adopt and (mistake := self._obstacle(entry, found)):
             return replace(match, refusals=(Refusal(f"adopt: {mistake}", ["adopt"]),))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import ClassVar
 
-from trueup.kubevirt.guests import devices, hotplug, spec
+from trueup.kubevirt.guests import devices, hotplug, rules, spec
 from trueup.kubevirt.guests.resources import CloudInit
 from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.kinds.resource import INLINE_SECRETS
@@ -52,8 +52,12 @@ class GuestKind(ObjectKind[R]):
     schedule = Schedule(usual_seconds=30)
 
     def expand(self, entry: Entry) -> Iterable[Entry]:
+        for each in super().expand(entry):
+            yield from self._with_secret(each)
+
+    @staticmethod
+    def _with_secret(entry: Entry) -> Iterable[Entry]:
         """Cloud-init's data becomes a Secret, since KubeVirt takes only 2 kB inline."""
-        (entry,) = super().expand(entry)
         fields = dict(entry.fields)
         if (volume := fields.pop("cloud_init", None)) is None:
             return [entry]
@@ -101,6 +105,12 @@ class GuestKind(ObjectKind[R]):
         """The instance that runs the guest."""
         return raw
 
+    def boot_mistake(self, body: Raw) -> str | None:
+        """Why the cluster would refuse to run this guest."""
+        if rules.has_memory(map_at(body, self.root)):
+            return None
+        return "it has no memory, so KubeVirt would not start it. Give it `memory`."
+
     def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         macs = spec.macs(map_at(live.raw, self.root), self.running(live.raw))
         return super().carry_over(held, live, wanted, graph) | {"carried_macs": macs}
@@ -131,6 +141,12 @@ class GuestKind(ObjectKind[R]):
             for name in (name for name, count in names.items() if count > 1):
                 yield (field,), f"{field}: two have the name '{name}'"
         yield from self._check_neighbours(fields, graph)
+        for field, name, text in rules.mistakes(map_at(body, self.root)):
+            listed = [each["name"] for each in items_at(fields, field)]
+            if name in listed:
+                yield (field, listed.index(name)), text
+            else:
+                yield (field if field in fields and name is None else "definition",), text
         if "unmanaged" not in want and not facts.whole(fields.get("definition")):
             yield from self._check_disks(fields, map_at(body, self.root))
 

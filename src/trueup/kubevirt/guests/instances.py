@@ -51,7 +51,7 @@ class VirtualMachineInstances(GuestKind[VirtualMachineInstance]):
                 yield ("disks", index), f"an instance cannot have storage of its own. {advice}"
         yield from super().validate(want, graph)
 
-    def judge(self, diff: Diff, comparison: Comparison) -> None:
+    def judge(self, diff: Diff, comparison: Comparison, graph: Graph) -> None:
         raw = diff.live.raw
         settled = status.is_ready(raw) or is_true(raw, "Paused")
         if at(raw, "status.phase") == "Failed":

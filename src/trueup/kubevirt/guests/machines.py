@@ -2,19 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from trueup.kubevirt.guests import devices, power, spec, status, storage
+from trueup.kubevirt.guests import devices, power, restarts, revisions, spec, status, storage
 from trueup.kubevirt.guests.base import MAY_USE, GuestKind, places_under
 from trueup.kubevirt.guests.resources import VirtualMachine
+from trueup.kubevirt.guests.restarts import DIGEST, GUEST, RESTART
+from trueup.kubevirt.guests.revisions import MATCHERS
 from trueup.kubevirt.guests.status import instance_of, strategy_of
+from trueup.kubevirt.kinds.growth import Growth
 from trueup.kubevirt.kinds.progress import is_true
 from trueup.kubevirt.kinds.volumes import storage_mistake
 from trueup.kubevirt.objects import ownership, types
 from trueup.kubevirt.objects.comparison import Comparison
-from trueup.kubevirt.objects.marks import JOINED, controller_of
-from trueup.kubevirt.objects.paths import Keys, at, items_at, keys, map_at, nested, put, under
+from trueup.kubevirt.objects.marks import JOINED, OUTDATED_POD, controller_of
+from trueup.kubevirt.objects.paths import Keys, at, items_at, keys, map_at, nested, put
 from trueup.kubevirt.objects.types import Identity
+from trueup.model.entry import Entry
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields
 from trueup.provider.abilities import Extracts, Lists
@@ -22,25 +27,14 @@ from trueup.provider.diff import Diff
 from trueup.provider.relations import Mistakes
 from trueup.provider.settings import DataLoss, Listing
 from trueup.provider.values import Partial
-from trueup.provider.writes import Waiting, Write
+from trueup.provider.writes import Pause, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster
 
-GUEST = "spec.template.spec"
-RESTART = "instance"
-"""Stands among the changed fields when the plan restarts the guest."""
-
 _STRATEGY = "spec.runStrategy"
 _LABELS = "spec.template.metadata.labels"
-_DIGEST = ("spec", "template", *status.CLOUD_INIT_DIGEST)
 _POWER = {"on": "Always", "off": "Halted"}
-_TEMPLATES = {
-    "instance_type": ("spec.instancetype", types.INSTANCE_TYPE, types.CLUSTER_INSTANCE_TYPE),
-    "preference": ("spec.preference", types.PREFERENCE, types.CLUSTER_PREFERENCE),
-}
-_SEEN_AT_BOOT = (keys(GUEST), ("spec", "instancetype"), ("spec", "preference"), _DIGEST)
-_HOT_PLUGGED = {"cpus", "memory", "instance_type", "node_selector"}
 _KUBEVIRTS_EDITS = {("virt-api", "runStrategy"), ("virt-controller", "revisionName")}
 """What KubeVirt itself writes in the spec, as after a `virtctl stop`, is no dispute."""
 _BOOTS = ("power", "run_strategy", "ready", RESTART)
@@ -58,7 +52,7 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
     places = places_under(GUEST) | {
         "labels": ("metadata.labels", _LABELS),
         "disks": (*places_under(GUEST)["disks"], storage.TEMPLATES),
-        "cloud_init": (".".join(_DIGEST),),
+        "cloud_init": (".".join(DIGEST),),
         "instance_type": ("spec.instancetype",),
         "preference": ("spec.preference",),
         "power": (_STRATEGY,),
@@ -70,13 +64,23 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
     facts = {
         **dict.fromkeys(("addresses", "node", "ready", "status"), _BOOTS),
         "mac_addresses": ("interfaces",),
-        "restart_required": (*_BOOTS, *places, "definition"),
+        "restart_required": (*_BOOTS, *places, "definition", *(m.renewal for m in MATCHERS)),
     }
 
     # From fields to a body
 
+    def expand(self, entry: Entry) -> Iterable[Entry]:
+        for each in super().expand(entry):
+            ignores = "preference" in each.fields and "preference" in each.options.ignore
+            yield (
+                replace(each, fields=each.fields | {"ignores_preference": True})
+                if ignores
+                else each
+            )
+
     def part(self, fields: Fields, defined: Raw, graph: Graph) -> Raw:
-        preferred = "preference" in fields or at(defined, "spec.preference") is not None
+        preferred = bool(fields.keys() & {"preference", "ignores_preference"})
+        preferred |= at(defined, "spec.preference") is not None
         own = [disk for disk in fields.get("disks", ()) if devices.has_storage(disk)]
         made = [devices.volume_template(disk, fields.get("name", ""), defined) for disk in own]
         switch = fields.get("power", "")
@@ -88,13 +92,13 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
                 storage.TEMPLATES: made or None,
             }
         )
-        put(body, _DIGEST, fields.get("cloud_init_digest"))
-        for name, (path, own_type, wide_type) in _TEMPLATES.items():
-            if reference := fields.get(name):
-                kind = types.KIND_OF[own_type.key]
-                type = own_type if graph.field(kind, reference, "namespace") else wide_type
+        put(body, DIGEST, fields.get("cloud_init_digest"))
+        for matcher in MATCHERS:
+            if reference := fields.get(matcher.field):
+                kind = types.KIND_OF[matcher.own.key]
+                type = matcher.own if graph.field(kind, reference, "namespace") else matcher.wide
                 named = {"kind": type.kind, "name": devices.name_in(graph, kind, reference)}
-                put(body, path, named)
+                put(body, matcher.path, named)
         return body
 
     def keep_chosen(self, body: Raw, raw: Raw | None, fields: Fields, graph: Graph) -> None:
@@ -106,11 +110,7 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
         # Were they nobody's, they would go along with our last field under `firmware`.
         for path in (f"{GUEST}.domain.firmware.{name}" for name in ("uuid", "serial")):
             put(body, path, at(body, path) or at(raw, path))
-        for path, _, _ in _TEMPLATES.values():
-            # Before KubeVirt 1.5, the revision of the former one stands in the spec.
-            renamed = at(body, f"{path}.name") not in (None, at(raw, f"{path}.name"))
-            if renamed and at(raw, f"{path}.revisionName"):
-                put(body, f"{path}.revisionName", "")
+        revisions.keep_chosen(body, raw)
         if "cpus" in fields:
             self._count_foreign_cores(body, raw, fields["cpus"])
 
@@ -145,11 +145,9 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
         for field, used in super().uses(body):
             if not (used.type == types.DATA_VOLUME.key and used.name in own):
                 yield field, used
-        for field, (path, own_type, wide_type) in _TEMPLATES.items():
-            if isinstance(name := at(body, f"{path}.name"), str):
-                is_own = str(at(body, f"{path}.kind")).lower() == own_type.kind.lower()
-                namespace = at(body, "metadata.namespace") if is_own else None
-                yield field, Identity((own_type if is_own else wide_type).key, namespace, name)
+        for matcher in MATCHERS:
+            if named := matcher.named_by(body):
+                yield matcher.field, named
 
     def validate(self, want: Partial[VirtualMachine], graph: Graph) -> Mistakes:
         fields = want.fields
@@ -161,9 +159,16 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
                 yield (name,), f"give either `{name}` or `instance_type`"
         made = storage.templates(self.body(fields, graph))
         for index, disk in enumerate(items_at(fields, "disks")):
-            template = made.get(f"{fields.get('name')}-{disk['name']}")
+            template = made.pop(f"{fields.get('name')}-{disk['name']}", None)
             if template and (mistake := storage_mistake(disk, map_at(template, "spec"))):
                 yield ("disks", index), f"disk '{disk['name']}': {mistake}"
+        for name, template in made.items():
+            if mistake := storage_mistake({}, map_at(template, "spec")):
+                yield ("definition",), f"definition: the data volume '{name}': {mistake}"
+
+    def boot_mistake(self, body: Raw) -> str | None:
+        spared = strategy_of(body) == "Halted" or at(body, "spec.instancetype")
+        return None if spared else super().boot_mistake(body)
 
     # From an object to fields
 
@@ -182,16 +187,16 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
         templates, strategy = items_at(body, storage.TEMPLATES), strategy_of(body)
         return {
             **spec.short(map_at(body, GUEST), templates, at(body, "metadata.name")),
-            **{name: at(body, f"{path}.name") for name, (path, _, _) in _TEMPLATES.items()},
+            **{each.field: at(body, f"{each.path}.name") for each in MATCHERS},
             "power": next((word for word, each in _POWER.items() if each == strategy), None),
             "run_strategy": strategy,
-            "cloud_init": at(body, _DIGEST),
+            "cloud_init": at(body, DIGEST),
         }
 
     def facts_in(self, raw: Raw) -> Fields:
         return status.facts(map_at(raw, GUEST), instance_of(raw)) | {
             "status": at(raw, "status.printableStatus"),
-            "restart_required": status.needs_restart(raw),
+            "restart_required": restarts.is_pending(raw),
         }
 
     # What a change costs
@@ -199,7 +204,7 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
     def yields(self, rival: ownership.Owner, path: Keys) -> bool:
         return super().yields(rival, path) or (rival.name, path[-1]) in _KUBEVIRTS_EDITS
 
-    def judge(self, diff: Diff, comparison: Comparison) -> None:
+    def judge(self, diff: Diff, comparison: Comparison, graph: Graph) -> None:
         raw, after = diff.live.raw, comparison.result
         if remade := storage.remade(raw, after):
             diff.replace = True
@@ -208,6 +213,9 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
         for name in storage.left_over(raw, after):
             advice = "Apply once without the new disk, which deletes it."
             diff.refuse("disks", f"the data volume '{name}' of a former disk differs. {advice}")
+        for growth in storage.growths(raw, after):
+            growth.judge(diff, "disks")
+        revisions.judge(diff, comparison, graph)
         if dropped := storage.dropped(raw, after):
             diff.data_loss = True
             diff.changed.setdefault(storage.DROPS, (dropped, []))
@@ -219,7 +227,7 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
                 diff.interrupts("stops it")
             return
         if status.is_active(instance):
-            self._judge_restart(diff, comparison)
+            restarts.judge(diff, comparison)
             if stale := _stale_labels(raw, after, diff.wanted):
                 held = map_at(instance, "metadata.labels")
                 diff.changed.setdefault("labels", ({key: held.get(key) for key in stale}, stale))
@@ -229,25 +237,10 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
             diff.changed["ready"] = (False, True)
             diff.reasons.append("waits for it to start")
 
-    @staticmethod
-    def _judge_restart(diff: Diff, comparison: Comparison) -> None:
-        raw = diff.live.raw
-        changes = any(under(each.path, _SEEN_AT_BOOT) for each in comparison.differences)
-        if not (changes or status.needs_restart(raw)):
-            return
-        live = changes and diff.changed.keys() <= _HOT_PLUGGED and not status.needs_restart(raw)
-        unless = ", unless the cluster can change it live" if live else ""
-        if not status.is_running(instance_of(raw)):
-            # It never came up, and would go on trying with the old spec.
-            diff.changed[RESTART] = ("starting", "restarted")
-            diff.reasons.append("starts it again")
-        elif diff.wanted.get("restart"):
-            diff.changed[RESTART] = ("running", "restarted")
-            diff.interrupts(f"restarts it{unless}")
-        elif changes:
-            diff.reasons.append(f"needs a restart{unless}")
-        else:
-            diff.notes.append("a restart is pending. Restart it, or set `restart: true`.")
+    def growths(self, fields: Fields, raw: Raw, graph: Graph) -> Sequence[Growth]:
+        if not storage.templates(raw):
+            return ()
+        return storage.growths(raw, self.compare(fields, raw, graph).result)
 
     def can_rehearse(self, raw: Raw) -> bool:
         return at(raw, "spec.running") is None
@@ -262,7 +255,10 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
         found = {}
         for id, raw in super().poll(cloud, ids).items():
             place = cloud.locations[id]._replace(type=types.INSTANCE)
-            found[id] = raw and _joined(raw, cloud.watch(place).named(place.name))
+            found[id] = raw = raw and _joined(raw, cloud.watch(place).named(place.name))
+            if raw and (names := storage.awaited(raw)):
+                watch = cloud.watch(place._replace(type=types.DATA_VOLUME))
+                raw[JOINED]["volumes"] = list(filter(None, map(watch.named, names)))
         return found
 
     def wait_for(self, write: Write[VirtualMachine], raw: Raw) -> Waiting[Raw]:
@@ -272,7 +268,8 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
 
     def revise(self, cloud: "Cluster", write: Write[VirtualMachine], raw: Raw) -> Waiting[Raw]:
         old = raw
-        after = self.compare(write.fields, raw, write.graph).result
+        comparison = self.compare(write.fields, raw, write.graph)
+        after = comparison.result
         instance = instance_of(raw)
         if instance and (stale := _stale_labels(raw, after, write.fields)):
             instance = cloud.amend(instance, {"metadata": {"labels": stale}})
@@ -281,28 +278,60 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
                 if not at(volume, storage.MADE_HERE):  # an adopted one, which a retry must find
                     put(note := Raw(), storage.MADE_HERE, "1")
                     cloud.amend(volume, note)
-        if at(raw, "spec.running") is not None and (strategy := at(after, _STRATEGY)):
-            # The two may never stand together, and an apply cannot remove another's field.
-            swapped = cloud.amend(raw, {"spec": {"running": None, "runStrategy": strategy}})
-            raw = _joined(swapped, instance_of(raw))
-        raw = _joined(self.applied(cloud, write, raw), instance)
+        if change := _amendment(write, raw, comparison):
+            raw = raw | cloud.amend(raw, change)
+        respelled = revisions.respelled(raw, write.changed)
+        raw = _joined(self.applied(cloud, write, raw, respelled), instance)
         if storage.DROPS in write.changed and (dropped := _dropped_volumes(cloud, old, raw)):
             # Or the controller might make one again from the spec that it saw last.
             yield from self.until(raw, power.noticed)
             for volume in dropped:
                 cloud.delete(volume["metadata"]["uid"])
-        restarts, strategy = RESTART in write.changed, strategy_of(raw)
+        restarting, strategy = RESTART in write.changed, strategy_of(raw)
         waits = write.fields.get("wait") is not False
         if strategy == "Halted":
             return (yield from self.until(raw, power.stopped)) if waits else raw
-        if waits or restarts:
+        if waits or restarting:
             raw = yield from self.until(raw, power.noticed)
-        if restarts and (instance := instance_of(raw)) and status.needs_restart(raw):
-            power.restart(cloud, raw)
-            raw = yield from self.until(raw, power.replaced(instance))
-        if waits and (restarts or power.will_run(strategy, strategy_of(old))):
+            if storage.awaited(raw):
+                raw = yield from self.until(raw, power.provisioned())
+        if restarting:
+            raw = yield from self._restart(cloud, raw)
+        if waits and (restarting or power.will_run(strategy, strategy_of(old))):
             raw = yield from self.until(raw, power.started())
         return raw
+
+    def _restart(self, cloud: "Cluster", raw: Raw) -> Waiting[Raw]:
+        """Unless the guest has the change by now, or gets it by a migration."""
+        fresh = self._fresh(cloud, raw)
+        instance = instance_of(fresh)
+        hot_plug = restarts.awaits_migration(instance) and not restarts.is_required(fresh)
+        if hot_plug and power.can_migrate(cloud, instance):
+            migrating = power.migrating()
+            while migrating(fresh):
+                yield Pause(1, "Migrating")
+                fresh = self._fresh(cloud, raw)
+        if not (instance and restarts.is_pending(fresh)):
+            return (yield from self.until(fresh, power.noticed))
+        power.restart(cloud, fresh)
+        return (yield from self.until(fresh, power.replaced(instance)))
+
+    def _fresh(self, cloud: "Cluster", raw: Raw) -> Raw:
+        """Not from the watches, of which one may lag behind the other."""
+        return self.present(self.get(cloud, self.id_of(raw)))
+
+
+def _amendment(write: Write[VirtualMachine], raw: Raw, comparison: Comparison) -> Raw:
+    """What goes before the apply, since an apply cannot say it or would go on owning it."""
+    change = revisions.unpinned(raw, write.changed)
+    if at(raw, "spec.running") is not None and (strategy := at(comparison.result, _STRATEGY)):
+        # The two may never stand together, and an apply cannot remove another's field.
+        change.setdefault("spec", {}).update(running=None, runStrategy=strategy)
+    if "machine_type" in write.changed:
+        preferred = revisions.preferred_machine_type(comparison, raw, write.graph)
+        put(change, revisions.MACHINE_TYPE, preferred)
+    put(change, OUTDATED_POD, restarts.outdated_pod(raw, comparison))
+    return change
 
 
 def _stale_labels(raw: Raw, after: Raw, fields: Fields) -> Raw:

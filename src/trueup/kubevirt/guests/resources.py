@@ -116,6 +116,8 @@ class VirtualMachine(_Guest):
     """In place of `power`."""
     restart: Annotated[bool | None, Local()] = None
     """Restart it when a change needs that. Otherwise the change waits for the next boot."""
+    ignores_preference: Annotated[bool | None, Derived(), Local()] = None
+    """It was made with a preference, which goes on choosing its disks' bus."""
 
 
 class VirtualMachineInstance(_Guest):

@@ -64,15 +64,15 @@ def topology(cpus: int | str | None, given: Raw) -> Raw:
     """Sockets, which can be hot-plugged, of as many cores and threads as are `given`."""
     if not isinstance(cpus, int):
         return nested({"sockets": cpus})
-    if cpus == _count(given) and cpus > 1:
+    if cpus == cpu_count(given) and cpus > 1:
         return {}
-    per_socket = _count(given | {"sockets": 1})
+    per_socket = cpu_count(given | {"sockets": 1})
     if per_socket and cpus % per_socket == 0:
         return {"sockets": cpus // per_socket}
     return {"sockets": cpus} | {name: 1 for name in ("cores", "threads") if name in given}
 
 
-def _count(cpu: Raw) -> int | None:
+def cpu_count(cpu: Raw) -> int | None:
     factors = [cpu[name] for name in ("sockets", "cores", "threads") if cpu.get(name)]
     return math.prod(factors) if factors and all(isinstance(f, int) for f in factors) else None
 
@@ -113,7 +113,7 @@ def _put_interfaces(spec: Raw, fields: Fields, defined: Raw, graph: Graph) -> No
 
 def short(spec: Raw, templates: list[Raw], name: str) -> Fields:
     return {
-        "cpus": _count(map_at(spec, "domain.cpu")),
+        "cpus": cpu_count(map_at(spec, "domain.cpu")),
         "memory": at(spec, "domain.memory.guest"),
         "machine_type": at(spec, "domain.machine.type"),
         "node_selector": map_at(spec, "nodeSelector"),

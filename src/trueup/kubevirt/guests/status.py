@@ -51,14 +51,6 @@ def is_ready(instance: Raw | None) -> bool:
     return is_running(instance) and is_true(instance, "Ready")
 
 
-def needs_restart(machine: Raw) -> bool:
-    """KubeVirt does not see that a Secret has changed, so the digests are compared too."""
-    instance = instance_of(machine)
-    digest = at(machine, ("spec", "template", *CLOUD_INIT_DIGEST))
-    stale = digest not in (None, at(instance, CLOUD_INIT_DIGEST))
-    return is_active(instance) and (stale or is_true(machine, "RestartRequired"))
-
-
 def facts(spec: Raw, instance: Raw | None) -> Fields:
     """Lists are in the order of the interfaces."""
     planned = by_name(items_at(spec, INTERFACES))

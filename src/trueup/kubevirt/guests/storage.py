@@ -1,7 +1,9 @@
 """The data volumes that a machine makes from its templates, and that go with it."""
 
-from trueup.kubevirt.guests import spec
-from trueup.kubevirt.guests.status import instance_of
+from trueup.kubevirt.guests import restarts, spec
+from trueup.kubevirt.guests.status import instance_of, is_active
+from trueup.kubevirt.kinds.contents import same_contents, size_in, size_path
+from trueup.kubevirt.kinds.growth import Growth
 from trueup.kubevirt.kinds.volumes import STAYS
 from trueup.kubevirt.objects.comparison import covers
 from trueup.kubevirt.objects.marks import JOINED, is_deleting
@@ -26,6 +28,12 @@ def volumes_of(machine: Raw) -> list[Raw]:
     return items_at(machine, (JOINED, "volumes"))
 
 
+def awaited(machine: Raw) -> list[str]:
+    """The machine's own volumes that its running guest has yet to get."""
+    new = restarts.new_volumes(machine) if is_active(instance_of(machine)) else ()
+    return sorted(templates(machine).keys() & {at(each, "dataVolume.name") for each in new})
+
+
 def keeps_state(machine: Raw) -> bool:
     """A persistent TPM or EFI is a claim that goes with the machine, and may unlock its disks."""
     # Only the instance shows what a preference has added.
@@ -40,7 +48,12 @@ def keep_templates(body: Raw, raw: Raw | None) -> None:
         if name not in held:
             put(template, MADE_HERE, "1")
             put(template, STAYS, "false")
-        elif covers((), held[name], template):
+            continue
+        if raw and _is_same(raw, name, template):
+            kept, growth = copied(held[name].get("spec", {})), _growth(raw, name, template)
+            put(kept, size_path(kept), growth.after if growth else size_in(kept))
+            template["spec"] = kept
+        if covers((), held[name], template):
             template.update(copied(held[name]))
         else:
             for path in (MADE_HERE, STAYS):
@@ -48,13 +61,25 @@ def keep_templates(body: Raw, raw: Raw | None) -> None:
 
 
 def remade(raw: Raw, body: Raw) -> list[str]:
-    """The volumes whose template changes. KubeVirt would leave them as they are."""
+    """The volumes that would have other contents. KubeVirt would leave them as they are."""
     held, wanted = templates(raw), templates(body)
-    return [
-        name
-        for name in held
-        if name in wanted and not covers((), held[name].get("spec"), wanted[name].get("spec"))
-    ]
+    return [name for name in held if name in wanted and not _is_same(raw, name, wanted[name])]
+
+
+def growths(raw: Raw, body: Raw) -> list[Growth]:
+    held, wanted = templates(raw), templates(body)
+    found = (_growth(raw, name, wanted[name]) for name in held if name in wanted)
+    return [each for each in found if each]
+
+
+def _is_same(raw: Raw, name: str, template: Raw) -> bool:
+    held, volume = map_at(templates(raw)[name], "spec"), by_name(volumes_of(raw)).get(name)
+    return same_contents(held, map_at(template, "spec"), volume)
+
+
+def _growth(raw: Raw, name: str, template: Raw) -> Growth | None:
+    held, wanted = map_at(templates(raw)[name], "spec"), map_at(template, "spec")
+    return Growth.between(at(raw, "metadata.namespace"), name, held, wanted)
 
 
 def left_over(raw: Raw, after: Raw) -> list[str]:

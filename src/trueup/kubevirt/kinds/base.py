@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from trueup.kubevirt.kinds.codec import ObjectCodec
+from trueup.kubevirt.kinds.growth import Growth
 from trueup.kubevirt.objects import carrying, marks, ownership
 from trueup.kubevirt.objects.comparison import digests
+from trueup.kubevirt.objects.merging import merged
 from trueup.kubevirt.objects.paths import at, copied, leaves, put
 from trueup.kubevirt.objects.types import ApiType, key_of
 from trueup.model.errors import PermanentError, TemporaryError
@@ -29,6 +31,10 @@ class ObjectKind(ObjectCodec[R], BulkPolls["Cluster"]):
     def can_rehearse(self, raw: Raw) -> bool:
         """Whether one apply can update this object, so that a dry run of it proves something."""
         return True
+
+    def growths(self, fields: Fields, raw: Raw, graph: Graph) -> Sequence[Growth]:
+        """The claims that an update enlarges."""
+        return ()
 
     def type_of(self, cloud: "Cluster", body: Raw) -> ApiType:
         return next(each for each in self.types if each.key == key_of(body))
@@ -104,13 +110,22 @@ class ObjectKind(ObjectCodec[R], BulkPolls["Cluster"]):
         raw = self.present(self.get(cloud, live.id))
         if write.mark is None:
             return self._let_go(cloud, raw)
+        # First, since the object's new size is what tells a later plan that this is done.
+        if growths := self.growths(write.fields, raw, write.graph):
+            for growth in growths:
+                growth.request(cloud)
+                if write.fields.get("wait") is not False:
+                    yield from growth.wait(cloud)
+            raw = self.present(self.get(cloud, live.id))
         return (yield from self.revise(cloud, write, self._pass_on(cloud, write, raw)))
 
     def revise(self, cloud: "Cluster", write: Write[R], raw: Raw) -> Waiting[Raw]:
         return (yield from waiting(self.wait_for(write, self.applied(cloud, write, raw))))
 
-    def applied(self, cloud: "Cluster", write: Write[R], raw: Raw) -> Raw:
+    def applied(self, cloud: "Cluster", write: Write[R], raw: Raw, more: Raw | None = None) -> Raw:
+        """`more` is sent in place of what the fields say."""
         body, force = self.revision(write.fields, raw, write.graph, write.mark)
+        body = merged(body, more or {}, [])
         # A field that is shared with whoever made the object could not be changed or removed later.
         adopting = ownership.ours(raw) is None
         taken = [*(path for path, _ in leaves(body) if adopting), *marks.OWN]

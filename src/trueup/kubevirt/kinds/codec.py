@@ -1,17 +1,19 @@
 """The pure half of every kind: from fields to a body, from an object to fields, and their diff."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from trueup.kubevirt.kinds import bundles
 from trueup.kubevirt.kinds.resource import INLINE_SECRETS
 from trueup.kubevirt.objects import carrying, marks, ownership
 from trueup.kubevirt.objects.comparison import Comparison, Difference, changed
+from trueup.kubevirt.objects.defaults import same_meaning
 from trueup.kubevirt.objects.merging import Clash, merged
+from trueup.kubevirt.objects.names import label_mistakes, name_mistake
 from trueup.kubevirt.objects.outdated import version_mistake
 from trueup.kubevirt.objects.paths import Keys, at, copied, keys, map_at, nested, put, under
 from trueup.kubevirt.objects.quantities import size
@@ -32,7 +34,6 @@ from trueup.provider.values import Partial
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster  # noqa: F401 (used in a string)
 
-_NAME = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 _METADATA = {"labels": ("metadata.labels",), "annotations": ("metadata.annotations",)}
 
 
@@ -64,12 +65,16 @@ class ObjectCodec(Kind[R, "Cluster"], Expands, Normalizes, Excludes, CarriesOver
         """The objects that it names, each with the short field that would do so."""
         return ()
 
-    def judge(self, diff: Diff, comparison: Comparison) -> None:
+    def judge(self, diff: Diff, comparison: Comparison, graph: Graph) -> None:
         """Say what an update costs, or that it takes a replacement."""
 
     def fixed(self, raw: Raw) -> Sequence[Keys]:
         """The paths that cannot change in this object."""
         return [keys(path) for path in self.immutable]
+
+    def is_moot(self, difference: Difference, comparison: Comparison, raw: Raw) -> bool:
+        """Whether the object already is what a change to a fixed path asks for."""
+        return same_meaning(difference.path, difference.before, difference.after)
 
     def yields(self, rival: ownership.Owner, path: Keys) -> bool:
         """Whether this manager's claim to a field stands in nobody's way."""
@@ -88,6 +93,10 @@ class ObjectCodec(Kind[R, "Cluster"], Expands, Normalizes, Excludes, CarriesOver
     # From fields to a body
 
     def expand(self, entry: Entry) -> Iterable[Entry]:
+        return [self._placed(each) for each in bundles.split(entry)]
+
+    @staticmethod
+    def _placed(entry: Entry) -> Entry:
         fields = dict(entry.fields)
         for name in ("name", "namespace"):
             if isinstance(defined := at(fields, ("definition", "metadata", name)), str):
@@ -99,7 +108,7 @@ class ObjectCodec(Kind[R, "Cluster"], Expands, Normalizes, Excludes, CarriesOver
             raise InputError(entry.problem("ignore: its name says which object it is", "ignore"))
         if entry.options.ignore:
             fields["unmanaged"] = list(entry.options.ignore)
-        return [replace(entry, fields=fields)]
+        return replace(entry, fields=fields)
 
     def normalize(self, fields: Fields, graph: Graph) -> Fields:
         if self.type_for(fields).namespaced:
@@ -136,10 +145,10 @@ class ObjectCodec(Kind[R, "Cluster"], Expands, Normalizes, Excludes, CarriesOver
             yield where, mistake
         if (defined := at(fields, "definition.kind")) not in (None, type.kind):
             yield ("definition", "kind"), f"definition: this is a {defined}, not a {type.kind}"
-        name = fields.get("name", "")
-        if not facts.pending(name) and not (_NAME.fullmatch(name) and len(name) < 254):
-            rule = "lower-case letters, digits, '-' and '.'"
-            yield ("name",), f"'{name}' cannot be a name in Kubernetes, which takes {rule}"
+        if mistake := name_mistake(fields.get("name", "")):
+            yield ("name",), mistake
+        for text in label_mistakes(map_at(body, "metadata.labels")):
+            yield ("labels",), f"labels: {text}"
         for path in self.sizes:
             written = at(fields.get("definition"), path)
             if written is not None and not facts.pending(written):
@@ -265,7 +274,10 @@ class ObjectCodec(Kind[R, "Cluster"], Expands, Normalizes, Excludes, CarriesOver
         keeps_all = "definition" in fields.get("unmanaged", ())
         carried = [path for path in carrying.carried_in(fields) if at(body, path) is None]
         ignored, foreign = [*self.ignored(fields), *carried], self.foreign_items(written, raw)
-        return Comparison(written, body, raw, ignored, keeps_all, foreign)
+        first = Comparison(written, body, raw, ignored, keeps_all, foreign)
+        fixed = (each for each in first.differences if under(each.path, self.fixed(raw)))
+        moot = [each.path for each in fixed if self.is_moot(each, first, raw)]
+        return Comparison(written, body, raw, ignored + moot, keeps_all, foreign) if moot else first
 
     def opponents(self, difference: Difference, raw: Raw) -> list[str]:
         """Those whose field it is. Adopting an object takes it from all who merely edited it."""
@@ -299,7 +311,7 @@ class ObjectCodec(Kind[R, "Cluster"], Expands, Normalizes, Excludes, CarriesOver
             diff.replace, diff.data_loss = True, False
             diff.reasons.append("it is being deleted")
         if not diff.replace:
-            self.judge(diff, comparison)
+            self.judge(diff, comparison, graph)
         if not diff.replace and self.borrowed(wanted, raw, graph):
             diff.changed["field_manager"] = (ownership.MANAGER, ownership.CARRIER)
             diff.reasons.append("lets go of what it took over from the old one")

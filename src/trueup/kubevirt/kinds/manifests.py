@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.kinds.progress import is_true
-from trueup.kubevirt.kinds.resource import HOLDS_SECRETS, Body, Object
-from trueup.kubevirt.objects.comparison import Comparison
+from trueup.kubevirt.kinds.resource import HOLDS_SECRETS, Definition, Object
+from trueup.kubevirt.objects.comparison import Comparison, Difference
+from trueup.kubevirt.objects.names import label_mistakes
 from trueup.kubevirt.objects.paths import Keys, at, keys, map_at
 from trueup.kubevirt.objects.types import (
     CLAIM,
@@ -84,8 +85,11 @@ class Manifest(Object):
 
     kind = "manifests"
 
-    definition: Annotated[Body, Document(), HOLDS_SECRETS]
-    """The object with its `apiVersion` and `kind`, inline or as `{file: path}`."""
+    definition: Annotated[Definition, Document(), HOLDS_SECRETS]
+    """The object with its `apiVersion` and `kind`, inline or as `{file: path}`.
+
+    Several documents, or a `kind: List`, give an entry for each object.
+    """
     title: Annotated[str | None, Derived(), Local()] = None
     """Such as `Service/web`, since objects of different types may share a name."""
 
@@ -119,6 +123,8 @@ class Manifests(ObjectKind[Manifest]):
             yield ("definition",), "definition: needs `apiVersion` and `kind`"
         elif own := KIND_OF.get(key_of(head)):
             yield ("definition", "kind"), f"write a {head['kind']} under `{own}`"
+        for text in label_mistakes(map_at(self.body(fields, graph), "metadata.labels")):
+            yield ("labels",), f"labels: {text}"
         for path in _blank_restrictions(head["kind"], at(fields, "definition.spec")):
             message = "has no value, which can mean no limit. Give it one, or remove it."
             yield ("definition", "spec", *path), f"definition: spec.{dotted(path)}: {message}"
@@ -139,6 +145,11 @@ class Manifests(ObjectKind[Manifest]):
         frozen = ("data", "binaryData", "immutable") if raw.get("immutable") is True else ()
         paths = (*_IMMUTABLE.get(raw["kind"], ()), *frozen)
         return [keys(path) for path in paths if _is_built_in(raw)]
+
+    def is_moot(self, difference: Difference, comparison: Comparison, raw: Raw) -> bool:
+        """No data is lost because a field has left the file."""
+        stays = difference.after is None and key_of(raw) in _WITH_DATA
+        return stays or super().is_moot(difference, comparison, raw)
 
     def unmanaged(self, raw: Raw, comparison: Comparison) -> Iterable[tuple[Keys, Any]]:
         yield from super().unmanaged(raw, comparison)

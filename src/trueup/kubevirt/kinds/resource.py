@@ -1,21 +1,36 @@
 """The fields that every Kubernetes resource takes."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from trueup.kubevirt.objects.paths import Keys
+from trueup.kubevirt.objects.paths import Keys, at, items_at, map_at
 from trueup.model.fields import Derived, Document, Local, Place, Replaces, Sensitive, SensitiveKeys
 from trueup.model.resource import Resource
 from trueup.model.scalars import Plain
 
 INLINE_SECRETS = ("userData", "userDataBase64", "networkData", "networkDataBase64")
 """Cloud-init's data, where it stands in a spec. It often holds passwords."""
-HOLDS_SECRETS = SensitiveKeys(INLINE_SECRETS)
 _TEXT_MAPS = {"labels", "annotations", "nodeSelector", "selector", "matchLabels"}
 _FILE_MODES = {"defaultMode", "mode"}
+_DATA = ("data", "stringData")
+
+
+def is_list(body: Any) -> bool:
+    return at(body, "kind") == "List" and isinstance(at(body, "items"), list)
+
+
+def _in_secrets(body: Any) -> Iterator[str]:
+    """The values of the Secrets in a list of objects."""
+    for key in _DATA if at(body, "kind") == "Secret" else ():
+        yield from map(str, map_at(body, key).values())
+    for item in items_at(body, "items"):
+        yield from _in_secrets(item)
+
+
+HOLDS_SECRETS = SensitiveKeys(INLINE_SECRETS, _in_secrets)
 
 
 def _as_meant(value: Any, path: Keys = ()) -> Any:
@@ -27,12 +42,22 @@ def _as_meant(value: Any, path: Keys = ()) -> Any:
     if not isinstance(value, Plain):
         return value
     parent, key = ("", "", *path)[-2:]
-    if parent in _TEXT_MAPS or path[:-1] == ("data",):
+    if parent in _TEXT_MAPS or (len(path) == 2 and parent in _DATA):
         return str(value)
     return int(value, 8) if key in _FILE_MODES and re.fullmatch("0[0-7]{3}", value) else value
 
 
+def _objects_as_meant(value: Any) -> Any:
+    """Several documents are a `List`."""
+    if isinstance(value, list):
+        value = {"apiVersion": "v1", "kind": "List", "items": value}
+    if is_list(value):
+        return value | {"items": [_objects_as_meant(item) for item in value["items"]]}
+    return _as_meant(value)
+
+
 Body = Annotated[Mapping[str, Any], BeforeValidator(_as_meant)]
+Definition = Annotated[Mapping[str, Any], BeforeValidator(_objects_as_meant)]
 
 
 class Object(Resource):
@@ -59,8 +84,9 @@ class Object(Resource):
 
 
 class Defined(Object):
-    definition: Annotated[Body | None, Document(), HOLDS_SECRETS] = None
+    definition: Annotated[Definition | None, Document(), HOLDS_SECRETS] = None
     """Any part of the object in the API's own words, inline or as `{file: path}`.
 
     It is merged with the other fields, which win. Lists of named items merge by name.
+    Several documents, or a `kind: List`, give an entry for each object.
     """

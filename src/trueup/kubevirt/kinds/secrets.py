@@ -74,7 +74,7 @@ class Secrets(ObjectKind[Secret]):
         """Some tools keep a copy of the whole object in an annotation."""
         return under(path, [("data",), ("metadata", "annotations")])
 
-    def judge(self, diff: Diff, comparison: Comparison) -> None:
+    def judge(self, diff: Diff, comparison: Comparison, graph: Graph) -> None:
         """A plan shows no value of `data`, so a removal would look like any other change."""
         if gone := map_at(diff.live.raw, "data").keys() - map_at(comparison.result, "data").keys():
             diff.reasons.append(f"removes {', '.join(sorted(gone))} from its data")

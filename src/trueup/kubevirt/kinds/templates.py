@@ -1,24 +1,30 @@
 """Instance types and preferences: what many virtual machines have in common."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from pydantic import PositiveInt
 
 from trueup.kubevirt.kinds.base import ObjectKind
 from trueup.kubevirt.kinds.resource import Defined
 from trueup.kubevirt.objects import types
-from trueup.kubevirt.objects.paths import at, nested
+from trueup.kubevirt.objects.paths import at, map_at, nested, under
 from trueup.kubevirt.objects.quantities import Size
-from trueup.model.fields import Replaces
+from trueup.model.fields import Derived, Local, Replaces
 from trueup.model.graph import Graph, Raw
 from trueup.model.resource import Fields, R
 from trueup.provider.relations import Mistakes
+from trueup.provider.settings import Listing
 from trueup.provider.values import Partial
 
 
 class _Template(Defined):
     cluster_wide: Annotated[bool | None, Replaces()] = None
     """Offer it to every namespace."""
+    revision: Annotated[str | None, Derived(), Local()] = None
+    """The uid and the generation that it has once the plan is applied, if it exists."""
+    planned_spec: Annotated[Mapping[str, Any] | None, Derived(), Local()] = None
+    """Its spec by then."""
 
 
 class InstanceType(_Template):
@@ -47,6 +53,18 @@ class Preference(_Template):
 
 class _Templates(ObjectKind[R]):
     """Its `types` are the namespaced one and the cluster-wide one."""
+
+    listing = Listing(planned_first=True)
+
+    def normalize(self, fields: Fields, graph: Graph) -> Fields:
+        fields = super().normalize(fields, graph)
+        if not ((node := self.identity_in(fields).find(graph)) and (raw := node.raw)):
+            return fields
+        comparison = self.compare(fields, raw, graph)
+        edited = any(under(each.path, [("spec",)]) for each in comparison.differences)
+        generation = raw["metadata"].get("generation", 1) + edited
+        revision = f"{raw['metadata']['uid']}-{generation}"
+        return fields | {"revision": revision, "planned_spec": map_at(comparison.result, "spec")}
 
     def type_for(self, fields: Fields) -> types.ApiType:
         own, wide = self.types

@@ -12,6 +12,10 @@ MARK: Keys = ("metadata", "annotations", "trueup/mark")
 APPLIED: Keys = ("metadata", "annotations", "trueup/applied")
 STACK: Keys = ("metadata", "labels", STACK_LABEL)
 OWN = (MARK, APPLIED, STACK)
+GROWN_TO: Keys = ("metadata", "annotations", "trueup/size")
+"""On a data volume whose claim has grown."""
+OUTDATED_POD: Keys = ("metadata", "annotations", "trueup/outdated-pod")
+"""On a machine: the instance and node that ran it when its placement or interfaces changed."""
 
 JOINED = "trueup"
 """A key beside `spec` and `status`, for the objects that were read along with this one."""
@@ -69,6 +73,6 @@ def cleaned(raw: Raw) -> Raw:
     if isinstance(metadata, dict):  # the bulk of an object, and not worth copying
         raw = raw | {"metadata": metadata | {"managedFields": None}}
     body: Raw = copied(raw | {"status": None, JOINED: None})
-    for path in (*_SERVERS, *OWN):
+    for path in (*_SERVERS, *OWN, GROWN_TO, OUTDATED_POD):
         put(body, path, None)
     return body

@@ -72,6 +72,7 @@ CLUSTER_PREFERENCE = ApiType(
 )
 SECRET = ApiType("v1", "Secret", "secrets")
 
+INSTALLATION = ApiType("kubevirt.io/v1", "KubeVirt", "kubevirts")
 NAMESPACE = ApiType("v1", "Namespace", "namespaces", False)
 CLAIM = ApiType("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 CRD = ApiType(

@@ -14,6 +14,7 @@ VARIABLE = "TRUEUP_KUBEVIRT_CRDS"
 
 _INSTANCE_TYPES = "instancetype.kubevirt.io/v1beta1"
 _TYPES = {
+    "KubeVirt": "kubevirt.io/v1",
     "VirtualMachine": "kubevirt.io/v1",
     "VirtualMachineInstance": "kubevirt.io/v1",
     "VirtualMachineInstancetype": _INSTANCE_TYPES,

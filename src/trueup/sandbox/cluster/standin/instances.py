@@ -4,6 +4,7 @@ import itertools
 import time
 
 from trueup.sandbox.cluster.client import Client, Json
+from trueup.sandbox.cluster.standin.live_updates import allotted, is_migratable
 from trueup.sandbox.cluster.standin.objects import FINAL, condition, deleting, patch, phase
 
 FINALIZER = "kubevirt.io/foregroundDeleteVirtualMachine"
@@ -33,9 +34,9 @@ class Instances:
         self.due: dict[str, float] = {}
         """By uid, when an instance takes its next step."""
 
-    def sync(self, vmi: Json, failure: str | None) -> None:
+    def sync(self, vmi: Json, failure: str | None, migrates: bool) -> None:
         uid = vmi["metadata"]["uid"]
-        change = _next_step(vmi, failure)
+        change = _next_step(vmi, failure) or (_migration(vmi) if migrates else None)
         if change is None:
             self.due.pop(uid, None)
         elif time.monotonic() >= self.due.setdefault(uid, time.monotonic() + STEP_S):
@@ -68,7 +69,7 @@ def _next_step(vmi: Json, failure: str | None) -> Json | None:
         change = {"metadata": {"finalizers": rest}, "status": {"conditions": conditions}}
         return change if rest != finalizers else None
     if deleting(vmi):
-        status = {"phase": "Succeeded" if phase(vmi) == "Running" else "Failed"}
+        status: Json = {"phase": "Succeeded" if phase(vmi) == "Running" else "Failed"}
     elif phase(vmi) not in NEXT_PHASE:
         return None
     elif phase(vmi) == "Scheduling" and failure in FAILURES:
@@ -81,5 +82,21 @@ def _next_step(vmi: Json, failure: str | None) -> Json | None:
         if status["phase"] == "Scheduled":
             status["nodeName"] = "node01"
         elif status["phase"] == "Running":
-            conditions = [condition(vmi, "Ready", True)]
+            status |= allotted(vmi)
+            conditions = [
+                condition(vmi, "Ready", True),
+                condition(vmi, "LiveMigratable", is_migratable(vmi)),
+            ]
     return {"status": {**status, "conditions": conditions}}
+
+
+def _migration(vmi: Json) -> Json | None:
+    """More CPUs or memory in an instance's spec reach its guest only as it moves."""
+    status, wanted = vmi.get("status", {}), allotted(vmi)
+    has_all = all(status.get(key) == value for key, value in wanted.items())
+    if phase(vmi) != "Running" or has_all or not is_migratable(vmi):
+        return None
+    if status.get("migrationState", {}).get("completed", True):
+        return {"status": {"migrationState": {"completed": False}}}
+    node = "node02" if status["nodeName"] == "node01" else "node01"
+    return {"status": wanted | {"nodeName": node, "migrationState": {"completed": True}}}

@@ -10,18 +10,20 @@ from trueup.sandbox.cluster.client import ApiError, Client, Json
 from trueup.sandbox.cluster.standin.instances import STEP_S, Instances
 from trueup.sandbox.cluster.standin.machines import Machines
 from trueup.sandbox.cluster.standin.objects import (
-    GROUPS,
+    CLAIMS,
+    INSTALLATIONS,
     VMIS,
     VMS,
     VOLUMES,
     annotations,
     key_of,
-    patch,
-    phase,
+    url,
 )
+from trueup.sandbox.cluster.standin.volumes import Volumes
 
 FAIL = "lab.kubevirt.io/fail"
 """The annotation that makes a boot stall, with the status that it should show."""
+_WATCHED = (VMS, VMIS, VOLUMES, CLAIMS, INSTALLATIONS)
 
 
 class Loop:
@@ -30,15 +32,16 @@ class Loop:
         self._wake = threading.Event()
         self._instances = Instances(client)
         self._machines = Machines(client)
+        self._volumes = Volumes(client)
 
     def run(self) -> None:
-        for plural in GROUPS:
+        for plural in _WATCHED:
             threading.Thread(target=self._watch, args=(plural,), daemon=True).start()
         while True:
             self._wake.clear()
             with self._retried():
                 self._sync()
-            self._wake.wait(STEP_S / 2 if self._instances.due else 30)
+            self._wake.wait(STEP_S / 2 if self._instances.due or self._volumes.due else 30)
             time.sleep(0.05)
 
     @contextlib.contextmanager
@@ -54,28 +57,35 @@ class Loop:
             self._wake.set()
 
     def _watch(self, plural: str) -> None:
-        path = f"/apis/{GROUPS[plural]}/{plural}?watch=true&resourceVersion=0&timeoutSeconds=60"
+        path = f"{url(plural)}?watch=true&resourceVersion=0&timeoutSeconds=60"
         while True:
             with self._retried(), self._client.open("GET", path) as events:
                 for _ in events:
                     self._wake.set()
 
     def _list(self, plural: str) -> dict[tuple[str, str], Json]:
-        items = self._client.call("GET", f"/apis/{GROUPS[plural]}/{plural}")["items"]
-        return {key_of(item): item for item in items}
+        listed = self._client.call("GET", url(plural))
+        kind = {"kind": listed["kind"].removesuffix("List")}  # a built-in item does not say
+        return {key_of(item): item | kind for item in listed["items"]}
 
     def _sync(self) -> None:
-        vms, vmis, volumes = (self._list(plural) for plural in (VMS, VMIS, VOLUMES))
-        for uid in self._instances.due.keys() - {vmi["metadata"]["uid"] for vmi in vmis.values()}:
-            del self._instances.due[uid]
-        for volume in volumes.values():
-            if not phase(volume):
-                imported = {"phase": "Succeeded", "progress": "100.0%"}
-                with self._retried():
-                    patch(self._client, volume, {"status": imported}, "/status")
-        for key, vmi in vmis.items():
+        vms, vmis, volumes, claims, installations = map(self._list, _WATCHED)
+        for due, objects in ((self._instances.due, vmis), (self._volumes.due, volumes)):
+            for uid in due.keys() - {each["metadata"]["uid"] for each in objects.values()}:
+                del due[uid]
+        for key, volume in volumes.items():
             with self._retried():
-                self._instances.sync(vmi, (annotations(vmi) | annotations(vms.get(key))).get(FAIL))
+                self._volumes.sync(volume, claims.get(key))
+        migrates = any(map(_migrates, installations.values()))
+        for key, vmi in vmis.items():
+            failure = (annotations(vmi) | annotations(vms.get(key))).get(FAIL)
+            with self._retried():
+                self._instances.sync(vmi, failure, migrates)
         for key, vm in vms.items():
             with self._retried():
                 self._machines.sync(vm, vmis.get(key), volumes)
+
+
+def _migrates(installation: Json) -> bool:
+    strategy = installation.get("spec", {}).get("workloadUpdateStrategy", {})
+    return "LiveMigrate" in strategy.get("workloadUpdateMethods", ())

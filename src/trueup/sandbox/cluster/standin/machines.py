@@ -2,51 +2,62 @@
 
 import hashlib
 import json
-from collections.abc import Container
+from collections.abc import Mapping
 
 from trueup.sandbox.cluster.client import Client, Json
-from trueup.sandbox.cluster.standin import instances
+from trueup.sandbox.cluster.standin import instances, live_updates
 from trueup.sandbox.cluster.standin.objects import (
     FINAL,
-    GROUPS,
     VMIS,
-    VMS,
     VOLUMES,
     annotations,
     condition,
+    create,
     deleting,
     patch,
     phase,
     run_strategy,
-    url,
     url_of,
 )
+from trueup.sandbox.cluster.standin.revisions import Revisions
 
 FINALIZER = "kubevirt.io/virtualMachineControllerFinalize"
 GENERATION = "kubevirt.io/vm-generation"
 TEMPLATE_DIGEST = "lab.kubevirt.io/template-digest"
-GUEST_DIGEST = "lab.kubevirt.io/guest-digest"
 
 
 class Machines:
     def __init__(self, client: Client) -> None:
         self._client = client
+        self._revisions = Revisions(client)
 
-    def sync(self, vm: Json, vmi: Json | None, volumes: Container[tuple[str, str]]) -> None:
+    def sync(self, vm: Json, vmi: Json | None, volumes: Mapping[tuple[str, str], Json]) -> None:
         finalizers = vm["metadata"].get("finalizers", [])
         if deleting(vm):
             self._finalize(vm, vmi, finalizers)
             return
         if FINALIZER not in finalizers:
             patch(self._client, vm, {"metadata": {"finalizers": [*finalizers, FINALIZER]}})
-        # Like KubeVirt, it makes the data volumes that are missing and never updates one.
-        for template in vm["spec"].get("dataVolumeTemplates", []):
-            if (vm["metadata"]["namespace"], template["metadata"]["name"]) not in volumes:
-                self._create(vm, VOLUMES, "DataVolume", template["metadata"], template["spec"])
-        if vmi:
+        if not (self._revisions.store(vm) and self._has_volumes(vm, volumes)):
+            # KubeVirt looks no further then, but still writes that it has seen this generation.
+            status = vm.get("status", {})
+            outdated = any(c["type"] == "RestartRequired" for c in status.get("conditions", ()))
+            self._write_status(vm, vmi, status.get("stateChangeRequests", []), outdated)
+        elif vmi:
             self._supervise(vm, vmi)
         else:
             self._write_status(vm, self._start(vm) if _should_start(vm) else None, [])
+
+    def _has_volumes(self, vm: Json, volumes: Mapping[tuple[str, str], Json]) -> bool:
+        """Like KubeVirt, it makes the data volumes that are missing and never updates one."""
+        ready = True
+        for template in vm["spec"].get("dataVolumeTemplates", []):
+            metadata = template["metadata"]
+            volume = volumes.get((vm["metadata"]["namespace"], metadata["name"]))
+            if volume is None:
+                create(self._client, vm, VOLUMES, "DataVolume", metadata, template["spec"])
+            ready &= phase(volume) == "Succeeded"
+        return ready or run_strategy(vm) == "Halted"
 
     def _finalize(self, vm: Json, vmi: Json | None, finalizers: list[str]) -> None:
         if vmi and "orphan" not in finalizers:
@@ -66,45 +77,44 @@ class Machines:
             rerun = strategy == "RerunOnFailure" and phase(vmi) == "Failed"
             requests = [{"action": "Stop", "uid": uid}, {"action": "Start"}] if rerun else []
         generation, known = str(vm["metadata"]["generation"]), annotations(vmi)
-        same_template = known.get(TEMPLATE_DIGEST) == _digests(vm)[TEMPLATE_DIGEST]
+        same_template = known.get(TEMPLATE_DIGEST) == _digest(vm)
         if same_template and known.get(GENERATION) != generation:
             patch(self._client, vmi, {"metadata": {"annotations": {GENERATION: generation}}})
-        self._write_status(vm, vmi, requests)
+        self._write_status(vm, vmi, requests, not (deleting(vmi) or self._update(vm, vmi)))
         if stop:
             self._stop(vmi)
+
+    def _update(self, vm: Json, vmi: Json) -> bool:
+        """Bring the instance's spec up to date, if that can be done live."""
+        wanted = self._revisions.expanded(vm)
+        if live_updates.needs_restart(wanted, vmi):
+            return False
+        if wanted != vmi["spec"]:
+            vmi.update(self._client.call("PUT", url_of(vmi), vmi | {"spec": wanted}))
+        return True
 
     def _start(self, vm: Json) -> Json:
         template = vm["spec"]["template"]
         inherited = template.get("metadata") or {}
-        own = {GENERATION: str(vm["metadata"]["generation"]), **_digests(vm)}
+        own = {GENERATION: str(vm["metadata"]["generation"]), TEMPLATE_DIGEST: _digest(vm)}
         metadata = {
             "name": vm["metadata"]["name"],
             "labels": inherited.get("labels"),
             "annotations": (inherited.get("annotations") or {}) | own,
             "finalizers": [instances.FINALIZER],
         }
-        return self._create(vm, VMIS, "VirtualMachineInstance", metadata, template["spec"])
+        spec = self._revisions.expanded(vm)
+        return create(self._client, vm, VMIS, "VirtualMachineInstance", metadata, spec)
 
     def _stop(self, vmi: Json) -> None:
         if not deleting(vmi):
             only_this = {"preconditions": {"uid": vmi["metadata"]["uid"]}}
             self._client.call("DELETE", url_of(vmi), only_this)
 
-    def _create(self, vm: Json, plural: str, kind: str, metadata: Json, spec: Json) -> Json:
-        owner = {
-            "apiVersion": GROUPS[VMS],
-            "kind": "VirtualMachine",
-            "name": vm["metadata"]["name"],
-            "uid": vm["metadata"]["uid"],
-            "controller": True,
-            "blockOwnerDeletion": True,
-        }
-        metadata = metadata | {"ownerReferences": [owner]}
-        body = {"apiVersion": GROUPS[plural], "kind": kind, "metadata": metadata, "spec": spec}
-        return self._client.call("POST", url(plural, vm["metadata"]["namespace"]), body)
-
-    def _write_status(self, vm: Json, vmi: Json | None, requests: list[Json]) -> None:
-        old, conditions = vm.get("status", {}), _conditions(vm, vmi)
+    def _write_status(
+        self, vm: Json, vmi: Json | None, requests: list[Json], outdated: bool = False
+    ) -> None:
+        old, conditions = vm.get("status", {}), _conditions(vm, vmi, outdated)
         ready = any((c["type"], c["status"]) == ("Ready", "True") for c in conditions)
         new: Json = {
             "printableStatus": _printable_status(vm, vmi),
@@ -131,22 +141,17 @@ def _should_start(vm: Json) -> bool:
     return strategy in ("Always", "Once") or newly or (asked and strategy != "Halted")
 
 
-def _digests(vm: Json) -> dict[str, str]:
-    """Of the whole template, and of the part that needs a restart when it changes."""
-    spec = vm["spec"]
-    guest = [spec["template"]["spec"], spec.get("instancetype"), spec.get("preference")]
-    return {
-        key: hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-        for key, value in ((TEMPLATE_DIGEST, spec["template"]), (GUEST_DIGEST, guest))
-    }
+def _digest(vm: Json) -> str:
+    text = json.dumps(vm["spec"]["template"], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _conditions(vm: Json, vmi: Json | None) -> list[Json]:
+def _conditions(vm: Json, vmi: Json | None, outdated: bool) -> list[Json]:
     if vmi is None:
         return [condition(vm, "Ready", False, reason="VMINotExists", message="VMI does not exist")]
     missing = [condition(vm, "Ready", False, reason="VMIConditionMissing")]
     conditions = list(vmi.get("status", {}).get("conditions") or missing)
-    if not deleting(vmi) and annotations(vmi).get(GUEST_DIGEST) != _digests(vm)[GUEST_DIGEST]:
+    if outdated:
         message = "a non-live-updatable field was changed in the template spec"
         conditions.append(condition(vm, "RestartRequired", True, message=message))
     return conditions

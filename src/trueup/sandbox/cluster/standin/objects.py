@@ -5,12 +5,20 @@ import time
 from trueup.sandbox.cluster.client import Client, Json
 
 VMS, VMIS, VOLUMES = "virtualmachines", "virtualmachineinstances", "datavolumes"
-GROUPS = {VMS: "kubevirt.io/v1", VMIS: "kubevirt.io/v1", VOLUMES: "cdi.kubevirt.io/v1beta1"}
+CLAIMS, REVISIONS, INSTALLATIONS = "persistentvolumeclaims", "controllerrevisions", "kubevirts"
+GROUPS = {
+    **dict.fromkeys((VMS, VMIS, INSTALLATIONS), "kubevirt.io/v1"),
+    VOLUMES: "cdi.kubevirt.io/v1beta1",
+    CLAIMS: "v1",
+    REVISIONS: "apps/v1",
+}
 FINAL = ("Succeeded", "Failed")
 
 
-def url(plural: str, namespace: str, name: str = "") -> str:
-    return f"/apis/{GROUPS[plural]}/namespaces/{namespace}/{plural}/{name}".rstrip("/")
+def url(plural: str, namespace: str = "", name: str = "") -> str:
+    root = "apis" if "/" in GROUPS[plural] else "api"
+    scope = f"namespaces/{namespace}/" if namespace else ""
+    return f"/{root}/{GROUPS[plural]}/{scope}{plural}/{name}".rstrip("/")
 
 
 def url_of(obj: Json) -> str:
@@ -19,6 +27,30 @@ def url_of(obj: Json) -> str:
 
 def key_of(obj: Json) -> tuple[str, str]:
     return obj["metadata"]["namespace"], obj["metadata"]["name"]
+
+
+def create(
+    client: Client,
+    owner: Json,
+    plural: str,
+    kind: str,
+    metadata: Json,
+    spec: Json | None = None,
+    **content: object,
+) -> Json:
+    """An object that `owner` controls, and that goes with it."""
+    reference = {
+        "apiVersion": owner["apiVersion"],
+        "kind": owner["kind"],
+        "name": owner["metadata"]["name"],
+        "uid": owner["metadata"]["uid"],
+        "controller": True,
+        "blockOwnerDeletion": True,
+    }
+    body: Json = {"apiVersion": GROUPS[plural], "kind": kind, **content}
+    body["metadata"] = metadata | {"ownerReferences": [reference]}
+    body |= {} if spec is None else {"spec": spec}
+    return client.call("POST", url(plural, owner["metadata"]["namespace"]), body)
 
 
 def patch(client: Client, obj: Json, change: Json, subresource: str = "") -> None:

@@ -22,6 +22,8 @@ from trueup.sandbox.cluster.standin.objects import (
     url,
     url_of,
 )
+from trueup.sandbox.cluster.standin.revisions import find
+from trueup.sandbox.cluster.standin.volumes import STORAGE_CLASS
 from trueup.sandbox.local.layout import LOOPBACK
 
 GROUP = "subresources.kubevirt.io"
@@ -41,7 +43,7 @@ def serve(cluster: Cluster) -> None:
 
 
 def registrations(cluster: Cluster) -> list[tuple[str, Json]]:
-    """The objects that route the API server to the stand-in, with where to post them."""
+    """The stand-in's storage class and the API server's routes to it, with where to post them."""
     port, authority = cluster.port_of("standin"), credentials.authority(cluster)
     service = {
         "metadata": {"name": "virt-api"},
@@ -70,6 +72,7 @@ def registrations(cluster: Cluster) -> list[tuple[str, Json]]:
     return [
         ("/api/v1/namespaces", {"metadata": {"name": "kubevirt"}}),
         ("/api/v1/namespaces/kubevirt/services", service),
+        ("/apis/storage.k8s.io/v1/storageclasses", STORAGE_CLASS),
         (
             "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
             {"metadata": {"name": "virt-api-mutator"}, "webhooks": [webhook]},
@@ -88,7 +91,7 @@ def _objection(spec: Json) -> str | None:
     return None if "spec" in spec.get("template", {}) else "missing virtual machine template"
 
 
-def _admit(request: Json) -> Json:
+def _admit(client: Client, request: Json) -> Json:
     """Check a VirtualMachine's run state, and fill in defaults."""
     spec = request["object"].get("spec", {})
     if objection := _objection(spec):
@@ -98,7 +101,11 @@ def _admit(request: Json) -> Json:
     guest.setdefault("architecture", "amd64")
     domain = guest.setdefault("domain", {})
     domain.setdefault("resources", {})
-    domain.setdefault("machine", {}).setdefault("type", "q35")
+    if "type" not in domain.setdefault("machine", {}):
+        named = spec.get("preference")
+        preference = find(client, request["namespace"], "preference", named) if named else None
+        preferred = preference["spec"].get("machine", {}) if preference else {}
+        domain["machine"]["type"] = preferred.get("preferredMachineType", "q35")
     if request["operation"] == "CREATE":
         for key in ("uuid", "serial"):
             domain.setdefault("firmware", {}).setdefault(key, str(uuid.uuid4()))
@@ -154,7 +161,8 @@ class _Handler(BaseHTTPRequestHandler):
         review = self._body()
         if self._route != "/admit":
             return self._refuse(405, "method not allowed")
-        review["response"] = _admit(review.pop("request"))
+        with contextlib.closing(self.client):
+            review["response"] = _admit(self.client, review.pop("request"))
         return self._reply(200, review)
 
     def do_PUT(self) -> None:
