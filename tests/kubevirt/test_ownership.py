@@ -13,9 +13,9 @@ from tests.kubevirt.kube import (
     uid,
     writes,
 )
-from trueup.kubevirt.client.cluster import Cluster
 from trueup.kubevirt.client.discovery import Discovery
 from trueup.kubevirt.objects.types import ApiType
+from trueup.kubevirt.provider import provider
 
 APP = "virtual_machines.app"
 OFF = SMALL | {"power": "off"}
@@ -100,7 +100,7 @@ def test_an_object_that_appears_after_the_plan_is_not_taken(kube, work, monkeypa
         kube.create("secrets", "Secret", "key", stringData={"their": "data"})
         return ()
 
-    monkeypatch.setattr(Cluster, "preflight", appears)
+    monkeypatch.setattr(provider, "preflight", appears)
     work.stack(secrets={"key": {"data": {"our": "data"}}})
     assert "somebody else has made a Secret named 'key'" in work.refused()
     assert kube.get("secrets", "key")["data"].keys() == {"their"}

@@ -44,7 +44,7 @@ def machines(decided: Decided) -> Iterator[Machine]:
         variables = {
             **({"ansible_host": host.address} if host.address else {}),
             "trueup_stack": expanded.name,
-            "trueup_address": decision.address,
+            "trueup_address": str(decision.address),
             "trueup_id": live.id,
             "trueup_name": expanded.mask(live.name),
             "trueup_networks": networks,
