@@ -162,6 +162,9 @@ class Client:
 
         return until(ready, f"{name} to be {status}")
 
+    def available(self, volume):
+        until(lambda: self.one("volumes", volume)["status"] == "available", volume)
+
     def records(self):
         """The hidden images that hold the records of this project's stacks."""
         return self.list("images", os_hidden="true", tag="trueup-record")

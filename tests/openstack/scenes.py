@@ -27,7 +27,7 @@ def adopt_a_server(api, work):
 def attach_a_volume(api, server, **options):
     """It is called `theirs`."""
     volume = api.create("volumes", name="theirs", size=1)["id"]
-    until(lambda: api.one("volumes", "theirs")["status"] == "available")
+    api.available("theirs")
     path = f"/servers/{api.one('servers', server)['id']}/os-volume_attachments"
     api.call("compute", "POST", path, {"volumeAttachment": {"volumeId": volume, **options}})
     until(lambda: api.one("volumes", "theirs")["status"] == "in-use")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness.proxy import DROP, Reply
 from tests.openstack.samples.ground import KEYS
-from tests.openstack.scenes import NET, SERVER
+from tests.openstack.scenes import NET, SERVER, attached
 
 
 def routed(work, **subnet):
@@ -39,6 +39,34 @@ def test_a_new_gateway_never_cuts_the_subnet_off(member, work, proxy):
 
     work.apply()
     assert (router_address(member), work.plan()) == (["10.0.0.100"], {})
+
+
+def test_a_subnet_that_cannot_be_replaced_is_put_back_on_its_router(member, work, proxy):
+    routed(work)
+    work.apply()
+    old = member.one("subnets", "net")["id"]
+    routed(work, cidr="10.0.0.0/23")
+    proxy.once("DELETE", old, lambda request: Reply(403, b"policy forbids it"))
+    assert "policy forbids it" in work.refused()
+    assert router_address(member) == ["10.0.0.1"]
+    assert member.one("ports", "p")["fixed_ips"] == [{"subnet_id": old, "ip_address": "10.0.0.50"}]
+
+    work.elsewhere().apply()
+    assert (member.one("subnets", "net")["cidr"], work.plan()) == ("10.0.0.0/23", {})
+    assert router_address(member) == ["10.0.0.1"]
+
+
+def test_a_volume_that_cannot_be_replaced_is_attached_again(member, work, proxy):
+    servers = {"vm": SERVER | {"volumes": ["data"]}}
+    work.stack(volumes={"data": {"size": 1}}, servers=servers)
+    work.apply()
+    work.stack(volumes={"data": {"size": 1, "image": "cirros"}}, servers=servers)
+    proxy.once("DELETE", f"/volumes/{member.one('volumes', 'data')['id']}", lambda r: Reply(403))
+    work.refused()
+    assert attached(member, "vm") == {"data"}
+    work.stack(volumes={"data": {"size": 1}}, servers=servers)
+    work.apply()
+    assert (attached(member, "vm"), work.plan()) == ({"data"}, {})
 
 
 def test_address_pairs_follow_a_new_mac(admin, work):

@@ -23,6 +23,7 @@ _WORDS = {
     "create": ("creating", "created"),
     "update": ("updating", "updated"),
     "detach": ("detaching", "detached"),
+    "reattach": ("reattaching", "reattached"),
     "delete": ("deleting", "deleted"),
     "adopt": ("adopting", "adopted"),
     "forget": ("forgetting", "forgot"),

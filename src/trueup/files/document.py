@@ -67,8 +67,8 @@ def origin_of(value: Any, start: Position) -> Origin:
     return lambda path: locate(value, path, start)
 
 
-def read_text(file: Path) -> str:
-    """A file's text, whatever its encoding and line ends. Raises ValueError with the reason."""
+def read_bytes(file: Path) -> bytes:
+    """Raises ValueError with the reason."""
     try:
         with file.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
@@ -76,6 +76,21 @@ def read_text(file: Path) -> str:
         raise ValueError(f"cannot read {file}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise ValueError(f"{file} is larger than {MAX_BYTES // 2**20} MB")
+    return data
+
+
+def read_raw(file: Path) -> str | bytes:
+    """A file unchanged: as text where that loses nothing."""
+    data = read_bytes(file)
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data
+
+
+def read_text(file: Path) -> str:
+    """A file's text, whatever its encoding and line ends. Raises ValueError with the reason."""
+    data = read_bytes(file)
     try:
         # JSON's way to tell UTF-8, -16 and -32 apart, with or without a BOM, is YAML's too.
         text = codecs.decode(data, json.detect_encoding(data))

@@ -57,7 +57,7 @@ class Scope:
         self._trusted = trusted
         self._values: dict[str, Any] = {}
         self._evaluating: list[str] = []
-        self._files: dict[Path, str] = {}
+        self._files: dict[tuple[Path, bool], str | bytes] = {}
         self._sizes: dict[int, tuple[Any, int, int, int]] = {}
         self._nodes = self._text = 0
 
@@ -97,9 +97,8 @@ class Scope:
                 if not isinstance(item, dict):
                     return item
                 if files and path and names_a_file(item):
-                    file = self._file(walk(item["file"], (*path, "file")), item.file)
-                    self._spend(0, len(self._files[file]), start)
-                    return self._expand(self._files[file], each, start, as_text=True)
+                    given = {name: walk(inner, (*path, name)) for name, inner in item.items()}
+                    return self._content(given, item.file, each, start)
                 rendered = {}
                 for name, inner in item.items():
                     new = walk(name, (*path, name), key=True)
@@ -118,13 +117,15 @@ class Scope:
     ) -> Any:
         """The YAML in the file that `{file: path}` names, rendered."""
         try:
-            file = self._file(self.render(reference["file"], start, each), reference.file)
+            if "raw" in reference:
+                raise _Unusable("raw: this file is read as YAML, so it cannot be raw")
+            file = self._path(self.render(reference["file"], start, each), reference.file)
+            text = self._read(file, start)
         except _Unusable as error:
             self._report(error, start)
             return FAILED
         known = len(self.problems)
-        self._spend(0, len(self._files[file]), start)
-        content = document.parse(self._files[file], str(file), self.problems, several=True)
+        content = document.parse(text, str(file), self.problems, several=True)
         if content is None and len(self.problems) == known:
             self.problems.append(Problem(f"{file} is empty", start))
             return FAILED
@@ -134,19 +135,33 @@ class Scope:
         if error.args and error.args[0]:
             self.problems.append(Problem(error.args[0], position))
 
-    def _file(self, name: Any, beside: str) -> Path:
-        """Read a file into `_files`, unless it is there."""
+    def _content(
+        self, given: Mapping[str, Any], beside: str, each: Mapping[str, Any] | None, start: Position
+    ) -> Any:
+        file, raw = self._path(given["file"], beside), typed(given.get("raw", False))
+        if not isinstance(raw, bool):
+            raise _Unusable(
+                raw is not FAILED and f"raw: expected true or false, found {sketch(raw)}"
+            )
+        if raw:
+            return self._read(file, start, raw=True)
+        return str(self._expand(self._read(file, start), each, start, as_text=True))
+
+    def _path(self, name: Any, beside: str) -> Path:
         if not isinstance(name, str):
             raise _Unusable(name is not FAILED and f"file: expected a path, found {sketch(name)}")
         if not self._trusted:
             raise _Unusable("a file cannot be read here; put its text in its place")
-        file = Path(beside).parent / os.path.expanduser(name)  # noqa: PTH111 (never raises)
-        if file not in self._files:
+        return Path(beside).parent / os.path.expanduser(name)  # noqa: PTH111 (never raises)
+
+    def _read(self, file: Path, start: Position, raw: bool = False) -> Any:
+        if (file, raw) not in self._files:
             try:
-                self._files[file] = document.read_text(file)
+                self._files[file, raw] = (document.read_raw if raw else document.read_text)(file)
             except ValueError as error:
                 raise _Unusable(str(error)) from None
-        return file
+        self._spend(0, len(self._files[file, raw]), start)
+        return self._files[file, raw]
 
     def _expand(
         self, text: str, each: Mapping[str, Any] | None, start: Position, as_text: bool = False
@@ -263,7 +278,7 @@ class Scope:
 
 
 def names_a_file(value: Any) -> TypeGuard[document.Map]:
-    return isinstance(value, document.Map) and list(value) == ["file"]
+    return isinstance(value, document.Map) and value.keys() - {"raw"} == {"file"}
 
 
 def failed(value: Any) -> bool:

@@ -85,8 +85,12 @@ class Accepts:
                 yield path, f"{name}: the cloud would refuse {text[:80]!r}. It takes {self.rule}."
 
 
+@dataclass(frozen=True)
 class Copied:
     """A reference to something that the object took a copy of, and so no longer uses."""
+
+    may_be_clone: bool = False
+    """The copy may share its source's storage, so a plan that deletes both deletes it first."""
 
 
 class Weak:

@@ -43,6 +43,10 @@ class Live(Node):
     """A part with a note that some stack has an entry for it, so its owner's list leaves it."""
     blocked: str | None = None
     """Why it cannot be read in full or changed at present."""
+    hidden: bool = False
+    """A name finds it only if the name finds nothing else."""
+    retired: Mark | None = None
+    """In place of `mark`, on an object whose delete has been put off: see `DeferredError`."""
 
     @property
     def name(self) -> str | None:

@@ -45,6 +45,7 @@ from trueup.provider.abilities import (
 )
 from trueup.provider.connection import Access, Cloud, ListScope, Provider
 from trueup.provider.diff import Diff
+from trueup.provider.errors import DeferredError
 from trueup.provider.kind import Kind
 from trueup.provider.records import (
     NoRecords,
@@ -80,6 +81,7 @@ __all__ = [
     "Copied",
     "CopiesSources",
     "DataLoss",
+    "DeferredError",
     "Dependency",
     "Derived",
     "Detaches",

@@ -34,6 +34,13 @@ class DeniedError(RejectedError, ForbiddenError):
     pass
 
 
+class DeferredError(PermanentError):
+    """Raised by a delete that cannot be done yet, once the object reads as `retired`.
+
+    An apply goes on as if the object were gone, and each later one tries again.
+    """
+
+
 def rejection(message: str, status: int, cause: str = "") -> RejectedError:
     known = {403: DeniedError, 404: NotFoundError, 406: DeniedError, 409: ConflictError}
     return known.get(status, RejectedError)(message, status, cause)

@@ -4,7 +4,7 @@ A provider's tests give a Sample for each kind, and subclass `Suite`. To keep it
 form one stack, and each stage is run once for them all; each kind's test then reads its own part.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +12,7 @@ import pytest
 
 from trueup.model.fields import Derived
 from trueup.model.resource import Fields
-from trueup.provider.connection import Provider
+from trueup.provider.connection import Provider, installed
 from trueup.provider.kind import AnyKind
 from trueup.testing.workspace import Workspace
 
@@ -24,7 +24,10 @@ KEY = "sample"
 
 @dataclass
 class Edit:
-    """New values for some fields, what the plan must call that, and what the API must then show."""
+    """New values for some fields, what the plan must call that, and what the API must then show.
+
+    Fields that the API couples need edits that change both, and edits that change just one.
+    """
 
     fields: Fields
     shows: Any
@@ -45,6 +48,8 @@ class Sample:
     """Undoes the last edit behind trueup's back. None if nothing in the object can be changed."""
     spared: dict[str, str] = field(default_factory=dict)
     """The fields that no edit changes, each with the reason."""
+    never_empty: Collection[str] = ()
+    """The lists that cannot be empty beside its `fields`."""
 
 
 def shows(actual: Any, expected: Any) -> bool:
@@ -104,6 +109,12 @@ class Scenario:
         self.kept = Stage(self._by_kind(work.destroy()), self._look(), {})
         self.adopted = self._apply("adopter", adopt=True)
         self.deleted = Stage(self._by_kind(work.destroy()), self._look(), {})
+        self._fields = {
+            kind: sample.fields | _empty_lists(installed().kind(block, kind), sample)
+            for kind, sample in samples.items()
+        }
+        self.emptied = self._apply()
+        work.destroy()
 
     def _write(self, name: str = "scenario", **options: object) -> None:
         kinds = {kind: {KEY: fields | options} for kind, fields in self._fields.items()}
@@ -134,6 +145,11 @@ class Scenario:
         return {kind: actions[a] for kind in self.samples if (a := f"{kind}.{KEY}") in actions}
 
 
+def _empty_lists(kind: AnyKind, sample: Sample) -> Fields:
+    lists = (f for f in kind.fields.values() if f.is_list and not (f.required or f.has(Derived)))
+    return {each.name: [] for each in lists if each.name not in sample.never_empty}
+
+
 class Suite:
     """A subclass gives the fixtures `scenario` (one for the class) and `kind` (each registered)."""
 
@@ -150,6 +166,9 @@ class Suite:
     ) -> None:
         first = "adopt" if kind.tracking.always_exists else "create"
         check(scenario.created, kind, first, scenario.samples[kind.name].shows)
+
+    def test_it_is_created_with_every_list_empty(self, scenario: Scenario, kind: AnyKind) -> None:
+        check(scenario.emptied, kind, "adopt" if kind.tracking.always_exists else "create", bool)
 
     def test_each_change_is_made_in_the_way_that_was_planned(
         self, scenario: Scenario, kind: AnyKind

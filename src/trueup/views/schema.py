@@ -28,7 +28,10 @@ _SHARED: Schema = {
     "open": {"type": ["string", "null"], "pattern": r"\$\{"},
     "file": {
         "type": "object",
-        "properties": {"file": {"type": "string", "description": "The file that holds the text."}},
+        "properties": {
+            "file": {"type": "string", "description": "The file that holds the text."},
+            "raw": {"type": ["boolean", "string"], "description": "Take its bytes as they are."},
+        },
         "required": ["file"],
         "additionalProperties": False,
     },

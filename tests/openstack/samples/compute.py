@@ -82,13 +82,17 @@ def samples(ground):
                     {"metadata": {"a": "1", "b": "2"}, "tags": ["x"]},
                 ),
                 Edit({"metadata": {"a": "3"}}, {"metadata": {"a": "3", "b": None}}),
-                Edit({"power": "off"}, {"status": "SHUTOFF"}),
+                Edit(
+                    {"power": "off", "metadata": {"a": "4"}},
+                    {"status": "SHUTOFF", "metadata": {"a": "4"}},
+                ),
             ],
             project="tenant_id",
             look=server,
             spared=dict.fromkeys(
                 ("networks", "security_groups", "floating_ip", "rebuild"), SEE_SERVERS
             ),
+            never_empty=["security_groups"],
         ),
         "flavors": sample(
             "flavors",
@@ -106,6 +110,7 @@ def samples(ground):
             ],
             rename="replace",
             look=flavor,
+            never_empty=["projects"],
         ),
         "keypairs": Sample(
             {"name": ground.sample, "public_key": KEYS[0] + "\n"},

@@ -16,6 +16,7 @@ def samples(ground):
 def whole(ground):
     api, id = ground.api, ground.id
     vlan = 1000 + secrets.randbelow(3000)
+    mac = "fa:16:3e:00:00:07"
     route = {"destination": "192.0.2.0/24", "nexthop": "10.9.0.9"}
     has_dvr = "dvr" in ground.extensions
 
@@ -79,7 +80,10 @@ def whole(ground):
                 "replace",
             ),
             same("allocation_pools", [{"start": "10.9.0.10", "end": "10.9.0.99"}]),
-            Edit({"gateway": "10.9.0.254"}, {"gateway_ip": "10.9.0.254"}),
+            Edit(
+                {"gateway": "10.9.0.10", "allocation_pools": None},
+                {"gateway_ip": "10.9.0.10", "allocation_pools": [{"start": "10.9.0.11"}]},
+            ),
             Edit({"gateway": False}, {"gateway_ip": None}),
             Edit({"dhcp": False}, {"enable_dhcp": False}),
             Edit(
@@ -102,6 +106,14 @@ def whole(ground):
             Edit(
                 {"subnets": ["b"], "routes": [route | {"nexthop": "10.0.3.9"}]},
                 {"on": [id("networks.b")], "routes": [{"nexthop": "10.0.3.9"}]},
+            ),
+            Edit(
+                {"external_network": "public"},
+                {"external_gateway_info": {"enable_snat": False}},
+            ),
+            Edit(
+                {"subnets": ["a2"], "routes": [route | {"nexthop": "10.0.2.9"}]},
+                {"on": [id("networks.a")], "routes": [{"nexthop": "10.0.2.9"}]},
             ),
             Edit({"subnets": [], "routes": []}, {"on": [], "routes": []}),
             Edit({"external_network": False, "snat": None}, {"external_gateway_info": None}),
@@ -148,13 +160,16 @@ def whole(ground):
                 {"subnet": None, "network": "a", "addresses": ["10.0.1.7", "10.0.2.7"]},
                 {"fixed_ips": [{"ip_address": "10.0.1.7"}, {"ip_address": "10.0.2.7"}]},
             ),
-            Edit({"mac_address": "FA-16-3E-00-00-07"}, {"mac_address": "fa:16:3e:00:00:07"}),
             Edit(
                 {"security_groups": ["a", "b"], "allowed_address_pairs": ["10.0.1.9"]},
                 {
                     "security_groups": [id("security_groups.a"), id("security_groups.b")],
                     "allowed_address_pairs": [{"ip_address": "10.0.1.9"}],
                 },
+            ),
+            Edit(
+                {"mac_address": "FA-16-3E-00-00-07"},
+                {"mac_address": mac, "allowed_address_pairs": [{"mac_address": mac}]},
             ),
             Edit(
                 {"port_security": False, "security_groups": None, "allowed_address_pairs": None},
@@ -201,6 +216,13 @@ def whole(ground):
                 {"bandwidth_limit": [], "minimum_bandwidth": {"min_kbps": 50}},
                 {"rules": [{"min_kbps": 50}]},
             ),
+            *(
+                Edit(
+                    {"bandwidth_limit": {"max_kbps": n}, "minimum_bandwidth": {"min_kbps": n}},
+                    {"rules": [{"max_kbps": n}, {"min_kbps": n}]},
+                )
+                for n in (40, 900, 30)
+            ),
             same("shared", True),
             same("is_default", True),
             same("is_default", False),
@@ -215,10 +237,14 @@ def whole(ground):
             *(
                 Edit({name: n}, {name: lambda got, n=n: int(got) == n})
                 for name, n in [
-                    ("default_prefixlen", 24),
                     ("min_prefixlen", 20),
                     ("max_prefixlen", 28),
+                    ("default_prefixlen", 24),
                 ]
+            ),
+            Edit(
+                {"max_prefixlen": 22, "default_prefixlen": None},
+                {"default_prefixlen": lambda got: int(got) == 22},
             ),
             same("default_quota", 512),
             same("is_default", True),
@@ -287,7 +313,10 @@ def parts(ground):
                     {"fixed_ip_address": "10.0.4.21"},
                 ),
                 same("fixed_ip_address", "10.0.4.20"),
-                Edit({"port": False, "fixed_ip_address": None}, {"port_id": None}),
+                Edit(
+                    {"port": "float0", "fixed_ip_address": None}, {"fixed_ip_address": "10.0.4.10"}
+                ),
+                Edit({"port": False}, {"port_id": None}),
                 Edit({"qos_policy": "a"}, {"qos_policy_id": id("qos_policies.a")}),
                 Edit(
                     {"description": "out"}, {"description": lambda text: text.startswith("out [")}

@@ -39,11 +39,16 @@ def samples(ground):
                 Edit({"members": []}, {"members": []}),
                 same("visibility", "private"),
                 Edit(
+                    {"visibility": "shared", "members": [ground.other]},
+                    {"members": [{"member_id": id("projects.other")}]},
+                ),
+                Edit({"visibility": "private", "members": []}, {"visibility": "private"}),
+                Edit({"visibility": "shared"}, {"members": []}),
+                Edit(
                     {"properties": {"os_distro": "x", "a/b": "1"}}, {"os_distro": "x", "a/b": "1"}
                 ),
                 Edit({"properties": {"os_distro": "y"}}, {"os_distro": "y", "a/b": None}),
-                same("min_disk", 1),
-                same("min_ram", 64),
+                Edit({"min_disk": 1, "min_ram": 64}, {"min_disk": 1, "min_ram": 64}),
                 Edit({"tags": ["x"]}, {"tags": lambda tags: "x" in tags}),
             ],
             project="owner",
@@ -63,6 +68,10 @@ def samples(ground):
                 ),
                 same("size", 2),
                 Edit({"type": f"{ground.name}-a"}, {"volume_type": f"{ground.name}-a"}),
+                Edit(
+                    {"size": 3, "type": f"{ground.name}-b"},
+                    {"size": 3, "volume_type": f"{ground.name}-b"},
+                ),
                 same("metadata", {"a": "1", "b": "2"}),
                 Edit({"metadata": {"a": "3"}}, {"metadata": {"a": "3", "b": None}}),
             ],

@@ -1,6 +1,6 @@
 """Running a plan's steps on a thread pool. A failure stops only what depends on it.
 
-What was detached for an update that then fails is attached again.
+What was detached for an update or a delete that then fails is attached again.
 """
 
 import heapq
@@ -16,6 +16,7 @@ from typing import Any, Literal
 
 from trueup.engine import hooks
 from trueup.engine.apply.poller import Poller, Subject, Waiter
+from trueup.engine.apply.put_back import put_back
 from trueup.engine.apply.ready import Ready
 from trueup.engine.apply.writes import Work, Writer
 from trueup.engine.observe.target import ConnectedTarget
@@ -95,27 +96,20 @@ class _Run:
         stop: threading.Event,
         pool: ThreadPoolExecutor,
     ) -> None:
-        self._connections, self._listener, self._stop, self._pool = (
-            connections,
-            listener,
-            stop,
-            pool,
-        )
+        self._plan, self._connections, self._pool = plan, connections, pool
+        self._listener, self._stop = listener, stop
         self._mask = plan.expanded.mask
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._writer = Writer(plan, connections, ledger, self._report)
         self._outcome = Outcome(self._writer.lives)
-        self._blockers = {step: len(step.after) for step in plan.steps}
+        self._blockers: dict[Step, int] = {}
         self._followers: defaultdict[Step, list[Step]] = defaultdict(list)
-        for step in plan.steps:
-            for other in step.after:
-                self._followers[other].append(step)
         self._doomed: set[Step] = set()
         self._held_back: set[Step] = set()
         """They follow a failed update, so all that they refer to is still there."""
         self._taken_off: set[Decision] = set()
-        self._unblocked = deque(step for step in plan.steps if not step.after)
-        self._ready = Ready(plan.steps)
+        self._unblocked = deque[Step]()
+        self._ready = Ready([])
         self._lanes: dict[Hashable, deque[Step]] = {}
         self._lane_of: dict[Step, Hashable] = {}
         self._resumable: deque[_Task] = deque()
@@ -125,6 +119,18 @@ class _Run:
         self._writing = self._polling = 0
 
     def run(self) -> Outcome:
+        self._run(self._plan.steps)
+        if self._outcome.failed and not self._stop.is_set():
+            self._run(put_back(self._plan, self._outcome.done, self._writer.graphs))
+        return self._outcome
+
+    def _run(self, steps: list[Step]) -> None:
+        for step in steps:
+            self._blockers[step] = len(step.after)
+            for other in step.after:
+                self._followers[other].append(step)
+        self._unblocked += (step for step in steps if not step.after)
+        self._ready = Ready(steps)
         stopping = False
         while True:
             if self._stop.is_set() and not stopping:
@@ -143,7 +149,6 @@ class _Run:
             except queue.Empty:
                 pass
         self._outcome.skipped += (step for step in self._blockers if step.writes)
-        return self._outcome
 
     def _tell(self, step: Step, state: Any, detail: str = "") -> None:
         if step.writes or state == "failed":
@@ -199,10 +204,9 @@ class _Run:
         if succeeded and step.decision and _takes_off(step, step.decision):
             self._taken_off.add(step.decision)
         in_place = step not in self._doomed and step.verb in ("update", "refresh", "join")
+        hinders = not succeeded or step in self._held_back
         for follower in self._followers[step]:
-            if (not succeeded or step in self._held_back) and follower.after[
-                step
-            ] is not Edge.FREE_QUOTA:
+            if hinders and follower.after[step] is not Edge.SEQUENCE:
                 (self._held_back if in_place or succeeded else self._doomed).add(follower)
             self._blockers[follower] -= 1
             if not self._blockers[follower]:

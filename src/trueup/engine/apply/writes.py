@@ -22,6 +22,7 @@ from trueup.model.ledger import Ledger, Record
 from trueup.model.mark import is_instance_id
 from trueup.model.resource import Fields
 from trueup.provider.diff import MARK, Diff
+from trueup.provider.errors import DeferredError
 from trueup.provider.kind import AnyKind
 from trueup.provider.writes import Pause, Waiting, Write, waiting
 
@@ -80,7 +81,12 @@ class Writer:
         step = steps[0]
         if step.verb == "create":
             return self._create(steps)
-        others = {"delete": self._delete, "refresh": self._refresh, "conclude": self._conclude}
+        others = {
+            "delete": self._delete,
+            "reattach": self._reattach,
+            "refresh": self._refresh,
+            "conclude": self._conclude,
+        }
         if self._decision(step).shared and self._decision(step).action == "forget":
             return self._delete(step)  # the others may have let go of it since the plan
         return others.get(step.verb, self._update)(step)
@@ -129,13 +135,12 @@ class Writer:
             write.address: records.record_of(self._decision(step), write.fields, None, write.fields)
             for step, write in writes.items()
         }
+        decisions = {write.address: self._decision(step) for step, write in writes.items()}
         made: dict[str, Live] = {}
         try:
-            yield from self._send(kind, connected, [*writes.values()], intended, made)
+            yield from self._send(connected, [*writes.values()], decisions, intended, made)
         except PermanentError as error:
-            unmade = [
-                self._decision(step) for step, write in writes.items() if write.address not in made
-            ]
+            unmade = [d for address, d in decisions.items() if address not in made]
             kept = (record for d in unmade for record in records.after_rejection(d))
             self._ledger.write(connected.target, kept, (d.address for d in unmade))
             if len(steps) == 1 and (names := first.inherited.keys() - kind.parts.keys()):
@@ -144,7 +149,7 @@ class Writer:
             if len(steps) == 1:
                 raise
         known = [replace(intended[a], id=live.id, place=live.place) for a, live in made.items()]
-        early = (d for d in map(self._plan.decisions.get, made) if d and d.creates_first)
+        early = (decisions[address] for address in made if decisions[address].creates_first)
         former = [decision.record.address for decision in early if decision.record]
         self._ledger.write(connected.target, (r for r in known if not r.inline), [*made, *former])
         for step, write in writes.items():
@@ -159,19 +164,22 @@ class Writer:
 
     def _send(
         self,
-        kind: AnyKind,
         connected: ConnectedTarget,
         writes: list[Write[Any]],
+        decisions: Mapping[str, Decision],
         intended: dict[str, Record],
         made: dict[str, Live],
     ) -> Waiting[None]:
         """Fill `made`. No request is sent again before looking for what the last one made."""
+        kind = decisions[writes[0].address].kind
+        older = {id for d in decisions.values() for id in (*d.deposed, *d.copies)}
 
         def missing() -> list[Write[Any]]:
             return [write for write in writes if write.address not in made]
 
         def look() -> None:
             listed = [] if kind.tracking.always_exists else connected.listed(kind)
+            listed = [live for live in listed if live.id not in older]
             for write in missing():
                 if live := next((each for each in listed if _made_by(kind, write, each)), None):
                     made[write.address] = live
@@ -187,10 +195,10 @@ class Writer:
         for tries, pause in enumerate([*PAUSES, None]):
             if not (batch := missing()):
                 return
-            decisions = (self._plan.decisions[write.address] for write in batch)
-            self._ledger.write(
-                connected.target, (records.before_create(d, intended[d.address]) for d in decisions)
+            intents = (
+                records.before_create(decisions[w.address], intended[w.address]) for w in batch
             )
+            self._ledger.write(connected.target, intents)
             try:
                 for write, raw in zip(
                     batch, hooks.create(kind, connected.cloud, batch), strict=True
@@ -293,6 +301,20 @@ class Writer:
 
         graph.put(kind.read((yield from self._retrying(step, live, detach))))
 
+    def _reattach(self, step: Step) -> Work:
+        """The record goes on saying that it is detached, so the next plan sets these fields."""
+        decision = self._decision(step)
+        kind, cloud = decision.kind, self._connections[decision.block].cloud
+        graph = self.graphs[decision.block]
+        live = graph.get(kind.name, decision.id)
+        assert isinstance(live, Live)
+        write = Write(
+            kind.resource, decision.address, decision.fields, live.mark, graph, step.fields
+        )
+        raw = yield from self._retrying(step, live, lambda fresh: kind.update(cloud, write, fresh))
+        graph.put(kind.read(raw))
+        return None
+
     def _delete(self, step: Step) -> Work:
         decision = self._decision(step)
         kind, live, cloud = decision.kind, decision.live, self._connections[decision.block].cloud
@@ -314,6 +336,10 @@ class Writer:
         try:
             if decision.inline or not self._is_shared(self._connections[decision.block], live):
                 yield from self._retrying(step, live, delete, gone_is_done=True)
+        except DeferredError as error:
+            if self._plan.destroying or decision.block not in self._plan.expanded.blocks:
+                raise
+            self._report(step, f"{error}. A later apply deletes it.")
         except PermanentError:
             self._record(decision, *([] if record.inline else [doubtful]), drop=True)
             raise

@@ -13,7 +13,7 @@ from trueup.model import facts
 from trueup.model.address import Address
 from trueup.model.change import HIDDEN, KNOWN_LATER, Change, FieldChange
 from trueup.model.errors import KeyPath
-from trueup.model.fields import Local, LocalFile, Sensitive
+from trueup.model.fields import Derived, Field, Local, LocalFile, Sensitive
 from trueup.model.mark import Mark
 from trueup.model.resource import Fields
 from trueup.provider.diff import MARK
@@ -151,8 +151,8 @@ def _fingerprints(decision: Decision, involved: list[Decision]) -> tuple[str, st
 def _fingerprint(involved: list[Decision], left_out: set[str]) -> str:
     def public(decision: Decision, fields: dict[str, Any]) -> dict[str, Any]:
         declared = decision.kind.fields
-        secret = {n for n in fields if n in declared and declared[n].has(Sensitive)}
-        return {n: v for n, v in fields.items() if n not in secret and n not in left_out}
+        unshown = {n for n in fields if n in declared and _is_unshown(declared[n])}
+        return {n: v for n, v in fields.items() if n not in unshown and n not in left_out}
 
     states = [
         (d.address, d.action, sorted(d.changed), public(d, d.fields), str(d.mark))
@@ -161,3 +161,8 @@ def _fingerprint(involved: list[Decision], left_out: set[str]) -> str:
     ]
     texts = sorted(facts.spelled(json.dumps(state, sort_keys=True)) for state in states)
     return hashlib.sha256("\n".join(texts).encode()).hexdigest()
+
+
+def _is_unshown(field: Field) -> bool:
+    """A secret, or a hint that only repeats what another entry says."""
+    return field.has(Sensitive) or (field.has(Derived) and field.has(Local))

@@ -38,6 +38,8 @@ class Decision:
     """The one that the object has once the plan is applied."""
     inline: Inline | None = None
     duplicate: bool = False
+    pending: bool = False
+    """An earlier apply has put this delete off. It is tried again, and is not a change."""
     markless: bool = False
     """Its kind can bear a mark, but this object is to go without one."""
     confirmed: bool = False

@@ -36,6 +36,14 @@ def links(kind: AnyKind, fields: Fields, graph: Graph) -> Iterator[Link]:
         yield Link(need.field, (need.node.kind, need.node.id), True, need.soft, need.of)
 
 
+def _sources(kind: AnyKind, live: Live) -> Iterator[Link]:
+    """What the object may be a clone of."""
+    for name, field in kind.fields.items():
+        if (copied := field.marker(Copied)) and copied.may_be_clone:
+            for reference, target, _ in field.referred(live.fields.get(name)):
+                yield Link(name, (target, reference), soft=True)
+
+
 def exclusives(kind: AnyKind, fields: Fields, graph: Graph) -> Iterator[Exclusive]:
     yield from hooks.exclusives(kind, fields, graph)
     if not kind.marked:
@@ -86,7 +94,7 @@ class Usage:
     def _users(self) -> dict[Key, list[tuple[Live, Link]]]:
         users = defaultdict(list)
         for live in self._lives():
-            for link in self.links(live):
+            for link in [*self.links(live), *_sources(self._kinds[live.kind], live)]:
                 users[link.target].append((live, link))
         return users
 

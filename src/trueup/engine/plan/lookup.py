@@ -73,6 +73,7 @@ def _names(snapshot: Snapshot, kind: AnyKind, place: str | None) -> list[str]:
 def _only(matches: Sequence[Live], kind: AnyKind, shown: str, absent: str) -> Live:
     if not matches:
         raise NoMatchError(absent)
+    matches = [live for live in matches if not live.hidden] or matches
     if len(matches) > 1:
         ids = ", ".join(sorted(live.id for live in matches))
         raise AmbiguousError(f"more than one {kind.noun} matches {shown}: {ids}. Give its id.")

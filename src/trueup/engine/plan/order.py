@@ -23,15 +23,15 @@ class Edge(Enum):
     SOFT_LINK = auto()
     DELAY_DELETE = auto()
     """Nothing is taken down before what will take its place can be made."""
-    FREE_QUOTA = auto()
-    """Deletes go first, to free quota. Their failure stops nothing."""
+    SEQUENCE = auto()
+    """It only goes later, as a create after the deletes that free quota. No failure stops it."""
 
 
 @dataclass(eq=False)
 class Step:
-    verb: Verb | Literal["refresh", "conclude", "join"]
-    """`refresh` reads facts again, `conclude` records that a new object is whole with its parts,
-    and `join` only gathers other steps."""
+    verb: Verb | Literal["reattach", "refresh", "conclude", "join"]
+    """`reattach` undoes a detach, `refresh` reads facts again, `conclude` records that a new object
+    is whole with its parts, and `join` only gathers other steps."""
     decision: Decision | None = None
     after: dict["Step", Edge] = field(default_factory=dict)
     fields: frozenset[str] = frozenset()
@@ -113,7 +113,7 @@ def _break_cycles(state: Planner, steps: list[Step]) -> None:
         cause = "`batch` cannot be kept to" if batched else "these steps wait for each other"
         decision = next(step.decision for step in way if step.writes and step.decision)
         state.findings.refuse(decision, f"{cause}: {shown}. Make the change in two applies.")
-    for edge in (Edge.SOFT_LINK, Edge.DELAY_DELETE, Edge.FREE_QUOTA):
+    for edge in (Edge.SOFT_LINK, Edge.DELAY_DELETE, Edge.SEQUENCE):
         for members in [set(cycle) for cycle in _cycles(steps, edge)]:
             for step in members:
                 step.after = {
@@ -212,11 +212,16 @@ class _Steps:
                         letting_go.lost |= {release.waiter.live.id}
 
     def _order_shared_addresses(self) -> None:
-        """An address has one record, so its old object goes before it takes over another."""
+        """An address has one record, so its old object goes before it takes over another.
+
+        But a deposed object serves until the one that replaces it is whole.
+        """
         for old in self._state.removals:
             new = self._state.decisions.get(old.address)
             if new and not (old.duplicate or old.inline):
                 self.up[new].follow(self.down.get(old) or self.up[old], Edge.LINK)
+            elif new and old.live and old.live.id in new.deposed and old in self.down:
+                self.down[old].follow(self.up[new], Edge.SOFT_LINK)
 
     def _order_unknown_parts(self) -> None:
         """A part whose key is not known yet may turn out to be one that is being deleted."""
@@ -255,10 +260,10 @@ class _Steps:
         for decision, step in self.down.items():
             if decision.action == "delete" and not decision.kind.owner:
                 deletes[decision.block, decision.kind.name].append(step)
-        gates = {key: self._join(steps, Edge.FREE_QUOTA) for key, steps in deletes.items()}
+        gates = {key: self._join(steps, Edge.SEQUENCE) for key, steps in deletes.items()}
         for decision, step in self.up.items():
             if decision.action == "create":
-                step.follow(gates.get((decision.block, decision.kind.name)), Edge.FREE_QUOTA)
+                step.follow(gates.get((decision.block, decision.kind.name)), Edge.SEQUENCE)
 
     def _add_conclusions(self) -> None:
         unfinished = (d for d in self._state.decisions.values() if d.unfinished and d.resolved)

@@ -46,6 +46,8 @@ class Ownership:
         """By address, other people's objects whose description was copied from the stack's."""
         self.taken: dict[str, Live] = {}
         """By address, recorded objects that now bear another stack's mark."""
+        self.retired = list({o.live.id: o for b in snapshots for o in self._retired_in(b)}.values())
+        """Objects that an earlier apply could not delete yet."""
         self._deposed: list[Owned] = []
         claims: defaultdict[str, dict[str, Owned]] = defaultdict(dict)
         for block in snapshots:
@@ -119,6 +121,12 @@ class Ownership:
             live.id,
         )
 
+    def _retired_in(self, block: str) -> Iterator[Owned]:
+        for kind in self._expanded.providers.of(block).kinds.values():
+            for live in self._snapshots[block].all(kind.name):
+                if live.retired and self._counts(live, live.retired, block):
+                    yield Owned(block, kind, live, live.retired, None)
+
     def _owned_in(self, block: str) -> Iterator[Owned]:
         snapshot, name = self._snapshots[block], self._expanded.name
         kinds = self._expanded.providers.of(block).kinds
@@ -132,7 +140,7 @@ class Ownership:
         for record in records:
             kind = kinds[record.kind]
             live = snapshot.recorded(kind, record)
-            if live is None or (live.mark and self._counts(live, live.mark, block)):
+            if live is None or live.retired or (live.mark and self._counts(live, live.mark, block)):
                 continue
             if live.mark is None or (live.mark.stack, live.mark.home) == (name, snapshot.home):
                 mark = Mark(name, snapshot.home, record.address, record.protect, record.keep)

@@ -77,7 +77,7 @@ def make_plan(
         refusals = [refusal for refusal in refusals if refusal[0] in subjects]
     return Plan(
         **vars(_decided(state)),
-        changes=changes(state, chosen),
+        changes=changes(state, (decision for decision in chosen if not decision.pending)),
         steps=steps,
         refusals=list(dict.fromkeys(_masked(expanded, problem) for _, problem in refusals)),
         destroying=destroying,

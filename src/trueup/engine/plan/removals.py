@@ -20,6 +20,8 @@ def decide_removals(state: Planner, destroying: bool) -> None:
             _let_go(state, owned, entry if destroying else None)
     for owned in ownership.duplicates:
         _let_go_of_duplicate(state, owned)
+    for owned in ownership.retired:
+        _delete_retired(state, owned, destroying)
     decide_parts(state)
     _note_copies(state)
     _note_unreachable(state)
@@ -71,6 +73,19 @@ def _let_go_of_duplicate(state: Planner, owned: Owned) -> None:
         _forget(decision, owned)
     else:
         _delete(decision, owned)
+    _add(state, decision, live)
+
+
+def _delete_retired(state: Planner, owned: Owned, destroying: bool) -> None:
+    """The apply that retired it had the consent."""
+    live, address = owned.live, owned.mark.address
+    decision = Decision(address, owned.block, owned.kind, live=live, duplicate=True)
+    decision.action = "delete"
+    decision.pending = not destroying and owned.block in state.inputs.expanded.blocks
+    decision.reasons.append(f"{_called(live)} could not be deleted earlier")
+    if decision.pending:
+        message = f"{decision.reasons[0]}, so each apply tries again"
+        state.findings.notes.append(Problem(message, None, address))
     _add(state, decision, live)
 
 

@@ -143,7 +143,7 @@ class OpenStackApi:
             items += body[key]
             following = replies.next_page(body, key)
             if body.get("truncated") and not following:
-                raise PermanentError(f"the {service} service cut its list of {key} short")
+                raise replies.TruncatedError(f"the {service} service cut its list of {key} short")
             if not following:
                 return items
             if following in asked:

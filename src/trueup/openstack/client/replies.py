@@ -4,7 +4,12 @@ import re
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
+from trueup.model.errors import PermanentError
 from trueup.openstack.client.services import Service
+
+
+class TruncatedError(PermanentError):
+    """A list was cut short, with no way to the rest."""
 
 
 def versioned(url: str, service: Service) -> str:

@@ -22,6 +22,7 @@ from trueup.model.values import Parsed
 from trueup.openstack.compute.flavors import Flavor, FlavorQuery
 from trueup.openstack.compute.keypairs import Keypair
 from trueup.openstack.compute.server_groups import ServerGroup
+from trueup.openstack.compute.user_data import UserData
 from trueup.openstack.identity.projects import InProject
 from trueup.openstack.image.image import ImageRef
 from trueup.openstack.network.networks import Network
@@ -82,7 +83,7 @@ class Server(Described):
     """Its name in the cloud. By default, its key."""
     description: Annotated[str | None, accepted.ONE_LINE] = None
     """Free text."""
-    image: Annotated[ImageRef | None, Api(None), Copied(), Replaces()] = None
+    image: Annotated[ImageRef | None, Api(None), Copied(may_be_clone=True), Replaces()] = None
     """A name, or a query such as `{os_distro: debian, latest: true}`."""
     flavor: Annotated[FlavorRef, Api(None), Copied()]
     """A name, or a query such as `{min_vcpus: 4, min_ram: 8192}`. A change resizes."""
@@ -105,8 +106,8 @@ class Server(Described):
     """An external network: shorthand for `floating_ips.<server>` on its first port."""
     keypair: Annotated[Named[Keypair] | None, Api("key_name"), Copied(), Replaces()] = None
     """The SSH key that the guest is given at first boot."""
-    user_data: Annotated[str | None, Api(None), Sensitive(), Replaces()] = None
-    """For cloud-init, as plain text or `{file: path}`."""
+    user_data: Annotated[UserData | None, Api(None), Sensitive(), Replaces()] = None
+    """For cloud-init, as plain text or `{file: path}`. With `raw: true`, the file may be gzip's."""
     metadata: Annotated[Mapping[str, str] | None, Api(None), accepted.NOVA_KEYS] = None
     """Only the keys given here are managed."""
     tags: Annotated[Sequence[str] | None, Unordered(), accepted.NOVA_TAGS] = None
@@ -156,6 +157,7 @@ def written_out(server: Entry) -> list[Entry]:
             "volumes",
             "-boot",
             image=(fields.pop("image"), ("image",)),
+            server_zone=(written.get("availability_zone"), ("availability_zone",)),
             **{key: (boot.get(key), ("boot_volume", key)) for key in ("size", "type")},
         )
         if options := {key: value for key, value in boot.items() if key not in _VOLUME_KEYS}:

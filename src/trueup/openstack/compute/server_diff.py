@@ -1,6 +1,7 @@
 """What a change to a server comes to: a resize, a rebuild, a replacement or a refusal."""
 
 from trueup.model.graph import Graph, Live
+from trueup.model.resource import Fields
 from trueup.openstack.compute import flavors, server_state
 from trueup.openstack.rest import origins
 from trueup.provider.diff import Diff
@@ -77,8 +78,21 @@ def _compare_placement(diff: Diff) -> None:
     before, after = diff.changed.get("ports", (None, None))
     if before is not None and server_state.noted_ports(raw) is None and set(before) == set(after):
         diff.drop("ports")  # nothing tells the order of an adopted server's NICs
-    if not server_state.has_launched(raw):
+    forced = server_state.NO_DRIVE in raw["metadata"] and diff.live.fields["config_drive"]
+    if forced or not server_state.has_launched(raw):
         diff.drop("config_drive")
+    before, after = diff.changed.get("boot_options", (None, None))
+    if isinstance(after, dict) and _has_options(before or {}, after):
+        diff.drop("boot_options")
+
+
+def _has_options(had: Fields, wanted: Fields) -> bool:
+    """Nova has defaults, and puts `/dev/` before a device's name."""
+    had = {"device_type": "disk", "delete_on_termination": False} | had
+    return all(
+        str(had.get(name)).removeprefix("/dev/") == str(value).removeprefix("/dev/")
+        for name, value in wanted.items()
+    )
 
 
 def _review_resize(diff: Diff, graph: Graph) -> None:

@@ -1,6 +1,5 @@
 """Reading a server. What Nova does not keep, or shows only to admins, is noted in its metadata."""
 
-import base64
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -8,10 +7,14 @@ from contextlib import suppress
 from trueup.model.digest import Digest
 from trueup.model.graph import Raw
 from trueup.model.resource import Fields
+from trueup.openstack.compute import user_data
 from trueup.openstack.rest.origins import PREFIX, without_notes
 
 USER_DATA, BOOT, FLAVOR = f"{PREFIX}user_data", f"{PREFIX}boot", f"{PREFIX}flavor"
 _PORTS, _PORTS_PER_KEY = f"{PREFIX}ports", 6
+NO_DRIVE = f"{PREFIX}no_config_drive"
+"""The file asked for none. A cloud or an image may force one all the same."""
+_SENT = "OS-EXT-SRV-ATTR:user_data"
 _FOUND = "?"
 _SHUT_DOWN = 4
 
@@ -121,20 +124,18 @@ def fields(raw: Raw) -> Fields:
 
 
 def has_user_data(raw: Raw, text: str) -> bool:
-    """As a file would be read: whatever its encoding and line ends. Only admins are shown it."""
-    try:
-        data = base64.b64decode(raw["OS-EXT-SRV-ATTR:user_data"])
-        held = data.decode(json.detect_encoding(data))
-    except (KeyError, TypeError, ValueError):
-        return False
-    return held.replace("\r\n", "\n") == text.replace("\r\n", "\n")
+    """Only admins are shown the user data of a server that trueup did not make."""
+    if (known := _user_data(raw)) and user_data.matches(known, text):
+        return True
+    adopted = USER_DATA not in (raw.get("metadata") or {})
+    return adopted and user_data.is_same_file(raw.get(_SENT) or "", text)
 
 
 def _user_data(raw: Raw) -> Digest | None:
     if noted := Digest.parse((raw.get("metadata") or {}).get(USER_DATA)):
         return noted
-    if "OS-EXT-SRV-ATTR:user_data" not in raw:
+    if _SENT not in raw:
         return None
     with suppress(ValueError):
-        return Digest.of(base64.b64decode(raw["OS-EXT-SRV-ATTR:user_data"] or "").decode())
+        return user_data.digest(user_data.decoded(raw[_SENT] or ""))
     return None

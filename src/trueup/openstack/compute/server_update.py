@@ -1,14 +1,12 @@
 """Changing a server in place. Each part looks at the server as it is, so it can be run again."""
 
-import base64
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from trueup.model.digest import Digest
 from trueup.model.errors import PermanentError
 from trueup.model.graph import Live, Raw
-from trueup.openstack.compute import adopted_ports, flavors, server_diff, server_state
+from trueup.openstack.compute import adopted_ports, flavors, server_diff, server_state, user_data
 from trueup.openstack.compute.server_state import FLAVOR, USER_DATA
 from trueup.openstack.rest import origins
 from trueup.openstack.rest.kind import OpenStackKind, gone_is_fine, retry_on_conflict
@@ -20,10 +18,6 @@ if TYPE_CHECKING:
 _WAKE = {"paused": "unpause", "suspended": "resume", "shelved": "unshelve", "rescued": "unrescue"}
 _SWITCH = {("off", "on"): "os-start", ("on", "off"): "os-stop"}
 _BUSY = ("BUILD", "REBUILD", "RESIZE", "REVERT_RESIZE", "MIGRATING", "REBOOT", "HARD_REBOOT")
-
-
-def encoded(text: str) -> str:
-    return base64.b64encode(text.encode()).decode()
 
 
 def at_rest(raw: Raw) -> str | None:
@@ -114,8 +108,8 @@ class Update:
         if "keypair" in self._wanted:
             body["key_name"] = fields["keypair"]
         if "user_data" in self._wanted:
-            body["user_data"] = encoded(fields["user_data"]) or None
-            notes[USER_DATA] = Digest.of(fields["user_data"])
+            body["user_data"] = user_data.encoded(fields["user_data"]) or None
+            notes[USER_DATA] = user_data.digest(fields["user_data"])
         yield from self._act("rebuild", body | {"metadata": self._live.raw["metadata"] | notes})
 
     def _is_rebuilt(self, notes: Raw) -> bool:
@@ -124,7 +118,7 @@ class Update:
         if raw["status"] == "ERROR" or not notes.items() <= raw["metadata"].items():
             return False
         return all(
-            has[name].matches(value) if isinstance(has[name], Digest) else has[name] == value
+            server_state.has_user_data(raw, value) if name == "user_data" else has[name] == value
             for name, value in self._wanted.items()
             if name in server_diff.REBUILT
         )

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from trueup.model import facts
-from trueup.model.digest import Digest
 from trueup.model.entry import Entry
 from trueup.model.errors import PermanentError
 from trueup.model.graph import Graph, Live, Node, Raw
@@ -19,9 +18,10 @@ from trueup.openstack.compute import (
     server_diff,
     server_preflight,
     server_state,
+    user_data,
 )
 from trueup.openstack.compute.server import Server, written_out
-from trueup.openstack.compute.server_update import Update, at_rest, encoded, flavor_note
+from trueup.openstack.compute.server_update import Update, at_rest, flavor_note
 from trueup.openstack.image.image import image_is_settled
 from trueup.openstack.network.addressing import addresses_of
 from trueup.openstack.network.ports import Ports
@@ -51,7 +51,6 @@ from trueup.provider.writes import PlannedChange, Until, Waiting, Write
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
 
-_USER_DATA_LIMIT = 65535
 _USUAL = {"availability_zone": "nova", "config_drive": False, "power": "on"}
 
 
@@ -102,8 +101,8 @@ class Servers(
         return written_out(entry)
 
     def validate(self, want: Partial[Server], graph: Graph) -> Mistakes:
-        if len(encoded(want.fields.get("user_data", ""))) > _USER_DATA_LIMIT:
-            yield ("user_data",), f"user_data: over Nova's {_USER_DATA_LIMIT} bytes in base64"
+        if len(user_data.encoded(want.fields.get("user_data", ""))) > user_data.LIMIT:
+            yield ("user_data",), f"user_data: over Nova's {user_data.LIMIT} bytes in base64"
         yield from origins.check_metadata(want.fields)
         for name in ("ports", "volumes"):
             items = want.fields.get(name)
@@ -139,7 +138,7 @@ class Servers(
         held = {n: value for n, value in held.items() if value != _USUAL.get(n)}
         if held.get("power", "off") != "off":
             held["power"] = LOST
-        if (user_data := live.fields["user_data"]) and not user_data.matches(""):
+        if (digest := live.fields["user_data"]) and not digest.matches(""):
             held["user_data"] = LOST  # only its hash is known
         found = server_state.found_ports(live.raw)
         ports = [
@@ -211,7 +210,8 @@ class Servers(
         ports, text = fields.get("ports", []), fields.get("user_data", "")
         notes = (
             server_state.port_notes(ports)
-            | {server_state.USER_DATA: Digest.of(text)}
+            | {server_state.USER_DATA: user_data.digest(text)}
+            | {server_state.NO_DRIVE: "asked" if fields.get("config_drive") is False else None}
             | flavor_note(write)
         )
         for name in ("image", "keypair", "server_group"):
@@ -226,7 +226,7 @@ class Servers(
             disks.insert(0, _disk(fields["image"], 0) | image | {"delete_on_termination": True})
         optional = {
             "imageRef": fields.get("image"),
-            "user_data": encoded(text),
+            "user_data": user_data.encoded(text),
             "availability_zone": fields.get("availability_zone"),
             "config_drive": fields.get("config_drive"),
             "block_device_mapping_v2": disks,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from trueup.model.graph import Graph
+from trueup.model.graph import Graph, Raw
 from trueup.model.resource import Fields, R
 from trueup.openstack.client.services import IDENTITY
 from trueup.openstack.rest.kind import OpenStackKind
@@ -12,7 +12,7 @@ from trueup.provider.relations import Exclusive
 from trueup.provider.values import Partial
 
 if TYPE_CHECKING:
-    pass
+    from trueup.openstack.client.cloud import Cloud
 
 
 class KeystoneKind(OpenStackKind[R], Excludes):
@@ -26,3 +26,9 @@ class KeystoneKind(OpenStackKind[R], Excludes):
         if name := want.fields.get("name"):
             scope = (self.name, self.domain_of(want.fields, graph), name.casefold())
             yield Exclusive("name", scope, f"the name '{name}'")
+
+
+def concerned_domains(cloud: "Cloud") -> list[Raw]:
+    """Those that the stack mentions or owns."""
+    domains = cloud.api.list(IDENTITY, "/domains", "domains", IDENTITY.page)
+    return [domain for domain in domains if cloud.concerns("domains", domain)]

@@ -8,7 +8,7 @@ from trueup.model.fields import Replaces, Weak
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Named
 from trueup.openstack.client.services import IDENTITY
-from trueup.openstack.identity.base import KeystoneKind
+from trueup.openstack.identity.base import KeystoneKind, concerned_domains
 from trueup.openstack.identity.projects import Domain, Project
 from trueup.openstack.identity.users import Group, User
 from trueup.openstack.rest.kind import Described, OpenStackKind, OpenStackResource
@@ -59,10 +59,9 @@ class Roles(KeystoneKind[Role]):
         """Keystone lists a domain's own roles only when asked for that domain."""
         roles = cloud.api.list(self.service, self.path, self.plural)
         if cloud.scope.kinds & {"domains", "roles"}:
-            for domain in cloud.api.list(self.service, "/domains", "domains", IDENTITY.page):
-                if cloud.concerns("domains", domain):
-                    query = {"domain_id": domain["id"]}
-                    roles += cloud.api.list(self.service, self.path, self.plural, query)
+            for domain in concerned_domains(cloud):
+                query = {"domain_id": domain["id"]}
+                roles += cloud.api.list(self.service, self.path, self.plural, query)
         return roles
 
 

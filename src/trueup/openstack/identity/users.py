@@ -1,13 +1,16 @@
 """Users and groups."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
+from trueup.model import facts
 from trueup.model.fields import Api, Replaces, Sensitive, Unordered, Weak
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Named, NamedOrNone, R
+from trueup.openstack.client.replies import TruncatedError
 from trueup.openstack.client.services import IDENTITY
-from trueup.openstack.identity.base import KeystoneKind
+from trueup.openstack.identity.base import KeystoneKind, concerned_domains
 from trueup.openstack.identity.projects import Domain, Project
 from trueup.openstack.rest.kind import Described, gone_is_fine
 from trueup.provider.abilities import LOST, CarriesOver
@@ -16,6 +19,8 @@ from trueup.provider.writes import Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
+
+_ID = re.compile("[0-9a-f]{32}|[0-9a-f]{64}")
 
 
 class User(Described):
@@ -47,6 +52,33 @@ class Group(Described):
 
 
 class _InDomain(KeystoneKind[R]):
+    lookup_hint = "In another domain, give its id, or add an `existing` entry with its `domain`."
+
+    def list(self, cloud: "Cloud") -> Sequence[Raw]:
+        """Where domains have back ends of their own, such as LDAP, a list has only one domain."""
+        raws = [*self._of_domain(cloud, {})]
+        seen = {raw["domain_id"] for raw in raws}
+        for domain in concerned_domains(cloud) if "domains" in cloud.scope.kinds else ():
+            if domain["id"] not in seen:
+                raws += self._of_domain(cloud, {"domain_id": domain["id"]})
+        unlisted = {*cloud.scope.names.get(self.name, ())} - {raw["id"] for raw in raws}
+        by_id = (self.fetch(cloud, id) for id in sorted(unlisted) if _ID.fullmatch(id))
+        return [*raws, *filter(None, by_id)]
+
+    def _of_domain(self, cloud: "Cloud", query: Raw) -> Sequence[Raw]:
+        """Keystone cuts the list of a large directory short. Then each name is asked for."""
+        try:
+            return cloud.api.list(self.service, self.path, self.plural, {**query, **IDENTITY.page})
+        except TruncatedError:
+            if self.name in cloud.scope.searched:
+                raise
+        described = (fields.get("name") for fields in cloud.scope.described.get(self.name, ()))
+        names = {*cloud.scope.names.get(self.name, ()), *filter(None, described)}
+        queries = (query | {"name": name} for name in sorted(names) if not facts.pending(name))
+        return [
+            raw for q in queries for raw in cloud.api.list(self.service, self.path, self.plural, q)
+        ]
+
     def encode(self, fields: Fields, write: Write[R], live: Live | None) -> Raw:
         domain = {} if live else {"domain_id": self.domain_of(fields, write.graph)}
         return super().encode(fields, write, live) | domain

@@ -17,6 +17,7 @@ from trueup.openstack.image.upload import Upload, file_digest
 from trueup.openstack.rest.kind import OpenStackKind, gone_is_fine
 from trueup.provider.abilities import LOST, CarriesOver, Normalizes, Preflights, Queryable
 from trueup.provider.diff import Diff
+from trueup.provider.errors import ConflictError, DeferredError
 from trueup.provider.relations import Mistakes
 from trueup.provider.settings import DataLoss, Schedule
 from trueup.provider.values import Partial
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
 
 _SHA256, _URL = "trueup_sha256", "trueup_url"
+_RETIRED = "trueup_retired"
+"""Holds the image's own id, so that it means nothing on a snapshot that inherits it."""
 _PENDING = "trueup_pending"
 """Joined to an image as `members` is, and never sent."""
 _OF_CONTENT = ("owner_specified.", "img_signature")
@@ -35,20 +38,23 @@ _NOT_PROPERTIES = frozenset(
     "checksum container_format created_at description direct_url disk_format file id locations "
     "members min_disk min_ram name os_hash_algo os_hash_value os_hidden owner protected schema "
     f"self size status stores tags updated_at virtual_size visibility {_SHA256} {_URL} "
-    f"{_PENDING}".split()
+    f"{_PENDING} {_RETIRED}".split()
 )
 
 
 class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflights["Cloud"]):
     resource, service, path, singular = Image, IMAGE, "/images", "image"
     project_key, data = "owner", DataLoss()
-    schedule = Schedule(timeout=3600, usual_seconds=30)
+    schedule = Schedule(timeout=3600, usual_seconds=30, create_first=True)
     lookup_hint = "Of another project's community image, give the id."
     facts = {"size": (), "status": ()}
 
     def read(self, raw: Raw) -> Live:
         live = super().read(raw)
         live.shared = raw["visibility"] != "private"
+        live.hidden = bool(raw.get("os_hidden")) or raw["status"] in _UNFINISHED
+        if raw.get(_RETIRED) == live.id:
+            live.mark, live.retired = None, live.mark
         live.fields |= {
             "properties": {
                 k: v
@@ -213,6 +219,19 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
         return (
             self._set_members(cloud, write, self.read(raw)) if "members" in write.changed else raw
         )
+
+    def delete(self, cloud: "Cloud", live: Live) -> None:
+        try:
+            with gone_is_fine():
+                self.call(cloud, "DELETE", live)
+        except ConflictError:  # on Ceph, for as long as a disk is a clone of it
+            if not live.retired:
+                name = f"{(live.name or '')[:240]} (retired)"
+                self._patch(cloud, live, {"name": name, "os_hidden": True, _RETIRED: live.id})
+            raise DeferredError(
+                f"Glance cannot delete {live.id} while a server or a volume is a clone of it, "
+                "so it is hidden"
+            ) from None
 
     def _patch(self, cloud: "Cloud", live: Live, values: Raw) -> Raw:
         patch = [

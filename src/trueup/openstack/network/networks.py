@@ -7,6 +7,7 @@ from trueup.model import facts
 from trueup.model.fields import Api, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Model, NamedOrNone
+from trueup.model.values import Parsed
 from trueup.openstack.network.base import NeutronKind, NeutronResource, list_where
 from trueup.openstack.network.qos import QosPolicy
 from trueup.provider.abilities import LOST, Excludes
@@ -34,7 +35,7 @@ CLOUDS_OWN = (
 class Segment(Model):
     """The physical network behind a provider network."""
 
-    type: str | None = None
+    type: Annotated[str, Parsed(str.lower, "a type of network")] | None = None
     """Such as `vlan`, `flat` or `vxlan`."""
     physical_network: str | None = None
     """As the cloud's agents call it, such as `physnet1`."""

@@ -2,6 +2,7 @@
 
 import ipaddress
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated
 
 from trueup.model import facts, values
@@ -20,6 +21,8 @@ from trueup.provider.writes import Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
+
+_LENGTHS = ("min_prefixlen", "default_prefixlen", "max_prefixlen")
 
 
 class SubnetPool(NeutronResource):
@@ -74,6 +77,20 @@ class SubnetPools(NeutronKind[SubnetPool], Normalizes):
         prefixes = want.fields.get("prefixes", [None])
         if not facts.pending(prefixes) and len({":" in str(prefix) for prefix in prefixes}) != 1:
             yield ("prefixes",), "prefixes: give at least one, and all of one IP version"
+        lengths = [(n, v) for n in _LENGTHS if isinstance(v := want.fields.get(n), int)]
+        for (shorter, least), (name, length) in pairwise(lengths):
+            if length < least:
+                yield (name,), f"{name}: {length} is less than {shorter}, which is {least}"
+
+    def encode(self, fields: Fields, write: Write[SubnetPool], live: Live | None) -> Raw:
+        """A length that the file leaves out gives way to those that it sets."""
+        if live and fields.keys() & {*_LENGTHS}:
+            for at, name in enumerate(_LENGTHS):
+                least = max((write.fields.get(n, 0) for n in _LENGTHS[:at]), default=0)
+                most = min((write.fields.get(n, 128) for n in _LENGTHS[at + 1 :]), default=128)
+                if name not in write.fields and not least <= live.fields[name] <= most:
+                    fields = fields | {name: max(least, min(live.fields[name], most))}
+        return super().encode(fields, write, live)
 
     def diff(self, diff: Diff, graph: Graph) -> None:
         before, after = diff.changed.get("prefixes", ((), ()))

@@ -108,6 +108,13 @@ class QosPolicies(NeutronKind[QosPolicy]):
             directions = [rule["direction"] for rule in facts.shaped(want.fields.get(name)) or ()]
             if len(set(directions)) < len(directions):
                 yield (name,), f"{name}: there can be one rule for each direction"
+        for least in facts.shaped(want.fields.get("minimum_bandwidth")) or ():
+            for most in facts.shaped(want.fields.get("bandwidth_limit")) or ():
+                rates = least["min_kbps"], most["max_kbps"]
+                comparable = least["direction"] == most["direction"] and not facts.pending([*rates])
+                if comparable and rates[0] > rates[1]:
+                    message = f"minimum_bandwidth: {rates[0]} is above the limit of {rates[1]}"
+                    yield ("minimum_bandwidth",), message
 
     def finish(self, cloud: "Cloud", write: Write[QosPolicy], raw: Raw) -> Raw:
         return self._set_rules(cloud, write, self.read(super().finish(cloud, write, raw)))
@@ -129,7 +136,10 @@ class QosPolicies(NeutronKind[QosPolicy]):
                 if (old := held.pop(rule.get("direction"), None)) is None:
                     calls.append(("POST", (f"{type}_rules",), {f"{type}_rule": rule}))
                 elif not rule.items() <= old.items():
-                    calls.append(("PUT", (f"{type}_rules", old["id"]), {f"{type}_rule": rule}))
+                    call = ("PUT", (f"{type}_rules", old["id"]), {f"{type}_rule": rule})
+                    # No minimum may be above its limit, even between two calls.
+                    falls = rule.get("min_kbps", 0) < old.get("min_kbps", 0)
+                    calls.insert(0 if falls else len(calls), call)
             calls[:0] = [("DELETE", (f"{type}_rules", old["id"]), None) for old in held.values()]
         for method, below, body in calls:
             self.call(cloud, method, live, *below, body=body)

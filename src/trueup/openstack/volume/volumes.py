@@ -1,12 +1,13 @@
 """Volumes and their snapshots."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import PositiveInt
 
 from trueup.model.errors import PermanentError
-from trueup.model.fields import Api, Copied, Replaces
+from trueup.model.fields import Api, Copied, Derived, Local, Replaces
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields, Named, R
 from trueup.openstack.client.services import VOLUME
@@ -47,9 +48,11 @@ class Volume(Described):
 
     size: PositiveInt | None = None
     """In GiB. It can only grow. By default, the snapshot's."""
-    image: Annotated[ImageRef | None, Api("imageRef"), Copied(), Replaces()] = None
+    image: Annotated[ImageRef | None, Api("imageRef"), Copied(may_be_clone=True), Replaces()] = None
     """Fill it from this image: a name or a query."""
-    snapshot: Annotated["Named[VolumeSnapshot] | None", Copied(), Replaces()] = None
+    snapshot: Annotated["Named[VolumeSnapshot] | None", Copied(may_be_clone=True), Replaces()] = (
+        None
+    )
     """Fill it from this snapshot, in place of `image`."""
     type: Annotated[Named[VolumeType] | None, Api("volume_type")] = None
     """A change retypes it, which may move its data."""
@@ -57,6 +60,7 @@ class Volume(Described):
     """Only the keys given here are managed."""
     availability_zone: Annotated[str | None, Replaces()] = None
     """One of Cinder's zones."""
+    server_zone: Annotated[str | None, Local(), Derived()] = None
     project: InProject = None
 
 
@@ -168,6 +172,15 @@ class Volumes(_CinderKind[Volume], CopiesSources, CarriesOver, Extracts):
         live.in_use = bool(raw["attachments"])
         return live
 
+    def create(self, cloud: "Cloud", write: Write[Volume]) -> Raw:
+        """A cloud may attach a volume only in its own zone, if Cinder has its servers' zones."""
+        zone = write.fields.get("server_zone", "").partition(":")[0]
+        if zone and "availability_zone" not in write.fields:
+            zones = cloud.api.list(self.service, "/os-availability-zone", "availabilityZoneInfo")
+            if any(z["zoneName"] == zone and z["zoneState"]["available"] for z in zones):
+                write = replace(write, fields=write.fields | {"availability_zone": zone})
+        return super().create(cloud, write)
+
     def request(self, write: Write[Volume]) -> Raw:
         request = super().request(write)
         notes = origins.note(write, "image", "images")
@@ -187,6 +200,8 @@ class Volumes(_CinderKind[Volume], CopiesSources, CarriesOver, Extracts):
         held = {name: value for name, value in held.items() if name not in sources}
         if "snapshot" in wanted:  # by default, the snapshot's
             held = {name: value for name, value in held.items() if name not in ("size", "type")}
+        if "server_zone" in wanted:
+            held.pop("availability_zone", None)
         filled = wanted.keys() & {"image", "snapshot"}
         return held if filled else held | dict.fromkeys(sources, LOST)
 

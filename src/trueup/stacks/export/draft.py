@@ -102,6 +102,7 @@ class ExportDraft:
     def _is_candidate(self, kind: AnyKind, live: Live) -> bool:
         if (
             (live.kind, live.id) in self._snapshot.beyond
+            or live.retired
             or kind.listing.inline_only
             or kind.listing.mirrors
         ):

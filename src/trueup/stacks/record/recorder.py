@@ -8,7 +8,7 @@ from trueup.engine.observe.target import ConnectedTarget
 from trueup.engine.plan.plan import Plan
 from trueup.engine.state import state_of
 from trueup.model.errors import Problem, TemporaryError
-from trueup.model.ledger import Target
+from trueup.model.ledger import Record, Target
 from trueup.provider.records import OvertakenError
 from trueup.stacks.record.applier import DESTROYED, Applier
 from trueup.stacks.record.content import VERSION, LastApply, StackRecord
@@ -143,6 +143,9 @@ class Recorder:
         old = home.record or StackRecord(VERSION, self._ledger.stack)
         _, objects = home.ledger.objects(with_announced=True)
         records = [record for some in objects.values() for record in some]
+        blocks = self._blocks(home)
+        retired = (each for each in plan.ownership.retired if each.block in blocks)
+        records += (Record(o.mark.address, o.kind.name, place=o.live.place) for o in retired)
         news = writes or self.differing_vars or old.applied is None
         server = self._applier.server
         return replace(
