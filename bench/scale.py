@@ -21,8 +21,8 @@ from bench.sandbox import own_sandbox
 from trueup.cli import collect_less_often
 from trueup.engine.apply.records import record_of
 from trueup.engine.expand.stack import ExpandedStack
+from trueup.engine.hooks import read_all
 from trueup.engine.observe.snapshot import Snapshot
-from trueup.engine.observe.target import read
 from trueup.engine.plan.plan import make_plan
 from trueup.files.load import load_stack
 from trueup.model.graph import Graph
@@ -83,7 +83,7 @@ def measure(file: Path, answers: Path, home: str) -> tuple[float, float, int]:
         records = {record.address: record for record in stack_record.objects["openstack"]}
     expanded = expand_spec(file)
     lists = {name: [] for name in kinds} | json.loads(answers.read_text())
-    lives = [live for kind in kinds.values() for live in read(kind, lists)]
+    lives = [live for kind in kinds.values() for live in read_all(kind, lists)]
     snapshot = Snapshot(home, "the copies", Graph(lives, {"project": home}), records)
     plan = make_plan(expanded, {"openstack": snapshot})
     seconds = time.process_time() - started
