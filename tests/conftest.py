@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from tests.harness.postgresql import database_url, postgresql  # noqa: F401 (fixtures)
 from tests.harness.proxy import Proxy
+from tests.harness.releases import FIRST_RELEASE, install
 from tests.harness.tenant import SERVICES, Tenant
 from tests.harness.workspace import Workspace
 from trueup.sandbox import Sandbox, ensure_up
@@ -52,6 +53,11 @@ def proxy(sandbox, work):
     work.env["http_proxy"] = proxy.url
     yield proxy
     proxy.close()
+
+
+@pytest.fixture(scope="session")
+def first_release(tmp_path_factory):
+    return install(FIRST_RELEASE, tmp_path_factory.mktemp("first-release"))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -78,17 +78,22 @@ def test_each_round_ends_with_just_the_described_objects(admin, work, proxy, see
         work.write(name, text)
 
     with faults.reported(request, "OpenStack"):
-        held = {}
+        held, all_marked = {}, True
         for _ in range(ROUNDS):
             work.stack(**(stack := estate.stack()))
-            doomed = faults.announced()
+            doomed, all_marked = faults.announced(), all_marked and not stack.keys() & UNMARKED
             if not faults.run("apply"):
+                if all_marked and chance.random() < 0.5:
+                    admin.delete_records()
+                    faults.known = set()
+                    faults.count("records deleted after a break")
                 if chance.random() < 0.4:
                     estate.edit()
                     work.stack(**(stack := estate.stack()))
                     doomed |= faults.announced()
                 faults.finish("apply")
             had, held = held, check(admin, before, stack)
+            all_marked = not stack.keys() & UNMARKED
             assert {had[id] for id in had.keys() - held.keys()} <= doomed
             if (turn := chance.random()) < 0.35:
                 faults.known = set()

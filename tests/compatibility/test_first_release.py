@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness.records import content_of
-from tests.harness.releases import FIRST_RELEASE, EarlierWorkspace, install
+from tests.harness.releases import EarlierWorkspace
 from tests.openstack.samples.ground import KEYS
 from tests.openstack.scenes import NET, SERVER, attached, logs_in, ports_open
 from tests.server.running import Server
@@ -33,15 +33,10 @@ CATALOG = """
 """
 
 
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    return install(FIRST_RELEASE, tmp_path_factory.mktemp("first-release"))
-
-
 @pytest.fixture
-def first(installed, work):
+def first(first_release, work):
     work.env["TRUEUP_KEY_FILE"] = str(work.folder / "key")
-    return EarlierWorkspace(work, installed)
+    return EarlierWorkspace(work, first_release)
 
 
 def kinds(name, password="first password", metadata=("stays", "goes"), **unmarked):
@@ -108,6 +103,15 @@ def test_a_stack_goes_on_without_its_database_and_says_what_it_cannot_know(
     work.elsewhere().destroy()
     assert (ports_open(admin, "theirs"), admin.list("keypairs")) == (set(), [])
     assert (admin.census(), admin.records()) == ({"security_groups": 1}, [])
+
+
+def test_the_database_adds_to_a_record_that_a_colleague_made_without_it(admin, work, old_stack):
+    work.elsewhere().apply()
+    work.stack(**kinds(admin.name, metadata=["stays"]))
+    work.apply()
+    assert (ports_open(admin, "theirs"), admin.list("keypairs")) == (set(), [])
+    assert admin.one("volumes", "data")["metadata"] == {"stays": "1"}
+    assert work.elsewhere().plan() == {}
 
 
 def test_a_saved_plan_applies(member, work, first):

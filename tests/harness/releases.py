@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.workspace import Result, Workspace
+from tests.harness.workspace import Workspace
+from trueup.testing.workspace import Result
 
 FIRST_RELEASE = "366357e"
 _REPOSITORY = Path(__file__).parents[2]

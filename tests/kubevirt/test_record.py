@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness.proxy import Reply
+from tests.harness.releases import EarlierWorkspace
 from tests.kubevirt.kube import SMALL, Kube, is_for_record, manifest, uid, writes
 
 KEY = {"key": {"data": {"a": "hunter22"}}}
@@ -206,6 +207,36 @@ def test_a_record_that_cannot_be_used_is_named(kube, work, damage, words):
     kube.rewrite_record(kube.record() | damage)
     message = work.refused()
     assert words in message and f"the Secret '{kube.records()[0]['metadata']['name']}'" in message
+
+
+def test_a_stack_that_a_server_manages_is_refused_naming_the_server(kube, work):
+    work.stack(secrets=KEY)
+    work.apply()
+    kube.rewrite_record(kube.record() | {"server": {"id": "1", "name": "the server on ops1"}})
+    work.stack(secrets=KEY | {"more": {}})
+    for command in ("apply", "destroy"):
+        assert "is managed by the server on ops1" in work.elsewhere().refused(command=command)
+    assert kube.census() == {"secrets": ["key"]}
+
+
+def test_a_home_that_does_not_exist_is_an_error_even_if_no_entry_is_in_it(kube, work):
+    work.settings["namespace"] = "no-such-home"
+    work.stack(secrets={"key": {"namespace": kube.namespace}})
+    assert "has no namespace 'no-such-home'" in work.refused()
+    assert kube.census() == {}
+
+
+def test_a_stack_of_the_first_release_goes_on_from_any_folder(kube, work, first_release):
+    work.stack(secrets={"key": {"data": {"a": "1", "b": "2"}}}, manifests={"notes": NOTES})
+    EarlierWorkspace(work, first_release).apply()
+    before = uid(kube.get("secrets", "key"))
+    assert work.apply() == {}
+    runner = work.elsewhere()
+    runner.stack(secrets={"key": {"data": {"a": "1"}}})
+    runner.apply()
+    secret = kube.get("secrets", "key")
+    assert (uid(secret), [*secret["data"]]) == (before, ["a"])
+    assert kube.census() == {"secrets": ["key"]}
 
 
 def test_a_stack_makes_and_deletes_its_own_home(kube, work):

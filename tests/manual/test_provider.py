@@ -37,7 +37,7 @@ def python(tmp_path):
 
 def test_it_passes_the_scenario(python):
     done = python("pytest", "-q", "-p", "no:cacheprovider", "test_dns.py")
-    assert "16 passed" in done.stdout, done.stdout
+    assert "18 passed" in done.stdout, done.stdout
 
 
 def test_its_mistakes_are_shown_with_their_place(python):

@@ -10,7 +10,9 @@ def estate(size):
         "networks": {"n${each.key}": each},
         "security_groups": {"g": {"ingress": rules}},
         "ports": {"p${each.key}": each | {"network": "n${each.key}", "security_groups": ["g"]}},
-        "routers": {"r": {"external_network": "public"}},
+        "subnets": {"s": {"network": "n0", "cidr": "10.0.0.0/24", "dhcp": False}},
+        "routers": {"r": {"external_network": "public", "subnets": ["s"]}},
+        "floating_ips": {"f": {"network": "public"}},
         "servers": {"s": {"image": "cirros", "flavor": "m1.tiny"}},
     }
 
@@ -29,7 +31,7 @@ def test_creates_go_in_bulk_and_a_plan_costs_the_same_whatever_the_size(admin, w
     work.stack(**estate(6))
     work.apply()
     assert [request.path for request in proxy.writes] == ["/v2.0/networks", "/v2.0/ports"]
-    assert calls_of_a_plan() == small <= 35
+    assert calls_of_a_plan() == small <= 16
 
 
 def test_every_page_of_every_service_is_read(admin, work, proxy):

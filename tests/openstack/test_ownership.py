@@ -37,6 +37,90 @@ def test_an_equal_object_of_another_stack_is_used_and_never_changed_or_deleted(a
     assert proxy.writes == [] and ports_open(admin, "theirs") == {22}
 
 
+def test_a_quota_is_owned_limit_by_limit(admin, work):
+    def limits():
+        quota = admin.call("network", "GET", f"/quotas/{admin.project}")
+        return [quota[name] for name in ("port", "router", "subnet")]
+
+    def stack(name, **limits):
+        work.stack(name, quotas={"q": {"project": admin.name} | limits})
+
+    router = limits()[1]
+    admin.call("network", "PUT", f"/quotas/{admin.project}", {"quota": {"subnet": 4}})
+    stack("first", network={"port": 7}, compute={"cores": 5})
+    work.apply()
+    stack("second", network={"port": 8})
+    assert "network.port belongs to stack 'first', as quotas.q" in work.refused()
+    stack("second", network={"port": 7, "router": 3, "subnet": 4})
+    work.apply()
+    assert (limits(), work.plan()) == ([7, 3, 4], {})
+    work.destroy()
+    assert limits() == [7, router, 4]
+
+    stack("first", compute={"cores": 5})
+    work.elsewhere().apply()
+    assert (limits()[0] > 7, work.plan()) == (True, {})
+    work.destroy()
+
+
+@pytest.mark.parametrize("kind", ["security_group_rules", "role_assignments"])
+def test_what_another_stack_makes_after_the_plan_outlasts_this_one(admin, work, proxy, kind):
+    admin.create("security_groups", name="theirs")
+    fields, method, ending = {
+        "security_group_rules": (SSH | {"security_group": "theirs"}, "POST", "-rules"),
+        "role_assignments": (
+            {"user": admin.name, "project": admin.name, "role": "reader"},
+            "PUT",
+            admin.one("roles", "reader")["id"],
+        ),
+    }[kind]
+    first = work.elsewhere()
+    first.env = first.env | {"http_proxy": None}
+    first.stack("first", **{kind: {"x": fields}})
+    work.stack("second", **{kind: {"x": fields}})
+    proxy.once(method, ending, lambda r: first.spawn("apply", first.file, "--yes").wait() and None)
+    work.spawn("apply", work.file, "--yes").communicate()
+    work.destroy()
+    assert first.plan() == {}
+    assert first.destroy() == {f"{kind}.x": "delete"}
+    assert ports_open(admin, "theirs") == set()
+
+
+def test_the_record_outweighs_a_mark_that_has_lost_its_flags(member, work):
+    others = {key: {} for key in "abc"}
+    work.stack(networks=others | {"protect": {"protect": True}, "keep": {"keep": True}})
+    work.apply()
+    for flag in ("protect", "keep"):
+        network = member.one("networks", flag)
+        text = network["description"].replace(f" {flag}]", "]")
+        member.update("networks", network["id"], description=text)
+    work.stack(networks=others)
+    assert "is protected" in work.refused()
+    work.stack(networks=others | {"protect": {"protect": False}})
+    work.apply()
+    work.destroy()
+    assert member.names("networks") == ["keep"]
+
+
+def test_without_a_record_a_copy_is_not_taken_for_the_object_that_is_gone(member, work):
+    work.stack(networks={key: {} for key in "abc"})
+    work.apply()
+    ours = member.one("networks", "a")
+    member.create("networks", name="bobs-net", description=ours["description"])
+    member.delete("networks", ours["id"])
+    member.delete_records()
+    for command in ("apply", "destroy"):
+        assert "lost in networks.a." in work.elsewhere().refused(command=command)
+    assert "bobs-net" in member.names("networks")
+
+
+def test_the_keys_of_a_map_that_is_left_out_stay_the_stacks(member, work):
+    for more, left in [({"metadata": {"k": "1"}}, 1), ({}, 1), ({"metadata": {}}, 0)]:
+        work.stack(volumes={"v": {"size": 1} | more})
+        work.elsewhere().apply()
+        assert len(member.one("volumes", "v")["metadata"]) == left
+
+
 def test_a_rule_that_becomes_equal_to_somebody_elses_gives_way_to_it(member, work):
     group = member.create("security_groups", name="theirs")["id"]
     theirs = {"direction": "ingress", "protocol": "tcp", "port_range_min": 22, "port_range_max": 22}

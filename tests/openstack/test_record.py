@@ -158,21 +158,37 @@ def test_a_reader_can_plan_and_cannot_apply(member, work, sandbox):
         member.login()
 
 
-def test_a_colleagues_keypair_of_the_same_name_is_not_the_stacks(member, work, sandbox):
-    work.stack(**NETWORK, keypairs={"k": {"public_key": KEYS[0]}})
-    work.apply()
+@pytest.fixture
+def colleague(member, work, sandbox):
+    """Another member's client and folder."""
     login = {"username": f"{member.name}-bob", "password": "bob's password"}
     user = member.admin.create("users", name=login["username"], password=login["password"])["id"]
     role = member.admin.one("roles", "member")["id"]
     member.admin.call("identity", "PUT", f"/projects/{member.project}/users/{user}/roles/{role}")
-    cloud = member.cloud | {"auth": member.cloud["auth"] | login}
-    bob = Client(sandbox, cloud["auth"])
-    bob.create("keypairs", name="k", public_key=KEYS[1])
+    cloud, folder = member.cloud | {"auth": member.cloud["auth"] | login}, work.elsewhere()
+    clouds = folder.write("clouds.yaml", {"clouds": {"member": cloud}})
+    folder.env["OS_CLIENT_CONFIG_FILE"] = str(clouds)
+    return Client(sandbox, cloud["auth"]), folder
 
-    bobs = work.elsewhere()
-    bobs.env["OS_CLIENT_CONFIG_FILE"] = str(
-        bobs.write("clouds.yaml", {"clouds": {"member": cloud}})
-    )
+
+def test_a_colleague_gets_a_keypair_only_to_make_a_server(member, work, colleague):
+    (bob, bobs), keypairs = colleague, {"k": {"public_key": KEYS[0]}}
+    server = SERVER | {"keypair": "k"}
+    for each in (work, bobs):
+        each.stack(keypairs=keypairs, servers={"a": server})
+    work.apply()
+    bobs.run("plan", bobs.file, "--check")
+    assert (bobs.apply(), bob.names("keypairs")) == ({}, [])
+    bobs.stack(keypairs=keypairs, servers={"a": server, "b": server})
+    assert bobs.apply() == {"keypairs.k": "create", "servers.b": "create"}
+    assert member.one("servers", "b")["key_name"] == "k"
+
+
+def test_a_colleagues_keypair_of_the_same_name_is_not_the_stacks(member, work, colleague):
+    work.stack(**NETWORK, keypairs={"k": {"public_key": KEYS[0]}})
+    work.apply()
+    bob, bobs = colleague
+    bob.create("keypairs", name="k", public_key=KEYS[1])
     bobs.stack(**NETWORK)
     assert "left for that user's next run" in bobs.run("apply", bobs.file, "--yes").err
     assert bob.names("keypairs") == member.names("keypairs") == ["k"]

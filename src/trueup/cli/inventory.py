@@ -28,7 +28,7 @@ def inventory(
         with opened(
             ExpandedStack(read(file, given), installed()), file, setting, writing=False
         ) as run:
-            found += machines(run.settled(every_kind=True))
+            found += machines(run.decided(every_kind=True))
     for machine in found:
         if "ansible_host" not in machine.variables:
             terminal.remark(f"note: {machine.address} has no address")

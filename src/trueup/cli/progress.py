@@ -101,8 +101,8 @@ class _Board:
                 + (f": {detail}" if detail else "")
                 for step, (since, detail) in self._running.items()
             ][:_MOST_ROWS]
-            for step in () if self._stop.is_set() else self._queued:
-                if len(rows) >= _MOST_ROWS:
+            for step in self._queued:
+                if len(rows) >= _MOST_ROWS or self._stop.is_set():
                     break
                 if awaited := next((other for other in step.after if other in self._running), None):
                     rows.append(f"  {_name(step)} waits for {_name(awaited)}")

@@ -75,6 +75,8 @@ class Claim(NamedTuple):
 
     stack: str
     address: str
+    keys: Mapping[str, list[str]] = {}
+    """See `Record.keys`."""
 
 
 Claims = Mapping[tuple[str, str], Sequence[Claim]]
@@ -92,6 +94,8 @@ class Memory:
     """Other kinds that may bear the stack's marks. None stands for all."""
     places: frozenset[str] = frozenset()
     """Other places that may have its objects."""
+    of_other_users: frozenset[str] = frozenset()
+    """The addresses at which other users have an object of their own."""
 
 
 class Ledger(Protocol):

@@ -24,8 +24,9 @@ class Mask:
             return {k: HIDDEN if k in self._keys else self(item) for k, item in value.items()}
         if isinstance(value, list):
             return [self(item) for item in value]
-        for text in self._texts if isinstance(value, str) else ():
-            value = value.replace(text, HIDDEN)
+        if isinstance(value, str):
+            for text in self._texts:
+                value = value.replace(text, HIDDEN)
         return value
 
     def finds(self, text: str) -> bool:

@@ -14,7 +14,7 @@ from trueup.stacks.record.ledger import RecordLedger
 from trueup.store.ledger import SqlLedger
 
 Connect = Callable[[Mapping[str, Fields]], dict[str, ConnectedTarget]]
-"""From the settings of some blocks to their sites."""
+"""From the settings of some blocks to their connections."""
 
 
 def connector(expanded: ExpandedStack, access: Access, closing: ExitStack) -> Connect:

@@ -67,9 +67,9 @@ class Run:
         return replace(plan, notes=[*notes, *plan.notes], refusals=[*refusals, *plan.refusals])
 
     def state_of(self) -> StackState:
-        return state_of(self.settled())
+        return state_of(self.decided())
 
-    def settled(self, every_kind: bool = False) -> Decided:
+    def decided(self, every_kind: bool = False) -> Decided:
         """Each address with its object, as the clouds have it at this moment."""
         if self.expanded.problems:
             raise InputError(*self.expanded.problems)
@@ -142,5 +142,5 @@ def open_run(
             if writing and home.record:
                 applier.check(home.record)
         for connected in connections.values():
-            ledger.migrate(connected.target, expanded.entries)
+            ledger.migrate(connected.target)
         yield Run(expanded, connections, ledger, tell, Recorder(ledger, connections, applier))

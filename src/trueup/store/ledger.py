@@ -74,7 +74,8 @@ class SqlLedger:
                 for row in connection.execute(query):
                     if not (row.details.get("inline") or row.details.get("intent") == "delete"):
                         key = row.id or row.details.get("identity")
-                        found[row.kind, key].append(Claim(row.stack, row.address))
+                        claim = Claim(row.stack, row.address, row.details.get("keys", {}))
+                        found[row.kind, key].append(claim)
         return found
 
     def announce(self, target: Target, records: Iterable[Record]) -> None:

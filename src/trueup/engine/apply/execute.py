@@ -110,8 +110,8 @@ class _Run:
         self._taken_off: set[Decision] = set()
         self._unblocked = deque[Step]()
         self._ready = Ready([])
-        self._lanes: dict[Hashable, deque[Step]] = {}
-        self._lane_of: dict[Step, Hashable] = {}
+        self._lock_queues: dict[Hashable, deque[Step]] = {}
+        self._lock_of: dict[Step, Hashable] = {}
         self._resumable: deque[_Task] = deque()
         self._sleeping: list[tuple[float, int, _Task]] = []
         self._tickets = itertools.count()
@@ -182,13 +182,13 @@ class _Run:
         fields = self._writer.fields(decision) if creates else {}
         kind, graph = decision.kind, self._writer.graphs[decision.block]
         node = Node(kind.name, decision.id, fields) if creates else decision.live
-        lane = kind.schedule.lock(node, graph) if kind.schedule.lock and node else None
-        if lane is not None and step not in self._lane_of:
-            lane = self._lane_of[step] = (decision.block, lane)
-            if lane in self._lanes:
-                self._lanes[lane].append(step)
+        lock = kind.schedule.lock(node, graph) if kind.schedule.lock and node else None
+        if lock is not None and step not in self._lock_of:
+            lock = self._lock_of[step] = (decision.block, lock)
+            if lock in self._lock_queues:
+                self._lock_queues[lock].append(step)
                 return
-            self._lanes[lane] = deque()
+            self._lock_queues[lock] = deque()
         self._writer.announce(step)
         batch = kind.batch_key(fields) if creates and has(kind, abilities.BulkCreates) else None
         key = step if batch is None else (decision.block, decision.kind.name, batch)
@@ -196,11 +196,11 @@ class _Run:
 
     def _end(self, step: Step, succeeded: bool) -> None:
         del self._blockers[step]
-        if lane := self._lane_of.pop(step, None):
-            if self._lanes[lane]:
-                self._unblocked.append(self._lanes[lane].popleft())
+        if lock := self._lock_of.pop(step, None):
+            if self._lock_queues[lock]:
+                self._unblocked.append(self._lock_queues[lock].popleft())
             else:
-                del self._lanes[lane]
+                del self._lock_queues[lock]
         if succeeded and step.decision and _takes_off(step, step.decision):
             self._taken_off.add(step.decision)
         in_place = step not in self._doomed and step.verb in ("update", "refresh", "join")
@@ -270,8 +270,9 @@ class _Run:
             message = f"timed out after {clock(task.timeout)}: {awaited}"
             self._fail(task.steps, PermanentError(message))
             return False
-        for step in task.steps if awaited != task.awaited else ():
-            self._tell(step, "waiting", awaited)
+        if awaited != task.awaited:
+            for step in task.steps:
+                self._tell(step, "waiting", awaited)
         task.awaited = awaited
         return True
 

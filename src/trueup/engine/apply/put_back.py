@@ -13,11 +13,11 @@ def put_back(plan: Plan, done: Sequence[Step], graphs: Mapping[str, Graph]) -> l
     """Steps that restore, last first, what was detached or removed only for such a delete."""
     finished = set(done)
     in_vain = _prerequisites([s for s in plan.steps if _replaces(s) and s not in finished])
-    settled = {step.decision for step in done if step.verb in ("create", "update")}
+    rewritten = {step.decision for step in done if step.verb in ("create", "update")}
     steps: list[Step] = []
     for step in reversed(done):
         decision = step.decision
-        if step in in_vain and decision and decision.live and decision not in settled:
+        if step in in_vain and decision and decision.live and decision not in rewritten:
             for undo in _undo(plan, step, decision, decision.live, graphs[decision.block]):
                 undo.after = dict.fromkeys(steps[-1:], Edge.SEQUENCE)
                 steps.append(undo)

@@ -56,10 +56,14 @@ def _digest(value: object) -> Digest:
 
 def _keys(decision: Decision, fields: Fields) -> dict[str, list[str]]:
     kind, keys = decision.kind, dict(decision.listed)
+    if decision.record and not decision.makes:  # a map that is left out for now
+        earlier = (name for name in decision.record.keys if name in kind.fields)
+        keys |= {n: {*decision.record.keys[n]} for n in earlier if kind.fields[n].is_map}
     for name, value in fields.items():
         if kind.fields[name].is_map and isinstance(value, dict):
             given = {key for key, item in value.items() if item is not None}
-            keys[name] = given - {*decision.inherited.get(name, ())}
+            borrowed = (key for map, key in decision.borrowed_keys if map == name)
+            keys[name] = given - {*decision.inherited.get(name, ()), *borrowed}
     for name in kind.additive:
         written = decision.entry.fields.get(name) if decision.entry else None
         if written is None or not isinstance(fields.get(name), list):

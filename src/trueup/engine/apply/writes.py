@@ -215,13 +215,19 @@ class Writer:
                     w.address: replace(intended[w.address], resent=True) for w in missing()
                 }
             except PermanentError:
-                # An earlier try may have landed, and an equal part is the same part.
-                is_ours = bool(tries or kind.owner)
-                if is_ours or self._may_share(kind):
+                # An earlier try may have landed, and an equal part of our own is the same part.
+                resent = any(intended[write.address].resent for write in batch)
+                is_ours = bool(tries or resent or decisions[batch[0].address].inline)
+                if is_ours or not kind.marked:
                     yield from search()
-                for address in made.keys() & {write.address for write in batch}:
+                found = made.keys() & {write.address for write in batch}
+                for address in found:
                     if not (is_ours or self._is_shared(connected, made[address])):
                         del made[address]
+                if found and len(batch) == 1 and missing():
+                    raise PermanentError(
+                        f"somebody else has made an equal {kind.noun} since the plan"
+                    ) from None
                 if missing():
                     raise
 
@@ -334,7 +340,7 @@ class Writer:
             return kind.delete(cloud, replace(fresh, fields=fresh.fields | own))
 
         try:
-            if decision.inline or not self._is_shared(self._connections[decision.block], live):
+            if not self._stays_for_others(decision, live):
                 yield from self._retrying(step, live, delete, gone_is_done=True)
         except DeferredError as error:
             if self._plan.destroying or decision.block not in self._plan.expanded.blocks:
@@ -349,13 +355,15 @@ class Writer:
             del self.lives[decision.address]
         return None
 
-    def _may_share(self, kind: AnyKind) -> bool:
-        return not kind.marked and is_instance_id(self._plan.expanded.name)
+    def _stays_for_others(self, decision: Decision, live: Live) -> bool:
+        if is_instance_id(self._plan.expanded.name):
+            return not decision.inline and self._is_shared(self._connections[decision.block], live)
+        return decision.shared
 
     def _is_shared(self, connected: ConnectedTarget, live: Live) -> bool:
         """Asked after the intent is recorded, so that of two last users, one deletes it."""
         kind, stack = connected.provider.kinds[live.kind], self._plan.expanded.name
-        if not self._may_share(kind):
+        if kind.marked or not is_instance_id(stack):
             return False
         claims = self._ledger.claims(connected.target, [live.kind])
         by_id = claims.get((live.kind, live.id), ())

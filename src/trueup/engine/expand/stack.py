@@ -166,8 +166,8 @@ class ExpandedStack:
             if name not in kind.fields:
                 message = f"ignore: unknown field '{name}'.{did_you_mean(name, kind.fields)}"
                 yield entry.problem(message, "ignore", index)
-        for name in ("adopt", "protect", "was") if options.existing else ():
-            if getattr(options, name):
+        for name in ("adopt", "protect", "was"):
+            if options.existing and getattr(options, name):
                 yield entry.problem(f"{name}: an existing object is never written to", name)
 
     def _sort(self) -> None:

@@ -111,6 +111,7 @@ class Reading:
             from_cloud=self._memory.from_cloud,
             unsearched=dict(self._unsearched),
             unreachable=self._unreachable,
+            of_other_users=self._memory.of_other_users,
         )
         claims = self._claims([name for name in unmarked if graph.all(name)])
         snapshot.claims = self._by_id(claims, snapshot)

@@ -30,6 +30,8 @@ class Snapshot:
     """The kinds that were to be searched for marks, and could not be listed."""
     unreachable: frozenset[str] = frozenset()
     """The places that this user cannot see into, so that what is missing there may not be gone."""
+    of_other_users: frozenset[str] = frozenset()
+    """See `Memory.of_other_users`."""
     _identities: dict[str, dict[str, list[Live]]] = field(default_factory=dict)
 
     @property

@@ -19,20 +19,20 @@ from trueup.model.resource import Fields
 from trueup.provider.diff import MARK
 
 
-def changes(state: Planner, chosen: Iterable[Decision]) -> list[Change]:
+def changes(planner: Planner, chosen: Iterable[Decision]) -> list[Change]:
     own: list[Decision] = []
     parts: defaultdict[str, list[Decision]] = defaultdict(list)
     for decision in chosen:
         (parts[decision.subject] if decision.inline else own).append(decision)
-    teller = _Teller(state)
+    teller = _Teller(planner)
     told = (teller.change(d, [] if d.duplicate else parts[d.address]) for d in own)
     return [change for change in told if change]
 
 
 class _Teller:
-    def __init__(self, state: Planner) -> None:
-        self._state = state
-        self._mask = state.inputs.expanded.mask
+    def __init__(self, planner: Planner) -> None:
+        self._planner = planner
+        self._mask = planner.inputs.expanded.mask
 
     def change(self, decision: Decision, parts: list[Decision]) -> Change | None:
         acting = [part for part in parts if part.action]
@@ -98,18 +98,20 @@ class _Teller:
 
     def _shown(self, decision: Decision, name: str, value: Any) -> Any:
         def called(reference: Any, kind: str, path: KeyPath) -> Any:
-            state = self._state
+            planner = self._planner
             if dotted := facts.whole(reference):
-                other = state.decisions.get(Address.of_fact(dotted, state.decisions)[0])
+                other = planner.decisions.get(Address.of_fact(dotted, planner.decisions)[0])
                 if other is None or other.entry is None:
                     return KNOWN_LATER
                 return f"{other.entry.key} (new)" if other.action == "replace" else other.entry.key
-            other = state.by_object.get((decision.block, kind, reference))
+            other = planner.by_object.get((decision.block, kind, reference))
             if other:
                 return Address(other.address).path
-            named_by = state.inputs.expanded.providers.kind(decision.block, kind).tracking.named_by
+            named_by = planner.inputs.expanded.providers.kind(
+                decision.block, kind
+            ).tracking.named_by
             return (
-                state.inputs.snapshots[decision.block].graph.field(kind, reference, named_by)
+                planner.inputs.snapshots[decision.block].graph.field(kind, reference, named_by)
                 or reference
             )
 

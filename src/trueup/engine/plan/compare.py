@@ -50,7 +50,7 @@ def compare(
             diff.changed[name] = (before, after)
         elif record and name in record.assumed and live.fields.get(name) is None:
             diff.notes.append(_unverified(name))
-    for name in () if kind.marked else kind.tracking.key:
+    for name in kind.tracking.key:
         if name not in wanted and live.fields.get(name) is not None:  # in a key, omitted is none
             diff.changed[name] = (live.fields[name], None)
     for name in forced:

@@ -45,7 +45,7 @@ class Decision:
     confirmed: bool = False
     """It has lost its mark, but more than the record says that it is the stack's."""
     shared: bool = False
-    """Other instances own it too, and the last of them deletes it."""
+    """Others own it too, and the last of them deletes it."""
     resent: bool = False
     """See `Record.resent`."""
     copies: list[str] = field(default_factory=list)
@@ -58,6 +58,8 @@ class Decision:
     """The kind could not check all of its fields, so it must before they are written."""
     listed: dict[str, set[str]] = field(default_factory=dict)
     """For each list of parts, the other people's objects that the stack has joined to it."""
+    borrowed_keys: set[tuple[str, str]] = field(default_factory=set)
+    """Each map and key that has the wanted value already, and is somebody else's."""
     stale: frozenset[str] = frozenset()
     """Its facts that are known only after apply."""
     known_early: Fields = field(default_factory=dict)

@@ -14,6 +14,7 @@ from trueup.model.graph import Live
 from trueup.model.ledger import Claim, Record
 from trueup.model.mark import is_instance_id
 from trueup.model.resource import Fields
+from trueup.provider.kind import AnyKind
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,12 @@ class Matcher:
             return []
         others = self._snapshots[block].other_owners(live, self._expanded.name)
         return [claim for claim in others if is_instance_id(claim.stack)]
+
+    def co_owners(self, block: str, kind: AnyKind, live: Live) -> list[Claim]:
+        """Two stacks may both have made it, where a request for an equal object succeeds."""
+        if is_instance_id(self._expanded.name) or kind.tracking.always_exists:
+            return self.sharers(block, live)
+        return self._snapshots[block].other_owners(live, self._expanded.name)
 
     def _equal(self, entry: Entry, fields: Fields) -> Live | None:
         """For a kind that can bear no mark: a free object with the entry's natural key."""

@@ -47,7 +47,7 @@ class Step:
             self.after[other] = min(edge, self.after.get(other, edge), key=lambda e: e.value)
 
 
-def order(state: Planner, propagation: Propagation, forced: Collection[str]) -> list[Step]:
+def order(planner: Planner, propagation: Propagation, forced: Collection[str]) -> list[Step]:
     """An update on a cycle is split in two: first it lets go, and later it takes hold again.
 
     A replacement that should be made first, and cannot be, is made after the delete.
@@ -56,9 +56,9 @@ def order(state: Planner, propagation: Propagation, forced: Collection[str]) -> 
         r for r in (*propagation.downs, *propagation.handovers) if not (r.soft or r.holder.removes)
     }
     split = {r.holder for r in releases if r.holder.address in forced}
-    early = {d for d in state.decisions.values() if _may_create_first(d)}
+    early = {d for d in planner.decisions.values() if _may_create_first(d)}
     while True:
-        graph = _Steps(state, propagation, split, early)
+        graph = _Steps(planner, propagation, split, early)
         on_cycle = {s: i for i, cycle in enumerate(_cycles(graph.steps, Edge.LINK)) for s in cycle}
         if impossible := {d for d in early if graph.down[d] in on_cycle}:
             early -= impossible
@@ -79,7 +79,7 @@ def order(state: Planner, propagation: Propagation, forced: Collection[str]) -> 
         decision.creates_first = True
         decision.deposed += [decision.live.id] if decision.live else []
         decision.reasons.append("the new one is made first")
-    _break_cycles(state, graph.steps)
+    _break_cycles(planner, graph.steps)
     return graph.steps
 
 
@@ -102,7 +102,7 @@ def _cycles(steps: list[Step], weakest: Edge) -> Iterator[list[Step]]:
     return (cycle for cycle in cycles.components(_follows(steps, weakest)) if len(cycle) > 1)
 
 
-def _break_cycles(state: Planner, steps: list[Step]) -> None:
+def _break_cycles(planner: Planner, steps: list[Step]) -> None:
     follows = _follows(steps, Edge.BATCH)
     for cycle in _cycles(steps, Edge.BATCH):
         way = cycles.loop(cycle, follows)
@@ -112,7 +112,7 @@ def _break_cycles(state: Planner, steps: list[Step]) -> None:
         batched = any(s.after.get(other) is Edge.BATCH for s in cycle for other in cycle)
         cause = "`batch` cannot be kept to" if batched else "these steps wait for each other"
         decision = next(step.decision for step in way if step.writes and step.decision)
-        state.findings.refuse(decision, f"{cause}: {shown}. Make the change in two applies.")
+        planner.findings.refuse(decision, f"{cause}: {shown}. Make the change in two applies.")
     for edge in (Edge.SOFT_LINK, Edge.DELAY_DELETE, Edge.SEQUENCE):
         for members in [set(cycle) for cycle in _cycles(steps, edge)]:
             for step in members:
@@ -123,16 +123,16 @@ def _break_cycles(state: Planner, steps: list[Step]) -> None:
 
 class _Steps:
     def __init__(
-        self, state: Planner, propagation: Propagation, split: set[Decision], early: set[Decision]
+        self, planner: Planner, propagation: Propagation, split: set[Decision], early: set[Decision]
     ) -> None:
-        self._state, self._early = state, early
+        self._planner, self._early = planner, early
         self.steps: list[Step] = []
         self.up: dict[Decision, Step] = {}
         """The step after which an object is as it should be."""
         self.down: dict[Decision, Step] = {}
         """Its delete or detach."""
         self.released: list[tuple[MustRelease, Step]] = []
-        decisions = [*state.decisions.values(), *state.removals]
+        decisions = [*planner.decisions.values(), *planner.removals]
         carried = self._carried(propagation)
         for decision in decisions:
             if decision not in carried:
@@ -182,20 +182,21 @@ class _Steps:
             self.up[decision].follow(self.down.get(decision), Edge.LINK)
 
     def _order_up(self) -> None:
-        state = self._state
-        by_id = {(d.block, d.kind.name, d.id): d for d in state.decisions.values() if d.manages}
-        for address, decision in state.decisions.items():
+        planner = self._planner
+        by_id = {(d.block, d.kind.name, d.id): d for d in planner.decisions.values() if d.manages}
+        for address, decision in planner.decisions.items():
             step = self.up[decision]
-            for other in state.inputs.expanded.follows.get(address, ()):
-                if other in state.decisions:
-                    step.follow(self.up[state.decisions[other]], Edge.LINK)
+            for other in planner.inputs.expanded.follows.get(address, ()):
+                if other in planner.decisions:
+                    step.follow(self.up[planner.decisions[other]], Edge.LINK)
             if not step.writes:
                 continue
-            for link in links.links(decision.kind, decision.fields, state.graphs[decision.block]):
+            for link in links.links(decision.kind, decision.fields, planner.graphs[decision.block]):
                 if target := by_id.get((decision.block, *link.target)):
                     step.follow(self.up[target], Edge.SOFT_LINK if link.soft else Edge.LINK)
-            for prerequisite in step.after if decision in self.down else ():
-                self.down[decision].follow(prerequisite, Edge.DELAY_DELETE)
+            if decision in self.down:
+                for prerequisite in step.after:
+                    self.down[decision].follow(prerequisite, Edge.DELAY_DELETE)
 
     def _order_down(self, propagation: Propagation, split: set[Decision]) -> None:
         first = self.up | self.down
@@ -216,8 +217,8 @@ class _Steps:
 
         But a deposed object serves until the one that replaces it is whole.
         """
-        for old in self._state.removals:
-            new = self._state.decisions.get(old.address)
+        for old in self._planner.removals:
+            new = self._planner.decisions.get(old.address)
             if new and not (old.duplicate or old.inline):
                 self.up[new].follow(self.down.get(old) or self.up[old], Edge.LINK)
             elif new and old.live and old.live.id in new.deposed and old in self.down:
@@ -237,7 +238,7 @@ class _Steps:
     def _order_batches(self) -> None:
         groups: defaultdict[str, dict[str, list[Decision]]] = defaultdict(dict)
         sizes: dict[str, str | int] = {}
-        for decision in self._state.decisions.values():
+        for decision in self._planner.decisions.values():
             if (entry := decision.entry) and entry.member and entry.options.batch:
                 groups[entry.member.group].setdefault(entry.member.key, []).append(decision)
                 sizes[entry.member.group] = entry.options.batch
@@ -266,11 +267,11 @@ class _Steps:
                 step.follow(gates.get((decision.block, decision.kind.name)), Edge.SEQUENCE)
 
     def _add_conclusions(self) -> None:
-        unfinished = (d for d in self._state.decisions.values() if d.unfinished and d.resolved)
+        unfinished = (d for d in self._planner.decisions.values() if d.unfinished and d.resolved)
         ends = {
             d.address: Step("conclude", d) for d in unfinished if not (d.live and d.live.blocked)
         }
-        for decision, step in (*self.up.items(), *self.down.items()) if ends else ():
+        for decision, step in (*self.up.items(), *self.down.items()):
             if decision.subject in ends:
                 ends[decision.subject].follow(step, Edge.LINK)
         self.steps += ends.values()

@@ -12,7 +12,7 @@ from trueup.engine.plan.links import Usage
 from trueup.model.address import Address, provider_of
 from trueup.model.graph import Live
 from trueup.model.ledger import Record
-from trueup.model.mark import Mark
+from trueup.model.mark import Mark, is_instance_id
 from trueup.provider.kind import AnyKind
 
 
@@ -84,12 +84,17 @@ class Ownership:
             elif self._is_copy(owned, record, first):
                 self.copies[address].append(owned)
             elif first is None:
-                accounted = owned.record is not None or not snapshot.from_cloud
+                accounted = owned.record is not None or self._mark_suffices(owned, snapshot)
                 first = self.by_address[address] = replace(owned, accounted=accounted)
             elif owned.proven:
                 resent = record.resent or record.may_have_made_one
                 accounted = resent and made_together(first.live, owned.live)
                 self.duplicates.append(replace(owned, accounted=accounted))
+
+    def _mark_suffices(self, owned: Owned, snapshot: Snapshot) -> bool:
+        """With no record to ask, only its name tells the stack's object from a colleague's copy."""
+        named = is_instance_id(self._expanded.name) or self._has_its_name(owned)
+        return named and not snapshot.from_cloud
 
     def _is_copy(self, owned: Owned, record: Record, first: Owned | None) -> bool:
         """A request that was sent twice makes two objects of one name. A person picks another."""
@@ -156,8 +161,8 @@ class Ownership:
         if record is None:
             unanswered = snapshot.records.get(mark.address)
             record = unanswered if unanswered and unanswered.id is None else None
-        elif record.address != mark.address and snapshot.from_cloud and not record.intent:
-            # Somebody has pasted the description of another of the stack's objects.
+        elif snapshot.from_cloud and not record.intent:
+            # Somebody may have pasted an older description, or that of another of its objects.
             flags = (mark.protect or record.protect, mark.keep or record.keep)
             mark = Mark(mark.stack, mark.home, record.address, *flags)
         return Owned(block, kind, live, mark, record)

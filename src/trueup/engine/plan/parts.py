@@ -18,32 +18,32 @@ from trueup.model.resource import Fields
 from trueup.provider.kind import AnyKind
 
 
-def decide_parts(state: Planner) -> None:
+def decide_parts(planner: Planner) -> None:
     wanted = defaultdict(list)
-    for part in state.decisions.values():
+    for part in planner.decisions.values():
         if part.inline:
             wanted[part.inline].append(part)
     duplicates = {
         (duplicate.block, duplicate.live.kind, duplicate.live.id)
-        for duplicate in state.inputs.ownership.duplicates
+        for duplicate in planner.inputs.ownership.duplicates
     }
-    for owner in [*state.decisions.values(), *state.removals]:
+    for owner in [*planner.decisions.values(), *planner.removals]:
         if owner.removes or (owner.resolved and owner.manages):
             for name in owner.kind.parts:
-                _PartList(state, owner, name, duplicates).decide(
+                _PartList(planner, owner, name, duplicates).decide(
                     wanted[Inline(owner.address, name)]
                 )
 
 
 class _PartList:
     def __init__(
-        self, state: Planner, owner: Decision, name: str, duplicates: set[tuple[str, str, str]]
+        self, planner: Planner, owner: Decision, name: str, duplicates: set[tuple[str, str, str]]
     ) -> None:
-        self._state, self._owner, self._name, self._duplicates = state, owner, name, duplicates
+        self._planner, self._owner, self._name, self._duplicates = planner, owner, name, duplicates
         self._block, self._inline = owner.block, Inline(owner.address, name)
-        self._snapshot = state.inputs.snapshots[owner.block]
+        self._snapshot = planner.inputs.snapshots[owner.block]
         self._parts = owner.kind.parts[name]
-        self._kind = state.inputs.expanded.providers.kind(owner.block, self._parts.kind)
+        self._kind = planner.inputs.expanded.providers.kind(owner.block, self._parts.kind)
         assert self._kind.owner
         self._back = self._kind.owner.name
 
@@ -64,12 +64,14 @@ class _PartList:
 
     def _surplus(self) -> Iterator[Live]:
         live = self._owner.live
-        for part in self._snapshot.find(self._kind.name, self._back, live.id) if live else ():
-            if self._parts.covers(part.fields) and not self._state.of(self._block, part):
+        if live is None:
+            return
+        for part in self._snapshot.find(self._kind.name, self._back, live.id):
+            if self._parts.covers(part.fields) and not self._planner.of(self._block, part):
                 yield part
 
     def _goes(self, part: Live, managed: bool) -> bool:
-        if part.declared or self._snapshot.other_owners(part, self._state.inputs.expanded.name):
+        if part.declared or self._snapshot.other_owners(part, self._planner.inputs.expanded.name):
             return False
         if not managed:
             return self._owner.removes and (self._kind.cascades or not self._foreign(part.fields))
@@ -84,12 +86,12 @@ class _PartList:
         if managed and self._unlisted(part):
             decision.data_loss = True
             decision.reasons.append("takes away what somebody else has joined to it")
-        self._state.removals.append(decision)
-        self._state.claim(decision)
+        self._planner.removals.append(decision)
+        self._planner.claim(decision)
 
     def _foreign(self, fields: Fields) -> list[Key]:
         """The objects outside the stack that a part joins to its owner."""
-        own = self._state.inputs.ownership.address_of
+        own = self._planner.inputs.ownership.address_of
         joined = hooks.joined_by(self._kind, fields, self._snapshot.graph)
         known = ((self._block, *key) for key in joined if not facts.pending(key[1]))
         return [key[1:] for key in known if key not in own and key not in self._duplicates]
@@ -109,7 +111,7 @@ class _PartList:
         if remembered and is_the_old_object(owner):
             remembered = [item for item in remembered if self._may_go_first(item)]
         held = [hooks.as_item(kind, self._parts, live.fields) for live in going]
-        forecast = self._state.forecast(self._block)
+        forecast = self._planner.forecast(self._block)
         items = ({n: v for n, v in item.items() if n in kind.plain_fields} for item in held)
         followed = [follow_part(owner, kind, i, forecast) for i in [*(remembered or ()), *items]]
         if None in followed:
@@ -129,14 +131,14 @@ class _PartList:
         return bool(linked) or not kind.cascades
 
     def _make(self, item: Fields) -> None:
-        owner, kind, graph = self._owner, self._kind, self._state.graphs[self._block]
+        owner, kind, graph = self._owner, self._kind, self._planner.graphs[self._block]
         fields = hooks.normalize(kind, {self._back: owner.id, **self._parts.fixed, **item}, graph)
         if self._snapshot.identified(kind, kind.identity(fields)):
             return
         address = self._inline.address(label(item, self._parts))
         part = Decision(address, self._block, kind, action="create", inline=self._inline)
         part.fields, part.resolved, part.mark = fields, True, owner.mark
-        self._state.decisions[address] = part
+        self._planner.decisions[address] = part
         graph.put(Node(kind.name, part.id, fields))
 
 

@@ -17,6 +17,8 @@ from trueup.engine.plan.ownership import Ownership
 from trueup.engine.plan.planner import PlanInputs, Planner
 from trueup.engine.plan.propagate import Propagation, propagate
 from trueup.engine.plan.removals import decide_removals
+from trueup.model import facts
+from trueup.model.address import Address
 from trueup.model.change import Change
 from trueup.model.errors import InputError, KeyPath, Problem, did_you_mean
 from trueup.model.graph import Graph
@@ -63,21 +65,22 @@ def make_plan(
     targets: Collection[str] | None = None,
 ) -> Plan:
     """Raises InputError with every mistake. `targets` limits it to those and what they need."""
-    state, found, forced = _converged(expanded, snapshots, destroying)
-    problems = [*expanded.problems, *state.findings.problems, *_check(state)]
+    planner, found, forced = _converged(expanded, snapshots, destroying)
+    problems = [*expanded.problems, *planner.findings.problems, *_check(planner)]
     if problems:
         raise InputError(*(_masked(expanded, problem) for problem in problems))
-    chosen = [*state.decisions.values(), *state.removals]
+    _spare_personal_objects(planner)
+    chosen = [*planner.decisions.values(), *planner.removals]
     busy = any(decision.action or decision.unfinished for decision in chosen)
-    steps = order(state, found, forced) if busy else []
-    refusals = state.findings.refusals
+    steps = order(planner, found, forced) if busy else []
+    refusals = planner.findings.refusals
     if targets is not None:
-        subjects, steps = _narrow(state, steps, targets)
+        subjects, steps = _narrow(planner, steps, targets)
         chosen = [decision for decision in chosen if decision.subject in subjects]
         refusals = [refusal for refusal in refusals if refusal[0] in subjects]
     return Plan(
-        **vars(_decided(state)),
-        changes=changes(state, (decision for decision in chosen if not decision.pending)),
+        **vars(_decided(planner)),
+        changes=changes(planner, (decision for decision in chosen if not decision.pending)),
         steps=steps,
         refusals=list(dict.fromkeys(_masked(expanded, problem) for _, problem in refusals)),
         destroying=destroying,
@@ -100,16 +103,16 @@ def decide(expanded: ExpandedStack, snapshots: Mapping[str, Snapshot]) -> Decide
     return _decided(_converged(expanded, snapshots, destroying=False)[0])
 
 
-def _decided(state: Planner) -> Decided:
-    inputs = state.inputs
+def _decided(planner: Planner) -> Decided:
+    inputs = planner.inputs
     return Decided(
         inputs.expanded,
         inputs.snapshots,
         inputs.ownership,
-        MappingProxyType(state.decisions),
-        tuple(state.removals),
-        MappingProxyType(state.graphs),
-        list(dict.fromkeys(_masked(inputs.expanded, note) for note in state.findings.notes)),
+        MappingProxyType(planner.decisions),
+        tuple(planner.removals),
+        MappingProxyType(planner.graphs),
+        list(dict.fromkeys(_masked(inputs.expanded, note) for note in planner.findings.notes)),
     )
 
 
@@ -123,33 +126,52 @@ def _converged(
     entries = [] if destroying else [e for e in expanded.entries.values() if e.block in snapshots]
     earlier, stable = None, False
     while True:
-        state = Planner(inputs, forced, earlier)
+        planner = Planner(inputs, forced, earlier)
         for entry in entries:
-            state.decide(entry)
-        decide_removals(state, destroying)
-        found = propagate(state)
+            planner.decide(entry)
+        decide_removals(planner, destroying)
+        found = propagate(planner)
         new = {
             address: names - forced.get(address, set()) for address, names in found.forced.items()
         }
-        if not any(new.values()) and (stable or not state.carries_over):
-            return state, found, forced
-        earlier, stable = state, not any(new.values())
+        if not any(new.values()) and (stable or not planner.carries_over):
+            return planner, found, forced
+        earlier, stable = planner, not any(new.values())
         for address, names in new.items():
             forced[address] |= names
+
+
+def _spare_personal_objects(planner: Planner) -> None:
+    """What a colleague has made for the stack, this user needs only for a write that uses it."""
+    expanded, snapshots = planner.inputs.expanded, planner.inputs.snapshots
+    theirs = {address for snapshot in snapshots.values() for address in snapshot.of_other_users}
+    if not theirs:
+        return
+    for address, decision in planner.decisions.items():
+        if decision.action or decision.unfinished:
+            theirs -= {*expanded.follows.get(address, ())}
+    for _, dotted in facts.mentioned([output.value for output in expanded.outputs.values()]):
+        theirs.discard(Address.of_fact(dotted, expanded.entries)[0])
+    for address in theirs & planner.decisions.keys():
+        decision = planner.decisions[address]
+        if decision.action == "create" and not decision.leftover:
+            decision.action = decision.mark = None
+            message = f"a colleague has this {decision.kind.noun}. You get one once you need it."
+            planner.findings.notes.append(decision.problem(message))
 
 
 def _masked(expanded: ExpandedStack, problem: Problem) -> Problem:
     return replace(problem, message=expanded.mask(problem.message))
 
 
-def _check(state: Planner) -> Iterator[Problem]:
-    for decision in state.decisions.values():
+def _check(planner: Planner) -> Iterator[Problem]:
+    for decision in planner.decisions.values():
         if decision.mark and decision.resolved:
-            graph = state.graphs[decision.block]
+            graph = planner.graphs[decision.block]
             found, complete = hooks.validate(decision.kind, decision.fields, graph)
             decision.unchecked = not complete
             cautions = [each for each in found if isinstance(each, Caution)]
-            state.findings.notes += (decision.problem(text, *path) for path, text in cautions)
+            planner.findings.notes += (decision.problem(text, *path) for path, text in cautions)
             mistakes = _lasting([each for each in found if each not in cautions], decision, graph)
             if decision.bears_mark and _writes_mark(decision):
                 kept = decision.live.fields if decision.live and not decision.makes else {}
@@ -176,10 +198,10 @@ def _lasting(
 
 
 def _narrow(
-    state: Planner, steps: list[Step], targets: Collection[str]
+    planner: Planner, steps: list[Step], targets: Collection[str]
 ) -> tuple[set[str], list[Step]]:
-    decisions: list[Decision] = [*state.decisions.values(), *state.removals]
-    known = {*(d.subject for d in decisions), *state.inputs.expanded.entries}
+    decisions: list[Decision] = [*planner.decisions.values(), *planner.removals]
+    known = {*(d.subject for d in decisions), *planner.inputs.expanded.entries}
     subjects: set[str] = set()
     for target in targets:
         matches = {target} & known or {a for a in known if "*" in target and fnmatchcase(a, target)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from trueup.engine import hooks
 from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
-from trueup.engine.plan import lookup, verdicts
+from trueup.engine.plan import lookup, shared_keys, verdicts
 from trueup.engine.plan.carry_over import Forecast, carry_over
 from trueup.engine.plan.compare import compare, overlaid
 from trueup.engine.plan.decision import Decision, Findings
@@ -174,6 +174,8 @@ class Planner:
             # What others have given it since must stay too.
             has = {n: live.fields[n] for n in record.inherited if live.fields.get(n)}
             decision = carry_over(decision, has, self.forecast(entry.block))
+        if kind.tracking.always_exists:
+            decision = self._key_by_key(decision, live)
         forced = self._forced.get(entry.address, set()) | set(record.detached if record else ())
         graph = self.graphs[entry.block]
         diff = compare(kind, decision.fields, live, record, graph, forced - {GONE})
@@ -194,16 +196,30 @@ class Planner:
         decision.stale = frozenset(changed | decision.following(changed, self.decisions))
         return decision
 
+    def _key_by_key(self, decision: Decision, live: Live) -> Decision:
+        decision = replace(decision, fields=shared_keys.with_emptied_maps(decision))
+        if self.matcher.sharers(decision.block, live):
+            return decision
+        others = self.inputs.snapshots[decision.block].other_owners(live, self.inputs.expanded.name)
+        foreign = list(shared_keys.foreign_keys(decision, live, others))
+        for name, key, owner, differs in foreign:
+            if owner and differs:
+                message = f"{name}.{key} belongs to stack '{owner.stack}', as {owner.address}"
+                self.findings.refuse(decision, message, name, key)
+        return replace(decision, borrowed_keys={(each.field, each.key) for each in foreign})
+
     def _own(self, decision: Decision, entry: Entry, owned: Owned, verdict: Verdict) -> Decision:
         kind, live = decision.kind, owned.live
         wanted = decision.mark
         assert wanted
         if owned.mark.protect or entry.options.protect:
             verdict = verdicts.for_protected(verdict)
-        if not kind.marked and (sharers := self.matcher.sharers(entry.block, live)):
+        if not kind.marked and (sharers := self.matcher.co_owners(entry.block, kind, live)):
             same_key = kind.identity(decision.fields) == kind.identity(live.fields)
             verdict = verdicts.for_shared(verdict, kind, sharers[0], same_key)
             decision = replace(decision, shared=True)
+        if "name" in verdict.changed and not (owned.accounted or entry.options.adopt):
+            verdict = verdicts.for_unaccounted(verdict, live)
         if verdict.action == "replace":
             return self._under(decision, verdict)
         if kind.marked and live.mark is None:

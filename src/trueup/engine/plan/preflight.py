@@ -19,13 +19,13 @@ def preflight(plan: Plan, connections: Mapping[str, ConnectedTarget]) -> list[Pr
     every = [*plan.removals, *plan.decisions.values()]
     acting = [d for d in every if d.action and d.subject in subjects]
     decisions = {d.address: d for d in acting}
-    intended: defaultdict[str, defaultdict[str, list[PlannedChange]]] = defaultdict(
+    planned: defaultdict[str, defaultdict[str, list[PlannedChange]]] = defaultdict(
         lambda: defaultdict(list)
     )
     for decision in acting:
-        intended[decision.block][decision.kind.name].append(_intended(decision))
+        planned[decision.block][decision.kind.name].append(_planned_change(decision))
     checks: list[Callable[[], Iterable[tuple[str, str]]]] = []
-    for block, by_kind in intended.items():
+    for block, by_kind in planned.items():
         provider, cloud = connections[block].provider, connections[block].cloud
         graphs = (plan.snapshots[block].graph, plan.graphs[block])
         checks.append(partial(provider.preflight, cloud, provider.kinds, by_kind, *graphs))
@@ -40,7 +40,7 @@ def preflight(plan: Plan, connections: Mapping[str, ConnectedTarget]) -> list[Pr
     ]
 
 
-def _intended(decision: Decision) -> PlannedChange:
+def _planned_change(decision: Decision) -> PlannedChange:
     fields = decision.fields if decision.manages else None
     changed = frozenset(decision.changed)
     return PlannedChange(

@@ -33,88 +33,90 @@ class Propagation:
     """Before a create or an update."""
 
 
-def propagate(state: Planner) -> Propagation:
+def propagate(planner: Planner) -> Propagation:
     found = Propagation()
-    for decision in [*state.decisions.values(), *state.removals]:
+    for decision in [*planner.decisions.values(), *planner.removals]:
         if decision.live and decision.action:
-            _check_users(state, decision, decision.live, found)
-    _check_holds(state, found)
-    for entry, path, live in state.resolver.outside:
-        other = state.of(entry.block, live)
+            _check_users(planner, decision, decision.live, found)
+    _check_holds(planner, found)
+    for entry, path, live in planner.resolver.outside:
+        other = planner.of(entry.block, live)
         if other and other.removes:
             message = f"this is {other.address}, which this plan {other.action}s"
-            state.findings.problems.append(entry.problem(message, *path))
+            planner.findings.problems.append(entry.problem(message, *path))
     return found
 
 
-def name_of(state: Planner, block: str, live: Live) -> str:
+def name_of(planner: Planner, block: str, live: Live) -> str:
     """An object, for someone who has to go and look for it."""
-    decision = state.of(block, live)
+    decision = planner.of(block, live)
     if decision and not decision.inline and (decision.manages or decision.action):
         return f"{decision.address}{', which is kept' if decision.action == 'forget' else ''}"
-    kind: AnyKind = state.inputs.expanded.providers.kind(block, live.kind)
-    others = state.inputs.snapshots[block].other_owners(live, state.inputs.expanded.name)
+    kind: AnyKind = planner.inputs.expanded.providers.kind(block, live.kind)
+    others = planner.inputs.snapshots[block].other_owners(live, planner.inputs.expanded.name)
     if others:
         return f"{others[0].address} of stack '{others[0].stack}'"
     if kind.owner:
         owner_kind, owner_id = kind.owner.references[0][1], live.fields.get(kind.owner.name)
-        if owner := state.inputs.snapshots[block].get(owner_kind, owner_id):
-            return f"a {kind.noun} of {name_of(state, block, owner)}"
+        if owner := planner.inputs.snapshots[block].get(owner_kind, owner_id):
+            return f"a {kind.noun} of {name_of(planner, block, owner)}"
     named = f" '{name}'" if (name := live.fields.get(kind.tracking.named_by)) else ""
     whose = f", of stack '{live.mark.stack}'" if live.mark else ""
     return f"the {kind.noun}{named} ({live.id}{whose})"
 
 
-def _check_users(state: Planner, decision: Decision, live: Live, found: Propagation) -> None:
+def _check_users(planner: Planner, decision: Decision, live: Live, found: Propagation) -> None:
     block = decision.block
-    for user, link in state.inputs.usage[block].users(live):
-        holder = state.of(block, user)
+    for user, link in planner.inputs.usage[block].users(live):
+        holder = planner.of(block, user)
         if user.blocked and not link.soft:
-            message = f"{name_of(state, block, user)} uses it, and {user.blocked}"
-            state.findings.refuse(decision, message)
+            message = f"{name_of(planner, block, user)} uses it, and {user.blocked}"
+            planner.findings.refuse(decision, message)
         elif holder is decision or not (decision.removes or link.of in decision.withdraws):
             continue
         elif holder and holder.lets_go(link.field, live.id):
             found.downs.append(MustRelease(holder, link.field, decision, link.soft))
-        elif holder and not link.soft and _finds_another(state, holder, link):
+        elif holder and not link.soft and _finds_another(planner, holder, link):
             found.forced[holder.address].add(link.field)
         elif not link.soft:
-            state.findings.refuse(decision, _in_use(state, decision, user, link))
-    for kind, id in hooks.deleted_with(decision.kind, live) if decision.removes else ():
-        if (taken := state.inputs.snapshots[block].get(kind, id)) is None:
+            planner.findings.refuse(decision, _in_use(planner, decision, user, link))
+    if not decision.removes:
+        return
+    for kind, id in hooks.deleted_with(decision.kind, live):
+        if (taken := planner.inputs.snapshots[block].get(kind, id)) is None:
             continue
-        other = state.of(block, taken)
+        other = planner.of(block, taken)
         if other and other.manages and not other.removes:
             found.forced[other.address].add(GONE)
         elif not (other and other.removes):
-            name = name_of(state, block, taken)
+            name = name_of(planner, block, taken)
             message = f"with this {decision.kind.noun}, the cloud would delete {name}"
-            state.findings.refuse(decision, message)
+            planner.findings.refuse(decision, message)
 
 
-def _finds_another(state: Planner, holder: Decision, link: Link) -> bool:
+def _finds_another(planner: Planner, holder: Decision, link: Link) -> bool:
     """Whether the stack as it will be has something else for the need that this link meets."""
     if not (link.needed and holder.manages):
         return False
-    needs = hooks.dependencies(holder.kind, holder.fields, state.graphs[holder.block])
+    needs = hooks.dependencies(holder.kind, holder.fields, planner.graphs[holder.block])
     return any(need.field == link.field and need.node.kind == link.target[0] for need in needs)
 
 
-def _in_use(state: Planner, decision: Decision, user: Live, link: Link) -> str:
+def _in_use(planner: Planner, decision: Decision, user: Live, link: Link) -> str:
     done = {"replace": "replaced", "delete": "deleted"}.get(decision.action or "", "changed")
     what = f"its {decision.kind.noun}" if decision.inline else "it" if decision.removes else link.of
-    holder = state.of(decision.block, user)
+    holder = planner.of(decision.block, user)
     advice = f" Change its `{link.field}` too." if holder and holder.manages else ""
-    return f"{what} cannot be {done}: {name_of(state, decision.block, user)} uses it.{advice}"
+    return f"{what} cannot be {done}: {name_of(planner, decision.block, user)} uses it.{advice}"
 
 
-def _check_holds(state: Planner, found: Propagation) -> None:
+def _check_holds(planner: Planner, found: Propagation) -> None:
     wanted: defaultdict[str, Holders[Decision]] = defaultdict(Holders)
-    for decision in state.decisions.values():
+    for decision in planner.decisions.values():
         if not decision.resolved:
             continue
         block = decision.block
-        for hold in links.exclusives(decision.kind, decision.fields, state.graphs[block]):
+        for hold in links.exclusives(decision.kind, decision.fields, planner.graphs[block]):
             rivals = [
                 (h, other) for h, other in wanted[block].against(hold) if other is not decision
             ]
@@ -126,28 +128,28 @@ def _check_holds(state: Planner, found: Propagation) -> None:
                     "is also taken by" if theirs.what == hold.what else f"overlaps {theirs.what} of"
                 )
                 message = f"{hold.what} {clash} {other.subject}{where}"
-                state.findings.problems.append(decision.problem(message, hold.field))
+                planner.findings.problems.append(decision.problem(message, hold.field))
             elif decision.makes or hold.field in decision.changed:
-                _hand_over(state, decision, hold, found)
+                _hand_over(planner, decision, hold, found)
 
 
-def _gives_up(state: Planner, holder: Decision, hold: Exclusive) -> bool:
-    graph = state.graphs[holder.block]
+def _gives_up(planner: Planner, holder: Decision, hold: Exclusive) -> bool:
+    graph = planner.graphs[holder.block]
     if holder.removes or hold.field not in holder.kind.additive:
         return holder.removes or hold.field in holder.changed
     staying = {hold.field: graph.field(holder.kind.name, holder.id, hold.field)}
     return all(each.scope != hold.scope for each in hooks.exclusives(holder.kind, staying, graph))
 
 
-def _hand_over(state: Planner, decision: Decision, hold: Exclusive, found: Propagation) -> None:
+def _hand_over(planner: Planner, decision: Decision, hold: Exclusive, found: Propagation) -> None:
     block = decision.block
-    for theirs, live in state.inputs.usage[block].holders.against(hold):
-        holder = state.of(block, live)
+    for theirs, live in planner.inputs.usage[block].holders.against(hold):
+        holder = planner.of(block, live)
         if holder is decision and not decision.removes:
             continue
-        if holder and _gives_up(state, holder, theirs):
+        if holder and _gives_up(planner, holder, theirs):
             found.handovers.append(MustRelease(holder, theirs.field, decision))
         else:
             overlap = "is taken by" if theirs.what == hold.what else f"overlaps {theirs.what} of"
-            message = f"{hold.what} {overlap} {name_of(state, block, live)}"
-            state.findings.refuse(decision, message, hold.field)
+            message = f"{hold.what} {overlap} {name_of(planner, block, live)}"
+            planner.findings.refuse(decision, message, hold.field)

@@ -75,13 +75,15 @@ class Resolver:
         return decision.fact(decision.live, words)
 
     def fields(self, entry: Entry, staying: Live | None) -> Fields | None:
-        """None if a mistake was found. What was settled when `staying` was made is left out."""
+        """None if a mistake was found. What was fixed when `staying` was made is left out."""
         kind, fields = self._expanded.kind(entry), Fields()
         mistakes = len(self._findings.problems)
         declared = [kind.fields[name] for name in entry.fields if name in kind.fields]
         for field in sorted(declared, key=lambda f: not (f.has(Place) or f is kind.owner)):
             value = entry.fields[field.name]
-            if field.has(Parts) or (staying and self._is_settled(entry, kind, field, staying)):
+            if field.has(Parts) or (
+                staying and self._was_set_at_creation(entry, kind, field, staying)
+            ):
                 continue
             value = field.map_references(
                 value, lambda ref, target, path: self._id(entry, fields, ref, target, path)
@@ -101,7 +103,7 @@ class Resolver:
         owner = self._decisions.get(entry.inline.owner) if entry.inline else None
         return self.place(owner.entry, owner.fields) if owner and owner.entry else None
 
-    def _is_settled(self, entry: Entry, kind: AnyKind, field: Field, live: Live) -> bool:
+    def _was_set_at_creation(self, entry: Entry, kind: AnyKind, field: Field, live: Live) -> bool:
         if field.name in entry.options.ignore:
             return True
         if not (field.has(Copied) and has(kind, abilities.CopiesSources)):

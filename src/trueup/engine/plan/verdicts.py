@@ -8,7 +8,7 @@ from trueup.engine.plan.compare import replaces
 from trueup.model.change import Action
 from trueup.model.graph import Live
 from trueup.model.ledger import Claim, Record
-from trueup.model.mark import Mark
+from trueup.model.mark import Mark, is_instance_id
 from trueup.provider.diff import MARK, Diff
 from trueup.provider.kind import AnyKind
 
@@ -119,10 +119,17 @@ def for_protected(verdict: Verdict) -> Verdict:
     return verdict
 
 
+def for_unaccounted(verdict: Verdict, live: Live) -> Verdict:
+    """It bears the mark under another name, so it may be a colleague's copy."""
+    reason = f"no request of this stack is known to have made '{live.name}' ({live.id})"
+    return replace(verdict, data_loss=True).because(reason)
+
+
 def for_shared(verdict: Verdict, kind: AnyKind, sharer: Claim, same_key: bool) -> Verdict:
     """With another natural key, the entry only moves on to another object."""
     moves_on = verdict.action == "replace" and not same_key
     if verdict.action is None or moves_on or kind.tracking.always_exists:
         return verdict
-    message = f"this {kind.noun} cannot change: instance {sharer.stack} uses it too"
+    who = f"instance {sharer.stack}" if is_instance_id(sharer.stack) else f"stack '{sharer.stack}'"
+    message = f"this {kind.noun} cannot change: {who} uses it too"
     return verdict.refused(message, *verdict.changed)

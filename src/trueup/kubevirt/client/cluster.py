@@ -52,7 +52,7 @@ class Cluster:
         self.scope, self.listed = scope, set()
         described = [fields for entries in scope.described.values() for fields in entries]
         named = {fields.get("namespace") or self.home for fields in described}
-        named |= set() if described or scope.recorded else {self.home}  # as in an export
+        named.add(self.home)  # which holds the record
         made = {
             fields.get("name")
             for fields in scope.described.get("manifests", ())

@@ -200,7 +200,9 @@ def _answer(service: Service, response: requests.Response, sent: Any) -> Any:
 
 def _secrets(service: Service, body: Any) -> Iterator[str]:
     """Services quote a value that they reject."""
-    for key, value in body.items() if isinstance(body, dict) else ():
+    if not isinstance(body, dict):
+        return
+    for key, value in body.items():
         if key in service.secrets and isinstance(value, str) and value:
             yield from (value, repr(value)[1:-1], " ".join(value.split()) or value)
         else:

@@ -20,7 +20,7 @@ from trueup.provider.retry import optional
 class Cloud:
     def __init__(self, settings: Fields, access: Access) -> None:
         self.api = api = OpenStackApi(settings, access)
-        self.neutron_lanes = threading.Semaphore(2)
+        self.neutron_lists = threading.Semaphore(2)
         """Ten lists at once slow a Neutron worker down, so they go two at a time."""
         token = api.token
         if not token.project_id:

@@ -63,7 +63,7 @@ def _misfits(fields: Fields, after: Graph) -> Iterator[str]:
     name = image.fields["name"]
     if image.raw.get("status", "active") != "active":
         yield f"the image '{name}' is {image.raw['status']}"
-    for size in ("disk", "ram") if flavor else ():
+    for size in ("disk", "ram"):
         least, offered = image.fields.get(f"min_{size}"), flavor and flavor.fields.get(size)
         # A flavor without a disk gives the server one of the image's size.
         if isinstance(least, int) and isinstance(offered, int) and 0 < offered < least:

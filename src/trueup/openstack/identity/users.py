@@ -58,9 +58,9 @@ class _InDomain(KeystoneKind[R]):
         """Where domains have back ends of their own, such as LDAP, a list has only one domain."""
         raws = [*self._of_domain(cloud, {})]
         seen = {raw["domain_id"] for raw in raws}
-        for domain in concerned_domains(cloud) if "domains" in cloud.scope.kinds else ():
-            if domain["id"] not in seen:
-                raws += self._of_domain(cloud, {"domain_id": domain["id"]})
+        if "domains" in cloud.scope.kinds:
+            for id in sorted({domain["id"] for domain in concerned_domains(cloud)} - seen):
+                raws += self._of_domain(cloud, {"domain_id": id})
         unlisted = {*cloud.scope.names.get(self.name, ())} - {raw["id"] for raw in raws}
         by_id = (self.fetch(cloud, id) for id in sorted(unlisted) if _ID.fullmatch(id))
         return [*raws, *filter(None, by_id)]

@@ -215,10 +215,15 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
         return self._set_members(cloud, write, self.read(raw))
 
     def update(self, cloud: "Cloud", write: Write[Image], live: Live) -> Raw:
+        """Only a shared image shows its members, but any other keeps them for when it is again."""
+        sets_members = "members" in write.fields and write.changed & {"members", "visibility"}
+        was_shared = live.raw["visibility"] == "shared"
+        if sets_members and was_shared:
+            live = self.read(self._set_members(cloud, write, live))
         raw = self._patch(cloud, live, self.body(write, live))
-        return (
-            self._set_members(cloud, write, self.read(raw)) if "members" in write.changed else raw
-        )
+        if sets_members and not was_shared:
+            return self._set_members(cloud, write, self.read(raw))
+        return raw
 
     def delete(self, cloud: "Cloud", live: Live) -> None:
         try:
@@ -262,8 +267,9 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
         answered = had - set(live.raw.get(_PENDING, ()))
         for project in wanted - had:
             self.call(cloud, "POST", live, "members", body={"member": project})
-        for project in wanted - answered if cloud.is_admin else ():  # else it is for them to accept
-            self.call(cloud, "PUT", live, "members", project, body={"status": "accepted"})
+        if cloud.is_admin:  # else it is for them to accept
+            for project in wanted - answered:
+                self.call(cloud, "PUT", live, "members", project, body={"status": "accepted"})
         for project in had - wanted:
             with gone_is_fine():
                 self.call(cloud, "DELETE", live, "members", project)

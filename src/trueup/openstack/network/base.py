@@ -90,7 +90,7 @@ class NeutronKind(
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
         try:
-            with cloud.neutron_lanes:
+            with cloud.neutron_lists:
                 raws = [*self._in_scope(cloud)]
         except NotFoundError:
             raise ForbiddenError(self._lacks(self.extension or self.name)) from None

@@ -117,7 +117,8 @@ class Networks(NeutronKind[Network], Excludes):
         for port in strangers_ports(cloud, [*going], before):
             yield going[port["network_id"]].address, used_by(port)
         for change in going.values():
-            for subnet in change.live.raw["subnets"] if change.live else ():
+            assert change.live
+            for subnet in change.live.raw["subnets"]:
                 if not before.get("subnets", subnet):
                     yield (
                         change.address,

@@ -95,7 +95,9 @@ class SubnetPools(NeutronKind[SubnetPool], Normalizes):
     def diff(self, diff: Diff, graph: Graph) -> None:
         before, after = diff.changed.get("prefixes", ((), ()))
         spans = [span(prefix) for prefix in after]
-        for prefix in before if all(spans) else ():
+        if not all(spans):
+            return
+        for prefix in before:
             low, high = span(prefix) or (0, 0)
             if not any(each and each[0] <= low and high <= each[1] for each in spans):
                 diff.refuse("prefixes", f"a pool can only grow, and this would take {prefix} away")

@@ -181,6 +181,12 @@ class Subnets(NeutronKind[Subnet], Normalizes, Excludes, Extracts):
             message = f"allocation_pools: must leave out the gateway {will_be['gateway']}"
             diff.refuse("allocation_pools", message)
 
+    def finish(self, cloud: "Cloud", write: Write[Subnet], raw: Raw) -> Raw:
+        """In a create, Neutron takes an empty list of pools for one that was left out."""
+        if write.fields.get("allocation_pools") == [] and raw["allocation_pools"]:
+            raw = self.put(cloud, self.read(raw), {"allocation_pools": []})
+        return super().finish(cloud, write, raw)
+
     def preflight(
         self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:

@@ -80,7 +80,9 @@ def _hash(value: Any) -> str:
 
 def check_metadata(fields: Fields) -> Mistakes:
     metadata = fields.get("metadata")
-    for key, value in metadata.items() if isinstance(metadata, dict) else ():
+    if not isinstance(metadata, dict):
+        return
+    for key, value in metadata.items():
         if key.startswith(PREFIX):
             yield ("metadata", key), f"metadata: keys that start with '{PREFIX}' are trueup's own"
         elif not facts.pending(value) and max(len(key), len(value)) > 255:

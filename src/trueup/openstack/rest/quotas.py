@@ -41,7 +41,9 @@ def over_quota(
             elif not change.deletes:
                 continue
             for node, graph, sign in sides:
-                for (api, quota), amount in kind.charge(node, graph).items() if node else ():
+                if node is None:
+                    continue
+                for (api, quota), amount in kind.charge(node, graph).items():
                     project = kind.project_of(node, graph) or cloud.home
                     growth[project, api][quota] += sign * amount
                     if sign > 0:

@@ -24,7 +24,7 @@ from trueup.services.reconcile import failures
 from trueup.services.reconcile.deployer import Deployer
 from trueup.stacks.instance_ledger import InstanceLedger
 from trueup.stacks.record.applier import DESTROYED
-from trueup.stacks.record.home import Listing, list_records
+from trueup.stacks.record.home import HomeRecords, list_records
 from trueup.stacks.record.ledger import RecordLedger
 from trueup.store.database import DatabaseError
 from trueup.store.ledger import SqlLedger, targets
@@ -40,7 +40,7 @@ class _Project:
     """What the stacks ask of one cloud project, and then what it answered."""
 
     connected: ConnectedTarget | None = None
-    listing: Listing | None = None
+    listing: HomeRecords | None = None
     ledger: Ledger | None = None
     """That of a managed stack, if there is one, which also knows what the others claim."""
     scopes: list[ListScope] = field(default_factory=list)
@@ -100,7 +100,7 @@ class CloudSurvey:
         project.listing = project.listing or list_records(project.connected)
         ledger = RecordLedger(expanded.name, expanded.providers, self._deployer.database)
         ledger.visit([project.connected], project.listing)
-        ledger.migrate(target, expanded.entries)
+        ledger.migrate(target)
         if record := ledger.homes[target.id].record:
             self._deployer.applier(expanded.name).check(record)
         else:
@@ -153,7 +153,12 @@ class CloudSurvey:
                 raise UnseenError(str(failure))
             whole = project.reading.snapshot
             records = {each.address: present(each, whole.graph) for each in memory.records}
-            snapshots[block] = replace(whole, records=records, from_cloud=memory.from_cloud)
+            snapshots[block] = replace(
+                whole,
+                records=records,
+                from_cloud=memory.from_cloud,
+                of_other_users=memory.of_other_users,
+            )
         plan = make_plan(expanded, snapshots)
         if expanded.name in self._vanished and not plan.ownership.by_address:
             self.unrecorded.discard(expanded.name)

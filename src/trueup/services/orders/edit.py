@@ -35,8 +35,8 @@ def edited(service: type[Service], base: Data, order: Order, render_context: Ren
 
 
 def _aligned(service: type[Service], data: Data, base: Data, order: Order) -> Data:
-    if twins := list(_twins(service, data)):
-        raise InputError(*twins)
+    if repeated := list(_repeated_keys(service, data)):
+        raise InputError(*repeated)
     named = {paths.parse(path) for path in (*order.set, *order.remove)}
     for slot in walk(service, data):
         if slot.attribute.key and slot.value:
@@ -116,7 +116,7 @@ def _as_unicode(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _twins(service: type[Service], data: Data) -> Iterator[Problem]:
+def _repeated_keys(service: type[Service], data: Data) -> Iterator[Problem]:
     for slot in walk(service, data):
         if slot.attribute.key:
             counts = Counter(way for way, _ in items(slot.attribute, slot.value))

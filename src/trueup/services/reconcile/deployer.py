@@ -18,7 +18,7 @@ from trueup.model.spec import StackSpec
 from trueup.provider.connection import Access, installed
 from trueup.services.catalog.attributes import scalars
 from trueup.stacks.record.applier import Applier
-from trueup.stacks.record.content import Server
+from trueup.stacks.record.content import ManagingServer
 from trueup.stacks.record.lease import HeldError
 from trueup.stacks.run import Consent, Run, check_allowed, open_run
 from trueup.store.database import Database
@@ -110,7 +110,7 @@ class Deployer:
         if is_instance_id(stack):
             return Applier()
         name = f"the trueup server on {socket.gethostname()}"
-        server = Server(installation_id(self.database), name)
+        server = ManagingServer(installation_id(self.database), name)
         return Applier(server=server, may_claim=may_claim, shares_database=True)
 
     def let_go(self, stack: str) -> None:

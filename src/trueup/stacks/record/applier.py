@@ -8,7 +8,7 @@ from typing import Any
 
 from trueup.model.digest import Digest
 from trueup.model.errors import RefusedError
-from trueup.stacks.record.content import LastApply, Server, StackRecord
+from trueup.stacks.record.content import LastApply, ManagingServer, StackRecord
 from trueup.stacks.record.lease import time_now, user_name
 
 DESTROYED = (
@@ -23,7 +23,7 @@ class Applier:
     vars: Mapping[str, Any] | None = None
     var_digests: Mapping[str, str] | None = None
     """In place of `vars`, for a saved plan."""
-    server: Server | None = None
+    server: ManagingServer | None = None
     """The server that manages the stack from now on."""
     may_claim: bool = True
     """Only an upload lets a server take back a stack that a person has taken from it."""

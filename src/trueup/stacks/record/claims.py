@@ -26,7 +26,8 @@ def claims_in(stacks: Iterable[StackRecord], kinds: Collection[str], user: str |
         for records in stack.objects.values():
             for record in records:
                 if record.kind in kinds and record.id and record.user in (None, user):
-                    found[record.kind, record.id].append(Claim(stack.stack, record.address))
+                    claim = Claim(stack.stack, record.address, record.keys)
+                    found[record.kind, record.id].append(claim)
     return found
 
 

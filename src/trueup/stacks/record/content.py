@@ -41,7 +41,7 @@ class LastApply:
 
 
 @dataclass(frozen=True)
-class Server:
+class ManagingServer:
     id: str
     name: str
 
@@ -61,7 +61,7 @@ class StackRecord:
     """Theirs. One record leads to another only if that names its home in return."""
     outputs: Fields = field(default_factory=dict)
     applied: LastApply | None = None
-    server: Server | None = None
+    server: ManagingServer | None = None
     """The one that manages the stack."""
 
 

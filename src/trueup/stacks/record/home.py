@@ -30,7 +30,7 @@ from trueup.store.fallback_records import SqlRecords
 _WATCH_SECONDS = 2.0
 
 
-class Listing(NamedTuple):
+class HomeRecords(NamedTuple):
     """The records of all the stacks in a home."""
 
     by_key: Mapping[str, StoredRecord]
@@ -38,11 +38,11 @@ class Listing(NamedTuple):
     """Why this user can have none."""
 
 
-def list_records(connected: ConnectedTarget) -> Listing:
+def list_records(connected: ConnectedTarget) -> HomeRecords:
     try:
-        return Listing(connected.cloud.records.read())
+        return HomeRecords(connected.cloud.records.read())
     except ForbiddenError as error:
-        return Listing({}, str(error))
+        return HomeRecords({}, str(error))
 
 
 class Home:
@@ -52,7 +52,7 @@ class Home:
         connected: ConnectedTarget,
         providers: Providers,
         fallback: SqlRecords,
-        listing: Listing,
+        listing: HomeRecords,
     ) -> None:
         self.connected, self._stack = connected, stack
         self._providers, self._fallback = providers, fallback
@@ -67,7 +67,7 @@ class Home:
     def read(self) -> None:
         self._load(list_records(self.connected))
 
-    def _load(self, listing: Listing) -> None:
+    def _load(self, listing: HomeRecords) -> None:
         self._store: RecordStore = self.connected.cloud.records
         self._all, self.unstorable = listing
         key = record_key(self._stack)
@@ -135,7 +135,9 @@ class Home:
         records = [replace(record, user=None) if record.user else record for record in own]
         if self.record is None:
             return Memory(records)
-        return Memory(records, True, frozenset(self.record.kinds), frozenset(self.record.places))
+        theirs = frozenset(record.address for record in self.of_other_users(block))
+        kinds, places = frozenset(self.record.kinds), frozenset(self.record.places)
+        return Memory(records, True, kinds, places, theirs)
 
     def of_other_users(self, block: str) -> list[Record]:
         return [r for r in self.ledger.records(block) if r.user not in (None, self._user)]

@@ -31,7 +31,7 @@ class HeldError(RefusedError):
     """Another run has the stack, or has had it since this one made its plan."""
 
 
-class LeaseLostError(TrueupError):
+class LockLostError(TrueupError):
     def __init__(self, stack: str, cause: str) -> None:
         super().__init__(f"this run has lost its lease on stack '{stack}', so it stops: {cause}")
 

@@ -3,19 +3,21 @@
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
 from trueup.engine.observe.target import ConnectedTarget
 from trueup.model.errors import PermanentError, TemporaryError, TrueupError
 from trueup.model.ledger import Claims, Memory, Record, Target
 from trueup.provider.connection import Providers
+from trueup.provider.kind import AnyKind
 from trueup.provider.parallel import in_parallel
 from trueup.provider.records import OvertakenError
 from trueup.stacks.record import journal
 from trueup.stacks.record.claims import joined
 from trueup.stacks.record.content import StackRecord
-from trueup.stacks.record.home import Home, Listing, list_records
+from trueup.stacks.record.home import Home, HomeRecords, list_records
 from trueup.stacks.record.journal import RunJournal
-from trueup.stacks.record.lease import RENEW_SECONDS, HeldError, Holder, LeaseLostError
+from trueup.stacks.record.lease import RENEW_SECONDS, HeldError, Holder, LockLostError
 from trueup.store.database import Database
 from trueup.store.fallback_records import SqlRecords
 from trueup.store.ledger import SqlLedger
@@ -36,8 +38,10 @@ class RecordLedger:
         self._journal: RunJournal | None = None
         self._lost: str | None = None
 
-    def visit(self, connections: Iterable[ConnectedTarget], listing: Listing | None = None) -> None:
-        """Read the records of these sites' homes, unless one home's `listing` is at hand."""
+    def visit(
+        self, connections: Iterable[ConnectedTarget], listing: HomeRecords | None = None
+    ) -> None:
+        """Read the records of these targets' homes, unless one home's `listing` is at hand."""
         new = {
             connected.target.id: connected
             for connected in connections
@@ -51,19 +55,15 @@ class RecordLedger:
 
         self.homes.update(zip(new, in_parallel(home, new.values()), strict=True))
 
-    def migrate(self, target: Target, addresses: Collection[str]) -> None:
-        """Take in what the database has of a stack from before its record.
-
-        A record that a colleague has made meanwhile counts, but may lack what bears no mark.
-        """
+    def migrate(self, target: Target) -> None:
+        """Take in what the database has of a stack from before its record."""
         home, records = self.homes[target.id], self.local.records(target)
         if not records:
             return
         self.migrating.add(target.block)
         if home.record:
-            kinds, known = home.connected.provider.kinds, home.recall(target.block).records
-            lacking = {*addresses} - {record.address for record in known}
-            records = [r for r in records if r.address in lacking and not kinds[r.kind].marked]
+            kinds = home.connected.provider.kinds
+            records = list(_untold(records, home.recall(target.block).records, kinds))
         home.write(target.block, records, ())
 
     @property
@@ -98,7 +98,7 @@ class RecordLedger:
         if any(home.deadline and home.deadline.has_passed for home in [*self.homes.values()]):
             self._lost = self._lost or "it could not be renewed in time"
         if self._lost:
-            raise LeaseLostError(self.stack, self._lost)
+            raise LockLostError(self.stack, self._lost)
 
     @contextmanager
     def held(self, heads: Mapping[str, StackRecord], may_fall_back: bool) -> Iterator[None]:
@@ -154,7 +154,7 @@ class RecordLedger:
                 for home in self.homes.values():
                     self._save(home, None)
                 pause = RENEW_SECONDS
-            except LeaseLostError:
+            except LockLostError:
                 return
             except TrueupError:
                 pause = _RETRY_SECONDS
@@ -168,3 +168,22 @@ class RecordLedger:
             # Not a rejection of the write that was to follow.
             raise TemporaryError(f"cannot save the stack's record: {error}") from None
         self.check_lease()
+
+
+def _untold(
+    rows: Iterable[Record], known: Collection[Record], kinds: Mapping[str, AnyKind]
+) -> Iterator[Record]:
+    """A colleague has made the record from marks. It counts, but lacks what they cannot tell."""
+    by_id, taken = {(r.kind, r.id): r for r in known}, {record.address for record in known}
+    for row in (row for row in rows if row.id and not row.inline):
+        if record := by_id.get((row.kind, row.id)):
+            keys = {n: sorted({*some, *record.keys.get(n, ())}) for n, some in row.keys.items()}
+            written = {n: digest for n, digest in row.digests.items() if n in record.assumed}
+            yield replace(
+                record,
+                keys={**record.keys, **keys},
+                digests={**record.digests, **written},
+                assumed=sorted({*record.assumed} - ({*written} - {*row.assumed})),
+            )
+        elif not kinds[row.kind].marked:
+            yield replace(row, address=f"{row.address} (former)") if row.address in taken else row

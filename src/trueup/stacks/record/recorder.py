@@ -13,7 +13,7 @@ from trueup.provider.records import OvertakenError
 from trueup.stacks.record.applier import DESTROYED, Applier
 from trueup.stacks.record.content import VERSION, LastApply, StackRecord
 from trueup.stacks.record.home import Home
-from trueup.stacks.record.lease import LeaseLostError
+from trueup.stacks.record.lease import LockLostError
 from trueup.stacks.record.ledger import RecordLedger
 
 
@@ -113,7 +113,7 @@ class Recorder:
                     home.delete()
             except OvertakenError:
                 cause = "its record was deleted, or taken by another run"
-                raise LeaseLostError(self._ledger.stack, cause) from None
+                raise LockLostError(self._ledger.stack, cause) from None
         self._ledger.local.hand_over(self._targets, staying)
 
     def _staying(self, plan: Plan) -> list[str]:
