@@ -157,7 +157,7 @@ def test_a_batch_of_one_takes_servers_down_one_after_the_other(member, work, pro
     assert up == [3] * 6
 
     refusal = Reply(400, json.dumps({"badRequest": {"message": "not today"}}).encode())
-    proxy.rule = lambda request: request.writes and refusal
+    proxy.rule = lambda request: request.writes and not request.is_for_record and refusal
     stack(flavor="m1.small", user_data="#!/bin/bash")
     assert "0 done, 1 failed, 5 not started" in work.refused("--allow-data-loss")
 
