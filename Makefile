@@ -83,7 +83,7 @@ test-packets: install ## Send real TCP through examples/web.yaml, on OVN in netw
 server-campaign: install ## Place 200 orders while workers are killed and PostgreSQL is restarted
 	$(PYTEST) -m campaign --capture no tests/server
 
-upgrade-campaign: install ## Kill a rollout after every step, and compare how it ends
+upgrade-campaign: install ## Kill a rollout after every step, and run the longer rollouts of Nova and Cinder
 	$(PYTEST) -m campaign --capture no tests/upgrade
 
 # Benchmarks.

@@ -39,7 +39,7 @@ class Operator:
         with self.start(command, *arguments) as process:
             output, errors = process.communicate()
         assert process.returncode == status, output + errors
-        assert "Traceback" not in errors, errors
+        assert "\nTraceback" not in f"\n{errors}", errors  # one from a host is indented
         return json.loads(output) if "--json" in arguments else output + errors
 
     def kill_at(self, wanted, *arguments):
@@ -76,16 +76,19 @@ def operator(bed, tmp_path):
     return Operator(bed, tmp_path)
 
 
-@pytest.fixture(scope="module")
-def _cloud(_bed, sandbox, tmp_path_factory):
-    """A sandbox of its own, since these tests kill agents. The shared one takes its ports first."""
+@pytest.fixture(scope="session")
+def own_sandbox(_bed, sandbox, tmp_path_factory):
+    """For tests that kill agents or disable hosts. The shared one takes its ports first."""
     own = ensure_up(tmp_path_factory.mktemp("sandbox"))
-    try:
-        cloud = clouds.Cloud(own)
-        cloud.populate(tenants=6)
-        yield cloud
-    finally:
-        control.down(own)
+    yield own
+    control.down(own)
+
+
+@pytest.fixture(scope="module")
+def _cloud(own_sandbox):
+    cloud = clouds.Cloud(own_sandbox)
+    cloud.populate(tenants=6)
+    return cloud
 
 
 @pytest.fixture

@@ -39,11 +39,14 @@ class Archive:
             "#clear APT::Update::Post-Invoke-Success;\n",
         )
         self._apt("apt-get", "update", "--error-on=any")
-        self.depends, self.provided = {}, set()
+        self.depends, self.versions, self.provided = {}, {}, set()
         for line in self._apt("apt-cache", "dumpavail").splitlines():
             field, _, value = line.partition(": ")
             if field == "Package":
-                needs = self.depends[value] = []
+                name = value
+                needs = self.depends[name] = []
+            elif field == "Version":
+                self.versions[name] = value
             elif field == "Depends":
                 needs += _names(value)
             elif field == "Provides":
@@ -98,7 +101,9 @@ def test_debian_has_every_package_and_the_packages_bring_every_service(tmp_path,
     for profile in built_in().values():
         roles = list(every_role(profile, RELEASES[suite]))
         wanted.update(combine(roles).packages)
-        archive.files(combine(roles).packages)  # one download for all
+        family = archive.files([*combine(roles).packages, *profile.companions])  # one download
+        assert {f"/etc/init.d/{name}" for name in combine(roles).optional} <= family
+        assert str(profile.releases.among(archive.versions)) == RELEASES[suite]
         for contents in roles:
             files = archive.files(contents.packages)
             units = {PurePosixPath(file).stem for file in files if file.endswith(".service")}

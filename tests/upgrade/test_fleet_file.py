@@ -53,6 +53,25 @@ def test_applications_go_by_priority_and_a_server_goes_with_the_servers(read):
 
 
 @pytest.mark.parametrize(
+    ("role", "settings", "is_own"),
+    [
+        ("server", "{}", False),
+        ("server", "{roles: {server: {packages: [keystone], services: [apache2]}}}", False),
+        ("server", "{database: {check: null}}", False),
+        ("server", "{database: {role: server}}", False),
+        ("api", "{roles: {api: {packages: [keystone]}}}", True),
+        ("api", "{parts: [{roles: [api], packages: [keystone]}]}", True),
+        ("server", "{roles: {server: {packages: [keystone]}}, database: {role: server}}", True),
+    ],
+)
+def test_a_file_that_describes_keystone_itself_gets_nothing_added(read, role, settings, is_own):
+    hosts = f"fleet: f\nhosts: {{a: {{roles: keystone.{role}}}}}\n"
+    (keystone,) = read(f"{hosts}applications: {{keystone: {settings}}}").applications
+    profile = keystone.profile
+    assert [profile.api, profile.database.expand, profile.releases].count(None) == 3 * is_own
+
+
+@pytest.mark.parametrize(
     ("setting", "message"),
     [
         ("bakend: ovn", "6:5: unknown key 'bakend'. Did you mean 'backend'?"),
@@ -61,7 +80,14 @@ def test_applications_go_by_priority_and_a_server_goes_with_the_servers(read):
         ("batch: {gateways: 2}", "6:13: unknown role 'gateways'"),
         ("batch: {server: 2}", "6:21: batch: servers go one at a time"),
         ("batch: 0", "'0' is not a count or a percentage"),
-        ("drain: maybe", "6:12: applications.neutron.drain: expected true, false or return"),
+        (
+            "drain: maybe",
+            "6:12: applications.neutron.drain: expected true, false, return or migrate",
+        ),
+        ("drain: migrate", "6:12: drain: migrate is only for Nova"),
+        ("verify: quickly", "6:13: applications.neutron.verify: expected false, or a map"),
+        ("database: {other_roles: [gatway]}", "6:30: unknown role 'gatway'"),
+        ("database: {check: 'echo ${env.ODD}'}", "would be read as shell code"),
         ("roles: {gatway: {}}", "6:13: unknown role 'gatway'"),
         ("roles: {gateway: {packages: ['a; reboot']}}", "'a; reboot' is not a package's name"),
         ("roles: {gateway: {packages: [neutron-]}}", "is not a package's name"),

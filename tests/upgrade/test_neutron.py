@@ -10,11 +10,12 @@ from tests.upgrade.bed.cloud import GATEWAYS, eventually
 from trueup.openstack.client.api import OpenStackApi
 from trueup.provider.connection import Access
 from trueup.sandbox.hosts.repository import VERSIONS
+from trueup.upgrade.cloud import Cloud
 from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.moving import Mover
 from trueup.upgrade.neutron.topology import Move
-from trueup.upgrade.neutron.waiting import ApiWaiter
 from trueup.upgrade.verify import MARK
+from trueup.upgrade.waiting import ApiWaiter
 
 pytestmark = pytest.mark.xdist_group("upgrade")  # one worker, so one more sandbox and not three
 
@@ -292,7 +293,7 @@ def test_a_router_that_is_deleted_meanwhile_is_not_waited_for(cloud):
     cloud.create("router", "short-lived")
     _, id = cloud.loads["short-lived"]
     cloud.delete("short-lived")
-    neutron = Neutron(lambda: OpenStackApi({}, Access(cloud.sandbox.dir)))
+    neutron = Neutron(Cloud(lambda: OpenStackApi({}, Access(cloud.sandbox.dir))))
     move = Move("router", id, "short-lived", "agent", "gtw01", None, "gtw02", True, True)
     waited_for = []
     asyncio.run(Mover(neutron, ApiWaiter(60, waited_for.append)).fail_over(move))

@@ -8,14 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trueup.model.errors import RefusedError
+from trueup.upgrade.finding import HostFinding
 from trueup.upgrade.fleet.load import load
 from trueup.upgrade.hosts.host import ConnectedHost
 from trueup.upgrade.hosts.packages import PackageChange
 from trueup.upgrade.journal import HostJournal
 from trueup.upgrade.neutron.topology import Agent, Load, Topology
 from trueup.upgrade.ovn.gateways import Gateways
-from trueup.upgrade.plan import UpgradeOptions, UpgradePlanner
-from trueup.upgrade.survey import ApplicationSurvey, HostFinding
+from trueup.upgrade.plan import UpgradeOptions
+from trueup.upgrade.planner import UpgradePlanner
+from trueup.upgrade.survey import ApplicationSurvey
 
 HOSTS = [f"g{i}" for i in range(6)]
 

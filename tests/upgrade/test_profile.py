@@ -103,3 +103,18 @@ def test_rpm_systems_have_their_own_names():
         f"openstack-neutron{end}" for end in ("-openvswitch", "", "-sriov-nic-agent")
     ]
     assert services == [OVS, L3, METADATA, DHCP, "neutron-sriov-nic-agent"]
+
+
+def test_applications_go_in_upstreams_order():
+    profiles = built_in()
+    order = sorted(profiles, key=lambda name: profiles[name].priority)
+    assert order == ["keystone", "placement", "glance", "cinder", "nova", "neutron"]
+
+
+@pytest.mark.parametrize("system", ["debian", "ubuntu", "rpm"])
+@pytest.mark.parametrize("release", ["zed", "2025.1", "2025.2"])
+def test_novas_conductor_starts_first_and_its_api_last(system, release):
+    nova = built_in()["nova"]
+    *reporting, api = nova.contents(Situation("server", None, (), system, release)).services
+    assert [nova.agents[name] for name in reporting] == ["nova-conductor", "nova-scheduler"]
+    assert api.endswith("nova-api") == (system == "debian" or release != "2025.2")

@@ -13,7 +13,8 @@ NEUTRON = {
     "after_host": [["lbctl", "undrain"]],
     "checks": [{"host": "a", "run": "lbctl ping"}],
     "roles": {"server": {"before_host": "lbctl one", "after_host": "lbctl two"}},
-    "database": {"expand": "lbctl e", "contract": "lbctl c", "pending": "lbctl p"},
+    "database": {"expand": "lbctl e", "contract": "lbctl c", "pending": "lbctl p"}
+    | {"check": "lbctl k", "migrate_data": "lbctl m", "online_contract": "lbctl o"},
     "graceful_stop": {"ovn-controller": "lbctl stop"},
     "ovn": {"northbound": ["lbctl", "nb"], "southbound": ["lbctl", "sb"]},
     "settings": {"password": "hunter2"},

@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trueup.model.masking import printable
+from trueup.upgrade import ini
 from trueup.upgrade.configuration import FileChange
+from trueup.upgrade.database import findings
 from trueup.upgrade.hosts.shell import sh
 from trueup.upgrade.masking import MASK, mask, secrets_in
 
@@ -67,3 +69,36 @@ def test_a_setting_counts_as_dropped_by_section_and_name():
     change = FileChange("f", before, "[DEFAULT]\na = 9\ne = 5\n[database]\nd = 4\n")
     assert change.dropped() == ["DEFAULT.c", "database.e"]
     assert change.dropped(["database.*"]) == ["DEFAULT.c"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("", "[levels]\nx = auto\n"),
+        ("[other]\nx = 1", "[other]\nx = 1\n\n[levels]\nx = auto\n"),
+        ("[LEVELS]\n#x = 1\n[other]\n", "[LEVELS]\nx = auto\n#x = 1\n[other]\n"),
+        ("[levels]\nx = 1\n[levels]\nx =\n", "[levels]\nx = 1\n[levels]\nx = auto\n"),
+        ("[levels]\nx: zed\n", "[levels]\nx: zed\n"),
+    ],
+)
+def test_an_option_gets_its_default_only_if_it_has_no_value(before, after):
+    assert ini.with_default(before, "levels.x", "auto") == after
+
+
+def test_an_upgrade_check_is_told_by_the_rows_that_did_not_succeed():
+    table = """a deprecation warning
++-----------------------+
+| Upgrade Check Results |
++-----------------------+
+| Check: Cells v2       |
+| Result: Success       |
+| Details: None         |
++-----------------------+
+| Check: Machine type   |
+| Result: Warning       |
+| Details:  Some have   |
+|   none set.           |
++-----------------------+
+"""
+    assert findings(table) == ["Warning: Machine type: Some have none set."]
+    assert not findings("ImportError: no module named nova")

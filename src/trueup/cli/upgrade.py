@@ -158,7 +158,7 @@ def status(file: Path, given: Vars, setting: Setting, as_json: bool) -> None:
 @fleet_options
 @hooks_option
 def verify(file: Path, given: Vars, setting: Setting, as_json: bool, run_hooks: bool) -> None:
-    """Check the API and the agents, and run the fleet file's own checks."""
+    """Check the APIs and the agents, and run the fleet file's own checks."""
     checks = []
 
     def note(event: "UpgradeEvent") -> None:

@@ -186,7 +186,7 @@ def _cinder(sandbox: Sandbox, packaged: Path) -> Config:
             "enabled_backends": "fake",
             "glance_api_servers": sandbox.url("glance"),
             "osapi_volume_listen": LOOPBACK,
-            # Scheduler and volume service share one heartbeat when they share a process.
+            # After a reset the stored heartbeats are as old as the snapshot.
             "service_down_time": 10**9,
         },
         "fake": {

@@ -1,6 +1,5 @@
 """Renders a host's configuration files, and compares them with what it has."""
 
-import re
 import traceback
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from trueup.files.document import read_text
 from trueup.model.errors import Position, Problem, RefusedError
+from trueup.upgrade import ini
 from trueup.upgrade.fleet.model import Application, ApplicationHost
 from trueup.upgrade.fleet.profile import System
 from trueup.upgrade.masking import mask, secrets_in
@@ -28,7 +28,7 @@ class FileChange:
 
     def dropped(self, allowed: Collection[str] = ()) -> list[str]:
         """The settings that only the old text has, as `section.name`."""
-        gone = set(_settings(self.before or "")) - set(_settings(self.after))
+        gone = _settings(self.before or "") - _settings(self.after)
         return sorted(s for s in gone if not any(fnmatchcase(s, glob) for glob in allowed))
 
     def diff(self, secrets: Collection[str]) -> Iterator[str]:
@@ -46,14 +46,8 @@ class FileChange:
                     yield from (f"+{line}" for line in new_shown[k:m])
 
 
-def _settings(text: str) -> Iterator[str]:
-    section = ""
-    for line in text.split("\n"):
-        if header := re.match(r"\[(.+)\]", line):
-            # oslo.config does not tell [database] from [DATABASE].
-            section = "DEFAULT." if header[1].upper() == "DEFAULT" else f"{header[1].lower()}."
-        elif setting := re.match(r"([^\s#;=:][^=:]*?)\s*[=:]", line):
-            yield section + setting[1]
+def _settings(text: str) -> set[str]:
+    return {name for _, name, _ in ini.settings(text)}
 
 
 def path_of(application: Application, file: str) -> str:

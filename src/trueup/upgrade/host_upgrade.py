@@ -1,64 +1,32 @@
 """Takes one host through its steps, and back again if one fails."""
 
-import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 
 from trueup.model.errors import TrueupError
-from trueup.upgrade import configuration, journal
-from trueup.upgrade.events import Listener, StepState, UpgradeEvent
-from trueup.upgrade.fleet.model import Application
-from trueup.upgrade.fleet.values import title_of
-from trueup.upgrade.health import Health
+from trueup.upgrade import configuration, ini
 from trueup.upgrade.hosts import files
 from trueup.upgrade.hosts.packages import PackageChange
-from trueup.upgrade.hosts.shell import Unreachable, sh, within
+from trueup.upgrade.hosts.shell import Unreachable
 from trueup.upgrade.journal import HostJournal
-from trueup.upgrade.masking import mask
-from trueup.upgrade.neutron.agents import Agents
-from trueup.upgrade.neutron.client import Neutron
-from trueup.upgrade.neutron.waiting import ApiWaiter
 from trueup.upgrade.ovn.chassis import GatewayChassis
-from trueup.upgrade.ovn.databases import OvnDatabases
 from trueup.upgrade.plan import Work
 from trueup.upgrade.steps import OUT_OF_SERVICE, STEPS
 from trueup.upgrade.survey import request_of
+from trueup.upgrade.turn import HostFailed, HostTurn, RolloutContext
 
 
-class HostFailed(TrueupError):
-    """Says which step failed, with what output, and what became of the host."""
-
-
-@dataclass
-class RolloutContext:
-    """What the hosts of one application share during a run."""
-
-    application: Application
-    neutron: Neutron
-    ovn: OvnDatabases
-    listen: Listener
-    single_steps: bool
-    """Under `--only`, steps are not ticked off, and nothing is rolled back."""
-    upgrades: dict[str, "HostUpgrade"] = field(default_factory=dict)
-    placing: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """Held by the one host that is choosing places for its routers."""
-
-
-class HostUpgrade:
-    def __init__(self, context: RolloutContext, work: Work) -> None:
-        self._context = context
-        self._application = application = context.application
-        self._work = work
-        self._finding = finding = work.finding
-        self._host = finding.host
-        self._step = "journal"
-        self._journal = finding.journal or HostJournal(application=application.name)
+class HostUpgrade(HostTurn):
+    def __init__(
+        self, context: RolloutContext, work: Work, peers: Mapping[str, "HostUpgrade"]
+    ) -> None:
+        """`peers` has all the application's hosts in this run."""
+        application, finding = context.application, work.finding
+        own = finding.journal or HostJournal(application=application.name, owed=finding.owed)
+        super().__init__(context, work, own)
+        self._peers = peers
         self._opened = False
-        self._waiter = ApiWaiter(application.timeout, lambda text: self._say("busy", text))
-        self._agents = Agents(context.neutron, self._journal, self._save, self._waiter)
-        self._chassis = GatewayChassis(context.ovn, self._journal, self._save, self._waiter)
-        self._graceful = application.profile.graceful_stop
+        self._chassis = GatewayChassis(context.ovn, own, self._save, self._waiter)
         self._services = [*finding.contents.services, *finding.contents.retired]
         server = application.server_contents(finding.member, self._host.system)
         self._server_services = [*server.services, *server.retired]
@@ -70,6 +38,7 @@ class HostUpgrade:
         """Raises HostFailed."""
         actions = {
             "download": self._download,
+            "migrate_old_data": self._migrate_data,
             "before_host": self._before_host,
             "drain": self._drain,
             "disable": self._disable,
@@ -77,6 +46,8 @@ class HostUpgrade:
             "packages": self._packages,
             "configuration": self._configuration,
             "expand": self._expand,
+            "check": self._check,
+            "stop_others": self._stop_others,
             "contract": self._contract,
             "start": self._start,
             "healthy": self._healthy,
@@ -90,6 +61,7 @@ class HostUpgrade:
                 await self._take(step, actions[step])
             if not self._context.single_steps:
                 self._journal.state = "done"
+                self._journal.owed = sorted({*self._journal.owed, *self._work.owes})
                 await self._save()
         except TrueupError as error:
             failure = self._masked(f"{self._step} failed: {error}")
@@ -111,17 +83,6 @@ class HostUpgrade:
         await self._save()
         self._say("done")
 
-    def _say(self, state: StepState, detail: str = "") -> None:
-        self._context.listen(
-            UpgradeEvent(self._application.name, self._work.name, self._step, state, detail)
-        )
-
-    def _masked(self, text: str) -> str:
-        return mask(text, configuration.secrets_of(self._application, self._finding.member))
-
-    async def _save(self) -> None:
-        await journal.write(self._host.shell, self._journal)
-
     async def _open(self) -> None:
         """Note what a rollback needs. What an earlier run noted stands."""
         if self._opened:
@@ -137,6 +98,7 @@ class HostUpgrade:
         own.request = request_of(self._application)
         own.agent_host = self._work.agent_host or own.agent_host
         own.agents = sorted({*own.agents, *self._work.agents})
+        own.records = self._work.records
         own.migrates |= self._work.migrates
         await files.back_up(self._host.shell, self._paths, own.backup)
         await self._save()
@@ -162,21 +124,21 @@ class HostUpgrade:
             self._finding.changes, self._application.spec.packages.suite
         )
 
-    async def _before_host(self) -> None:
-        self._journal.prepared = True
-        await self._save()
-        for hooks in self._application.hooks(self._finding.member):
-            await self._commands(hooks.before_host)
-
     async def _drain(self) -> None:
+        # One at a time also keeps a server from moving to a host that has found itself empty.
         async with self._context.placing:
-            await self._agents.drain(self._work.hints)
+            if self._compute:
+                await self._compute.drain()
+            elif self._journal.agent_host:
+                await self._agents.drain(self._work.hints)
         if self._work.chassis:
             await self._chassis.drain(self._work.chassis)
 
     async def _disable(self) -> None:
-        async with self._context.placing:
-            await self._agents.disable(self._work.hints)
+        await super()._disable()
+        if self._journal.agent_host:
+            async with self._context.placing:
+                await self._agents.disable(self._work.hints)
 
     async def _stop(self) -> None:
         """A service with a graceful stop runs on until `start` restarts it."""
@@ -202,22 +164,36 @@ class HostUpgrade:
         for path, text in self._finding.rendered.items():
             if await files.read(self._host.shell, path) != text:
                 await files.write(self._host.shell, path, text)
+        if pin := self._finding.pin:  # read anew, since the packages may have changed the file
+            path = configuration.path_of(self._application, pin.file)
+            text = await files.read(self._host.shell, path) or ""
+            await files.write(self._host.shell, path, ini.with_default(text, pin.option, pin.value))
 
     async def _expand(self) -> None:
-        await self._migrate(self._application.profile.database.expand)
+        await self._database.run(self._database.commands.expand)
+
+    async def _check(self) -> None:
+        for warning in await self._database.check():
+            self._say("note", self._masked(warning))
+
+    async def _stop_others(self) -> None:
+        for name in self._work.stops:
+            self._context.outdated.add(name)
+            await self._peers[name]._halt(outdated=True)
+        self._say("note", f"stopped until their own turn: {', '.join(self._work.stops)}")
 
     async def _contract(self) -> None:
-        if not await self._contract_is_pending():
+        if not await self._database.contract_is_pending():
             return
         names = [
             m.name for m in self._application.members.values() if self._application.is_server(m)
         ]
-        if left_out := [name for name in names if name not in self._context.upgrades]:
+        if left_out := [name for name in names if name not in self._peers]:
             raise TrueupError(
                 f"a contract is pending, which needs all servers. "
                 f"Add {', '.join(left_out)} to --limit"
             )
-        servers = [self._context.upgrades[name] for name in names]
+        servers = [self._peers[name] for name in names]
         self._say("busy", f"stopping all servers: {', '.join(names)}")
         try:
             for server in servers:
@@ -232,33 +208,23 @@ class HostUpgrade:
             await server._save()
         if others := [name for name in names if name != self._work.name]:
             self._say("note", f"stopped until their own turn: {', '.join(others)}")
-        await self._migrate(self._application.profile.database.contract)
+        await self._database.run(self._database.commands.contract)
 
     async def _start(self) -> None:
         await self._restart(self._finding.contents.services)
-
-    async def _healthy(self) -> None:
-        await self._await_health(self._finding.contents.services)
+        self._context.outdated.discard(self._work.name)
 
     async def _enable(self) -> None:
-        await self._agents.enable()
+        await super()._enable()
+        if self._journal.agent_host:
+            await self._agents.enable()
 
     async def _return(self) -> None:
         await self._chassis.take_back()
         if self._application.spec.drain == "return":
             await self._agents.take_back()
 
-    async def _after_host(self) -> None:
-        for hooks in reversed(self._application.hooks(self._finding.member)):
-            await self._commands(hooks.after_host)
-
     # What the steps share.
-
-    async def _commands(self, commands: Iterable[list[str]]) -> None:
-        timeout = self._application.timeout
-        for command in commands:
-            script = sh("TRUEUP_HOST={} {}", self._work.name, within(timeout, command))
-            await self._host.shell.change(f"`{title_of(command)}`", script)
 
     async def _expect(self, versions: Iterable[tuple[str, str]]) -> None:
         installed = (await self._host.packages.state()).installed
@@ -282,31 +248,24 @@ class HostUpgrade:
     async def _start_services(self, names: Sequence[str]) -> None:
         await self._host.services.start(names, self._application.timeout, self._graceful)
 
-    async def _migrate(self, command: list[str] | None) -> None:
-        if command:
-            await self._host.shell.change(command[0], sh("{}", command))
-
-    async def _contract_is_pending(self) -> bool:
-        database = self._application.profile.database
-        if database.pending is None:
-            return True
-        result = await self._host.shell.detached(sh("{}", database.pending))
-        if database.pending_says not in result.output:
-            result.checked(database.pending[0])
-        return result.status != 0
-
-    async def _halt(self) -> None:
+    async def _halt(self, outdated: bool = False) -> None:
         """Stop only what uses the database. The host's agents go on until its own turn."""
         await self._open()
         self._journal.stopped = True
+        self._journal.outdated |= outdated
         await self._save()
         await self._stop_services(self._server_services)
 
     async def _unhalt(self) -> None:
-        if self._opened and not self._journal.contracted:
-            ran = [name for name in self._server_services if name in self._journal.running]
+        """Also after a halt in an earlier run."""
+        own = self._journal
+        if own.stopped and not (own.contracted or own.touched):
             with contextlib.suppress(TrueupError):
-                await self._start_services(ran)
+                await self._start_services([n for n in self._server_services if n in own.running])
+                self._context.outdated.discard(self._work.name)
+                own.outdated = False
+                own.state = own.state if own.done or own.prepared else "rolled_back"
+                await self._save()
 
     async def _restart(self, names: Sequence[str]) -> None:
         """Stops first, since a reboot between two runs may have started the old code."""
@@ -317,16 +276,6 @@ class HostUpgrade:
         await self._start_services([name for name in names if name not in self._server_services])
         if self._have_agents(self._graceful.keys() & names):
             await self._agents.note_heartbeats()
-
-    def _have_agents(self, services: Iterable[str]) -> bool:
-        """Whether any of these services reports to Neutron."""
-        return bool(self._journal.agent_host and self._application.binaries_of(services))
-
-    async def _await_health(self, names: Sequence[str]) -> None:
-        agents = self._agents if self._have_agents(names) else None
-        serves = self._server_services and self._application.profile.api
-        api = self._context.neutron if serves else None
-        await Health(self._application, self._host.services, self._waiter, agents, api).wait(names)
 
     # Failure.
 
@@ -343,6 +292,12 @@ class HostUpgrade:
             outcome = (
                 "stays out of service: the database is contracted, and the old version may not "
                 "fit it. Mend the cause and run again."
+            )
+        elif own.outdated:
+            own.forget("start")
+            outcome = (
+                "stays out of service: its old version cannot run beside the upgraded hosts. "
+                "Mend the cause and run again."
             )
         else:
             try:
@@ -361,6 +316,8 @@ class HostUpgrade:
         own.done = [step for step in own.done if step in OUT_OF_SERVICE]
         if own.stopped:
             await self._stop()
+        for name in self._work.stops:
+            await self._peers[name]._unhalt()
         if own.touched:
             await self._save()
             await files.restore(self._host.shell, self._paths, own.backup)
@@ -375,8 +332,8 @@ class HostUpgrade:
             await self._await_health(own.running)
         own.done = []
         await self._save()
+        await self._enable()
         if own.agent_host:
-            await self._enable()
             await self._return()
         if own.prepared:
             await self._after_host()

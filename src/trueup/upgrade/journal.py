@@ -44,6 +44,15 @@ class HostJournal(NetworkJournal):
     """Whether the database is migrated from this host."""
     contracted: bool = False
     """Once true, the old code may not fit the database."""
+    outdated: bool = False
+    """Whether it was stopped because its old code cannot run beside the others' new code."""
+
+    records: dict[str, list[str]] = {}
+    """By binary, the names under which Nova or Cinder listed its services beforehand."""
+    owed: list[str] = []
+    """The steps that are left for when all hosts are upgraded. They outlast `done`."""
+    restarting: bool = False
+    """Whether the one called `restart` has begun."""
 
     @property
     def is_open(self) -> bool:

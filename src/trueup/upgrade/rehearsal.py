@@ -10,7 +10,7 @@ from typing import TypeVar
 from trueup.upgrade import configuration
 from trueup.upgrade.fleet import schema
 from trueup.upgrade.fleet.model import Application, Fleet
-from trueup.upgrade.fleet.profile import Migrations, Profile, built_in
+from trueup.upgrade.fleet.profile import Migrations
 from trueup.upgrade.fleet.values import title_of
 from trueup.upgrade.masking import mask
 
@@ -40,10 +40,8 @@ def _commands_of(spec: schema.ApplicationSpec) -> Listed:
     listed = _hooks("", spec) + _checks("checks", spec.checks)
     for name, role in spec.roles.items():
         listed += _hooks(f"roles.{name}.", role)
+    listed += [(f"database.{key}", command) for key, command in spec.database.commands.items()]
     single = {
-        "database.expand": spec.database.expand,
-        "database.contract": spec.database.contract,
-        "database.pending": spec.database.pending,
         "ovn.northbound": spec.ovn.northbound,
         "ovn.southbound": spec.ovn.southbound,
     }
@@ -71,7 +69,7 @@ def _without_commands(application: Application) -> Application:
             "graceful_stop": {},
         }
     )
-    base = built_in().get(application.name, Profile())
+    base = application.base
     database = base.database.model_copy(update={"role": application.profile.database.role})
     profile = application.profile.model_copy(
         update={"database": database, "graceful_stop": base.graceful_stop}

@@ -4,13 +4,15 @@ import asyncio
 from collections.abc import Callable, Mapping
 
 from trueup.model.errors import InputError, TrueupError
+from trueup.upgrade.cloud import Cloud
 from trueup.upgrade.events import Listener
+from trueup.upgrade.finishing import finish
 from trueup.upgrade.fleet.model import Fleet
-from trueup.upgrade.host_upgrade import HostFailed, HostUpgrade, RolloutContext
+from trueup.upgrade.host_upgrade import HostUpgrade
 from trueup.upgrade.hosts.host import ConnectedHost
-from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.ovn.databases import OvnDatabases
-from trueup.upgrade.plan import Batch, UpgradePlan
+from trueup.upgrade.plan import Batch, Stage, UpgradePlan
+from trueup.upgrade.turn import HostFailed, RolloutContext
 from trueup.upgrade.verify import Verifier
 
 Pause = Callable[[Batch], bool]
@@ -30,13 +32,15 @@ def pause_after(word: str | None, fleet: Fleet, plan: UpgradePlan) -> Pause:
         last = batches[int(word) - 1 :]
     else:
         hosts = fleet.select([word], "--pause-after")
-        last = [batch for batch in batches if any(w.name in hosts for w in batch.hosts)][-1:]
+        theirs = [batch for batch in batches if any(w.name in hosts for w in batch.hosts)]
+        # Their restart comes only after all the other hosts' turns.
+        last = ([batch for batch in theirs if not batch.finishing] or theirs)[-1:]
     return lambda batch: any(batch is one for one in last)
 
 
 async def roll_out(
     plan: UpgradePlan,
-    neutron: Neutron,
+    cloud: Cloud,
     connected: Mapping[str, ConnectedHost],
     verifier: Verifier,
     listen: Listener,
@@ -45,23 +49,26 @@ async def roll_out(
     """Whether it came to the end. Raises HostFailed, or RefusedError if a check fails."""
     applications = [stage.application for stage in plan.stages]
     hosts = {name for stage in plan.stages for name in stage.hosts}
-    midway = {work.name for work in plan.work if work.finding.journal}
+    midway = {work.name for work in plan.work if work.finding.journal or work.finding.is_restarting}
     # Single steps may leave hosts down on purpose, and may be what mends a broken cloud.
     verified = not (plan.partial or plan.options.only)
     if verified:
         new = any(work.finding.new_services for work in plan.work)
-        await verifier.cloud(hosts - midway, write=bool(plan.work), new=new)
+        # A host that is midway may be the only one that a server or a volume could go to.
+        await verifier.cloud(hosts - midway, write=bool(plan.work) and not midway, new=new)
         if not midway:
             await verifier.own_checks(applications)
     for stage in plan.stages:
         ovn = OvnDatabases(stage.application, connected)
-        context = RolloutContext(stage.application, neutron, ovn, listen, bool(plan.options.only))
-        context.upgrades = {name: HostUpgrade(context, work) for name, work in stage.hosts.items()}
+        context = RolloutContext(stage.application, cloud, ovn, listen, bool(plan.options.only))
+        context.outdated = _outdated(stage)
+        upgrades: dict[str, HostUpgrade] = {}
+        upgrades |= {name: HostUpgrade(context, w, upgrades) for name, w in stage.hosts.items()}
         with_agents: list[str] = []
         for batch in stage.batches:
-            await _run(batch, context)
-            with_agents += [work.name for work in batch.hosts if work.agent_host]
-            if verified and with_agents:  # a canary may die after it was found healthy
+            await _run(batch, context, upgrades)
+            with_agents += [work.name for work in batch.hosts if work.agent_host or work.records]
+            if verified and with_agents and context.api_is_up:  # a canary may die after its turn
                 await verifier.agents(stage.application, with_agents)
             if verified:
                 await verifier.own_checks([stage.application], [w.name for w in batch.hosts])
@@ -72,9 +79,16 @@ async def roll_out(
     return True
 
 
-async def _run(batch: Batch, context: RolloutContext) -> None:
+def _outdated(stage: Stage) -> set[str]:
+    journals = {name: work.finding.journal for name, work in stage.hosts.items()}
+    return {
+        name for name, own in journals.items() if own and own.outdated and "start" not in own.done
+    }
+
+
+async def _run(batch: Batch, context: RolloutContext, upgrades: Mapping[str, HostUpgrade]) -> None:
     """A host that is under way is finished, whatever happens to the others."""
-    runs = (context.upgrades[work.name].run() for work in batch.hosts)
+    runs = (finish(context, w) if batch.finishing else upgrades[w.name].run() for w in batch.hosts)
     failures = [error for error in await asyncio.gather(*runs, return_exceptions=True) if error]
     for error in failures:
         if not isinstance(error, TrueupError):

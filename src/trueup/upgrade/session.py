@@ -3,12 +3,15 @@
 import asyncio
 import threading
 from collections.abc import Coroutine, Iterable
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from trueup.model.errors import RefusedError, TemporaryError, TrueupError
 from trueup.model.resource import dump
 from trueup.openstack.client.api import OpenStackApi
 from trueup.provider.connection import Access
+from trueup.upgrade.census import Census
+from trueup.upgrade.cloud import Cloud
 from trueup.upgrade.connections import Connections, on_each
 from trueup.upgrade.events import Listener, UpgradeEvent
 from trueup.upgrade.fleet.model import Application, Fleet
@@ -16,7 +19,8 @@ from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.topology import Topology
 from trueup.upgrade.ovn.databases import OvnDatabases
 from trueup.upgrade.ovn.gateways import Gateways
-from trueup.upgrade.plan import Batch, Stage, UpgradeOptions, UpgradePlan, UpgradePlanner
+from trueup.upgrade.plan import Stage, UpgradeOptions, UpgradePlan
+from trueup.upgrade.planner import UpgradePlanner
 from trueup.upgrade.rollout import Pause, roll_out
 from trueup.upgrade.status import HostStatus, host_statuses
 from trueup.upgrade.survey import ApplicationSurvey, survey
@@ -31,7 +35,7 @@ class UpgradeSession:
     def __init__(self, fleet: Fleet, access: Access) -> None:
         self._fleet = fleet
         self._sandbox = access.sandbox
-        self._neutron = Neutron(lambda: OpenStackApi(dump(fleet.openstack), access))
+        self._cloud = Cloud(lambda: OpenStackApi(dump(fleet.openstack), access))
         self._connections = Connections(fleet)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -60,7 +64,7 @@ class UpgradeSession:
     def run(self, plan: UpgradePlan, listen: Listener, pause: Pause) -> bool:
         """Whether it came to the end."""
         hosts, verifier = self._connections.hosts, self._verifier(listen)
-        return self._wait(roll_out(plan, self._neutron, hosts, verifier, listen, pause))
+        return self._wait(roll_out(plan, self._cloud, hosts, verifier, listen, pause))
 
     def verify(self, listen: Listener) -> None:
         verifier = self._verifier(listen)
@@ -84,7 +88,7 @@ class UpgradeSession:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     def _verifier(self, listen: Listener) -> Verifier:
-        return Verifier(self._fleet, self._neutron, self._connections.hosts, listen, self._sandbox)
+        return Verifier(self._fleet, self._cloud, self._connections.hosts, listen, self._sandbox)
 
     async def _close(self) -> None:
         others = asyncio.all_tasks() - {asyncio.current_task()}
@@ -110,24 +114,32 @@ class UpgradeSession:
         selected = fleet.hosts.keys() if options.limit is None else options.limit
         surveys = [await survey(app, hosts, selected) for app in fleet.applications]
         try:
-            cloud, topology = await self._read_cloud()
+            cloud, topology, censuses = await self._read_cloud()
         except TemporaryError as error:
-            if not (stage := _stopped_server(await self._stages(surveys, None, options))):
+            if not (stage := _stopped_server(await self._stages(surveys, None, {}, options))):
                 raise
             stage.notes.append(f"{error}. The rest is planned once this host is back.")
             return UpgradePlan(fleet.name, None, options, [stage], partial=True)
         return UpgradePlan(
-            fleet.name, cloud, options, await self._stages(surveys, topology, options)
+            fleet.name, cloud, options, await self._stages(surveys, topology, censuses, options)
         )
 
-    async def _read_cloud(self) -> tuple[str | None, Topology | None]:
-        if not any(application.profile.api for application in self._fleet.applications):
-            return None, None
-        topology = await self._neutron.topology()
-        return (await self._neutron.identity())[0], topology
+    async def _read_cloud(self) -> tuple[str | None, Topology | None, dict[str, Census]]:
+        """Raises TemporaryError if any of the applications' APIs is down."""
+        name, topology, censuses = None, None, {}
+        for application in self._fleet.applications:
+            if application.profile.api == "neutron":
+                topology = await Neutron(self._cloud).topology()
+            elif application.profile.api:
+                await self._cloud.ping(application.profile.api)
+                censuses[application.name] = await Census.read(self._cloud, application)
+            else:
+                continue
+            name, _ = await self._cloud.identity()
+        return name, topology, censuses
 
     async def _read_gateways(self, application: Application, topology: Topology | None) -> Gateways:
-        if not (topology and application.profile.api and application.spec.drain):
+        if not (topology and application.profile.api == "neutron" and application.spec.drain):
             return Gateways()
         if not any(agent.gateway_chassis for agent in topology.agents.values()):
             return Gateways()
@@ -142,12 +154,17 @@ class UpgradeSession:
             )
 
     async def _stages(
-        self, surveys: list[ApplicationSurvey], topology: Topology | None, options: UpgradeOptions
+        self,
+        surveys: list[ApplicationSurvey],
+        topology: Topology | None,
+        censuses: dict[str, Census],
+        options: UpgradeOptions,
     ) -> list[Stage]:
         planners = []
         for one in surveys:
             gateways = await self._read_gateways(one.application, topology)
-            planners.append(UpgradePlanner(one, topology, options, gateways))
+            census = censuses.get(one.application.name)
+            planners.append(UpgradePlanner(one, topology, options, gateways, census))
         stages = [planner.plan() for planner in planners]
         problems = [
             problem
@@ -166,8 +183,10 @@ def _stopped_server(stages: list[Stage]) -> Stage | None:
         for batch in stage.batches:
             for work in batch.hosts:
                 journal, application = work.finding.journal, stage.application
-                serves = application.is_server(work.finding.member) or not application.profile.api
-                if serves and journal and journal.stopped and "healthy" not in journal.done:
-                    alone = Batch(batch.role, batch.zone, False, [work])
+                serves = application.uses_database(work.finding.member)
+                stopped = journal and journal.stopped and "healthy" not in journal.done
+                restarting = "restart" in work.steps and work.finding.is_restarting
+                if (serves or not application.profile.api) and (stopped or restarting):
+                    alone = replace(batch, canary=False, hosts=[work])
                     return Stage(application, stage.hosts, [alone])
     return None

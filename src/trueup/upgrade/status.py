@@ -14,7 +14,7 @@ class HostStatus:
     application: str
     host: str
     state: str
-    """pending, upgrading, interrupted, failed, rolled_back, done or unreachable."""
+    """pending, upgrading, interrupted, failed, rolled_back, finishing, done or unreachable."""
     packages: dict[str, str]
     step: str | None = None
     """The last that was done, while the upgrade is unfinished."""
@@ -55,4 +55,4 @@ def _state(application: Application, journal: HostJournal, running: bool) -> str
         return "interrupted"
     if journal.state == "done" and journal.request != request_of(application):
         return "pending"
-    return journal.state
+    return "finishing" if journal.state == "done" and journal.owed else journal.state

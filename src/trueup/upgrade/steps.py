@@ -1,7 +1,8 @@
 """The steps of one host, in their order."""
 
-STEPS = (
+TURN = (
     "download",
+    "migrate_old_data",
     "before_host",
     "drain",
     "disable",
@@ -9,6 +10,8 @@ STEPS = (
     "packages",
     "configuration",
     "expand",
+    "check",
+    "stop_others",
     "contract",
     "start",
     "healthy",
@@ -17,8 +20,13 @@ STEPS = (
     "after_host",
 )
 
+FINISHING = ("restart", "migrate_data", "online_contract")
+"""These wait until all of the application's hosts have had their turn."""
+
+STEPS = (*TURN, *FINISHING)
+
 OUT_OF_SERVICE = ("before_host", "drain", "disable")
 """These still hold when a host has to start over, or go back."""
 
-DISRUPTIVE = ("drain", "disable", "stop", "contract", "start")
+DISRUPTIVE = ("drain", "disable", "stop", "stop_others", "contract", "start", "restart")
 """Run alone, these take a host out of service with nothing to see it back."""

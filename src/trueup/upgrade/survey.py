@@ -1,60 +1,24 @@
 """Reads what each host has and what it would get. Changes nothing."""
 
 import dataclasses
-import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from trueup.model.errors import Problem, RefusedError, TrueupError
-from trueup.upgrade import configuration, journal
+from trueup.upgrade import configuration, journal, jumps, pins
 from trueup.upgrade.configuration import FileChange
 from trueup.upgrade.connections import about, on_each
-from trueup.upgrade.fleet.model import Application, ApplicationHost
-from trueup.upgrade.fleet.profile import Contents
+from trueup.upgrade.finding import HostFinding
+from trueup.upgrade.fleet.model import Application
+from trueup.upgrade.fleet.profile import Contents, Releases
+from trueup.upgrade.fleet.releases import OpenStackRelease
 from trueup.upgrade.hosts import files
 from trueup.upgrade.hosts.host import ConnectedHost
-from trueup.upgrade.hosts.packages import PackageChange, PackageRequest, PackageState
+from trueup.upgrade.hosts.packages import PackageRequest, PackageState
 from trueup.upgrade.hosts.shell import CommandFailed
 from trueup.upgrade.journal import HostJournal
-
-
-@dataclass
-class HostFinding:
-    """One application on one host."""
-
-    member: ApplicationHost
-    host: ConnectedHost
-    contents: Contents
-    journal: HostJournal | None
-    """Only if an upgrade is under way there."""
-    installed: dict[str, str] = field(default_factory=dict)
-    """Of the profile's packages."""
-    changes: dict[str, PackageChange] = field(default_factory=dict)
-    new_services: list[str] = field(default_factory=list)
-    """Those that the host does not have yet."""
-    files: list[FileChange] = field(default_factory=list)
-    rendered: dict[str, str] = field(default_factory=dict, repr=False)
-    notes: list[str] = field(default_factory=list)
-    refusals: list[Problem] = field(default_factory=list)
-
-    @property
-    def versions(self) -> dict[str, str]:
-        return self.installed | {name: change.after for name, change in self.changes.items()}
-
-    @property
-    def goal(self) -> str:
-        versions = {name: self.versions.get(name) for name in self.contents.packages}
-        wanted = json.dumps([versions, self.contents.services, self.rendered], sort_keys=True)
-        return hashlib.sha256(wanted.encode()).hexdigest()
-
-    @property
-    def is_behind(self) -> bool:
-        return bool(self.changes or self.files or self.journal)
-
-    def refuse(self, message: str) -> None:
-        self.refusals.append(Problem(message, None, self.member.name))
 
 
 @dataclass
@@ -65,6 +29,8 @@ class ApplicationSurvey:
     findings: dict[str, HostFinding]
     """Of the selected hosts."""
     problems: list[Problem]
+    releases: dict[str, OpenStackRelease] = field(default_factory=dict)
+    """What each host had before its upgrade, selected or not."""
 
 
 def request_of(application: Application) -> str:
@@ -88,12 +54,18 @@ async def survey(
         names, lambda name: _examine(application, name, hosts[name], journals.get(name))
     )
     await _keep_first_versions(application, findings, journals)
+    releases, unread = await _examine_releases(application, hosts, findings, journals)
+    problems += [*unread, *jumps.unsupported(application.name, findings, releases)]
+    if pin := application.profile.pin:
+        _, unread = await on_each(findings, lambda n: pins.examine(application, pin, findings[n]))
+        problems += unread
     refusals = [problem for finding in findings.values() for problem in finding.refusals]
     return ApplicationSurvey(
         application,
         journals,
         findings,
         [*problems, *failures, *refusals, *_disagreements(findings)],
+        releases,
     )
 
 
@@ -102,11 +74,11 @@ async def _examine(
 ) -> HostFinding:
     member = application.members[name]
     contents = application.contents(member, host.system)
-    finding = HostFinding(member, host, contents, last if last and last.is_open else None)
+    finding = HostFinding(member, host, contents, last if last and last.is_open else None, last)
     for role in member.roles:
         if application.role_contents(member, role, host.system) == Contents():
             finding.refuse(f"the profile has nothing for its role here. Give `roles.{role}`.")
-    for examine in (_examine_packages, _examine_migrations, _examine_files):
+    for examine in (_examine_packages, _examine_migrations, _examine_files, _examine_optional):
         try:
             await examine(application, finding)
         except TrueupError as error:
@@ -192,6 +164,43 @@ async def _examine_files(application: Application, finding: HostFinding) -> None
             finding.files.append(FileChange(path, before, text))
 
 
+async def _examine_optional(application: Application, finding: HostFinding) -> None:
+    """An optional service that runs is one of the host's, or it would keep the old code."""
+    contents, last = finding.contents, finding.last
+    optional = [name for name in contents.optional if name not in contents.services]
+    if not optional:
+        return
+    running = await finding.host.services.running(optional)
+    if last and (last.is_open or last.restarting):
+        running += last.running
+    services = [*contents.services, *(name for name in optional if name in running)]
+    finding.contents = contents.model_copy(update={"services": services})
+
+
+async def _examine_releases(
+    application: Application,
+    hosts: Mapping[str, ConnectedHost],
+    findings: Mapping[str, HostFinding],
+    journals: Mapping[str, HostJournal],
+) -> tuple[dict[str, OpenStackRelease], list[Problem]]:
+    async def read(name: str, releases: Releases) -> OpenStackRelease | None:
+        installed = (await hosts[name].packages.state()).installed
+        last = journals.get(name)
+        begun = last.changes if last and last.is_open else {}
+        present = releases.among(installed | {n: change.before for n, change in begun.items()})
+        if finding := findings.get(name):
+            planned = {n: change.after for n, change in finding.changes.items()}
+            finding.release, finding.new_release = present, releases.among(installed | planned)
+        return present
+
+    releases = application.profile.releases
+    if releases is None or not any(finding.is_behind for finding in findings.values()):
+        return {}, []
+    names = [name for name in application.members if name in hosts]
+    found, problems = await on_each(names, lambda name: read(name, releases))
+    return {name: release for name, release in found.items() if release}, problems
+
+
 async def _examine_services(application: Application, finding: HostFinding) -> None:
     """A misnamed service would go on running the old code."""
     if not finding.is_behind:
@@ -227,11 +236,11 @@ async def _keep_first_versions(
         # By version and not by name, since a gateway has packages that no server has.
         instead = {v: earlier[p] for p, v in finding.versions.items() if earlier.get(p, v) != v}
         if instead and not finding.refusals:
-            pins = {p: instead.get(v, v) for p, v in finding.versions.items()}
+            exact = {p: instead.get(v, v) for p, v in finding.versions.items()}
             attempt = dataclasses.replace(finding, notes=[])
             try:
                 await _resolve(
-                    attempt, PackageRequest(list(pins), application.spec.packages.suite, pins)
+                    attempt, PackageRequest(list(exact), application.spec.packages.suite, exact)
                 )
             except CommandFailed:
                 return  # no longer offered, so all hosts move on together

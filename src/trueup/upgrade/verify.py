@@ -12,52 +12,75 @@ from pathlib import Path
 
 from trueup.model.errors import Problem, RefusedError, TrueupError
 from trueup.provider.errors import NotFoundError
-from trueup.upgrade import configuration
+from trueup.upgrade import configuration, probes
+from trueup.upgrade.cloud import Cloud
 from trueup.upgrade.connections import about
 from trueup.upgrade.events import Listener, UpgradeEvent
 from trueup.upgrade.fleet.model import Application, Fleet
 from trueup.upgrade.fleet.schema import Check
 from trueup.upgrade.fleet.values import title_of
+from trueup.upgrade.heartbeats import read_records, records_of
 from trueup.upgrade.hosts.host import ConnectedHost
 from trueup.upgrade.hosts.shell import Result, Unreachable, sh, within
 from trueup.upgrade.masking import mask
 from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.topology import Topology
-from trueup.upgrade.plan import agent_host_of
+from trueup.upgrade.planner import agent_host_of
+from trueup.upgrade.waiting import ApiWaiter
 
 MARK = "trueup:v1 upgrade test network"
 """The description that makes a network a leftover, where it is the operator's project's."""
+
+_PROBES = {
+    "cinder": ("create and delete a volume", probes.create_volume),
+    "nova": ("boot and delete a server", probes.boot_server),
+}
 
 
 class Verifier:
     def __init__(
         self,
         fleet: Fleet,
-        neutron: Neutron,
+        cloud: Cloud,
         hosts: Mapping[str, ConnectedHost],
         listen: Listener,
         sandbox: Path | None,
     ) -> None:
         self._fleet = fleet
-        self._neutron = neutron
+        self._cloud = cloud
+        self._neutron = Neutron(cloud)
         self._hosts = hosts
         self._listen = listen
         self._environment = _pointed_at(sandbox) if sandbox else dict(os.environ)
 
     async def cloud(self, hosts: Collection[str], write: bool = True, new: bool = False) -> None:
-        """The API, and the agents of these hosts. With `new`, some may not be installed yet."""
+        """The APIs, and the agents of these hosts. With `new`, some may not be installed yet."""
         for application in self._fleet.applications:
-            if application.profile.api:
+            api, creates = application.profile.api, write and application.spec.verify.create
+            if api == "neutron":
                 await self._check("list networks and subnets", self._list)
                 await self._sweep()
-                if write:
+                if creates:
                     await self._check("create and delete a network and a subnet", self._probe)
-                await self.agents(application, hosts, new)
+            elif api:
+                await self._check(f"{api}'s API", partial(self._cloud.ping, api))
+            await self.agents(application, hosts, new)
+            if creates and api in _PROBES:
+                name, probe = _PROBES[api]
+                waiter = ApiWaiter(application.timeout, lambda _: None)
+                await self._check(
+                    name, partial(probe, self._cloud, waiter, application.spec.verify)
+                )
 
     async def agents(
         self, application: Application, hosts: Collection[str], new: bool = False
     ) -> None:
-        await self._check("agents", partial(self._agents, application, hosts, new))
+        """Neutron's agents, or the services that Nova or Cinder lists."""
+        api = application.profile.api
+        if api == "neutron":
+            await self._check("agents", partial(self._agents, application, hosts, new))
+        elif api and application.profile.agents:
+            await self._check(f"{api}'s services", partial(self._services, application, hosts))
 
     async def own_checks(
         self, applications: Iterable[Application], hosts: Iterable[str] = ()
@@ -86,7 +109,7 @@ class Verifier:
             await self._neutron.items(f"/{kind}", kind, fields="id")
 
     async def _sweep(self, **only: str) -> None:
-        _, project = await self._neutron.identity()
+        _, project = await self._cloud.identity()
         for network in await self._neutron.items("/networks", "networks", description=MARK, **only):
             if (network["description"], network["project_id"]) == (MARK, project):
                 with contextlib.suppress(NotFoundError):
@@ -124,6 +147,17 @@ class Verifier:
                     _expect_agents(topology, host, () if new else binaries)
                 except RefusedError as error:
                     problems += about(name, error)
+        if problems:
+            raise RefusedError(*problems)
+
+    async def _services(self, application: Application, hosts: Collection[str]) -> None:
+        records = await read_records(self._cloud, application.profile.api)
+        problems = []
+        for name, member in application.members.items():
+            own = records_of(member, records) if name in hosts else []
+            if dead := sorted(f"{r.binary} on {r.name}" for r in own if r.enabled and not r.up):
+                message = f"enabled but down: {', '.join(dead)}. Start, disable or delete each."
+                problems.append(Problem(message, None, name))
         if problems:
             raise RefusedError(*problems)
 

@@ -8,9 +8,11 @@ from click import style
 
 from trueup.model.masking import printable
 from trueup.upgrade import configuration
+from trueup.upgrade.nova.servers import Server
 from trueup.upgrade.plan import Stage, UpgradePlan, Work
 from trueup.upgrade.status import HostStatus
 
+_CHOSEN = "a host that Nova chooses"
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -26,16 +28,22 @@ def plan_json(plan: UpgradePlan) -> dict[str, Any]:
                         "role": batch.role,
                         "zone": batch.zone or None,
                         "canary": batch.canary,
+                        "finishing": batch.finishing,
                         "hosts": [_work_json(stage, work) for work in batch.hosts],
                     }
                     for batch in stage.batches
                 ],
-                "unchanged": [name for name, work in stage.hosts.items() if not work.steps],
+                "unchanged": _unchanged(stage),
                 "notes": stage.notes,
             }
             for stage in plan.stages
         ],
     }
+
+
+def _unchanged(stage: Stage) -> list[str]:
+    busy = {work.name for batch in stage.batches for work in batch.hosts}
+    return [name for name in stage.hosts if name not in busy]
 
 
 def _work_json(stage: Stage, work: Work) -> dict[str, Any]:
@@ -63,7 +71,23 @@ def _work_json(stage: Stage, work: Work) -> dict[str, Any]:
             }
             for move in work.moves
         ]
-        + [_port_json(work, port, target) for port, target in work.gateway_ports.items()],
+        + [_port_json(work, port, target) for port, target in work.gateway_ports.items()]
+        + [_server_json(work, server) for server in work.evacuation.moving],
+        "staying": [
+            {"kind": "server", "id": server.id, "name": server.name, "status": server.status}
+            for server in work.evacuation.staying
+        ],
+    }
+
+
+def _server_json(work: Work, server: Server) -> dict[str, Any]:
+    return {
+        "kind": "server",
+        "id": server.id,
+        "name": server.name,
+        "from": work.compute_host,
+        "to": None,
+        "stays_bound": False,
     }
 
 
@@ -86,6 +110,7 @@ def plan_text(plan: UpgradePlan) -> str:
             labels = [f"{application['name']}.{batch['role']}"]
             labels += [f"zone {batch['zone']}"] if batch["zone"] else []
             labels += ["canary"] if batch["canary"] else []
+            labels += ["finishing"] if batch["finishing"] else []
             lines += ["", style(f"Batch {number}: {', '.join(labels)}", bold=True)]
             lines += [line for host in batch["hosts"] for line in _host_text(host)]
         notes += application["notes"]
@@ -93,7 +118,7 @@ def plan_text(plan: UpgradePlan) -> str:
         lines += ["", *(style(printable(f"Note: {note}"), fg="yellow") for note in notes)]
     hosts = len({work.name for work in plan.work})
     moves = sum(move.target is not None for work in plan.work for move in work.moves)
-    moves += sum(len(work.gateway_ports) for work in plan.work)
+    moves += sum(len(work.gateway_ports) + len(work.evacuation.moving) for work in plan.work)
     summary = (
         f"{_count(hosts, 'host')} in {_count(number, 'batch', 'es')}, {_count(moves, 'move')}."
     )
@@ -111,7 +136,9 @@ def _host_text(host: dict[str, Any]) -> Iterator[str]:
             yield f"      {style(printable(line), fg=_COLOURS.get(line[0]))}"
     for move in host["moves"]:
         where = "is served by" if move["stays_bound"] else "moves to"
-        yield f"    {move['kind']} {move['name']} {where} {move['to']}"
+        yield f"    {move['kind']} {move['name']} {where} {move['to'] or _CHOSEN}"
+    for one in host["staying"]:
+        yield f"    {one['kind']} {one['name']} cannot move, and stays: it is {one['status']}"
 
 
 def _count(number: int, noun: str, plural: str = "s") -> str:

@@ -21,11 +21,11 @@ GATEWAYS = ("gtw01", "gtw02", "gtw03")
 PATHS = {"router": ("l3-routers", "l3-agents"), "network": ("dhcp-networks", "dhcp-agents")}
 
 
-def eventually(condition: Callable[[], object], seconds: float = 120) -> None:
+def eventually(condition: Callable[[], object], seconds: float = 120, pause: float = 0.05) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(pause)
 
 
 @contextlib.contextmanager
@@ -147,9 +147,20 @@ def behind_the_servers(bed: Bed, sandbox: Sandbox) -> Iterator[Path]:
         servers = {name for name in bed.hosts if name.startswith("ctl")}
         return not servers or bool(servers - bed.stopped("server"))
 
+    with relayed(sandbox, "neutron", serving) as url:
+        clouds = json.loads(sandbox.clouds_yaml.read_text())
+        clouds["clouds"]["lab"]["network_endpoint_override"] = url
+        (file := bed.dir / "clouds.yaml").write_text(json.dumps(clouds))
+        yield file
+
+
+@contextlib.contextmanager
+def relayed(sandbox: Sandbox, service: str, serving: Callable[[], bool]) -> Iterator[str]:
+    """Another URL for one of the sandbox's services, which answers only while `serving`."""
+
     class Relay(socketserver.BaseRequestHandler):
         def handle(self) -> None:
-            upstream = socket.create_connection((LOOPBACK, sandbox.port_of("neutron")))
+            upstream = socket.create_connection((LOOPBACK, sandbox.port_of(service)))
             other = {self.request: upstream, upstream: self.request}
             with upstream, contextlib.suppress(OSError):
                 while ready := select.select(list(other), [], [], 600)[0]:
@@ -160,12 +171,8 @@ def behind_the_servers(bed: Bed, sandbox: Sandbox) -> Iterator[Path]:
     with socketserver.ThreadingTCPServer((LOOPBACK, 0), Relay) as server:
         server.daemon_threads = True
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        clouds = json.loads(sandbox.clouds_yaml.read_text())
-        url = f"http://{LOOPBACK}:{server.server_address[1]}"
-        clouds["clouds"]["lab"]["network_endpoint_override"] = url
-        (file := bed.dir / "clouds.yaml").write_text(json.dumps(clouds))
         try:
-            yield file
+            yield f"http://{LOOPBACK}:{server.server_address[1]}"
         finally:
             server.shutdown()
 

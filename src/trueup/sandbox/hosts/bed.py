@@ -42,10 +42,14 @@ class SandboxHost:
         self._unshare: subprocess.Popen[bytes] | None = None
         self._cgroup: Path | None = None
 
+    def boot_command(self, init: str) -> list[str]:
+        """Process 1, which starts in the host's folder."""
+        program = [sys.executable, "-m", "trueup.sandbox.hosts.boot"]
+        return [*program, str(self.bed.dir), self.name, str(self.port), init]
+
     def start(self, init: str) -> None:
         command = ["unshare", "--mount", "--uts", "--ipc", "--pid", "--cgroup", "--kill-child"]
-        command += ["--propagation=private", sys.executable, "-m", "trueup.sandbox.hosts.boot"]
-        command += [str(self.bed.dir), self.name, str(self.port), init]
+        command += ["--propagation=private", *self.boot_command(init)]
         if init == "systemd":
             if not (own := machine.own_cgroup()):
                 raise SandboxError(machine.obstacle(init))

@@ -18,6 +18,9 @@ from trueup.upgrade.fleet.profile import Profile, built_in
 from trueup.upgrade.fleet.values import check_host_name, expand
 
 _EXPRESSION = re.compile(r"(?<!\$)\$\{(?:var|env)\.(?:[^{}]|\{[^{}]*\})*\}")
+_DATABASE_COMMANDS = "expand|check|contract|pending|migrate_data|online_contract"
+# Fleet files described these themselves before they had profiles.
+_ONCE_OWN = ("keystone", "placement", "glance", "cinder", "nova")
 
 
 def load(file: Path, given: Mapping[str, Any], ssh: schema.Ssh | None = None) -> Fleet:
@@ -63,10 +66,13 @@ class _Reader:
         if spec is None:
             return None
         self._check_scripts()
-        profiles = {name: self._profile(name, app) for name, app in spec.applications.items()}
+        bases = {name: _base(name, spec) for name in spec.applications}
+        profiles = {
+            name: self._profile(name, app, bases[name]) for name, app in spec.applications.items()
+        }
         hosts = self._hosts(spec, profiles)
         applications = [
-            self._application(name, app, profiles[name], hosts)
+            self._application(name, app, bases[name], profiles[name], hosts)
             for name, app in spec.applications.items()
         ]
         applications.sort(key=lambda application: application.profile.priority)
@@ -133,9 +139,8 @@ class _Reader:
                         path,
                     )
 
-    def _profile(self, name: str, app: schema.ApplicationSpec) -> Profile:
+    def _profile(self, name: str, app: schema.ApplicationSpec, base: Profile) -> Profile:
         at = ("applications", name)
-        base = built_in().get(name, Profile())
         if not (base.parts or app.roles or app.parts):
             hint = did_you_mean(name, built_in()) or " Describe its `roles`."
             self._report(f"there is no built-in profile '{name}'.{hint}", at, key=True)
@@ -156,6 +161,8 @@ class _Reader:
             self._expect("role", database.role, roles, (*at, "database", "role"))
         elif changed:
             self._report("database: 'role' is required", (*at, "database"))
+        for i, role in enumerate(app.database.other_roles):
+            self._expect("role", role, roles, (*at, "database", "other_roles", i))
         overrides = {
             "priority": app.priority,
             "config_dir": app.config_dir,
@@ -197,6 +204,7 @@ class _Reader:
         self,
         name: str,
         app: schema.ApplicationSpec,
+        base: Profile,
         profile: Profile,
         hosts: dict[str, schema.HostSpec],
     ) -> Application:
@@ -208,7 +216,7 @@ class _Reader:
                 roles.sort(key=lambda role: role != server)
                 members[host_name] = ApplicationHost(host_name, tuple(roles), host)
         used = {role for member in members.values() for role in member.roles}
-        usual = built_in()[name].order if name in built_in() else list(app.roles)
+        usual = base.order or list(app.roles)
         for role in app.roles.keys() - used:
             self._expect("role", role, usual, (*at, "roles", role), key=True)
         for i, feature in enumerate(app.features):
@@ -217,6 +225,10 @@ class _Reader:
             self._expect("role", role, profile.order, (*at, "batch", role), key=True)
         if server and app.batch.get(server, "1") != "1":
             self._report("batch: servers go one at a time", (*at, "batch", server))
+        if app.drain == "migrate" and profile.api != "nova":
+            self._report("drain: migrate is only for Nova's built-in profile", (*at, "drain"))
+        if app.drain == "return" and profile.api == "nova":
+            self._report("drain: servers are not moved back. Use migrate.", (*at, "drain"))
         if not profile.config_dir.startswith("/"):
             self._report("config_dir: expected a path that starts with /", (*at, "config_dir"))
         self._check_checks(app.checks, hosts, at)
@@ -229,7 +241,7 @@ class _Reader:
                 self._report("templates need a `release`", (*at, "templates"))
             elif not os.path.isdir(templates / app.release):  # noqa: PTH112 (never raises)
                 self._report(f"there is no folder {templates / app.release}", (*at, "templates"))
-        return Application(name, app, profile, members, templates)
+        return Application(name, app, profile, members, templates, base)
 
     def _check_checks(
         self, checks: list[schema.Check], hosts: Collection[str], at: KeyPath
@@ -239,12 +251,27 @@ class _Reader:
                 self._expect("host", one.host, hosts, (*at, "checks", i, "host"))
 
 
+def _base(name: str, spec: schema.FleetFile) -> Profile:
+    """The built-in profile, unless the file describes the whole application in its own terms."""
+    app, base = spec.applications[name], built_in().get(name, Profile())
+    used, described = set(), set()
+    for host in spec.hosts.values():
+        used |= {role.partition(".")[2] for role in host.roles if role.startswith(f"{name}.")}
+    for role, own in app.roles.items():
+        if own.packages or own.services or own.configuration:
+            described.add(role)
+    for part in app.parts:
+        described.update(part.roles)
+    in_own_terms = app.database.role or not used <= set(base.order)
+    return Profile() if name in _ONCE_OWN and in_own_terms and used <= described else base
+
+
 def _scripts(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, object]]:
     """The commands in a file that are written as text, and so go to a shell."""
     if isinstance(value, str) or names_a_file(value):
         shape = "/".join("*" if isinstance(step, int) else step for step in path)
         lists = r"(before_host|after_host|checks)(/\*)?|checks/\*/run"
-        single = r"database/(expand|contract|pending)|graceful_stop/[^/]+"
+        single = rf"database/({_DATABASE_COMMANDS})|graceful_stop/[^/]+"
         if re.fullmatch(rf"(applications/[^/]+/(roles/[^/]+/)?)?({lists}|{single})", shape):
             yield path, value
     elif isinstance(value, dict | list):

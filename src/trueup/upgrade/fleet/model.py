@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from trueup.model.errors import InputError, did_you_mean
+from trueup.model.values import batch_size
 from trueup.openstack.settings import OpenStack
 from trueup.upgrade.fleet import schema
 from trueup.upgrade.fleet.profile import Contents, Profile, Situation, System, combine
@@ -32,6 +33,8 @@ class Application:
     profile: Profile
     members: dict[str, ApplicationHost]
     templates: Path | None
+    base: Profile
+    """The built-in profile, without the file's overrides. Empty for the file's own application."""
 
     @property
     def backend(self) -> str | None:
@@ -43,6 +46,24 @@ class Application:
 
     def is_server(self, member: ApplicationHost) -> bool:
         return self.profile.database.role in member.roles
+
+    def uses_database(self, member: ApplicationHost) -> bool:
+        return bool(self._database_roles(member))
+
+    def serves_api(self, member: ApplicationHost) -> bool:
+        role = self.profile.api_role or self.profile.database.role
+        return self.profile.api is not None and role in member.roles
+
+    def _database_roles(self, member: ApplicationHost) -> list[str]:
+        database = self.profile.database
+        return [role for role in member.roles if role in (database.role, *database.other_roles)]
+
+    def batch_size(self, role: str) -> int:
+        """Servers go one at a time."""
+        if role == self.profile.database.role:
+            return 1
+        count = sum(member.roles[0] == role for member in self.members.values())
+        return batch_size(self.spec.batch.get(role, self.spec.batch.get("*", 1)), count)
 
     def features(self, member: ApplicationHost) -> list[str]:
         return sorted({*self.spec.features, *member.spec.features})
@@ -59,7 +80,7 @@ class Application:
 
     def server_contents(self, member: ApplicationHost, system: System) -> Contents:
         """The share of `contents` that uses the database."""
-        roles = [role for role in member.roles if role == self.profile.database.role]
+        roles = self._database_roles(member)
         return combine(self.role_contents(member, role, system) for role in roles)
 
     def binaries(self, member: ApplicationHost, system: System) -> set[str]:
@@ -67,7 +88,11 @@ class Application:
         return self.binaries_of(self.contents(member, system).services)
 
     def binaries_of(self, services: Iterable[str]) -> set[str]:
-        """Of the agents that these services run."""
+        """Of Neutron's agents that these services run."""
+        return self.reported_by(services) if self.profile.api == "neutron" else set()
+
+    def reported_by(self, services: Iterable[str]) -> set[str]:
+        """The binaries under which these services report to the application's API."""
         agents = self.profile.agents if self.profile.api else {}
         return {agents[name] for name in services if name in agents}
 

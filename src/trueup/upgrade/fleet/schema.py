@@ -21,16 +21,27 @@ from trueup.upgrade.fleet.values import (
     Word,
 )
 
+Drain = bool | Literal["return", "migrate"]
 
-def _drain(value: Any) -> bool | Literal["return"]:
-    choices: dict[str, bool | Literal["return"]] = {
+
+def _drain(value: Any) -> Drain:
+    choices: dict[str, Drain] = {
         "true": True,
         "false": False,
         "return": "return",
+        "migrate": "migrate",
     }
     if (word := str(value).lower()) not in choices:
-        raise ValueError("expected true, false or return")
+        raise ValueError("expected true, false, return or migrate")
     return choices[word]
+
+
+def _verify(value: Any) -> Any:
+    if isinstance(value, dict):
+        return value
+    if (word := str(value).lower()) not in ("true", "false"):
+        raise ValueError("expected false, or a map with `image`, `flavor` or `volume_type`")
+    return {"create": word == "true"}
 
 
 def _by_name(value: Any) -> Any:
@@ -96,6 +107,15 @@ class OvnAccess(Model):
     """`ovn-sbctl` and its options."""
 
 
+class VerifySpec(Model):
+    """What `verify` creates and deletes. By default, the smallest that the cloud offers."""
+
+    create: bool = True
+    image: str | None = None
+    flavor: str | None = None
+    volume_type: str | None = None
+
+
 Checks = Annotated[list[Annotated[Check, BeforeValidator(_check)]], OneOrMore]
 
 
@@ -106,13 +126,14 @@ class ApplicationSpec(Hooks):
     packages: Packages = Packages()
     batch: Annotated[dict[str, Batch], BeforeValidator(_by_name)] = {}
     canary: Annotated[int, Field(ge=0)] = 1
-    drain: Annotated[bool | Literal["return"], PlainValidator(_drain)] = True
+    drain: Annotated[Drain, PlainValidator(_drain)] = True
     timeout: Duration = 600.0
     settle: Duration = 15.0
     templates: str | None = None
     settings: Settings = {}
     drop_settings: Annotated[list[str], OneOrMore] = []
     checks: Checks = []
+    verify: Annotated[VerifySpec, BeforeValidator(_verify)] = VerifySpec()
     ovn: OvnAccess = OvnAccess()
     roles: Annotated[dict[Word, RoleSpec], BeforeValidator(_blocks)] = {}
     # These override the profile's keys, and `parts` adds to its parts.

@@ -72,6 +72,14 @@ class Services:
             scripts.append(_for_each([name], script))
         await self._shell.change("starting a service", "\n".join(scripts))
 
+    async def restart(self, names: Sequence[str], timeout: float, graceful: GracefulStops) -> None:
+        """One after the other, in a command that outlives a kill."""
+        start, scripts = self._control("start", timeout), []
+        for name in names:
+            script = f"{self._init.enable}\n{self._stop(graceful.get(name), timeout)}\n{start}"
+            scripts.append(_for_each([name], script))
+        await self._shell.change("restarting a service", "\n".join(scripts))
+
     async def log(self, names: Iterable[str]) -> str:
         return (await self._shell.run(_for_each(names, f"{self._init.log} || true"))).output
 

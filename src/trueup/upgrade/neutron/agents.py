@@ -9,7 +9,7 @@ from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.journal import NetworkJournal
 from trueup.upgrade.neutron.moving import Mover
 from trueup.upgrade.neutron.topology import Agent, Move
-from trueup.upgrade.neutron.waiting import ApiWaiter
+from trueup.upgrade.waiting import ApiWaiter
 
 MOVES_AT_ONCE = 4
 ROUNDS = 5

@@ -1,16 +1,14 @@
-"""The Neutron calls that an upgrade makes. All are made from the operator's machine."""
+"""The Neutron calls that an upgrade makes."""
 
 import asyncio
-import threading
 from collections import defaultdict
-from collections.abc import Callable
 from typing import Any
 
 from trueup.model.graph import Raw
 from trueup.model.masking import printable
-from trueup.openstack.client.api import OpenStackApi
 from trueup.openstack.client.services import NETWORK
 from trueup.provider.errors import NotFoundError
+from trueup.upgrade.cloud import Cloud
 from trueup.upgrade.neutron.topology import Agent, Load, LoadKind, Topology
 
 _ON_AGENT = {"router": "l3-routers", "network": "dhcp-networks"}
@@ -29,28 +27,14 @@ _CENTRAL_PORTS = {
 
 
 class Neutron:
-    """Logs in at the first call, since a fleet may need no cloud, or be resumed without one."""
-
-    def __init__(self, log_in: Callable[[], OpenStackApi]) -> None:
-        self._log_in = log_in
-        self._api: OpenStackApi | None = None
-        self._lock = threading.Lock()
-
-    def _connected(self) -> OpenStackApi:
-        with self._lock:
-            self._api = self._api or self._log_in()
-            return self._api
-
-    async def identity(self) -> tuple[str, str | None]:
-        """The cloud's name, and the id of the project that the user acts in."""
-        api = await asyncio.to_thread(self._connected)
-        return api.name, api.token.project_id
+    def __init__(self, cloud: Cloud) -> None:
+        self._cloud = cloud
 
     async def call(self, method: str, path: str, body: Any = None) -> Any:
-        return await asyncio.to_thread(lambda: self._connected().call(NETWORK, method, path, body))
+        return await self._cloud.call(NETWORK, method, path, body)
 
     async def items(self, path: str, key: str, **query: Any) -> list[Raw]:
-        return await asyncio.to_thread(lambda: self._connected().list(NETWORK, path, key, query))
+        return await self._cloud.items(NETWORK, path, key, **query)
 
     async def agents(self, **query: str) -> dict[str, Agent]:
         return {raw["id"]: _agent(raw) for raw in await self.items("/agents", "agents", **query)}
@@ -84,9 +68,7 @@ class Neutron:
 
     async def agents_only(self) -> Topology:
         """A topology without routers and networks."""
-        api = await asyncio.to_thread(self._connected)
-        roles = {name.lower() for name in api.token.role_names or ()}
-        return Topology(await self.agents(), seen_by_admin="admin" in roles)
+        return Topology(await self.agents(), seen_by_admin=await self._cloud.is_admin())
 
     async def topology(self) -> Topology:
         topology = await self.agents_only()

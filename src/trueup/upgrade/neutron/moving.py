@@ -7,7 +7,7 @@ from trueup.model.errors import TemporaryError, TrueupError
 from trueup.provider.errors import RejectedError
 from trueup.upgrade.neutron.client import Neutron
 from trueup.upgrade.neutron.topology import Move
-from trueup.upgrade.neutron.waiting import ApiWaiter
+from trueup.upgrade.waiting import ApiWaiter
 
 
 class Mover:

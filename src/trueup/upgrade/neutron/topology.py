@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from trueup.model.errors import RefusedError, did_you_mean
+from trueup.model.errors import RefusedError
+from trueup.upgrade import host_names
 
 LoadKind = Literal["router", "network"]
 
@@ -94,12 +95,9 @@ class Topology:
             raise RefusedError(
                 "the cloud lists no agents to this user. Use an admin's credentials."
             )
-        if name in known:
-            return name
-        close = sorted(h for h in known if h.startswith(f"{name}.") or name.startswith(f"{h}."))
-        if len(close) == 1 and not exact:
-            return close[0]
-        hint = f" It could be {' or '.join(close)}." if close else did_you_mean(name, known)
+        if found := host_names.match(name, known, exact):
+            return found
+        hint = host_names.hint(name, known)
         raise RefusedError(f"the cloud knows no agent on '{name}'.{hint} Set its `agent_host`.")
 
     def on(self, host: str | None) -> list[Agent]:

@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 
 from trueup.upgrade.neutron.journal import NetworkJournal
-from trueup.upgrade.neutron.waiting import ApiWaiter
 from trueup.upgrade.ovn.databases import OvnDatabases
+from trueup.upgrade.waiting import ApiWaiter
 
 LAST = 0
 """Neutron's priorities begin at 1. The chassis stays in each group, as the last resort."""

@@ -4,6 +4,7 @@ priority: 1150
 api: neutron
 config_dir: /etc/neutron
 order: [server, gateway, compute, client]
+releases: {zed: 21, packages: [python3-neutron, neutron-common]}
 
 backends:
   ml2:

@@ -1,0 +1,1 @@
+"""Takes compute hosts out of service, and moves their servers."""
