@@ -56,7 +56,7 @@ constraints: ## Pin the versions that .venv has
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 # Campaigns: too long for `make test`.
-.PHONY: chaos kubevirt-campaign test-lifecycle test-logins test-moving test-netbox test-packets server-campaign upgrade-campaign
+.PHONY: chaos kubevirt-campaign test-lifecycle test-logins test-moving test-netbox test-packets test-real-upgrade server-campaign upgrade-campaign
 
 chaos: install ## Run over 250 rounds of random stacks under faults, more killed runs, and the fuzzers
 	$(PYTEST) --numprocesses 3 --dist loadgroup tests/chaos tests/kubevirt/test_chaos.py \
@@ -83,8 +83,11 @@ test-packets: install ## Send real TCP through examples/web.yaml, on OVN in netw
 server-campaign: install ## Place 200 orders while workers are killed and PostgreSQL is restarted
 	$(PYTEST) -m campaign --capture no tests/server
 
-upgrade-campaign: install ## Kill a rollout after every step, and run the longer rollouts of Nova and Cinder
-	$(PYTEST) -m campaign --capture no tests/upgrade
+upgrade-campaign: install ## Kill a rollout after every step, and run the longer rollouts of the control plane
+	$(PYTEST) -m campaign --capture no tests/upgrade --ignore tests/upgrade/real
+
+test-real-upgrade: install ## Upgrade Debian 12's own OpenStack packages on three hosts, as root
+	$(PYTEST) -m campaign --capture no tests/upgrade/real
 
 # Benchmarks.
 .PHONY: bench bench-kubevirt bench-services bench-server bench-console

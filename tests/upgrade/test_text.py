@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from trueup.model.masking import printable
 from trueup.upgrade import ini
 from trueup.upgrade.configuration import FileChange
-from trueup.upgrade.database import findings
-from trueup.upgrade.hosts.shell import sh
+from trueup.upgrade.database import warnings_of
+from trueup.upgrade.fleet.profile import Migrations
+from trueup.upgrade.hosts.shell import CommandFailed, Result, sh
 from trueup.upgrade.masking import MASK, mask, secrets_in
 
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -85,7 +86,7 @@ def test_an_option_gets_its_default_only_if_it_has_no_value(before, after):
     assert ini.with_default(before, "levels.x", "auto") == after
 
 
-def test_an_upgrade_check_is_told_by_the_rows_that_did_not_succeed():
+def test_an_upgrade_check_tells_a_warning_from_a_failure_and_a_crash():
     table = """a deprecation warning
 +-----------------------+
 | Upgrade Check Results |
@@ -100,5 +101,10 @@ def test_an_upgrade_check_is_told_by_the_rows_that_did_not_succeed():
 |   none set.           |
 +-----------------------+
 """
-    assert findings(table) == ["Warning: Machine type: Some have none set."]
-    assert not findings("ImportError: no module named nova")
+    commands = Migrations(check=["status"], check_defect="no such option")
+    assert warnings_of(commands, Result(1, table)) == ["Warning: Machine type: Some have none set."]
+    assert "known defect" in warnings_of(commands, Result(255, "Error: no such option"))[0]
+    with pytest.raises(CommandFailed, match="exited with 2:\n    Failure: Machine type"):
+        warnings_of(commands, Result(2, table.replace("Warning", "Failure") + "no such option"))
+    with pytest.raises(CommandFailed, match="ImportError"):
+        warnings_of(commands, Result(1, "ImportError"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from trueup.upgrade.fleet.profile import Migrations
 from trueup.upgrade.fleet.values import title_of
-from trueup.upgrade.hosts.shell import Shell, sh
+from trueup.upgrade.hosts.shell import Result, Shell, sh
 
 _WARNING = 1  # the status of an upgrade check, but also that of a crash
 
@@ -35,11 +35,18 @@ class Database:
         if self.commands.check is None:
             return []
         result = await self.shell.detached(_script(self.commands.check))
-        found = findings(result.output)
-        if not (result.status == _WARNING and found):
-            shown = replace(result, output="\n".join(found) or result.output)
-            shown.checked(f"`{title_of(self.commands.check)}`")
-        return found
+        return warnings_of(self.commands, result)
+
+
+def warnings_of(commands: Migrations, check: Result) -> list[str]:
+    """Raises unless the check passed, warned, or met a known defect of its own."""
+    found, defect = findings(check.output), commands.check_defect
+    if check.status and not found and defect and defect in check.output:
+        return [f"it gave no verdict, because of a known defect of its own: {defect}"]
+    if not (check.status == _WARNING and found):
+        shown = replace(check, output="\n".join(found) or check.output)
+        shown.checked(f"`{title_of(commands.check or [])}`")
+    return found
 
 
 def _script(command: list[str]) -> str:

@@ -25,7 +25,7 @@ class Nova:
         return {n: (s["OS-EXT-SRV-ATTR:host"], s["status"]) for n, s in self.servers().items()}
 
     def boot(self, name: str, host: str, flavor: str = "1", **fields: str) -> None:
-        image = self.connection.image.find_image("cirros", ignore_missing=False).id
+        image = next(self.connection.image.images(name="cirros")).id
         server = {"name": name, "imageRef": image, "flavorRef": flavor, "networks": "none"}
         self.call("POST", "/servers", {"server": server | fields | {"host": host}})
         eventually(lambda: self.placement()[name] == (host, "ACTIVE"), pause=0.4)

@@ -73,6 +73,8 @@ class Migrations(Model):
     expand: Command | None = None
     check: Command | None = None
     """A `*-status upgrade check`, run on each server before its new code starts."""
+    check_defect: str = ""
+    """Text in the output of `check` that tells a defect of the program, and not of the cloud."""
     contract: Command | None = None
     """Runs while all servers are stopped."""
     pending: Command | None = None

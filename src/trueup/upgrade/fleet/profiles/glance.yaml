@@ -11,6 +11,7 @@ database:
   role: server
   # Unlike glance-manage, it does not read the API's file by itself.
   check: runuser -u glance -- glance-status --config-file /etc/glance/glance-api.conf upgrade check
+  check_defect: no such option enabled_backends  # its crash in 2026.2, whatever the settings
   pending: [runuser, -u, glance, --, glance-manage, db, check]
   pending_says: Your database is not up to date
   contract: [runuser, -u, glance, --, glance-manage, db, sync]

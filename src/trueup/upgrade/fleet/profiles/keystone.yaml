@@ -11,6 +11,8 @@ database:
   role: server
   expand: [runuser, -u, keystone, --, keystone-manage, db_sync, --expand]
   check: [runuser, -u, keystone, --, keystone-status, upgrade, check]
+  # It looks for the keys in their default place, before it has read its configuration.
+  check_defect: /etc/keystone/fernet-keys/ does not exist
   online_contract: [runuser, -u, keystone, --, keystone-manage, db_sync, --contract]
 
 parts:
