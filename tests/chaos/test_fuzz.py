@@ -12,6 +12,8 @@ from tests.harness.workspace import EXAMPLES
 from trueup.cli.service_edits import Edits
 from trueup.files import variables
 from trueup.files.interpolation import Scope
+from trueup.files.loading import Loading
+from trueup.files.names import Resources
 from trueup.model.errors import InputError, Position
 from trueup.services.catalog import paths
 from trueup.upgrade.fleet.load import load as load_fleet
@@ -93,8 +95,8 @@ def test_any_expression_gives_a_value_or_errors_with_their_places(seed, count):
     for _ in range(count * 4):
         given = VARS | {"text": mutator.value()}
         value, each, problems = mutator.value(), {"key": "k", "value": mutator.value()}, []
-        scope = Scope(given, problems, lambda words: words[0] == "networks")
-        scope.declare(declared)
+        scope = Scope(given, Loading(problems), Resources(kinds={"networks"}))
+        scope.vars.declare(declared)
         with clear_ending((given, each, value)):
             scope.render(value, start, each)
             if problems:

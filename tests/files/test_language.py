@@ -12,6 +12,7 @@ from tests.files.reading import expand_spec, read, spelled
 from tests.harness.workspace import EXAMPLES
 from trueup.files import document
 from trueup.files.interpolation import Scope
+from trueup.files.loading import Loading
 from trueup.model.errors import InputError, Position
 
 CLEAN = """\
@@ -155,7 +156,7 @@ def test_any_json_is_read_as_json_reads_it(value):
 @given(st.text("${}.var\\ x\n"))
 def test_escaped_text_comes_back_as_it_was(text):
     problems = []
-    assert Scope({}, problems).render(text.replace("${", "$${"), Position("f")) == text
+    assert Scope({}, Loading(problems)).render(text.replace("${", "$${"), Position("f")) == text
     assert problems == []
 
 

@@ -12,6 +12,7 @@ import click
 # Name: module in this package, and the line that `trueup --help` shows.
 COMMANDS = {
     "validate": ("validate", "Check a stack file, offline."),
+    "render": ("render", "Print a stack with its loops, modules and expressions expanded."),
     "plan": ("stack", "Show what apply would change."),
     "apply": ("stack", "Make the cloud match a stack file or a saved plan."),
     "destroy": ("stack", "Delete everything that a stack owns."),

@@ -11,7 +11,7 @@ from click import style
 
 from trueup.cli import terminal
 from trueup.engine.apply.execute import StepEvent
-from trueup.engine.plan.order import Step
+from trueup.engine.plan.steps import Step
 from trueup.model.masking import printable
 from trueup.model.values import clock
 
@@ -27,6 +27,8 @@ _WORDS = {
     "delete": ("deleting", "deleted"),
     "adopt": ("adopting", "adopted"),
     "forget": ("forgetting", "forgot"),
+    "await": ("probing", "ready"),
+    "hook": ("running a hook of", "ran a hook of"),
     "refresh": ("reading", "read"),
     "conclude": ("recording", "recorded"),
 }
@@ -117,7 +119,7 @@ class _Board:
 
 def _words(step: Step) -> tuple[str, str]:
     action = step.decision.action if step.decision else None
-    return _WORDS[action if action in ("adopt", "forget") else step.verb]
+    return _WORDS[action if action in ("adopt", "forget") and not step.is_local else step.verb]
 
 
 def _name(step: Step) -> str:

@@ -28,6 +28,9 @@ CHANGES_FOUND = 3
 target_option = click.option(
     "--target", "targets", multiple=True, metavar="ADDRESS", help="Only this, and what it needs."
 )
+replace_option = click.option(
+    "--replace", "replacing", multiple=True, metavar="ADDRESS", help="Make this again, unchanged."
+)
 brief_option = click.option("--brief", is_flag=True, help="Do not show the fields of new objects.")
 take_option = click.option(
     "--take-from-server", is_flag=True, help="Go on although a server manages this stack."
@@ -42,6 +45,7 @@ new_target_option = click.option(
 @click.option("--check", is_flag=True, help="Exit with status 3 if there are changes.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save it for apply.")
 @target_option
+@replace_option
 @new_target_option
 @brief_option
 @options.var_options
@@ -52,6 +56,7 @@ def plan(
     check: bool,
     out: Path | None,
     targets: tuple[str, ...],
+    replacing: tuple[str, ...],
     new_target: bool,
     brief: bool,
     given: Vars,
@@ -64,7 +69,7 @@ def plan(
         raise InputError(f"--out: {out} is not a saved plan, so it is not overwritten")
     applier = _applier(file, spec.vars, setting)
     with opened(expand_spec(spec), file, setting, False, new_target, applier) as run:
-        made = run.plan(targets=targets or None)
+        made = run.plan(targets=targets or None, replacing=replacing)
     _show_plan(made, run, _Form(as_json, brief))
     if as_json:
         terminal.say_json(_as_json(made, run))
@@ -72,7 +77,7 @@ def plan(
         raise RefusedError(*made.refusals)
     if out:
         source = saved.StackSource(file, given.assignments, given.files)
-        saved.save(out, made, run, spec, source, setting.sandbox)
+        saved.save(out, made, run, spec, source, setting.sandbox, replacing)
         terminal.say(f"Saved. To apply it: trueup apply {out}", err=True)
     if check and made.changes:
         sys.exit(CHANGES_FOUND)
@@ -83,6 +88,7 @@ def plan(
 @options.yes_option
 @options.consent_options
 @target_option
+@replace_option
 @new_target_option
 @take_option
 @brief_option
@@ -95,6 +101,7 @@ def apply(
     allow_data_loss: bool,
     allow_loss_of: tuple[str, ...],
     targets: tuple[str, ...],
+    replacing: tuple[str, ...],
     new_target: bool,
     take_from_server: bool,
     brief: bool,
@@ -108,10 +115,19 @@ def apply(
         spec = read(file, given)
         applier = _applier(file, spec.vars, setting, take_from_server)
         with opened(expand_spec(spec), file, setting, True, new_target, applier) as run:
-            _carry_out(run.plan(targets=targets or None), run, consent, "Apply?", yes, form)
+            _carry_out(
+                run.plan(targets=targets or None, replacing=replacing),
+                run,
+                consent,
+                "Apply?",
+                yes,
+                form,
+            )
         return
     if targets:
         raise InputError("--target cannot narrow a saved plan. Give it to `plan`.")
+    if replacing:
+        raise InputError("--replace cannot add to a saved plan. Give it to `plan`.")
     stored = saved.SavedPlan.read(file)
     spec = stored.spec(installed(), saved.StackSource(file, given.assignments, given.files))
     setting = replace(setting, sandbox=setting.sandbox or stored.sandbox)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from trueup.engine.plan.plan import Decided
-from trueup.model import facts
 from trueup.model.address import Address
 from trueup.model.errors import Problem
 from trueup.model.graph import Live
@@ -35,8 +34,8 @@ def state_of(decided: Decided, lives: Mapping[str, Live] | None = None) -> Stack
 
     def output(value: Any) -> Any:
         try:
-            return typed(facts.fill(value, fact))
-        except LookupError:
+            return typed(decided.expanded.filler.fill(value, fact))
+        except ValueError:
             return None
 
     expanded = decided.expanded

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from trueup.files.document import locate
-from trueup.files.interpolation import FAILED
+from trueup.files.loading import FAILED
 from trueup.model.errors import KeyPath, Position, Problem
 from trueup.model.validation import UNKNOWN_KEY, explain
 

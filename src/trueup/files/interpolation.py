@@ -1,293 +1,294 @@
-"""`${var.x}`, `${env.X}`, `${each.key}`, facts, and `{file: path}`."""
+"""Replacing `${...}`, `{file: path}` and `{template: path}` in what a file says."""
 
 import json
-import os
 import re
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any, Final, TypeGuard
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeGuard
 
-from trueup.files import document
+from trueup.files import document, forms, repeats
+from trueup.files.loading import FAILED, TOO_MUCH_TEXT, Loading, UnusableError, failed
+from trueup.files.names import Each, Names, PartOfFactError, Resources
+from trueup.files.vars import Vars
 from trueup.model import facts
-from trueup.model.errors import (
-    MAX_PROBLEMS,
-    TOO_MANY_PROBLEMS,
-    InputError,
-    KeyPath,
-    Position,
-    Problem,
-    did_you_mean,
-)
+from trueup.model.errors import KeyPath, Position, Problem
+from trueup.model.expressions.deferred import Deferred
+from trueup.model.expressions.values import ExpressionError, TooCostlyError
 from trueup.model.scalars import typed
-from trueup.model.stack import unset_var
 from trueup.model.validation import sketch
+from trueup.model.values import check_shell_word
 
-FAILED: Final = object()
-"""Stands for a value whose mistake has been reported."""
+if TYPE_CHECKING:
+    from trueup.model.expressions.evaluation import Evaluator
 
-# What interpolation may add up to, so that a small file cannot fill the memory.
-_MAX_NODES = 20 * document.MAX_NODES
-_MAX_TEXT = 25 * document.MAX_BYTES
-_TOO_MUCH_TEXT = "interpolation makes too much text"
 _SYNTAX = re.compile(r"(\$\$\{|\$\{|\})")
-
-
-class _Unusable(Exception):
-    """An expression has no value. Without a message, that was reported before."""
+_MOST_BRACES = 100
+_TEXT: Any = object()
+"""What an expression gives if it turns out to be none."""
 
 
 class Scope:
-    """The names that one file, with those that it includes, can use.
-
-    `fact` says whether a dotted name is a fact, or raises LookupError if it looks like a misspelt
-    one. Without `trusted`, nothing is read from this machine's environment or files.
-    """
+    """One file, with those that it includes. `chain` names the modules that led to it."""
 
     def __init__(
         self,
         given: Mapping[str, Any],
-        problems: list[Problem],
-        fact: Callable[[list[str]], bool] = lambda words: False,
-        trusted: bool = True,
+        loading: Loading,
+        resources: Resources | None = None,
+        chain: str = "",
     ) -> None:
-        self.problems = problems
-        self.declared: dict[str, document.Map] = {}
-        self._given = given
-        self._fact = fact
-        self._trusted = trusted
-        self._values: dict[str, Any] = {}
-        self._evaluating: list[str] = []
-        self._files: dict[tuple[Path, bool], str | bytes] = {}
-        self._sizes: dict[int, tuple[Any, int, int, int]] = {}
-        self._nodes = self._text = 0
+        self.loading, self._chain = loading, chain
+        self.vars = Vars(given, loading, self.render, self.report)
+        self._names = Names(loading, self.vars.declared, self.vars.value, resources)
+        self._in_script = False
 
-    def declare(self, defaults: document.Map) -> None:
-        """Add a file's `vars`."""
-        for name in defaults:
-            if other := self.declared.get(name):
-                message = f"var '{name}' is already declared at {other.key_position(name)}"
-                self.problems.append(Problem(message, defaults.key_position(name)))
-            else:
-                self.declared[name] = defaults
+    def report(self, problem: Problem) -> None:
+        self.loading.problems.append(replace(problem, chain=problem.chain or self._chain))
 
-    def check_vars(self) -> dict[str, Any]:
-        """The vars that have a value. The others are reported, whether or not they are used."""
-        values = {name: self._var(name) for name in self.declared}
-        return {name: value for name, value in values.items() if value is not FAILED}
-
-    def render(
-        self,
-        value: Any,
-        start: Position,
-        each: Mapping[str, Any] | None = None,
-        files: bool = False,
-    ) -> Any:
-        """A copy with every expression replaced, and with `files`, each `{file: path}` too.
+    def render(self, value: Any, start: Position, each: Each = None, files: bool = False) -> Any:
+        """A copy with every expression replaced, and with `files`, each file's content too.
 
         What cannot be replaced is reported, and becomes FAILED.
         """
 
-        def walk(item: Any, path: KeyPath, key: bool = False) -> Any:
-            self._spend(1, len(item) if isinstance(item, str) else 0, start)
+        def walk(item: Any, each: Each, path: KeyPath, key: bool = False) -> Any:
+            self.loading.spend(1, len(item) if isinstance(item, str) else 0, start)
             try:
                 if isinstance(item, str):
                     return self._expand(item, each, start) if "${" in item else item
                 if isinstance(item, list):
-                    return [walk(inner, (*path, i)) for i, inner in enumerate(item)]
+                    return [walk(inner, each, (*path, i)) for i, inner in enumerate(item)]
                 if not isinstance(item, dict):
                     return item
+                if isinstance(item, repeats.Item):
+                    each = item.each
+                    if item.keys() == {"value"}:
+                        return walk(item["value"], each, (*path, "value"))
                 if files and path and names_a_file(item):
-                    given = {name: walk(inner, (*path, name)) for name, inner in item.items()}
+                    given = {name: walk(inner, each, (*path, name)) for name, inner in item.items()}
                     return self._content(given, item.file, each, start)
                 rendered = {}
                 for name, inner in item.items():
-                    new = walk(name, (*path, name), key=True)
+                    new = walk(name, each, (*path, name), key=True)
                     if not isinstance(new, str) or new in rendered or facts.pending(new):
-                        raise _Unusable(new is not FAILED and f"'{name}' gives no key of its own")
-                    rendered[str(new)] = walk(inner, (*path, name))
+                        raise UnusableError(
+                            new is not FAILED and f"'{name}' gives no key of its own"
+                        )
+                    rendered[str(new)] = walk(inner, each, (*path, name))
                 return rendered
-            except _Unusable as error:
-                self._report(error, document.locate(value, path, start, key))
+            except UnusableError as error:
+                self._refuse(error, document.locate(value, path, start, key))
                 return FAILED
 
-        return walk(value, ())
+        return walk(value, each, ())
 
-    def render_document(
-        self, reference: document.Map, start: Position, each: Mapping[str, Any] | None
-    ) -> Any:
-        """The YAML in the file that `{file: path}` names, rendered."""
+    def render_command(self, command: Any, start: Position, each: Each = None) -> Any:
+        """In text for a shell, no value may need quoting."""
+        self._in_script = isinstance(command, str)
+        try:
+            return self.render(command, start, each)
+        finally:
+            self._in_script = False
+
+    @contextmanager
+    def with_self(self) -> Iterator[None]:
+        """For a probe or a hook."""
+        self._names.has_self = True
+        try:
+            yield
+        finally:
+            self._names.has_self = False
+
+    def read_document(self, reference: document.Map, start: Position, each: Each) -> Any:
+        """The YAML in the file that `{file: path}` names, not yet rendered."""
         try:
             if "raw" in reference:
-                raise _Unusable("raw: this file is read as YAML, so it cannot be raw")
-            file = self._path(self.render(reference["file"], start, each), reference.file)
-            text = self._read(file, start)
-        except _Unusable as error:
-            self._report(error, start)
+                raise UnusableError("raw: this file is read as YAML, so it cannot be raw")
+            file = self.loading.path(self.render(reference["file"], start, each), reference.file)
+            content, problems = self.loading.parsed(file, start)
+            if content is None and not problems:
+                raise UnusableError(f"{file} is empty")
+        except UnusableError as error:
+            self._refuse(error, start)
             return FAILED
-        known = len(self.problems)
-        content = document.parse(text, str(file), self.problems, several=True)
-        if content is None and len(self.problems) == known:
-            self.problems.append(Problem(f"{file} is empty", start))
-            return FAILED
-        return self.render(content, Position(str(file)), each)
+        for problem in problems:
+            self.report(problem)
+        return content
 
-    def _report(self, error: _Unusable, position: Position) -> None:
+    def _refuse(self, error: UnusableError, position: Position) -> None:
         if error.args and error.args[0]:
-            self.problems.append(Problem(error.args[0], position))
+            problem = Problem(error.args[0], error.args[1] if error.args[1:] else position)
+            self.report(problem)
+            if isinstance(error.__cause__, TooCostlyError):  # each further one would take as long
+                raise self.loading.give_up(
+                    problem.message, problem.position or position, self._chain
+                )
 
-    def _content(
-        self, given: Mapping[str, Any], beside: str, each: Mapping[str, Any] | None, start: Position
-    ) -> Any:
-        file, raw = self._path(given["file"], beside), typed(given.get("raw", False))
+    def _content(self, given: Mapping[str, Any], beside: str, each: Each, start: Position) -> Any:
+        if "template" in given:
+            return self._template(given, beside, start)
+        file, raw = self.loading.path(given["file"], beside), typed(given.get("raw", False))
         if not isinstance(raw, bool):
-            raise _Unusable(
-                raw is not FAILED and f"raw: expected true or false, found {sketch(raw)}"
-            )
+            message = f"raw: expected true or false, found {sketch(raw)}"
+            raise UnusableError(raw is not FAILED and message)
         if raw:
-            return self._read(file, start, raw=True)
-        return str(self._expand(self._read(file, start), each, start, as_text=True))
+            return self.loading.read(file, start, raw=True)
+        return str(self._expand(self.loading.read(file, start), each, start, as_text=True))
 
-    def _path(self, name: Any, beside: str) -> Path:
-        if not isinstance(name, str):
-            raise _Unusable(name is not FAILED and f"file: expected a path, found {sketch(name)}")
-        if not self._trusted:
-            raise _Unusable("a file cannot be read here; put its text in its place")
-        return Path(beside).parent / os.path.expanduser(name)  # noqa: PTH111 (never raises)
+    def _template(self, given: Mapping[str, Any], beside: str, start: Position) -> Any:
+        from trueup.files.binding import evaluated  # late: few files need Jinja
 
-    def _read(self, file: Path, start: Position, raw: bool = False) -> Any:
-        if (file, raw) not in self._files:
-            try:
-                self._files[file, raw] = (document.read_raw if raw else document.read_text)(file)
-            except ValueError as error:
-                raise _Unusable(str(error)) from None
-        self._spend(0, len(self._files[file, raw]), start)
-        return self._files[file, raw]
+        file = self.loading.path(given["template"], beside, "template")
+        source, values = self.loading.read(file, start), given.get("vars") or {}
+        if failed(values):
+            raise UnusableError
+        if not isinstance(values, dict):
+            raise UnusableError(f"vars: expected a map, found {sketch(values)}")
+        try:
+            with self._evaluator(start) as evaluator:
+                return evaluated(Deferred(source, values, template=given["template"]), evaluator)
+        except ExpressionError as error:
+            line = "".join(source.split("\n")[error.line - 1 : error.line])
+            tag = re.search(r"\{[{%]|$", line)
+            column = max(line.find(error.word, tag.start()), tag.start()) if tag else 0
+            position = Position(str(file), error.line, column % max(len(line), 1) + 1)
+            raise UnusableError(f"{error} (the template of {start})", position) from error
 
-    def _expand(
-        self, text: str, each: Mapping[str, Any] | None, start: Position, as_text: bool = False
-    ) -> Any:
+    @contextmanager
+    def _evaluator(self, start: Position) -> Iterator["Evaluator"]:
+        from trueup.model.expressions.evaluation import Evaluator
+
+        evaluator = Evaluator(derived=lambda *texts: self.loading.derivations.append(texts))
+        try:
+            yield evaluator
+        finally:
+            self.loading.spend(0, 0, start, steps=evaluator.spent + 20)
+
+    def _expand(self, text: str, each: Each, start: Position, as_text: bool = False) -> Any:
         """Inner ones go first, as in `${ports.p-${each.key}.id}`. No result is read again."""
+        in_script, self._in_script = self._in_script, False
+        pieces, at = [piece for piece in _SYNTAX.split(text) if piece], 0
         levels: list[list[Any]] = [[]]
-        for piece in filter(None, _SYNTAX.split(text)):
+        tainted: set[int] = set()
+        """The levels that hold a result which is not just a word."""
+        values: list[tuple[Any, str]] = []
+        while at < len(pieces):
+            piece, at = pieces[at], at + 1
             if piece == "${" and len(levels) <= document.MAX_DEPTH:
+                tainted.discard(len(levels))
                 levels.append([])
             elif piece == "}" and len(levels) > 1:
                 name = self._join(levels.pop(), start)
-                levels[-1].append(self._measured(self._value(name, each), name, start))
+                rest = pieces[at - 1 : at + 2 * _MOST_BRACES]
+                value, taken = self._form(name, rest, each, start, len(levels) not in tainted)
+                at += taken
+                levels[-1].append(self._measured(value, name, start))
+                if value != f"${{{name}}}":
+                    values.append((value, name))
+                    tainted |= set() if forms.is_word(value) else {len(levels) - 1}
             else:
                 levels[-1].append("${" if piece == "$${" else piece)
         parts = levels[0] + [part for level in levels[1:] for part in ("${", *level)]
-        return parts[0] if len(parts) == 1 and not as_text else self._join(parts, start)
+        if len(parts) == 1 and not as_text:
+            return parts[0]
+        if in_script:
+            _check_script(values)
+        return self._join(parts, start)
 
     def _join(self, parts: list[Any], start: Position) -> str:
         if any(part is None for part in parts):
-            raise _Unusable("a null value cannot be part of a text")
+            raise UnusableError("a null value cannot be part of a text")
         texts = [
             p if isinstance(p, str) else json.dumps(typed(p), ensure_ascii=False) for p in parts
         ]
         if sum(map(len, texts)) > document.MAX_BYTES:
-            raise InputError(*self.problems, Problem(_TOO_MUCH_TEXT, start))
+            raise self.loading.give_up(TOO_MUCH_TEXT, start)
         return "".join(texts)
 
-    def _value(self, name: str, each: Mapping[str, Any] | None) -> Any:
-        root, *words = name.split(".")
-        if root == "env" and words:
-            return self._env(".".join(words))
-        if root == "var" and words:
-            value, words = self._var(words[0]), words[1:]
-        elif root == "each" and words:
-            if each is None:
-                raise _Unusable(f"${{{name}}} needs a `for_each` on this resource")
-            value = dict(each)
-        elif root in ("vars", "variables") and words and words[0] in self.declared:
-            raise _Unusable(f"unknown name ${{{name}}}. Did you mean ${{var.{'.'.join(words)}}}?")
-        else:
+    def _form(
+        self, name: str, rest: list[str], each: Each, start: Position, may_parse: bool
+    ) -> tuple[Any, int]:
+        """The value of `${name}`, and how many pieces it took of the `rest`, after its `}`."""
+        if forms.is_dotted(name) or len(name) > forms.LONGEST:
             try:
-                return facts.token(name) if self._fact([root, *words]) else f"${{{name}}}"
-            except LookupError as error:
-                raise _Unusable(error.args[0]) from None
-        if value is FAILED:
-            raise _Unusable
+                return self._names.dotted(name, each), 0
+            except PartOfFactError:
+                pass
+        elif found := self._names.oddly_dotted(name, each):
+            return found[0], 0
+        source, taken = _closed(name, rest)
+        value = self._expression(source, each, start, may_parse)
+        return (self._names.dotted(name, each), 0) if value is _TEXT else (value, taken)
+
+    def _expression(self, source: str, each: Each, start: Position, may_parse: bool) -> Any:
+        names, members = self._names, list(forms.members(source))
+        used = [
+            (root, word)
+            for root, word, may_be_an_array in members
+            if names.is_root(root, word) and (names.is_certain(root, word) or not may_be_an_array)
+            if root == "var" or not may_be_an_array
+        ]
+        if not used:
+            return _TEXT
+        from trueup.files.binding import Binding, evaluated, roots_of  # late: few files need Jinja
+        from trueup.model.expressions.program import parse
+
         try:
-            return facts.descend(value, words)
-        except LookupError:
-            raise _Unusable(f"${{{name}}} has no value.{_hint(value, words)}") from None
+            if not may_parse:
+                raise ExpressionError("a value cannot be pasted into it. Drop the inner ${ and }.")
+            program = parse(source.strip())
+            program.check_names(roots_of(names))
+        except ExpressionError as error:
+            if source.startswith(f"{used[0][0]}."):
+                is_ours = not forms.may_be_a_name(source) or used[0][0] in ("var", "each")
+            else:
+                is_ours = any(names.is_certain(*each) for each in used)
+                is_ours &= not forms.may_be_a_shells(source)
+            if is_ours:
+                raise _mistake(source, error) from error
+            return _TEXT
+        try:
+            with self._evaluator(start) as evaluator:
+                bound = Binding(names, each, evaluator).bound(program, source.strip())
+                return evaluated(bound, evaluator)
+        except ExpressionError as error:
+            raise _mistake(source, error) from error
 
     def _measured(self, value: Any, name: str, start: Position) -> Any:
-        nodes, depth, text = self._size(value)
+        nodes, depth, text = self.loading.size(value)
         if depth > document.MAX_DEPTH:
-            raise _Unusable(f"${{{name}}} is nested more than {document.MAX_DEPTH} deep")
-        self._spend(nodes, text, start)
+            raise UnusableError(f"${{{name}}} is nested more than {document.MAX_DEPTH} deep")
+        self.loading.spend(nodes, text, start)
         return value
-
-    def _env(self, name: str) -> str:
-        if not self._trusted:
-            raise _Unusable("the environment cannot be read here")
-        if name not in os.environ:
-            raise _Unusable(f"the environment variable {name} is not set")
-        return os.environ[name]
-
-    def _var(self, name: str) -> Any:
-        if name not in self.declared:
-            raise _Unusable(f"var '{name}' is not declared.{did_you_mean(name, self.declared)}")
-        if name in self._evaluating or len(self._evaluating) > 16:
-            raise _Unusable(f"vars refer to each other: {' -> '.join([*self._evaluating, name])}")
-        if name not in self._values:
-            value, defaults = self._given.get(name), self.declared[name]
-            position = defaults.key_position(name)
-            if value is None:
-                value = self._default(name, document.locate(defaults, (name,), position))
-            if value is None:
-                self.problems.append(Problem(unset_var(name), position))
-            self._values[name] = FAILED if value is None or failed(value) else value
-        return self._values[name]
-
-    def _default(self, name: str, start: Position) -> Any:
-        self._evaluating.append(name)
-        try:
-            return self.render(self.declared[name][name], start)
-        except RecursionError:  # each var is within the limit, but they stand inside each other
-            message = f"with the vars in it, this is nested more than {document.MAX_DEPTH} deep"
-            raise InputError(*self.problems, Problem(message, start)) from None
-        finally:
-            self._evaluating.pop()
-
-    def _size(self, value: Any) -> tuple[int, int, int]:
-        """The nodes, the depth and the text of a value. Shared parts are measured once."""
-        if not isinstance(value, dict | list):
-            return 1, 0, len(value) if isinstance(value, str) else 0
-        if id(value) not in self._sizes:
-            items, keys = (value.values(), value) if isinstance(value, dict) else (value, ())
-            nodes, depths, texts = zip((1, 0, 0), *map(self._size, items), strict=True)
-            text = sum(texts) + sum(len(str(key)) for key in keys)
-            self._sizes[id(value)] = (value, sum(nodes), 1 + max(depths), text)
-        return self._sizes[id(value)][1:]
-
-    def _spend(self, nodes: int, text: int, start: Position) -> None:
-        self._nodes += nodes
-        self._text += text
-        if self._nodes > _MAX_NODES or nodes > document.MAX_NODES:
-            message = "interpolation makes too many nodes"
-        elif self._text > _MAX_TEXT or text > document.MAX_BYTES:
-            message = _TOO_MUCH_TEXT
-        elif len(self.problems) > MAX_PROBLEMS:
-            message = TOO_MANY_PROBLEMS
-        else:
-            return
-        raise InputError(*self.problems, Problem(message, start))
 
 
 def names_a_file(value: Any) -> TypeGuard[document.Map]:
-    return isinstance(value, document.Map) and value.keys() - {"raw"} == {"file"}
+    if not isinstance(value, document.Map):
+        return False
+    return value.keys() - {"raw"} == {"file"} or value.keys() - {"vars"} == {"template"}
 
 
-def failed(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(failed, value.values() if isinstance(value, dict) else value))
-    return value is FAILED
+def _closed(name: str, rest: list[str]) -> tuple[str, int]:
+    """An expression may hold a `}` of its own, in a map or in quotes."""
+    source, taken = name, 0
+    while not forms.is_closed(source):
+        end = next((i for i in range(taken + 1, len(rest)) if rest[i] in ("}", "${")), None)
+        if end is None or rest[end] == "${":
+            return name, 0
+        source += "".join(rest[taken:end]).replace("$${", "${")
+        taken = end
+    return source, taken
 
 
-def _hint(value: Any, words: list[str]) -> str:
-    while len(words) > 1 and isinstance(value, dict) and words[0] in value:
-        value, words = value[words[0]], words[1:]
-    return did_you_mean(words[0], value) if isinstance(value, dict) else ""
+def _check_script(values: list[tuple[Any, str]]) -> None:
+    for value, name in values:
+        try:  # a fact is checked once it is known
+            check_shell_word(facts.fill(value, lambda fact: "x"), f"${{{name}}}")
+        except ValueError as error:
+            raise UnusableError(str(error)) from None
+
+
+def _mistake(source: str, error: ExpressionError) -> UnusableError:
+    shown = " ".join(source.split())
+    return UnusableError(f"${{{shown if len(shown) <= 80 else shown[:77] + '...'}}}: {error}")

@@ -17,7 +17,7 @@ from trueup.model import altered_facts
 from trueup.model.errors import InputError, Position, Problem, TrueupError
 from trueup.model.resource import Model
 from trueup.model.spec import StackSpec
-from trueup.model.stack import GivenVars, MissingVar, Stack, described, given_vars
+from trueup.model.stack import GivenVars, MissingVar, Stack, described, given_vars, is_top
 from trueup.model.validation import explain
 
 _LIBRARIES = {"site-packages", "dist-packages"}
@@ -38,7 +38,7 @@ def _describe(file: Path, given: Mapping[str, Any], printed: TextIO) -> StackSpe
             names = vars(run(file, printed))
     finally:
         given_vars.reset(reset)
-    stacks = {id(value): value for value in names.values() if isinstance(value, Stack)}
+    stacks = {id(v): v for v in names.values() if isinstance(v, Stack) and is_top(v)}
     stack = next(iter(stacks.values())) if len(stacks) == 1 else names.get("stack")
     if not isinstance(stack, Stack):
         raise InputError(Problem('expected `stack = Stack("NAME")`', Position(str(file))))

@@ -2,136 +2,211 @@
 
 import glob
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from difflib import get_close_matches
+from functools import partial
 from os.path import isfile  # unlike Path.is_file, it never raises
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from trueup.files import document, variables
-from trueup.files.blanks import blanks
 from trueup.files.checking import check
 from trueup.files.document import Map, locate, origin_of
-from trueup.files.interpolation import FAILED, Scope, failed, names_a_file
-from trueup.model import facts
-from trueup.model.address import Address
-from trueup.model.entry import BatchMember, Entry, EntryOptions, check_word
-from trueup.model.errors import InputError, Position, Problem
-from trueup.model.fields import Document
-from trueup.model.resource import Fields, Model, dump
-from trueup.model.scalars import Plain, typed
-from trueup.model.spec import (
-    MAX_PARTS,
-    MAX_RESOURCES,
-    TOO_MANY_PARTS,
-    TOO_MANY_RESOURCES,
-    Output,
-    StackSpec,
-)
+from trueup.files.inputs import Input
+from trueup.files.interpolation import Scope
+from trueup.files.loading import FAILED, Loading, UnusableError, failed
+from trueup.files.names import Resources
+from trueup.files.repeats import KEYS, Item
+from trueup.files.unrolling import rendered, unrolled, value_at
+from trueup.files.yaml_blocks import Assembly, BlockReader, map_in, with_commands
+from trueup.files.yaml_modules import Given, Modules
+from trueup.model.entry import EntryOptions, at, check_word
+from trueup.model.errors import InputError, Position, Problem, did_you_mean
+from trueup.model.module import TOP, Module
+from trueup.model.rollout import Hook, HookRule
+from trueup.model.scalars import typed
+from trueup.model.sensitive import mask_of
+from trueup.model.spec import Output, StackSpec
 from trueup.model.validation import sketch, unknown_key
 from trueup.provider.connection import Providers
-from trueup.provider.kind import AnyKind
 
-TOP_LEVEL = ("stack", "vars", "outputs", "include")
-COMMON_KEYS = ("for_each", "when", *EntryOptions.model_fields)
-
-
-class _Condition(Model):
-    when: bool = True
+IN_A_MODULE = ("inputs", "vars", "include", "modules", "hooks", "outputs")
+TOP_LEVEL = ("stack", "was", *IN_A_MODULE)
+_MOST_FILES = 500
+_DEEPEST = 16
+_ROOTS = ("var", "env", "each")
 
 
 def load(file: Path, given: Mapping[str, Any], providers: Providers) -> StackSpec:
-    problems: list[Problem] = []
-    content = document.load(file, problems)
-    return _Reader(given, providers, problems, trusted=True).read(content, str(file))
+    loading = Loading([])
+    return _stack(document.load(file, loading.problems), str(file), given, providers, loading)
 
 
 def parse_untrusted(
     text: str, name: str, given: Mapping[str, Any], providers: Providers
 ) -> StackSpec:
     """A stack that may not read this machine's files or environment."""
-    problems: list[Problem] = []
-    content = document.parse(text, name, problems)
-    return _Reader(given, providers, problems, trusted=False).read(content, name)
+    loading = Loading([], trusted=False)
+    return _stack(document.parse(text, name, loading.problems), name, given, providers, loading)
+
+
+def _stack(
+    content: Any, file: str, given: Mapping[str, Any], providers: Providers, loading: Loading
+) -> StackSpec:
+    if not isinstance(content, Map):
+        message = f"expected a map that starts with `stack: NAME`, found {sketch(content)}"
+        raise InputError(Problem(message, Position(file)))
+    spec = StackSpec("?", problems=loading.problems, secrets=loading.secrets)
+    top = _Reader(Assembly(spec, providers, loading, EntryOptions()), content, given, TOP, ())
+    try:
+        top.read()
+        top.read_stack(given)
+    except InputError as error:
+        mask = mask_of(spec, lambda entry: providers.kind(entry.block, entry.kind).fields)
+        raise InputError(*map(mask.problem, error.problems)) from None
+    if loading.derivations:
+        mask = mask_of(spec, lambda entry: providers.kind(entry.block, entry.kind).fields)
+        for sources, results in loading.derivations:
+            spec.secrets |= mask.follow(sources, results)
+    return spec
 
 
 class _Reader:
+    """The top level or one module, with the files that it includes."""
+
     def __init__(
-        self, given: Mapping[str, Any], providers: Providers, problems: list[Problem], trusted: bool
+        self,
+        assembly: Assembly,
+        main: Map,
+        given: Mapping[str, Any],
+        module: Module,
+        around: tuple[Path, ...],
     ) -> None:
-        self._given = given
-        self._providers = providers
-        self._trusted = trusted
-        self._scope = Scope(given, problems, self._is_fact, trusted)
-        self._problems = problems
-        self._stack = StackSpec("?", problems=problems)
+        """`around` has the files of the modules that led here."""
+        self._assembly, self._main, self._module = assembly, main, module
+        self._resources = Resources(module.prefix)
+        self.scope = scope = Scope(given, assembly.loading, self._resources, module.chain)
+        scope.vars.render = partial(rendered, scope)
+        self._modules = Modules(assembly, module, self._open)
+        self._around = (*around, assembly.loading.resolved(main.file))
         self._documents: dict[Path, Map] = {}
-        self._kinds: set[str] = set()
-        self._aliases: set[str] = set()
-        self._keys: set[tuple[str, str]] = set()
-        self._count = self._parts = 0
-        self._no_options = EntryOptions()
+        self._outputs: dict[str, Map] = {}
+        self._values: dict[str, Any] = {}
+        self._gather(main)
+        self._blocks = [(t, key) for t in self._documents.values() for key in self._blocks_in(t)]
 
-    def read(self, content: Any, file: str) -> StackSpec:
-        if not isinstance(content, Map):
-            message = f"expected a map that starts with `stack: NAME`, found {sketch(content)}"
-            raise InputError(Problem(message, Position(file)))
-        self._gather(content)
-        blocks = [(top, key) for top in self._documents.values() for key in self._blocks(top)]
-        for name, value in self._scope.check_vars().items():
-            self._stack.note_var(name, typed(value))
-        self._problems += variables.undeclared(self._given, self._scope.declared, file)
-        self._read_name(content)
-        for top, block in blocks:
-            self._read_block(block, self._map(top, block), top.key_position(block))
+    def read(self) -> None:
+        self.scope.vars.check()
+        reader = BlockReader(self._assembly, self.scope, self._module)
+        for top, block in self._blocks:
+            reader.read(block, map_in(self.scope, top, block), top.key_position(block))
+        self._modules.read()
         for top in self._documents.values():
-            self._read_outputs(self._map(top, "outputs"))
-        return self._stack
+            self._read_hooks(top)
+        for name in self._outputs:
+            self.output(name)
 
-    def _report(self, message: str, position: Position, address: str | None = None) -> None:
-        self._problems.append(Problem(message, position, address))
+    def read_stack(self, given: Mapping[str, Any]) -> None:
+        """What only the top level has."""
+        spec, main, vars = self._assembly.spec, self._main, self.scope.vars
+        for name, value in vars.check().items():
+            spec.note_var(name, typed(value))
+        spec.problems += variables.undeclared(given, vars.declared, main.file)
+        for name, outputs in self._outputs.items():
+            if not failed(value := self.output(name)):
+                spec.outputs[name] = Output(
+                    typed(value), origin_of(outputs[name], value_at(outputs, name))
+                )
+        if main.get("stack") is None:
+            self._report("`stack: NAME` is required", Position(main.file))
+            return
+        spec.name, spec.was = self._name("stack") or "?", self._name("was")
+        spec.origin = at(value_at(main, "stack"))
+        for top in self._documents.values():
+            for key in ("stack", "was"):
+                if top.get(key) not in (None, main.get(key)):
+                    message = f"an included file cannot name another stack than '{spec.name}'"
+                    self._report(message, value_at(top, key))
 
-    def _map(self, parent: Map, key: str) -> Map:
-        """The map under a key; an empty one if there is none, or something else."""
-        value = parent.get(key)
-        if isinstance(value, Map):
-            return value
-        if value is not None:
-            self._report(f"{key}: expected a map, found {sketch(value)}", _value_at(parent, key))
-        empty = Map()
-        empty.at, empty.file = {}, parent.file
-        return empty
+    @property
+    def output_names(self) -> list[str]:
+        return list(self._outputs)
+
+    def output(self, name: str) -> Any:
+        if name not in self._values:
+            self._values[name] = _UNDER_WAY
+            outputs = self._outputs[name]
+            self._values[name] = rendered(self.scope, outputs[name], value_at(outputs, name))
+        if self._values[name] is _UNDER_WAY:
+            raise UnusableError(f"the output '{name}' of {self._module.chain} depends on itself")
+        return self._values[name]
+
+    def _report(self, message: str, position: Position) -> None:
+        self.scope.report(Problem(message, position))
+
+    def _name(self, key: str) -> str | None:
+        start = value_at(self._main, key)
+        name = self.scope.render(self._main.get(key), start)
+        if (
+            not isinstance(name, str)
+            and name is not FAILED
+            and (name is not None or key == "stack")
+        ):
+            self._report(f"{key}: expected a name, found {sketch(name)}", start)
+        return str(name) if isinstance(name, str) else None
 
     def _gather(self, top: Map) -> None:
-        """Note a file and its vars, and then those that it includes. Each is read once."""
-        self._documents[Path(top.file).resolve()] = top
-        self._scope.declare(self._map(top, "vars"))
+        """Note what a file declares, and then the files that it includes. Each is read once."""
+        scope = self.scope
+        self._documents[scope.loading.resolved(top.file)] = top
+        self._declare_inputs(map_in(scope, top, "inputs"))
+        scope.vars.declare(map_in(scope, top, "vars"))
+        self._declare_outputs(map_in(scope, top, "outputs"))
+        if "modules" in top:
+            self._resources.modules = self._modules
+            self._modules.declare(scope, map_in(scope, top, "modules"))
         for file in self._included(top):
-            if file.resolve() in self._documents:
+            if scope.loading.resolved(str(file)) in self._documents:
                 continue
+            if len(self._documents) >= _MOST_FILES:
+                message = f"more than {_MOST_FILES} files are included"
+                raise InputError(Problem(message, Position(str(file))))
             try:
-                content = document.load(file, self._problems)
-            except InputError as error:
-                self._problems += error.problems
-                continue
-            if isinstance(content, Map) and len(self._documents) < 500:
-                self._gather(content)
-            elif isinstance(content, Map):
-                raise InputError(Problem("more than 500 files are included", Position(str(file))))
-            elif content is not None:
-                self._report(f"expected a map, found {sketch(content)}", Position(str(file)))
+                if content := self._document(file, Position(str(file)), self._module):
+                    self._gather(content)
+            except UnusableError as error:
+                self._report(error.args[0], Position(str(file)))
+
+    def _document(self, file: Path, start: Position, module: Module) -> Map | None:
+        content, problems = self.scope.loading.parsed(file, start)
+        if not (isinstance(content, Map) or content is None or content is FAILED):
+            mistake = Problem(f"expected a map, found {sketch(content)}", Position(str(file)))
+            problems = [*problems, mistake]
+        for problem in problems:
+            self.scope.report(Problem(problem.message, problem.position, chain=module.chain))
+        if content is None and module is not self._module:
+            raise UnusableError(f"{file} is empty")
+        return content if isinstance(content, Map) else None
+
+    def _declare_inputs(self, inputs: Map) -> None:
+        for name in inputs:
+            written, start = map_in(self.scope, inputs, name), inputs.key_position(name)
+            input = check(Input, dict(written), written, start, self.scope.report, f"inputs.{name}")
+            self.scope.vars.declare_input(name, input or Input(secret=True), written, start)
+
+    def _declare_outputs(self, outputs: Map) -> None:
+        for name in outputs:
+            if (other := self._outputs.setdefault(name, outputs)) is not outputs:
+                message = f"output '{name}' is already defined at {value_at(other, name)}"
+                self._report(message, value_at(outputs, name))
 
     def _included(self, top: Map) -> Iterator[Path]:
         if top.get("include") is None:
             return
-        start = _value_at(top, "include")
-        patterns = self._scope.render(top["include"], start)
-        folder = Path(top.file).parent
+        start = value_at(top, "include")
+        written = unrolled(self.scope, top["include"], None, free=False)
+        patterns, folder = self.scope.render(written, start), Path(top.file).parent
         for i, pattern in enumerate(patterns if isinstance(patterns, list) else [patterns]):
-            position = locate(top["include"], (i,), start)
-            if not self._trusted:
+            position = locate(written, (i,), start)
+            if not self.scope.loading.trusted:
                 self._report("include: files cannot be read here", position)
             elif isinstance(pattern, str) and "\0" not in pattern:
                 names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
@@ -142,228 +217,66 @@ class _Reader:
             elif pattern is not FAILED:
                 self._report(f"include: expected a path, found {sketch(pattern)}", position)
 
-    def _blocks(self, top: Map) -> Iterator[str]:
+    def _blocks_in(self, top: Map) -> Iterator[str]:
         """A file's provider blocks. Their kinds are noted, to tell facts from other `${...}`."""
-        for key in top:
+        providers, resources = self._assembly.providers, self._resources
+        allowed = IN_A_MODULE if self._module.prefix else TOP_LEVEL
+        for key, content in top.items():
             provider, dot, alias = key.partition(".")
-            if key in TOP_LEVEL or key.startswith("x-"):
+            if key in allowed or key.startswith("x-"):
                 continue
-            if provider not in self._providers.names:
-                message = unknown_key(provider, [*TOP_LEVEL, *self._providers.names])
-                self._report(message, top.key_position(key))
-            elif dot and (check_word("a cloud's name", alias) or alias in ("var", "env", "each")):
+            if key in TOP_LEVEL:
+                self._report(f"a module has no `{key}`", top.key_position(key))
+            elif provider not in providers.names:
+                self._report(
+                    unknown_key(provider, [*allowed, *providers.names]), top.key_position(key)
+                )
+            elif dot and (check_word("a cloud's name", alias) or alias in _ROOTS):
                 self._report(f"'{alias}' cannot be a cloud's name", top.key_position(key))
             else:
-                self._kinds.update(self._providers.of(key).kinds)
-                self._aliases.add(alias)
-                for kind, entries in top[key].items() if isinstance(top[key], Map) else ():
-                    if isinstance(entries, Map):
-                        self._keys.update((kind, name) for name in entries)
+                resources.kinds.update(providers.of(key).kinds)
+                resources.aliases.add(alias)
+                resources.keys.update(_keys_in(content))
                 yield key
 
-    def _is_fact(self, words: list[str]) -> bool:
-        if len(words) > 1 and words[0] in self._aliases:
-            words = words[1:]
-        if len(words) < 2 or words[0] in self._kinds:
-            return len(words) > 1
-        for kind in get_close_matches(words[0], self._kinds, n=1, cutoff=0.8):
-            if (kind, words[1]) in self._keys:
-                raise LookupError(f"unknown kind '{words[0]}' in a fact. Did you mean '{kind}'?")
-        return False
-
-    def _read_name(self, main: Map) -> None:
-        if main.get("stack") is None:
-            self._report("`stack: NAME` is required", Position(main.file))
+    def _read_hooks(self, top: Map) -> None:
+        if top.get("hooks") is None:
             return
-        start = _value_at(main, "stack")
-        name = self._scope.render(main["stack"], start)
-        if not isinstance(name, str) and name is not FAILED:
-            self._report(f"stack: expected a name, found {sketch(name)}", start)
-        self._stack.name = str(name) if isinstance(name, str) else "?"
-        self._stack.origin = lambda path: start
-        for top in self._documents.values():
-            if top.get("stack") not in (None, main["stack"]):
-                message = f"an included file cannot name another stack than '{self._stack.name}'"
-                self._report(message, _value_at(top, "stack"))
-
-    def _read_outputs(self, outputs: Map) -> None:
-        for name, written in outputs.items():
-            start = _value_at(outputs, name)
-            value = self._scope.render(written, start)
-            if other := self._stack.outputs.get(name):
-                self._report(f"output '{name}' is already defined at {other.origin(())}", start)
-            elif not failed(value):
-                self._stack.outputs[name] = Output(typed(value), origin_of(written, start))
-
-    def _read_block(self, block: str, content: Map, start: Position) -> None:
-        provider = self._providers.of(block)
-        kinds = {
-            name: kind for name, kind in provider.kinds.items() if not kind.listing.inline_only
-        }
-        written = {key: value for key, value in content.items() if key not in kinds}
-        known = provider.connection.model_fields
-        rendered = {
-            key: self._scope.render(value, _value_at(content, key)) if key in known else None
-            for key, value in written.items()
-        }
-        report = self._problems.append
-        connection = check(provider.connection, rendered, content, start, report, None, (*kinds,))
-        settings = self._stack.blocks.setdefault(block, {})
-        if connection is None:
-            rendered = {key: str(v) for key, v in rendered.items() if isinstance(v, str)}
-        for key, value in (dump(connection) if connection else rendered).items():
-            if facts.pending(value):
-                self._report(f"{key}: a cloud's settings cannot hold a fact", start)
-            elif settings.setdefault(key, value) != value:
-                self._report(f"{key}: another file sets it otherwise", _value_at(content, key))
-        for name in content:
-            if name in kinds:
-                entries = self._map(content, name)
-                for key in entries:
-                    self._read_resource(block, kinds[name], entries, key)
-
-    def _read_resource(self, block: str, kind: AnyKind, entries: Map, key: str) -> None:
-        start, address = entries.key_position(key), Address.of(block, kind.name, key)
-        written = self._map(entries, key)
-        # `when: false` spares the rest, so a resource that is left out may use what is not set.
-        varies = "${each." in str(written.get("when"))
-        if not varies and not self._wanted(written, start, address, None):
-            self._stack.left_out.add(address)
+        start, rules = value_at(top, "hooks"), unrolled(self.scope, top["hooks"], None, free=False)
+        if not isinstance(rules, list):
+            self._report(f"hooks: expected a list, found {sketch(rules)}", start)
             return
-        for each in self._iterations(written, key, start, address):
-            name = self._scope.render(key, start, each)
-            if varies and not self._wanted(written, start, address, each):
-                self._stack.left_out.add(Address.of(block, kind.name, str(name)))
-            elif isinstance(name, str):
-                member = BatchMember(address, str(name)) if each else None
-                self._read_entry(block, kind, str(name), written, start, each, member)
-            elif name is not FAILED:
-                self._report(f"a key must be text, not {sketch(name)}", start, address)
+        for index, written in enumerate(rules):
+            position = locate(rules, (index,), start)
+            each = written.each if isinstance(written, Item) else None
+            values = with_commands(self.scope, written, position, each)
+            if rule := check(HookRule, values, written, position, self.scope.report, "hooks", KEYS):
+                hook = Hook.of_rule(rule, self._module.pattern(rule.of), position)
+                self._assembly.spec.hooks.append(hook)
 
-    def _wanted(self, written: Map, start: Position, address: str, each: Fields | None) -> bool:
-        if "when" not in written:
-            return True
-        value = self._scope.render(written["when"], _value_at(written, "when"), each)
-        if value is None or facts.pending(value):
-            message = f"when: expected true or false before the plan, found {sketch(value)}"
-            self._report(message, _value_at(written, "when"), address)
-            return True
-        condition = check(
-            _Condition, {"when": value}, written, start, self._problems.append, address
-        )
-        return condition is None or condition.when
-
-    def _iterations(
-        self, written: Map, key: str, start: Position, address: str
-    ) -> Iterator[Fields | None]:
-        if "for_each" not in written:
-            self._make_room(1, start)
-            yield None
-            return
-        position = _value_at(written, "for_each")
-        items = self._scope.render(written["for_each"], position)
-        if isinstance(items, str) and items.isascii() and items.isdecimal() and len(items) < 19:
-            self._make_room(int(items), position)
-            pairs = [(Plain(i), Plain(i)) for i in range(int(items))]
-        elif isinstance(items, dict):
-            self._make_room(len(items), position)
-            pairs = list(items.items())
-        elif isinstance(items, list) and all(isinstance(item, str) for item in items):
-            self._make_room(len(items), position)
-            pairs = [(item, item) for item in items]
-        else:
-            if not failed(items):
-                message = (
-                    f"for_each: expected a list of names, a map or a count, found {sketch(items)}"
-                )
-                self._report(message, position, address)
-            return
-        if "${each." not in key:
-            self._report(f"with for_each, the key needs ${{each.key}}: {key}-${{each.key}}", start)
-        elif not failed(items):
-            yield from ({"key": name, "value": value} for name, value in pairs)
-
-    def _make_room(self, resources: int, position: Position) -> None:
-        self._count += resources
-        if self._count > MAX_RESOURCES:
-            raise InputError(*self._problems, Problem(TOO_MANY_RESOURCES, position))
-
-    def _count_parts(self, kind: AnyKind, values: Fields, written: Map) -> None:
-        """As they are read: an alias in a `for_each` can stand for millions."""
-        for name in kind.parts:
-            if isinstance(values.get(name), list):
-                self._parts += len(values[name])
-                if self._parts > MAX_PARTS:
-                    position = written.key_position(name)
-                    raise InputError(*self._problems, Problem(TOO_MANY_PARTS, position))
-
-    def _read_entry(
-        self,
-        block: str,
-        kind: AnyKind,
-        key: str,
-        written: Map,
-        start: Position,
-        each: Fields | None,
-        member: BatchMember | None,
-    ) -> None:
-        address, report = Address.of(block, kind.name, key), self._problems.append
-        values = {
-            name: self._render_field(kind, written, name, each)
-            for name in written
-            if name not in ("for_each", "when")
-        }
-        self._count_parts(kind, values, written)
-        given = {name: values.pop(name) for name in EntryOptions.model_fields if name in values}
-        for name in ("after", "ignore"):
-            if isinstance(given.get(name), str):
-                given[name] = [given[name]]
-        options = (
-            check(EntryOptions, given, written, start, report, address)
-            if given
-            else self._no_options
-        )
-        if options and options.batch and not member:
-            self._report("batch: needs a `for_each`", _value_at(written, "batch"), address)
-        if options and options.existing and isinstance(values.get("id"), str):
-            options = options.model_copy(update={"existing": str(values.pop("id"))})
-
-        def report_field(problem: Problem) -> None:
-            if not (options and options.existing and problem.message.endswith("' is required")):
-                report(problem)
-
-        before = len(self._problems)
-        for path, message in blanks(kind.resource, values):
-            self._report(message, locate(written, path, start, key=True), address)
-        resource = check(kind.resource, values, written, start, report_field, address, COMMON_KEYS)
-        broken = options is None or len(self._problems) > before or failed(values)
-        fields = dump(resource) if resource and not broken else _sound_fields(kind, values)
-        origin = origin_of(written, start)
-        options = options or self._no_options
-        self._stack.put(
-            Entry(block, kind.name, key, fields, options, origin, member, broken=broken)
-        )
-
-    def _render_field(self, kind: AnyKind, written: Map, name: str, each: Fields | None) -> Any:
-        value, start = written[name], _value_at(written, name)
-        field = kind.fields.get(name)
-        if field and names_a_file(value):
-            if field.has(Document):
-                return self._scope.render_document(value, start, each)
-            if not field.is_map:  # there, `file` is a key like any other
-                return self._scope.render([value], start, each, files=True)[0]
-        return self._scope.render(value, start, each, files=bool(field and not field.has(Document)))
+    def _open(self, file: Path, start: Position, given: Given, module: Module) -> "_Reader | None":
+        if (content := self._document(file, start, module)) is None:
+            return None
+        if self.scope.loading.resolved(str(file)) in self._around:
+            raise self.scope.loading.give_up(f"{file} includes itself", start, self._module.chain)
+        if len(self._around) > _DEEPEST:
+            message = f"modules are nested more than {_DEEPEST} deep"
+            raise self.scope.loading.give_up(message, start, self._module.chain)
+        reader = _Reader(self._assembly, content, given, module, self._around)
+        vars = reader.scope.vars
+        vars.unset = lambda name: f"input '{name}' is required. Give it in the module's `vars`."
+        for name in given:
+            if name not in vars.declared:
+                hint = did_you_mean(name, vars.declared)
+                given.refuse(name, f"{file.name} has no input '{name}'.{hint}")
+        return reader
 
 
-def _value_at(parent: Map, key: str) -> Position:
-    return locate(parent, (key,), Position(parent.file))
+_UNDER_WAY = object()
 
 
-def _sound_fields(kind: AnyKind, values: Fields) -> Fields:
-    """The fields that are right by themselves, so that their references are checked too."""
-    fields = {}
-    for name, value in values.items():
-        if name in kind.fields and value is not None and not failed(value):
-            with suppress(ValidationError):
-                fields[name] = kind.fields[name].validate(value)
-    return fields
+def _keys_in(block: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(block, Map):
+        for kind, entries in block.items():
+            if isinstance(entries, Map):
+                yield from ((kind, key) for key in entries)

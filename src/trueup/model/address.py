@@ -1,7 +1,11 @@
 """Where a resource is in its stack. Blocks and addresses are taken apart here alone."""
 
 from collections.abc import Container
+from fnmatch import fnmatchcase
 from typing import Self
+
+MODULES = "modules."
+"""In a pattern, `modules.KEY` stands for all that the module holds."""
 
 
 def provider_of(block: str) -> str:
@@ -16,6 +20,17 @@ def alias_of(block: str) -> str:
 
 def block_of(provider: str, alias: str | None) -> str:
     return f"{provider}.{alias}" if alias else provider
+
+
+def is_pattern(text: str) -> bool:
+    return "*" in text or text.startswith(MODULES)
+
+
+def matches(pattern: str, address: str) -> bool:
+    """`*` matches any text."""
+    if pattern.startswith(MODULES):
+        return fnmatchcase(address, f"*.{pattern.removeprefix(MODULES)}/*")
+    return pattern == address or ("*" in pattern and fnmatchcase(address, pattern))
 
 
 class Address(str):

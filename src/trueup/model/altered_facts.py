@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from trueup.model import facts
-from trueup.model.entry import Origin
+from trueup.model.entry import Origin, at
 from trueup.model.errors import InputError, Problem
 from trueup.model.spec import StackSpec
 
@@ -77,6 +77,8 @@ def _values(spec: StackSpec) -> Iterator[tuple[_Place, _Value]]:
         yield _Place(address, ""), _Value(vars(entry.options), entry.origin)
         for name, value in entry.fields.items():
             yield _Place(address, name), _Value(value, entry.origin)
+    for index, hook in enumerate(spec.hooks):
+        yield _Place(f"hooks.{index}", ""), _Value([hook.of, hook.run], at(hook.position))
     for name, output in spec.outputs.items():
         yield _Place(f"outputs.{name}", ""), _Value(output.value, output.origin)
 

@@ -30,6 +30,8 @@ class Change:
     """Differs once an object that the change touches, or what it does to it, differs."""
     fingerprint_v1: str = ""
     """As a saved plan of version 1 has it: with the paths of local files."""
+    hooks: list[str] = field(default_factory=list)
+    """Those that would run, such as `before delete: ./drain`."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -39,4 +41,4 @@ class Change:
             "reason": self.reason,
             "data_loss": self.data_loss,
             "downtime": self.downtime,
-        }
+        } | ({"hooks": self.hooks} if self.hooks else {})

@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from trueup.model import facts
 from trueup.model.address import Address
 from trueup.model.errors import KeyPath, Position, Problem
+from trueup.model.module import TOP, Module
 from trueup.model.resource import Fields, Model
+from trueup.model.rollout import ReadyWhen
 from trueup.model.values import Batch, Duration, Parsed
 
 Origin = Callable[[KeyPath], Position | None]
@@ -18,6 +20,10 @@ Origin = Callable[[KeyPath], Position | None]
 
 def nowhere(path: KeyPath) -> None:
     return None
+
+
+def at(position: Position | None) -> Origin:
+    return lambda path: position
 
 
 def _true_or_id(text: str) -> bool | str:
@@ -49,6 +55,10 @@ class EntryOptions(Model):
     """How long to wait for it, such as `10m`."""
     batch: Batch | None = None
     """How many of a `for_each` may be down at once, such as `1` or `25%`."""
+    ready_when: ReadyWhen | None = None
+    """A create, replacement, resize or rebuild is done only once this holds."""
+    replace: Literal["create_first", "delete_first"] | None = None
+    """With `create_first`, a replacement is made and ready before the old object is deleted."""
 
 
 class BatchMember(NamedTuple):
@@ -84,6 +94,7 @@ class Entry:
     block: str
     kind: str
     key: str
+    """With the prefix of its module."""
     fields: Fields
     options: EntryOptions
     origin: Origin = field(default=nowhere, compare=False)
@@ -95,6 +106,9 @@ class Entry:
     """Its mistakes were reported. It stays so that references to it raise no more of them."""
     follows_name: bool = False
     """Its key was made up, so it takes over the stack's object of its name under any other key."""
+    module: Module = TOP
+    keeps_name: bool = False
+    """Its name is only the default, so a move to another module does not make it again for that."""
 
     @cached_property
     def address(self) -> str:
@@ -109,12 +123,32 @@ class Entry:
         return self.inline.owner if self.inline else self.address
 
     @property
+    def default_name(self) -> str:
+        prefix = self.module.prefix
+        return prefix.replace("/", "-") + self.key.removeprefix(prefix)
+
+    @property
     def former_address(self) -> str | None:
+        """In a module it is known only once `ExpandedStack.renamed_among` has chosen it."""
         was = self.options.was
-        return was if was is None or "." in was else Address.of(self.block, self.kind, was)
+        if was is None or "." in was:
+            return was
+        return None if self.module.prefix else Address.of(self.block, self.kind, was)
+
+    @property
+    def former_keys(self) -> list[str]:
+        """Those that an entry in a module may have had, the likeliest first."""
+        module, was = self.module, self.options.was
+        if not module.prefix or self.inline or self.former_address:
+            return []
+        own = self.key.removeprefix(module.prefix)
+        keys = [prefix + own for prefix in module.former_prefixes]
+        if was:
+            keys += (p + was for p in (module.prefix, *module.former_prefixes, *module.scopes[1:]))
+        return keys
 
     def problem(self, message: str, *path: str | int) -> Problem:
-        return Problem(facts.spelled(message), self.origin(path), self.subject)
+        return Problem(facts.spelled(message), self.origin(path), self.subject, self.module.chain)
 
     def child(
         self, kind: str, suffix: str, fields: Fields, written_at: dict[str, KeyPath]
@@ -125,10 +159,11 @@ class Entry:
             known = path and path[0] in written_at
             return self.origin((*written_at[str(path[0])], *path[1:]) if known else ())
 
-        inherited: dict[str, Any] = {"adopt": False, "existing": False, "was": None}
+        inherited: dict[str, Any] = {"adopt": False, "existing": False, "ready_when": None}
         inherited["ignore"] = [f for f, at in written_at.items() if at[0] in self.options.ignore]
-        if self.former_address:
-            inherited["was"] = Address(self.former_address).path + suffix
+        if was := self.options.was:
+            whole = Address.of(self.block, kind, Address(was).path + suffix)
+            inherited["was"] = whole if "." in was and self.module.prefix else whole.path
         return replace(
             self,
             kind=kind,

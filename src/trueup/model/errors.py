@@ -32,9 +32,12 @@ class Problem:
     message: str
     position: Position | None = None
     address: str | None = None
+    chain: str = ""
+    """The modules that led to its file."""
 
     def __str__(self) -> str:
-        return ": ".join(str(part) for part in (self.position, self.address, self.message) if part)
+        text = ": ".join(str(part) for part in (self.position, self.address, self.message) if part)
+        return f"{text} (in {self.chain})" if self.chain else text
 
 
 class TrueupError(Exception):

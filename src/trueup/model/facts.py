@@ -12,7 +12,7 @@ from typing import Any, Final
 from urllib.parse import quote, unquote
 
 from trueup.model.errors import KeyPath
-from trueup.model.scalars import Plain
+from trueup.model.scalars import Plain, typed
 
 # The nonce keeps text that users supply from passing for a fact. A token is plain ASCII without
 # spaces, so that it survives json.dumps and the like in a Python stack.
@@ -26,11 +26,39 @@ _PADDED = re.compile(re.escape(_BEFORE) + f"({_TOKEN.pattern})" + re.escape(_AFT
 
 UNKNOWN: Final = object()
 """What a look-up returns for a fact that is known only after apply."""
+SELF: Final = "self"
+"""Starts a fact of the resource that a probe or a hook runs for."""
+STACKS: Final = "stacks."
+"""Starts an output of another stack."""
 
 
 def token(dotted: str) -> str:
     """The stand-in for a fact such as `ports.parent.mac_address`."""
     return f"{_OPEN}{quote(dotted, safe='')})"
+
+
+def computed(title: str, recipe: str) -> str:
+    """The name of a fact that is worked out from others. Messages show its `title`, on one line."""
+    return f"={title}\n{recipe}"
+
+
+def recipe(name: str) -> str | None:
+    return name.rpartition("\n")[2] if name.startswith("=") else None
+
+
+def has_computed(value: object) -> bool:
+    """Whether it holds a fact that is not one of the stack's own objects'."""
+    if isinstance(value, str):
+        return _OPEN in value and (f"{_OPEN}%3D" in value or _OPEN + STACKS in value)
+    if isinstance(value, dict):
+        return any(map(has_computed, value.values()))
+    return isinstance(value, list) and any(map(has_computed, value))
+
+
+def written(name: str) -> str:
+    """A fact as a file has it."""
+    title = name[1:].rpartition("\n")[0] if name.startswith("=") else name
+    return f"${{{title}}}"
 
 
 @dataclass
@@ -139,14 +167,14 @@ def fill(value: Any, look_up: Callable[[str], Any]) -> Any:
         found = look_up(unquote(match[1]))
         if found is UNKNOWN:
             return match[0]
-        return found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
+        return found if isinstance(found, str) else json.dumps(typed(found), ensure_ascii=False)
 
     return _TOKEN.sub(text, value)
 
 
 def spelled(text: str) -> str:
     """The text with its facts written as in a file, for messages."""
-    return _TOKEN.sub(lambda match: f"${{{unquote(match[1])}}}", text)
+    return _TOKEN.sub(lambda match: written(unquote(match[1])), text)
 
 
 def pieces(text: str) -> list[str]:

@@ -42,7 +42,8 @@ class Record:
     """A write whose outcome is not known yet, begun at `since` (Unix time)."""
     since: float = 0.0
     inline: bool = False
-    """An inline part is its owner's, so its record lasts only as long as its intent."""
+    """It claims no object. An inline part's lasts as long as its intent, and that of a deleted
+    object as long as it is `owed` a hook."""
     resent: bool = False
     """Its create was sent again after one that got no answer, which may have made a duplicate."""
     copies: list[str] = field(default_factory=list)
@@ -51,6 +52,10 @@ class Record:
     """The ids of the objects that it has replaced, and that are yet to be deleted."""
     successor: "Record | None" = None
     """In an announced replacement, the record that holds once this object is gone or deposed."""
+    owed: list[str] = field(default_factory=list)
+    """The events whose `after` hooks have yet to pass, and `ready` until its `ready_when` has."""
+    facts: Fields = field(default_factory=dict)
+    """Of an object that is to be deleted, without secrets, for the hooks that follow that."""
     user: str | None = None
     """Whose it is, for a kind of which each user has objects of their own."""
 
@@ -96,6 +101,8 @@ class Memory:
     """Other places that may have its objects."""
     of_other_users: frozenset[str] = frozenset()
     """The addresses at which other users have an object of their own."""
+    former_name: str | None = None
+    """While the stack is being renamed, marks with this name are its own too."""
 
 
 class Ledger(Protocol):

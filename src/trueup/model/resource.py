@@ -48,6 +48,8 @@ class Connection(Model):
     """The settings of a provider block."""
 
     provider_name: ClassVar[str]
+    narrowing: ClassVar[tuple[str, ...]] = ()
+    """Blocks that differ only in these settings are one cloud, and share its global objects."""
 
 
 R_co = TypeVar("R_co", bound=Resource, covariant=True)

@@ -1,14 +1,28 @@
-"""The secrets that stand in a field's value."""
+"""The secrets that stand in a stack."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
+from trueup.model.entry import Entry
 from trueup.model.fields import Field, Sensitive, SensitiveKeys
+from trueup.model.masking import Mask
+from trueup.model.spec import StackSpec
 
 _URL_CREDENTIALS = re.compile(
     r"(?<=://)[^/@:]*:[^/@]+(?=@)|(?<=[?&])[\w-]*(?:sig|signature|token|key)=[^&#]+", re.IGNORECASE
 )
+
+
+def mask_of(spec: StackSpec, fields_of: Callable[[Entry], Mapping[str, Field]]) -> Mask:
+    secrets, keys = set(spec.secrets), set[str]()
+    for entry in spec.entries.values():
+        fields = fields_of(entry)
+        for name in entry.fields.keys() & fields.keys():
+            secrets.update(secrets_in(fields[name], entry.fields[name]))
+            if marker := fields[name].marker(SensitiveKeys):
+                keys.update(marker.keys)
+    return Mask(secrets, keys)
 
 
 def secrets_in(field: Field, value: Any) -> Iterator[str]:

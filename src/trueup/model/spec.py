@@ -8,6 +8,7 @@ from trueup.model import facts
 from trueup.model.entry import Entry, Origin, check_word, nowhere
 from trueup.model.errors import Problem
 from trueup.model.resource import Fields
+from trueup.model.rollout import Hook
 
 MAX_RESOURCES = 100_000
 MAX_PARTS = 100_000
@@ -31,7 +32,10 @@ class StackSpec:
     entries: dict[str, Entry] = field(default_factory=dict)
     outputs: dict[str, Output] = field(default_factory=dict)
     left_out: set[str] = field(default_factory=set)
-    """Addresses whose `when` is false."""
+    """Addresses whose `when` is false, and modules, which may hold nothing."""
+    hooks: list[Hook] = field(default_factory=list)
+    was: str | None = None
+    """The stack's former name."""
     secrets: set[str] = field(default_factory=set)
     """Text to mask, wherever it turns up."""
     vars: dict[str, Any] = field(default_factory=dict, repr=False)
@@ -41,7 +45,7 @@ class StackSpec:
     def note_var(self, name: str, value: Any) -> None:
         """Keep the value fit for JSON, and in the same form in every process."""
         text = json.dumps(value, default=_as_json, skipkeys=True)
-        self.vars[name] = facts.fill(json.loads(text), lambda dotted: f"${{{dotted}}}")
+        self.vars[name] = facts.fill(json.loads(text), facts.written)
 
     def put(self, entry: Entry) -> None:
         if mistake := check_word("a key", entry.key):

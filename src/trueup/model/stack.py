@@ -1,20 +1,25 @@
 """Stacks in Python."""
 
+import dataclasses
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from copy import copy
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, TypeVar, overload
+from typing import Any, Literal, TypeVar, cast, overload
 
 from pydantic import TypeAdapter, ValidationError
 
 from trueup.model import facts
-from trueup.model.address import block_of
+from trueup.model.address import MODULES, alias_of, block_of
 from trueup.model.batches import Batches
-from trueup.model.entry import BatchMember, Entry, EntryOptions, Origin
+from trueup.model.entry import BatchMember, Entry, EntryOptions, Origin, check_word
 from trueup.model.errors import KeyPath, Position, Problem
+from trueup.model.expressions.deferred import Deferred
+from trueup.model.module import TOP, check_key
 from trueup.model.resource import Connection, R, Ref, Resource, dump
+from trueup.model.rollout import Event, Hook, HookRule, ReadyWhen
 from trueup.model.scalars import typed
 from trueup.model.spec import Output, StackSpec
 from trueup.model.validation import describe, explain
@@ -36,8 +41,10 @@ given_vars: ContextVar[GivenVars | None] = ContextVar("given_vars", default=None
 class Stack:
     """Named resources, the clouds that hold them, and outputs."""
 
-    def __init__(self, name: str) -> None:
-        self._spec = StackSpec(name, _caller())
+    def __init__(self, name: str, was: str | None = None) -> None:
+        """`was` is its former name."""
+        self._spec = StackSpec(name, _caller(), was=was)
+        self._module = TOP
         self._batches = Batches()
         self._batch_sizes: dict[str, int | str] = {}
 
@@ -61,6 +68,8 @@ class Stack:
         timeout: str | float | None = None,
         batch: int | str | None = None,
         batch_group: str | None = None,
+        ready_when: ReadyWhen | Mapping[str, Any] | None = None,
+        replace: Literal["create_first", "delete_first"] | None = None,
     ) -> Ref[R]:
         """Add a resource.
 
@@ -69,9 +78,11 @@ class Stack:
         """
         origin = _caller()
         block = block_of(resource.provider_name, cloud)
-        entry = Entry(block, resource.kind, key, dump(resource), EntryOptions(), origin)
+        module, fields = self._module, dump(resource)
+        key = f"{module.prefix}{key}"
+        entry = Entry(block, resource.kind, key, fields, EntryOptions(), origin, module=module)
         if not isinstance(after, str):
-            after = [item.address if isinstance(item, Ref) else item for item in after]
+            after = [*module.after, *self._patterns(after)]
         try:
             options = EntryOptions(
                 after=after,
@@ -83,8 +94,10 @@ class Stack:
                 ignore=ignore,
                 timeout=timeout,
                 batch=batch,
+                ready_when=cast(ReadyWhen | None, ready_when),
+                replace=replace,
             )
-            entry = replace(entry, options=options)
+            entry = dataclasses.replace(entry, options=options)
         except ValidationError as error:
             self._spec.problems += (
                 entry.problem(message) for _, message in explain(error, EntryOptions)
@@ -98,6 +111,35 @@ class Stack:
         self._spec.put(entry)
         return Ref(entry.address)
 
+    def _patterns(self, after: Sequence[Ref[Resource] | str]) -> list[str]:
+        own = self._module.pattern
+        return [item.address if isinstance(item, Ref) else own(item) for item in after]
+
+    def module(
+        self, key: str, *, after: Sequence[Ref[Resource] | str] = (), was: str | None = None
+    ) -> "Stack":
+        """The same stack, in which the keys of what is added start with `KEY/`."""
+        position, inner = _caller()(()), copy(self)
+        if mistake := check_word("a module's key", key) or check_key(key):
+            self._spec.problems.append(Problem(mistake, position))
+        module = self._module.inner(key, was, [], position)
+        inner._module = dataclasses.replace(module, after=(*module.after, *self._patterns(after)))
+        self._spec.left_out.add(MODULES + module.prefix.removesuffix("/"))
+        return inner
+
+    def hook(
+        self,
+        *,
+        before: Event | None = None,
+        after: Event | None = None,
+        of: str,
+        run: str | Sequence[str],
+        timeout: str | float | None = None,
+    ) -> None:
+        """Run a command before or after each such write to the addresses that match `of`."""
+        rule = HookRule(before=before, after=after, of=of, run=run, timeout=timeout)
+        self._spec.hooks.append(Hook.of_rule(rule, self._module.pattern(of), _caller()(())))
+
     def _in_batch_group(self, entry: Entry, group: str) -> Entry:
         size = entry.options.batch
         if size is None:
@@ -105,7 +147,7 @@ class Stack:
         elif size != (first := self._batch_sizes.setdefault(group, size)):
             message = f"batch: the others in batch_group '{group}' have {first}. Give them all one."
             self._spec.problems.append(entry.problem(message))
-        return replace(entry, member=BatchMember(f"batch_group {group}", entry.address))
+        return dataclasses.replace(entry, member=BatchMember(f"batch_group {group}", entry.address))
 
     def connect(self, connection: Connection, name: str | None = None) -> None:
         """Set a cloud's settings. Resources go to a named one with `cloud=name`."""
@@ -139,10 +181,19 @@ class Stack:
 
     def fact(self, name: str) -> str:
         """Text that stands for a fact, such as `floating_ips.web.address`."""
-        return facts.hand_out(name)
+        words = name.split(".")
+        if not name.startswith((f"{facts.SELF}.", facts.STACKS)) and words[1:]:
+            is_alias = any(alias_of(block) == words[0] for block in self._spec.blocks)
+            key = min(1 + is_alias, len(words) - 1)
+            words[key] = self._module.prefix + words[key]
+        return facts.hand_out(".".join(words))
+
+    def expression(self, source: str, /, **names: Any) -> str:
+        """Text that stands for a Jinja expression's value, once the facts in `names` are known."""
+        return facts.hand_out(Deferred(source, dump(names)).name)
 
     def output(self, name: str, value: Any) -> None:
-        self._spec.outputs[name] = Output(dump(value), _caller())
+        self._spec.outputs[self._module.prefix + name] = Output(dump(value), _caller())
 
     def secret(self, text: str) -> str:
         """Have this text masked wherever it would be printed or saved. Returns it unchanged."""
@@ -150,12 +201,16 @@ class Stack:
         return text
 
 
+def is_top(stack: Stack) -> bool:
+    return stack._module is TOP
+
+
 def described(stack: Stack) -> StackSpec:
     """What was added to the stack, for the engine."""
     entries = stack._spec.entries
     for address, member in stack._batches.members().items():
         if address in entries:
-            entries[address] = replace(entries[address], member=member)
+            entries[address] = dataclasses.replace(entries[address], member=member)
     return stack._spec
 
 

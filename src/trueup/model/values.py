@@ -2,12 +2,14 @@
 
 import ipaddress
 import re
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from typing import Annotated, Any
 
+from pydantic import PlainValidator
 from pydantic_core import CoreSchema, core_schema
 
 from trueup.model import facts
@@ -97,6 +99,22 @@ def clock(duration: float) -> str:
     return str(timedelta(seconds=round(duration))) if duration >= 120 else f"{duration:.0f} s"
 
 
+def _command(value: object) -> str | list[str]:
+    words = value if isinstance(value, list | tuple) else [value]
+    if not (words and all(isinstance(word, str | int) and "\0" not in str(word) for word in words)):
+        raise ValueError("expected text for `sh`, or a list of a program and its arguments")
+    return [str(word) for word in words] if words is value else str(value)
+
+
+def check_shell_word(value: object, written: str) -> None:
+    """No quoting is right everywhere in a script, so a value that needs any is refused."""
+    if shlex.quote(str(value)) != str(value):
+        raise ValueError(
+            f"the value of {written} would be read as shell code. "
+            f'Write the command as a list: - [program, "{written}"]'
+        )
+
+
 _NUMBER = ("string", "number")
 
 IpAddress = Annotated[str | IPv4Address | IPv6Address, Parsed(address, "an IP address")]
@@ -108,3 +126,6 @@ Prefix = Annotated[
 Mac = Annotated[str, Parsed(mac, "a MAC address")]
 Duration = Annotated[str | float, Parsed(seconds, "a duration such as 90s or 10m", _NUMBER)]
 Batch = Annotated[str | int, Parsed(batch, "a count or a percentage such as 25%", _NUMBER)]
+Command = Annotated[
+    str | Sequence[str], PlainValidator(_command, json_schema_input_type=str | list[str])
+]

@@ -41,6 +41,7 @@ from trueup.provider.abilities import (
     Normalizes,
     Preflights,
     Queryable,
+    ReadsConsole,
     Refreshes,
 )
 from trueup.provider.connection import Access, Cloud, ListScope, Provider
@@ -126,6 +127,7 @@ __all__ = [
     "Provider",
     "Queryable",
     "Raw",
+    "ReadsConsole",
     "RecordLock",
     "RecordStore",
     "Refreshes",

@@ -137,6 +137,11 @@ class BulkCreates(Protocol[C_contra]):
         """One request that makes all or none, with the answers in the order of `writes`."""
 
 
+class ReadsConsole(Protocol[C_contra]):
+    def console(self, cloud: C_contra, live: Live) -> str:
+        """What the guest has written to its console since it last started, for `ready_when`."""
+
+
 class Preflights(Protocol[C_contra]):
     def preflight(
         self, cloud: C_contra, changes: Sequence[PlannedChange], before: Graph, after: Graph

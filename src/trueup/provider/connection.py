@@ -50,6 +50,12 @@ class ListScope:
     """The ids in the ledger, each with its kind."""
     searched: frozenset[str] = frozenset()
     """Kinds that are listed only in case they bear the stack's marks. Their lists may fail."""
+    former_name: str | None = None
+    """The name that the stack's marks may still have."""
+
+    @property
+    def stack_names(self) -> list[str]:
+        return [self.stack, *filter(None, [self.former_name])]
 
 
 class Cloud(Protocol):

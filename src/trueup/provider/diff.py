@@ -25,6 +25,8 @@ class Diff:
     withdraws: set[str] = field(default_factory=set)
     """Fields that lose a value which others may need: see `Dependency.of`."""
     downtime: bool = False
+    restarts: bool = False
+    """The update starts the guest anew, so its `ready_when` must hold again."""
     reasons: list[str] = field(default_factory=list)
     refusals: list[tuple[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -33,8 +35,9 @@ class Diff:
         """The field's two values mean the same."""
         self.changed.pop(name, None)
 
-    def interrupts(self, reason: str) -> None:
+    def interrupts(self, reason: str, restarts: bool = False) -> None:
         self.downtime = True
+        self.restarts |= restarts
         self.reasons.append(reason)
 
     def refuse(self, name: str, reason: str) -> None:

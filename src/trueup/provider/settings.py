@@ -62,6 +62,8 @@ class Listing:
     """Its list is started before the others."""
     planned_first: bool = False
     """Its entries are planned before the others, whose `diff` may look for them in the graph."""
+    is_global: bool = False
+    """Every region and project of a cloud sees the same objects, so references may cross blocks."""
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,10 @@ class InstanceLedger(SqlLedger):
         user = self._clouds[target.id].defaults.get("user")
         return joined(super().claims(target, kinds), claims_in(self._in(target), kinds, user))
 
+    def stack_records(self) -> list[StackRecord]:
+        stored = (each for cloud in self._clouds.values() for each in cloud.records.read().values())
+        return readable(stored)
+
     def _in(self, target: Target) -> list[StackRecord]:
         """An order does not wait for these. Without them, taking a part away needs consent."""
         if target.id not in self._stacks:

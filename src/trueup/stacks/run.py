@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
 from trueup.engine.apply import records
 from trueup.engine.apply.execute import Outcome, StepEvent, execute
@@ -15,6 +14,7 @@ from trueup.engine.plan.online import plan_from
 from trueup.engine.plan.plan import Decided, Plan, decide
 from trueup.engine.plan.preflight import preflight
 from trueup.engine.state import StackState, state_of
+from trueup.model.address import matches
 from trueup.model.errors import InputError, RefusedError
 from trueup.model.ledger import Ledger, Target
 from trueup.model.mark import is_instance_id
@@ -22,6 +22,7 @@ from trueup.provider.connection import Access
 from trueup.stacks.connect import connect_instance, connect_stack, connector
 from trueup.stacks.instance_ledger import InstanceLedger
 from trueup.stacks.record.applier import Applier
+from trueup.stacks.record.claims import outputs_of
 from trueup.stacks.record.ledger import RecordLedger
 from trueup.stacks.record.recorder import Recorder
 from trueup.store.database import Database
@@ -36,9 +37,7 @@ class Consent:
     addresses: Collection[str] = ()
 
     def covers(self, address: str) -> bool:
-        patterns = (pattern for pattern in self.addresses if "*" in pattern)
-        matches = any(fnmatchcase(address, pattern) for pattern in patterns)
-        return self.everything or address in self.addresses or matches
+        return self.everything or any(matches(each, address) for each in self.addresses)
 
 
 @dataclass(frozen=True)
@@ -54,12 +53,17 @@ class Run:
     def targets(self) -> list[Target]:
         return [connected.target for connected in self.connections.values()]
 
-    def plan(self, destroying: bool = False, targets: Collection[str] | None = None) -> Plan:
+    def plan(
+        self,
+        destroying: bool = False,
+        targets: Collection[str] | None = None,
+        replacing: Collection[str] = (),
+    ) -> Plan:
         """Writes nothing. Raises InputError with every mistake that the clouds bring to light."""
         readings = observe_settled(
             self.expanded, self.connections, self.ledger, destroying, self.tell
         )
-        plan = plan_from(self.expanded, readings, destroying, targets)
+        plan = plan_from(self.expanded, readings, destroying, targets, replacing)
         plan = replace(plan, refusals=[*plan.refusals, *preflight(plan, self.connections)])
         if self.recorder is None:
             return plan
@@ -123,10 +127,12 @@ def open_run(
             rows = SqlLedger(database, expanded.name)
             connections = connect_instance(expanded, rows, connector(expanded, access, closing))
             own = InstanceLedger(database, expanded.name, connections.values())
+            if expanded.uses_other_stacks:
+                expanded = expanded.beside(outputs_of(own.stack_records()))
             yield Run(expanded, connections, own, tell)
             return
         ledger, applier = (
-            RecordLedger(expanded.name, expanded.providers, database),
+            RecordLedger(expanded.name, expanded.providers, database, expanded.was),
             applier or Applier(),
         )
 
@@ -136,11 +142,13 @@ def open_run(
 
         connect = connector(expanded, replace(access, gate=gate), closing)
         connections = connect_stack(expanded, ledger, connect, new_target)
-        for home in ledger.homes.values():
+        for home in ledger.every_home:
             if writing:
                 home.wait_until_free(tell)
             if writing and home.record:
                 applier.check(home.record)
         for connected in connections.values():
             ledger.migrate(connected.target)
+        if expanded.uses_other_stacks:
+            expanded = expanded.beside(outputs_of(ledger.neighbours()))
         yield Run(expanded, connections, ledger, tell, Recorder(ledger, connections, applier))

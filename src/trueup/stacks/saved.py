@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -37,7 +37,13 @@ class StackSource:
 
 
 def save(
-    path: Path, plan: Plan, run: Run, spec: StackSpec, source: StackSource, sandbox: bool
+    path: Path,
+    plan: Plan,
+    run: Run,
+    spec: StackSpec,
+    source: StackSource,
+    sandbox: bool,
+    replacing: Sequence[str] = (),
 ) -> None:
     expanded = plan.expanded
     stack = stored.store(
@@ -47,6 +53,9 @@ def save(
     for entry, written in zip(stack["entries"], spec.entries.values(), strict=True):
         if place := written.origin(()):
             portable.detach(entry, place, folder, expanded.providers)
+    for hook, rule in zip(stack["hooks"], spec.hooks, strict=True):
+        if place := rule.position:
+            hook["position"] = place._replace(file=portable.portable(Path(place.file), folder))
     content = {
         "trueup_plan": VERSION,
         "file": portable.relative(source.file, path.parent),
@@ -57,6 +66,7 @@ def save(
         "var_files": [portable.portable(file, folder) for file in source.var_files],
         "var_digests": digests_of(spec.vars),
         "sandbox": sandbox,
+        "replace": list(replacing),
         "targets": {target.block: [target.id, target.label] for target in run.targets},
         "changes": [
             change.as_json() | {"fingerprint": change.fingerprint} for change in plan.changes
@@ -161,7 +171,8 @@ class SavedPlan:
         try:
             stack = self.content["stack"]
             entries = [portable.attach(entry, folder) for entry in stack["entries"]]
-            return stored.restore(stack | {"entries": entries}, unseal)
+            hooks = [portable.attach(hook, folder) for hook in stack.get("hooks", ())]
+            return stored.restore(stack | {"entries": entries, "hooks": hooks}, unseal)
         except (ValueError, LookupError, TypeError):
             raise _damaged(self.path) from None
 
@@ -174,7 +185,7 @@ class SavedPlan:
     def current(self, run: Run) -> Plan:
         """The plan for just the saved addresses, if that is still the saved plan."""
         try:
-            plan = run.plan(targets=self.addresses)
+            plan = run.plan(targets=self.addresses, replacing=self.content.get("replace", ()))
         except InputError as error:
             raise RefusedError(
                 f"{self.path} is out of date. Plan again.", *error.problems

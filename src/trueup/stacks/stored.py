@@ -7,10 +7,14 @@ from typing import Any
 
 from trueup.model import facts
 from trueup.model.address import Address
-from trueup.model.entry import BatchMember, Entry, EntryOptions, Origin
+from trueup.model.entry import BatchMember, Entry, EntryOptions, at
 from trueup.model.errors import Position
+from trueup.model.expressions.deferred import texts_in
 from trueup.model.fields import Field, Sensitive
 from trueup.model.masking import Mask
+from trueup.model.module import TOP, Module
+from trueup.model.resource import dump
+from trueup.model.rollout import Hook
 from trueup.model.sensitive import secrets_in
 from trueup.model.spec import Output, StackSpec
 from trueup.provider.connection import Providers
@@ -34,7 +38,11 @@ def store(
             return {_MAP: packed} if packed.keys() & {_FACTS, _SEALED, _MAP} else packed
         if not isinstance(value, str):
             return value
-        if sensitive(value) or is_secret(value):
+        if (
+            sensitive(value)
+            or is_secret(value)
+            or (facts.has_computed(value) and any(map(is_secret, texts_in(value))))
+        ):
             return {_SEALED: seal(where, json.dumps(facts.pieces(value)))}
         return {_FACTS: facts.pieces(value)} if facts.pending(value) else value
 
@@ -49,11 +57,23 @@ def store(
                 for name, value in each.fields.items()
             },
             "options": {
-                n: v for n, v in vars(each.options).items() if n in each.options.model_fields_set
+                name: pack(dump(value), f"{each.address}/options/{name}")
+                if name == "ready_when"
+                else value
+                for name, value in vars(each.options).items()
+                if name in each.options.model_fields_set
             },
             "member": each.member,
             "position": _absolute(each.origin(())),
-        }
+        } | (
+            {"module": [each.module.prefix, each.module.former_prefixes]}
+            if each.module.prefix
+            else {}
+        )
+
+    def hook(index: int, each: Hook) -> dict[str, Any]:
+        run = pack(dump(each.run), f"hooks/{index}")
+        return vars(each) | {"run": run, "position": _absolute(each.position)}
 
     return {
         "name": spec.name,
@@ -62,6 +82,8 @@ def store(
         "outputs": {
             name: pack(each.value, f"outputs/{name}") for name, each in spec.outputs.items()
         },
+        "hooks": [hook(index, each) for index, each in enumerate(spec.hooks)],
+        "was": spec.was,
         "left_out": sorted(spec.left_out),
         "secrets": [
             pack(text, f"secrets/{i}", lambda text: True)
@@ -82,10 +104,6 @@ def _absolute(position: Position | None) -> Position | None:
     return position and position._replace(file=str(Path(position.file).absolute()))
 
 
-def _at(position: Position | None) -> Origin:
-    return lambda path: position
-
-
 def restore(stored: dict[str, Any], unseal: Seal) -> StackSpec:
     def unpack(value: Any, where: str) -> Any:
         if isinstance(value, list):
@@ -101,7 +119,14 @@ def restore(stored: dict[str, Any], unseal: Seal) -> StackSpec:
     spec = StackSpec(stored["name"], blocks=stored["blocks"], left_out=set(stored["left_out"]))
     spec.secrets = set(unpack(stored["secrets"], "secrets"))
     spec.outputs = {n: Output(unpack(v, f"outputs/{n}")) for n, v in stored["outputs"].items()}
+    spec.was = stored.get("was")
+    for index, each in enumerate(stored.get("hooks", ())):
+        place = each["position"] and Position(*each["position"])
+        spec.hooks.append(
+            Hook(**each | {"run": unpack(each["run"], f"hooks/{index}"), "position": place})
+        )
     for each in stored["entries"]:
+        prefix, formers = each.get("module", ("", ()))
         address = Address.of(each["block"], each["kind"], each["key"])
         position = each["position"] and Position(*each["position"])
         spec.put(
@@ -113,9 +138,10 @@ def restore(stored: dict[str, Any], unseal: Seal) -> StackSpec:
                     name: unpack(value, f"{address}/{name}")
                     for name, value in each["fields"].items()
                 },
-                EntryOptions(**each["options"]),
-                _at(position),
+                EntryOptions(**unpack(each["options"], f"{address}/options")),
+                at(position),
                 each["member"] and BatchMember(*each["member"]),
+                module=Module(prefix, tuple(formers)) if prefix else TOP,
             )
         )
     return spec

@@ -124,7 +124,7 @@ class _OfflineDeployer(Deployer):
 
 
 def _spelled(value: Any) -> Any:
-    return facts.fill(value, lambda dotted: f"${{{dotted}}}")
+    return facts.fill(value, facts.written)
 
 
 class _Listed(External):

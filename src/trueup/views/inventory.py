@@ -22,6 +22,7 @@ _UNSAFE = "__ansible_unsafe"
 class Machine:
     stack: str
     address: str
+    name: str
     groups: list[str]
     variables: Fields
 
@@ -36,7 +37,10 @@ def machines(decided: Decided) -> Iterator[Machine]:
             continue
         networks = {name: list(addresses) for name, addresses in host.networks.items()}
         metadata = expanded.mask(dict(host.metadata))
+        entry = expanded.entries.get(decision.address)
+        modules = entry.module.scopes[:-1] if entry else []
         groups = [
+            *(_group("module", prefix.removesuffix("/")) for prefix in modules),
             _group("stack", expanded.name),
             *(_group("network", name) for name in networks),
             *(_group("meta", key, value) for key, value in metadata.items()),
@@ -50,7 +54,8 @@ def machines(decided: Decided) -> Iterator[Machine]:
             "trueup_networks": networks,
             "trueup_metadata": metadata,
         }
-        yield Machine(expanded.name, decision.address, groups, variables)
+        name = entry.default_name if entry else Address(decision.address).path
+        yield Machine(expanded.name, decision.address, name, groups, variables)
 
 
 class Inventory:
@@ -87,7 +92,7 @@ def _group(*words: str) -> str:
 
 def _named(machines: list[Machine]) -> dict[str, Machine]:
     """By its key, or where two share that, by its stack and address."""
-    keys = [_host(Address(machine.address).path) for machine in machines]
+    keys = [_host(machine.name) for machine in machines]
     uses = Counter(keys) + Counter(["all", "ungrouped", "localhost"])
     named: dict[str, Machine] = {}
     for key, machine in zip(keys, machines, strict=True):

@@ -72,9 +72,10 @@ def _remark(change: Change) -> str:
 
 
 def _details(change: Change, brief: bool) -> list[str]:
+    hooks = [f"hook {printable(hook)}" for hook in change.hooks]
     if change.action != "create":
-        return [*_differences(change.fields)]
-    return [] if brief else [*_settings(change)]
+        return [*_differences(change.fields), *hooks]
+    return hooks if brief else [*_settings(change), *hooks]
 
 
 def _settings(change: Change) -> Iterator[str]:
@@ -84,7 +85,7 @@ def _settings(change: Change) -> Iterator[str]:
         path, value = printable(each.path), each.after
         if isinstance(value, list) and any(isinstance(item, dict) for item in value):
             yield from (f"{path}: + {flow(item)}" for item in value)
-        elif (each.path, value) != ("name", key):
+        elif each.path != "name" or value not in (key, key.replace("/", "-")):
             yield f"{path}: {flow(value)}"
 
 

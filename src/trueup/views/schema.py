@@ -6,15 +6,18 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from trueup.files.inputs import Input
+from trueup.files.yaml_modules import ModuleUse
 from trueup.model.entry import EntryOptions
 from trueup.model.fields import Document
+from trueup.model.rollout import HookRule, ReadyWhen
 from trueup.provider.connection import Provider, Providers
 from trueup.views.docstrings import field_docs, nested_models, summary, written_fields
 
 Schema = dict[str, Any]
 
 REPEATS = {
-    "for_each": "A list, a map or a count. The resource's key must then hold `${each.key}`.",
+    "for_each": "A list, a map or a count. The resource's key must then use `each`.",
     "when": "False leaves the resource out.",
 }
 """The keys of every resource that only YAML has, and so no class describes."""
@@ -35,11 +38,43 @@ _SHARED: Schema = {
         "required": ["file"],
         "additionalProperties": False,
     },
+    "template": {
+        "type": "object",
+        "properties": {
+            "template": {"type": "string", "description": "The file of a Jinja template."},
+            "vars": {"type": ["object", "string", "null"], "description": "All that it sees."},
+        },
+        "required": ["template"],
+        "additionalProperties": False,
+    },
+    "repeated": {
+        "description": "An item that is repeated or left out. `value` stands for a plain one.",
+        "type": "object",
+        "anyOf": [{"required": ["for_each"]}, {"required": ["when"]}],
+    },
     # A scalar is read by its field's type, so `1.10` and `no` are text where text is expected.
-    "text": {"anyOf": [{"type": ["string", "number", "boolean", "null"]}, _ref("file")]},
+    "text": {
+        "anyOf": [{"type": ["string", "number", "boolean", "null"]}, _ref("file"), _ref("template")]
+    },
 }
 _TOP_LEVEL: Schema = {
     "stack": {"description": "The stack's name.", "type": ["string", "number"]},
+    "was": {"description": "The stack's former name.", "type": ["string", "number", "null"]},
+    "inputs": {
+        "description": "Vars with a type.",
+        "type": ["object", "null"],
+        "additionalProperties": {"anyOf": [_ref("Input"), {"type": "null"}]},
+    },
+    "modules": {
+        "description": "Files of resources, each under a key.",
+        "type": ["object", "null"],
+        "additionalProperties": _ref("ModuleUse"),
+    },
+    "hooks": {
+        "description": "Commands to run before or after writes.",
+        "type": ["array", "null"],
+        "items": {"anyOf": [_ref("HookRule"), _ref("repeated")]},
+    },
     "vars": {"description": "Defaults; null means required.", "type": ["object", "null"]},
     "outputs": {"description": "Values to show after apply.", "type": ["object", "null"]},
     "include": {
@@ -54,6 +89,13 @@ _TOP_LEVEL: Schema = {
 def stack_schema(providers: Providers) -> Schema:
     common = _common_keys()
     definitions = _SHARED | {f"option.{name}": schema for name, schema in common.items()}
+    definitions |= _definitions([Input, ModuleUse, HookRule, ReadyWhen], "")
+    use = definitions["ModuleUse"]["properties"]
+    use |= {name: _ref(f"option.{name}") for name in (*REPEATS, "after")}
+    use["vars"] = {"description": use["vars"]["description"], "type": ["object", "string", "null"]}
+    for name in ("default", "choices"):
+        own = definitions["Input"]["properties"]
+        own[name] = {"description": own[name]["description"]}
     blocks: Schema = {"^x-": {}}
     for provider in map(providers.of, providers.names):
         definitions |= _provider(provider, [*common])
@@ -147,6 +189,10 @@ def _as_written(schema: Schema) -> Schema:
         for key in ("items", "additionalProperties"):
             if isinstance(option.get(key), dict):
                 option[key] = _as_written(option[key])
+        if isinstance(option.get("items"), dict):
+            option["items"] = {
+                "anyOf": [*option["items"].get("anyOf", [option["items"]]), _ref("repeated")]
+            }
         if option.get("type") in ("string", ["string"]) and not option.keys() & {"enum", "const"}:
             options.append(_ref("text"))
         elif option.get("const") is False:  # a reference that can be cleared

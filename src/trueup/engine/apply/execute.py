@@ -15,14 +15,15 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from trueup.engine import hooks
+from trueup.engine.apply.local import LocalSteps, timeout_of
 from trueup.engine.apply.poller import Poller, Subject, Waiter
 from trueup.engine.apply.put_back import put_back
 from trueup.engine.apply.ready import Ready
 from trueup.engine.apply.writes import Work, Writer
 from trueup.engine.observe.target import ConnectedTarget
 from trueup.engine.plan.decision import Decision
-from trueup.engine.plan.order import Edge, Step
 from trueup.engine.plan.plan import Plan
+from trueup.engine.plan.steps import Edge, Step
 from trueup.model.bugs import log_bug
 from trueup.model.errors import PermanentError, TemporaryError, TrueupError
 from trueup.model.graph import Live, Node
@@ -101,6 +102,7 @@ class _Run:
         self._mask = plan.expanded.mask
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._writer = Writer(plan, connections, ledger, self._report)
+        self._local = LocalSteps(plan, connections, ledger, self._writer)
         self._outcome = Outcome(self._writer.lives)
         self._blockers: dict[Step, int] = {}
         self._followers: defaultdict[Step, list[Step]] = defaultdict(list)
@@ -183,7 +185,7 @@ class _Run:
         kind, graph = decision.kind, self._writer.graphs[decision.block]
         node = Node(kind.name, decision.id, fields) if creates else decision.live
         lock = kind.schedule.lock(node, graph) if kind.schedule.lock and node else None
-        if lock is not None and step not in self._lock_of:
+        if lock is not None and not step.is_local and step not in self._lock_of:
             lock = self._lock_of[step] = (decision.block, lock)
             if lock in self._lock_queues:
                 self._lock_queues[lock].append(step)
@@ -203,7 +205,9 @@ class _Run:
                 del self._lock_queues[lock]
         if succeeded and step.decision and _takes_off(step, step.decision):
             self._taken_off.add(step.decision)
-        in_place = step not in self._doomed and step.verb in ("update", "refresh", "join")
+        in_place = step not in self._doomed and (
+            step.is_local or step.verb in ("update", "refresh", "join")
+        )
         hinders = not succeeded or step in self._held_back
         for follower in self._followers[step]:
             if hinders and follower.after[step] is not Edge.SEQUENCE:
@@ -238,7 +242,8 @@ class _Run:
         steps = self._ready.take()
         for step in steps:
             self._tell(step, "started")
-        return _Task(steps, self._writer.work(steps), max(map(_timeout, steps)))
+        work = self._local.work(steps[0]) if steps[0].is_local else self._writer.work(steps)
+        return _Task(steps, work, max(map(timeout_of, steps)))
 
     def _submit(
         self, function: Callable[..., Any], *arguments: Any, then: Callable[..., None]
@@ -258,7 +263,9 @@ class _Run:
                 wake = time.monotonic() + result.seconds
                 heapq.heappush(self._sleeping, (wake, next(self._tickets), task))
         elif result:
-            self._resumable += (_Task([s], w, _timeout(s), task.started) for s, w in result.items())
+            self._resumable += (
+                _Task([s], w, timeout_of(s), task.started) for s, w in result.items()
+            )
         else:
             for step in task.steps:
                 self._outcome.done += [step] if step.writes else []
@@ -330,9 +337,3 @@ def _takes_off(step: Step, decision: Decision) -> bool:
     """Whether it lets go of something only so that another step can be done."""
     is_part = decision.kind.owner is not None and decision.action == "replace"
     return step.verb == "detach" or (step.verb == "delete" and is_part)
-
-
-def _timeout(step: Step) -> float:
-    assert step.decision
-    entry = step.decision.entry
-    return float((entry and entry.options.timeout) or step.decision.kind.schedule.timeout)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from trueup.engine.plan.decision import Decision
-from trueup.engine.plan.order import Edge, Step
 from trueup.engine.plan.plan import Plan
+from trueup.engine.plan.steps import Edge, Step
 from trueup.model.graph import Graph, Live
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 from trueup.engine import cycles
-from trueup.engine.plan.order import Step
+from trueup.engine.plan.steps import Step
 from trueup.provider import abilities
 from trueup.provider.abilities import has
 

@@ -46,6 +46,7 @@ def record_of(
         resent=old.resent or decision.resent or bool(unanswered and unanswered.may_have_made_one),
         copies=decision.copies,
         deposed=decision.deposed,
+        owed=decision.owed,
     )
 
 
@@ -146,7 +147,9 @@ def _remember_parts(plan: Plan, connections: Mapping[str, ConnectedTarget], ledg
 
 def _announce(plan: Plan, connections: Mapping[str, ConnectedTarget], ledger: Ledger) -> None:
     detached = {step.decision: step.fields for step in plan.steps if step.verb == "detach"}
-    decisions = dict.fromkeys(step.decision for step in plan.steps if step.writes)
+    decisions = dict.fromkeys(
+        step.decision for step in plan.steps if step.writes and not step.is_local
+    )
     by_block = defaultdict(list)
     for decision in decisions:
         if decision and not (decision.inline or decision.duplicate):
@@ -217,7 +220,26 @@ def _reconciled(plan: Plan, block: str) -> dict[str, Record]:
     for d in [*plan.removals, *plan.decisions.values()]:
         if d.block == block and not (d.inline or d.duplicate) and (record := _present(d)):
             wanted[record.address] = record
+    hooked = {step.decision for step in plan.steps if step.hook}
+    for d in [*plan.gone, *plan.every]:
+        if (
+            d.block == block
+            and (d in hooked or d in plan.gone)
+            and (owed := owed_after_delete(d, plan))
+        ):
+            wanted[owed.address] = owed
     return wanted
+
+
+def owed_after_delete(decision: Decision, plan: Plan) -> Record | None:
+    """It outlives the object, so that a hook that a kill has cut off runs in the next apply."""
+    if not any((hook.when, hook.event) == ("after", "delete") for hook in decision.hooks):
+        return None
+    if (live := decision.live) is None:
+        return decision.leftover
+    record = Record(f"{decision.address}[{live.id}]", live.kind, live.id, place=live.place)
+    known = plan.expanded.mask(decision.facts_of(live))
+    return replace(record, inline=True, owed=["delete"], facts=known)
 
 
 def _present(decision: Decision) -> Record | None:

@@ -11,9 +11,8 @@ from trueup.engine.apply import records
 from trueup.engine.observe.target import ConnectedTarget, settle_seconds
 from trueup.engine.plan.compare import compare, replaces
 from trueup.engine.plan.decision import Decision
-from trueup.engine.plan.order import Step
 from trueup.engine.plan.plan import Plan
-from trueup.engine.plan.resolve import filled
+from trueup.engine.plan.steps import Step
 from trueup.model.address import Address
 from trueup.model.errors import PermanentError, TemporaryError
 from trueup.model.fields import Sensitive
@@ -69,11 +68,12 @@ class Writer:
 
     def fields(self, decision: Decision) -> Fields:
         """The wanted fields, now that the steps which give their facts are done."""
-        declared = decision.kind.fields
+        declared, filled = decision.kind.fields, self._plan.expanded.filler.filled
         try:
             fields = {n: filled(declared[n], v, self.fact) for n, v in decision.fields.items()}
         except ValueError as error:
             raise PermanentError(str(error)) from None
+        fields = {n: v for n, v in fields.items() if v is not None or decision.fields[n] is None}
         return hooks.normalize(decision.kind, fields, self.graphs[decision.block])
 
     def work(self, steps: list[Step]) -> Work:
@@ -383,7 +383,7 @@ class Writer:
         fields, live = self.fields(decision), self.lives[decision.address]
         written = fields if decision.makes else decision.changed
         record = records.record_of(decision, fields, live, written)
-        self._record(decision, replace(record, unfinished=False, inherited={}))
+        self._record(decision, replace(record, unfinished=False, inherited={}, owed=[]))
         return None
 
     def _retrying(
@@ -412,7 +412,9 @@ class Writer:
         """Some writes succeed and change nothing."""
         decision = self._decision(step)
         kind, live = decision.kind, decision.kind.read(raw)
-        write.graph.put(live)
+        others = self._plan.expanded.same_cloud.get(decision.block, ())
+        for block in [decision.block, *(others if kind.listing.is_global else ())]:
+            self.graphs[block].put(live)
         if decision.manages:
             self.lives[decision.address] = live
         differing = _differences(kind, write, live).changed

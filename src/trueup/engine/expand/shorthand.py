@@ -1,16 +1,17 @@
 """Writing out what a description abbreviates: shorthand, keys in references, inline lists."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from trueup.model import facts
-from trueup.model.address import Address
+from trueup.model.address import Address, provider_of
 from trueup.model.entry import Entry, EntryOptions, Inline
 from trueup.model.errors import InputError, KeyPath, Position, Problem
-from trueup.model.fields import LocalFile, Parts
+from trueup.model.expressions.deferred import sources
+from trueup.model.fields import LocalFile, Parts, Replaces
 from trueup.model.resource import Fields
 from trueup.model.spec import (
     MAX_PARTS,
@@ -25,24 +26,50 @@ from trueup.provider.connection import Providers
 from trueup.provider.kind import AnyKind
 
 
-def expand(spec: StackSpec, providers: Providers) -> StackSpec:
-    """A copy in which a reference to a key is an id token, and parts are entries."""
-    whole = replace(spec, entries={}, problems=list(spec.problems))
+def without_shorthand(spec: StackSpec, providers: Providers) -> StackSpec:
+    """A copy, with the entries that shorthand stands for."""
+    whole = replace(spec, entries={}, outputs=dict(spec.outputs), problems=list(spec.problems))
     for entry in spec.entries.values():
         for written_out in _without_shorthand(entry, providers, whole.problems):
             whole.put(written_out)
         if len(whole.entries) > MAX_RESOURCES:
             raise InputError(*whole.problems, entry.problem(TOO_MANY_RESOURCES))
+    return whole
+
+
+def link(whole: StackSpec, providers: Providers) -> None:
+    """Turn each reference to a key into an id token, and parts into entries."""
     most = len(whole.entries) + MAX_PARTS
+    clouds = {block: same_cloud(block, whole.blocks, providers) for block in whole.blocks}
     for entry in list(whole.entries.values()):
         kind = providers.kind(entry.block, entry.kind)
-        entry = whole.entries[entry.address] = _linked(entry, kind, whole)
+        others = clouds.get(entry.block, [])
+        entry = whole.entries[entry.address] = _linked(entry, whole, providers, others)
         for name in kind.parts.keys() & entry.fields.keys():
             for part in _parts(entry, name, kind, providers, whole.problems):
-                whole.entries.setdefault(part.address, part)  # an item listed twice counts once
+                _add_part(whole, part)
         if len(whole.entries) > most:
             raise InputError(*whole.problems, entry.problem(TOO_MANY_PARTS))
-    return whole
+
+
+def same_cloud(block: str, blocks: Mapping[str, Fields], providers: Providers) -> list[str]:
+    """The other blocks that share this one's global objects."""
+    narrowing = providers.of(block).connection.narrowing
+
+    def cloud(each: str) -> tuple[str, Fields]:
+        return provider_of(each), {k: v for k, v in blocks[each].items() if k not in narrowing}
+
+    return [other for other in blocks if other != block and cloud(other) == cloud(block)]
+
+
+def _add_part(whole: StackSpec, part: Entry) -> None:
+    """An item that is listed twice counts once. Two expressions can read alike and differ."""
+    label, count = part.key, 1
+    while whole.entries.setdefault(part.address, part).fields != part.fields:
+        if not facts.has_computed(part.fields):
+            return
+        count += 1
+        part = replace(part, key=f"{label} #{count}")
 
 
 def _without_shorthand(entry: Entry, providers: Providers, problems: list[Problem]) -> list[Entry]:
@@ -56,7 +83,21 @@ def _without_shorthand(entry: Entry, providers: Providers, problems: list[Proble
         return [replace(entry, broken=True)]
 
 
-def _linked(entry: Entry, kind: AnyKind, whole: StackSpec) -> Entry:
+def _linked(entry: Entry, whole: StackSpec, providers: Providers, others: list[str]) -> Entry:
+    kind = providers.kind(entry.block, entry.kind)
+
+    def by_key(key: str, target: str) -> str | None:
+        is_global = others and providers.kind(entry.block, target).listing.is_global
+        for scope in entry.module.scopes:
+            for block in [entry.block, *others] if is_global else [entry.block]:
+                other = whole.entries.get(Address.of(block, target, scope + key))
+                # In another block, a key must not hide the object that has this name.
+                if other and (
+                    block == entry.block or other.fields.get("name", key) == key or scope
+                ):
+                    return facts.id_token(other.address)
+        return None
+
     def link(reference: Any, target: str, path: KeyPath) -> Any:
         if not isinstance(reference, str):
             if facts.pending(reference):
@@ -64,11 +105,13 @@ def _linked(entry: Entry, kind: AnyKind, whole: StackSpec) -> Entry:
                 whole.problems.append(entry.problem(message, *path))
             return reference
         if not facts.pending(reference):
-            address = Address.of(entry.block, target, reference)
-            return facts.id_token(address) if address in whole.entries else reference
+            return by_key(reference, target) or reference
+        if any(name.startswith(facts.STACKS) for name, _ in sources(facts.whole(reference) or "")):
+            return reference
         address, words = Address.of_fact(facts.whole(reference) or "", whole.entries)
-        other = whole.entries.get(address)
-        if words != ["id"] or (other and (other.block, other.kind) != (entry.block, target)):
+        other, blocks = whole.entries.get(address), [entry.block]
+        blocks += others if providers.kind(entry.block, target).listing.is_global else []
+        if words != ["id"] or (other and not (other.block in blocks and other.kind == target)):
             message = f"{path[0]}: expected one of this cloud's {target}, found {reference}"
             whole.problems.append(entry.problem(message, *path))
         return reference
@@ -80,9 +123,13 @@ def _linked(entry: Entry, kind: AnyKind, whole: StackSpec) -> Entry:
             folder = Path((entry.origin(()) or Position("")).file).parent
             value = str((folder / os.path.expanduser(value)).absolute())  # noqa: PTH111 (never raises)
         fields[name] = field.map_references(value, link) if field else value
-    if "name" in kind.fields and not isinstance(entry.options.existing, str):
-        fields.setdefault("name", entry.key)
-    return replace(entry, fields=fields)
+    is_named = "name" in fields or isinstance(entry.options.existing, str)
+    if is_named or "name" not in kind.fields:
+        return replace(entry, fields=fields)
+    own = entry.key.removeprefix(entry.module.prefix)
+    fields["name"] = own if entry.options.existing else entry.default_name
+    is_fixed = kind.fields["name"].has(Replaces) or "name" in kind.tracking.key
+    return replace(entry, fields=fields, keeps_name=is_fixed and bool(entry.module.prefix))
 
 
 def _parts(
@@ -111,6 +158,7 @@ def _parts(
             origin,
             inline=Inline(owner.address, name),
             broken=owner.broken,
+            module=owner.module,
         )
 
 
@@ -119,7 +167,7 @@ def label(item: Fields, parts: Parts) -> str:
 
     def word(value: Any) -> str:
         dotted = facts.whole(value) or ""
-        if dotted.endswith(".id"):
+        if dotted.endswith(".id") and not facts.recipe(dotted):
             return Address(dotted.removesuffix(".id")).path
         return facts.spelled(str(value))
 

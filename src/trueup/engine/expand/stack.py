@@ -1,30 +1,48 @@
 """A description written out and put in order, with every mistake that needs no cloud to find."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from itertools import islice
 from typing import Any
 
 from trueup.engine import cycles
-from trueup.engine.expand.shorthand import expand
+from trueup.engine.expand.filling import Filler
+from trueup.engine.expand.shorthand import link, same_cloud, without_shorthand
 from trueup.model import facts
 from trueup.model.address import Address, alias_of
 from trueup.model.entry import Entry, check_word
-from trueup.model.errors import MAX_PROBLEMS, TOO_MANY_PROBLEMS, Problem, did_you_mean
-from trueup.model.fields import SensitiveKeys
+from trueup.model.errors import MAX_PROBLEMS, TOO_MANY_PROBLEMS, KeyPath, Problem, did_you_mean
+from trueup.model.expressions.deferred import sources
 from trueup.model.ledger import Memory
-from trueup.model.masking import Mask
-from trueup.model.sensitive import secrets_in
+from trueup.model.resource import Fields, dump
+from trueup.model.sensitive import mask_of
 from trueup.model.spec import StackSpec
+from trueup.provider import abilities
+from trueup.provider.abilities import has
 from trueup.provider.connection import ListScope, Providers
 from trueup.provider.kind import AnyKind
 
 
 class ExpandedStack:
-    def __init__(self, spec: StackSpec, providers: Providers) -> None:
-        whole = expand(spec, providers)
+    def __init__(
+        self, spec: StackSpec, providers: Providers, outputs: Mapping[str, Fields] | None = None
+    ) -> None:
+        """`outputs` has those of the other stacks in its home, once that has been asked."""
+        whole = without_shorthand(spec, providers)
+        self.mask = mask_of(whole, lambda entry: providers.kind(entry.block, entry.kind).fields)
+        self.filler = Filler(whole, providers, self.mask, outputs)
+        self.filler.settle()
+        link(whole, providers)
+        self._spec = spec
+        self.was = whole.was if whole.was != whole.name else None
+        self.hooks = whole.hooks
+        self.uses_other_stacks = False
+        self.same_cloud = {
+            block: same_cloud(block, whole.blocks, providers) for block in whole.blocks
+        }
+        """For each block, the others that share its global objects."""
         self.providers = providers
         self.name = whole.name
         self.blocks = whole.blocks
@@ -44,7 +62,6 @@ class ExpandedStack:
                 self.keys[entry.block, entry.kind].append(entry.key)
         self.follows = {a: list(self._followed(entry)) for a, entry in self.entries.items()}
         """By address: what it refers to, takes facts from, or names in `after`."""
-        self.mask = self._mask(whole.secrets)
         if mistake := check_word("a stack's name", self.name.replace(".", "-")):
             self.problems.append(Problem(mistake, whole.origin(())))
         mistakes = list(islice(self._mistakes(), MAX_PROBLEMS + 1))
@@ -52,6 +69,30 @@ class ExpandedStack:
         if len(mistakes) > MAX_PROBLEMS:
             self.problems.append(Problem(TOO_MANY_PROBLEMS, whole.origin(())))
         self._sort()
+
+    def beside(self, outputs: Mapping[str, Fields]) -> "ExpandedStack":
+        """With the outputs of the other stacks in its home, by their names."""
+        return ExpandedStack(self._spec, self.providers, outputs)
+
+    def renamed_among(self, known: Container[str]) -> "ExpandedStack":
+        """With a former address for each entry in a module that has an object at one."""
+        moved: dict[str, Entry] = {}
+        problems = []
+        for address, entry in self.entries.items():
+            if not entry.module.prefix or address in known or entry.options.existing:
+                continue
+            formers = (Address.of(entry.block, entry.kind, key) for key in entry.former_keys)
+            if former := next((a for a in formers if a in known and a not in self.entries), None):
+                if other := moved.get(former):
+                    problems.append(entry.problem(f"was: {other.address} also was {former}", "was"))
+                options = entry.options.model_copy(update={"was": former})
+                moved[former] = replace(entry, options=options)
+        if not moved:
+            return self
+        renamed = copy(self)
+        renamed.entries = self.entries | {entry.address: entry for entry in moved.values()}
+        renamed.problems = [*self.problems, *problems]
+        return renamed
 
     def kind(self, entry: Entry) -> AnyKind:
         return self.providers.kind(entry.block, entry.kind)
@@ -73,55 +114,61 @@ class ExpandedStack:
                 for reference, target, _ in kind.fields[name].referred(entry.fields[name]):
                     if not facts.pending(reference):
                         names[target].update([reference] if isinstance(reference, str) else [])
+                    elif (other := self._referred(reference)) and other.block != block:
+                        names[target].update(filter(None, [other.fields.get("name")]))
         places = memory.places | {record.place for record in records if record.place}
         ids = {record.id: record.kind for record in records if record.id}
         return ListScope(
-            self.name, frozenset({*kinds, *names}), dict(names), places, dict(described), ids
+            self.name,
+            frozenset({*kinds, *names}),
+            dict(names),
+            places,
+            dict(described),
+            ids,
+            former_name=memory.former_name,
         )
 
     def named(self, value: Any) -> Any:
         """A reference to an `existing` entry that has only a name is as good as that name."""
-        entry = self.entries.get((facts.whole(value) or "").removesuffix(".id"))
+        entry = self._referred(value)
         if entry and entry.options.existing is True and entry.fields.keys() == {"name"}:
             return entry.fields["name"]
         return value
 
     def matching(self, pattern: str) -> list[str]:
-        """The address itself, or those that a pattern such as `servers.web-*` stands for."""
-        if pattern in self.entries or "*" not in pattern:
-            return [pattern] if pattern in self.entries else []
-        return [a for a, e in self.entries.items() if not e.inline and fnmatchcase(a, pattern)]
+        return self.filler.index.matching(pattern)
+
+    def sources_of(self, value: Any) -> list[str]:
+        """The addresses whose facts it uses."""
+        found: list[str] = []
+        for _, name in facts.mentioned(value):
+            for dotted, _ in sources(name):
+                found += self.matching(
+                    Address.of_fact(dotted, self.entries)[0] if "*" not in dotted else dotted
+                )
+        return list(dict.fromkeys(found))
+
+    def _referred(self, value: Any) -> Entry | None:
+        return self.entries.get((facts.whole(value) or "").removesuffix(".id"))
 
     def _own_fields(self, entry: Entry) -> dict[str, Any]:
         parts = self.kind(entry).parts
         return {name: value for name, value in entry.fields.items() if name not in parts}
 
     def _followed(self, entry: Entry) -> Iterator[str]:
-        named = (
-            Address.of_fact(d, self.entries)[0] for _, d in facts.mentioned(self._own_fields(entry))
-        )
-        yield from dict.fromkeys(address for address in named if address in self.entries)
+        yield from self.sources_of(self._own_fields(entry))
+        if probe := entry.options.ready_when:
+            yield from (a for a in self.sources_of(dump(probe)) if a != entry.address)
         for pattern in entry.options.after:
             for address in self.matching(pattern):
                 if address == pattern or address not in (entry.address, entry.parent):
                     yield from (address, *self.parts.get(address, ()))
 
-    def _mask(self, declared: set[str]) -> Mask:
-        secrets, keys = set(declared), set[str]()
-        for entry in self.entries.values():
-            fields = self.kind(entry).fields
-            for name in entry.fields.keys() & fields.keys():
-                secrets.update(secrets_in(fields[name], entry.fields[name]))
-                if marker := fields[name].marker(SensitiveKeys):
-                    keys.update(marker.keys)
-        return Mask(secrets, keys)
-
     def _mistakes(self) -> Iterator[Problem]:
         renamed: dict[str, str] = {}
         for entry in self.entries.values():
-            for path, dotted in facts.mentioned(self._own_fields(entry)):
-                if mistake := self._check_fact(dotted):
-                    yield entry.problem(mistake, *path)
+            for path, mistake in self._wrong_facts(self._own_fields(entry)):
+                yield entry.problem(mistake, *path)
             if not entry.inline:
                 yield from self._check_options(entry)
             if former := entry.former_address:
@@ -130,25 +177,45 @@ class ExpandedStack:
                 elif (other := renamed.setdefault(former, entry.address)) != entry.address:
                     yield entry.problem(f"was: {other} also was {former}", "was")
         for name, output in self.outputs.items():
-            for path, dotted in facts.mentioned(output.value):
-                if mistake := self._check_fact(dotted):
-                    yield Problem(mistake, output.origin(path), f"outputs.{name}")
+            for path, mistake in self._wrong_facts(output.value):
+                yield Problem(mistake, output.origin(path), f"outputs.{name}")
+        for hook in self.hooks:
+            for _, mistake in self._wrong_facts(dump(hook.run), has_self=True):
+                yield Problem(mistake, hook.position, "hooks")
+            if wrong := self._wrong_kind(hook.of):
+                yield Problem(f"of: {wrong}", hook.position, "hooks")
 
-    def _check_fact(self, dotted: str) -> str | None:
-        address, words = Address.of_fact(dotted, self.entries)
-        if address not in self.entries:
-            return f"${{{dotted}}}: {self._absent(address)}"
-        known = self.kind(self.entries[address]).fact_names
-        if words and words[0] in known:
-            return None
-        hint = did_you_mean("".join(words[:1]), known) or f" {address} has: {', '.join(known)}."
-        return f"${{{dotted}}} is not a fact.{hint}"
+    def _wrong_facts(
+        self, value: Any, has_self: bool = False, entry: Entry | None = None
+    ) -> Iterator[tuple[KeyPath, str]]:
+        for path, name in facts.mentioned(value):
+            for dotted, may_be_absent in sources(name):
+                self.uses_other_stacks |= dotted.startswith(facts.STACKS)
+                address, words = Address.of_fact(dotted, self.entries)
+                is_there = address in self.entries
+                if dotted.startswith(f"{facts.SELF}.") and not has_self:
+                    yield path, f"${{{dotted}}}: `self` is for `ready_when` and hooks"
+                elif (may_be_absent and not is_there) or (
+                    is_there and not words and dotted != name
+                ):
+                    continue
+                elif mistake := self.filler.mistake_in(dotted, entry):
+                    yield path, mistake
 
-    def _absent(self, address: str) -> str:
-        if address in self._left_out:
-            return f"{address} is left out by its `when`"
-        others = (a for a, entry in self.entries.items() if not entry.inline)
-        return f"{address} is not in this stack.{did_you_mean(address, others)}"
+    def _wrong_kind(self, pattern: str) -> str | None:
+        """A hook may match no entry, since it also runs for those that have left the file."""
+        kind = Address(pattern).kind
+        known = {name for block in self.blocks for name in self.providers.of(block).kinds}
+        if not kind and "*" not in pattern:
+            return f"'{pattern}' is no address. Write one such as servers.web-*."
+        if (
+            kind
+            and "*" not in kind
+            and kind not in {*known, "modules"}
+            and did_you_mean(kind, known)
+        ):
+            return f"unknown kind '{kind}'.{did_you_mean(kind, known)}"
+        return None
 
     def _check_options(self, entry: Entry) -> Iterator[Problem]:
         options, kind = entry.options, self.kind(entry)
@@ -161,12 +228,18 @@ class ExpandedStack:
             return
         for index, pattern in enumerate(options.after):
             if not self.matching(pattern) and pattern not in self._left_out:
-                yield entry.problem(f"after: {self._absent(pattern)}", "after", index)
+                yield entry.problem(f"after: {self.filler.absent(pattern)}", "after", index)
+        if probe := options.ready_when:
+            for path, mistake in self._wrong_facts(dump(probe), True, entry):
+                yield entry.problem(mistake, "ready_when", *path)
+            if probe.console and not has(kind, abilities.ReadsConsole):
+                message = f"ready_when: trueup cannot read the console of a {kind.noun}"
+                yield entry.problem(message, "ready_when", "console")
         for index, name in enumerate(options.ignore):
             if name not in kind.fields:
                 message = f"ignore: unknown field '{name}'.{did_you_mean(name, kind.fields)}"
                 yield entry.problem(message, "ignore", index)
-        for name in ("adopt", "protect", "was"):
+        for name in ("adopt", "protect", "was", "ready_when", "replace"):
             if options.existing and getattr(options, name):
                 yield entry.problem(f"{name}: an existing object is never written to", name)
 

@@ -82,4 +82,5 @@ def _in_flight(
         return snapshot.recorded(kind, record) is None
     known = {record.id, *record.copies, *record.deposed}
     marks = (live.mark for live in snapshot.all(record.kind) if live.id not in known)
-    return not any(m and (m.stack, m.address) == (expanded.name, record.address) for m in marks)
+    names = (expanded.name, snapshot.former_name)
+    return not any(m and m.stack in names and m.address == record.address for m in marks)

@@ -30,7 +30,7 @@ class Reading:
     ) -> None:
         """A `lenient` reading serves many stacks, so any list may fail. See `failure_among`."""
         self._connected, self._kinds = connected, connected.provider.kinds
-        self._memory, self._claims = memory, claims
+        self._memory, self._claims, self._names = memory, claims, scope.stack_names
         self._lists: dict[str, list[Raw]] = {}
         self._denied: set[str] = set()
         self._unsearched: dict[str, TrueupError] = {}
@@ -111,6 +111,7 @@ class Reading:
             from_cloud=self._memory.from_cloud,
             unsearched=dict(self._unsearched),
             unreachable=self._unreachable,
+            former_name=self._memory.former_name,
             of_other_users=self._memory.of_other_users,
         )
         claims = self._claims([name for name in unmarked if graph.all(name)])
@@ -139,7 +140,7 @@ class Reading:
             answers = in_parallel(lambda key: self._get(key, key in recorded), missing)
             self._answers.update(zip(missing, answers, strict=True))
             if not any(answers):
-                return graph, [present(record, graph) for record in records]
+                return graph, [present(record, graph, self._names) for record in records]
 
     def _get(self, key: Key, required: bool) -> Raw | None:
         try:
@@ -183,21 +184,25 @@ def carried_objects(kinds: Mapping[str, AnyKind], record: Record) -> Iterator[Ke
                 yield kind, id
 
 
-def present(record: Record, graph: Graph) -> Record:
-    """An announced replacement stands for the old object or for the new, whichever is there."""
+def present(record: Record, graph: Graph, names: Collection[str] = ()) -> Record:
+    """An announced replacement stands for the old object or for the new, whichever is there.
+
+    `names` are the stack's, which differ between the two while it is being renamed.
+    """
     if record.successor is None:
         return record
     old = graph.get(record.kind, record.id)
-    if isinstance(old, Live) and not _is_deposed(old, record.successor, graph):
+    if isinstance(old, Live) and not _is_deposed(old, record.successor, graph, names):
         return replace(record, successor=None)
     return replace(record.successor, since=record.since)
 
 
-def _is_deposed(old: Live, successor: Record, graph: Graph) -> bool:
+def _is_deposed(old: Live, successor: Record, graph: Graph, names: Collection[str]) -> bool:
     """Whether a replacement that is made first has landed."""
     if old.id not in successor.deposed or old.mark is None:
         return False
     known = {*successor.deposed, *successor.copies}
     others = (n for n in graph.all(old.kind) if isinstance(n, Live) and n.id not in known)
-    wanted = (old.mark.stack, old.mark.home, successor.address)
-    return any(n.mark and (n.mark.stack, n.mark.home, n.mark.address) == wanted for n in others)
+    stacks, wanted = {old.mark.stack, *names}, (old.mark.home, successor.address)
+    marks = (each.mark for each in others if each.mark)
+    return any(mark.stack in stacks and (mark.home, mark.address) == wanted for mark in marks)

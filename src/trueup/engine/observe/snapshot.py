@@ -32,6 +32,8 @@ class Snapshot:
     """The places that this user cannot see into, so that what is missing there may not be gone."""
     of_other_users: frozenset[str] = frozenset()
     """See `Memory.of_other_users`."""
+    former_name: str | None = None
+    """See `Memory.former_name`."""
     _identities: dict[str, dict[str, list[Live]]] = field(default_factory=dict)
 
     @property

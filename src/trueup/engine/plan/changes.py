@@ -16,6 +16,7 @@ from trueup.model.errors import KeyPath
 from trueup.model.fields import Derived, Field, Local, LocalFile, Sensitive
 from trueup.model.mark import Mark
 from trueup.model.resource import Fields
+from trueup.model.rollout import Hook
 from trueup.provider.diff import MARK
 
 
@@ -36,7 +37,7 @@ class _Teller:
 
     def change(self, decision: Decision, parts: list[Decision]) -> Change | None:
         acting = [part for part in parts if part.action]
-        if not (decision.action or acting):
+        if not (decision.action or acting or decision.owed or decision.hooks):
             return None
         fields = list(self._fields(decision))
         if decision.action != "delete":
@@ -48,12 +49,13 @@ class _Teller:
             reasons[decision.kind.data.label] = None
         return Change(
             decision.address,
-            decision.action or "update",
+            decision.action or ("delete" if decision.duplicate else "update"),
             [FieldChange(f.path, self._mask(f.before), self._mask(f.after)) for f in fields],
             self._mask(facts.spelled("; ".join(reasons))),
             any(each.data_loss for each in involved),
             any(each.downtime for each in involved),
             *_fingerprints(decision, involved),
+            hooks=[self._mask(facts.spelled(hook.title)) for hook in _in_order(decision)],
         )
 
     def _fields(self, decision: Decision) -> Iterator[FieldChange]:
@@ -119,6 +121,13 @@ class _Teller:
         return _known(field.map_references(value, called) if field else value)
 
 
+def _in_order(decision: Decision) -> list[Hook]:
+    def turn(hook: Hook) -> tuple[bool, bool]:
+        return (hook.event == "delete") == decision.creates_first, hook.when == "after"
+
+    return sorted(decision.hooks, key=turn)
+
+
 def _in_full(decision: Decision) -> Fields:
     """A new part's fields, with those that go without saying, such as a rule's `0.0.0.0/0`."""
     if decision.action == "create" and decision.kind.owner and decision.entry:
@@ -138,7 +147,7 @@ def _mark_changes(before: Mark | None, after: Mark) -> Iterator[FieldChange]:
     if before is None:
         yield FieldChange(MARK, None, "restored")
         return
-    for name in ("address", "protect", "keep"):
+    for name in ("stack", "address", "protect", "keep"):
         if getattr(before, name) != getattr(after, name):
             yield FieldChange(name, getattr(before, name), getattr(after, name))
 
@@ -158,6 +167,7 @@ def _fingerprint(involved: list[Decision], left_out: set[str]) -> str:
 
     states = [
         (d.address, d.action, sorted(d.changed), public(d, d.fields), str(d.mark))
+        + tuple((hook.when, hook.event) for hook in d.hooks)
         + ((d.live.id, public(d, d.live.fields), str(d.live.mark)) if d.live else ())
         for d in involved
     ]

@@ -14,6 +14,7 @@ from trueup.model.graph import Live
 from trueup.model.ledger import Record
 from trueup.model.mark import Mark
 from trueup.model.resource import Fields
+from trueup.model.rollout import Hook
 from trueup.provider.kind import AnyKind
 
 
@@ -70,6 +71,12 @@ class Decision:
     """The kind and id of each object that it would inherit if the snapshot had that."""
     unfinished: bool = False
     """This run or an earlier one creates it with inherited or ignored fields."""
+    restarts: bool = False
+    """See `Diff.restarts`."""
+    owed: list[str] = field(default_factory=list)
+    """See `Record.owed`. It has what this run's writes will add."""
+    hooks: list[Hook] = field(default_factory=list)
+    """Those that this run is to run."""
     reasons: list[str] = field(default_factory=list)
     data_loss: bool = False
     downtime: bool = False
@@ -81,6 +88,14 @@ class Decision:
     @property
     def removes(self) -> bool:
         return self.action in ("delete", "replace")
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.action or self.unfinished or self.owed or self.hooks)
+
+    @property
+    def must_create_first(self) -> bool:
+        return self.entry is not None and self.entry.options.replace == "create_first"
 
     @property
     def manages(self) -> bool:

@@ -59,6 +59,8 @@ class Matcher:
         if unfinished := bool(owned and owned.record and owned.record.unfinished):
             entry = replace(entry, options=entry.options.model_copy(update={"ignore": ()}))
         live = owned.live if owned else None
+        if live and live.name and entry.keeps_name:
+            entry = replace(entry, fields=entry.fields | {"name": live.name})
         fields = fields_of(entry, live)
         match = Match(entry, live, owned, fields, unfinished)
         if fields is not None and not (live and self._still_stands_for(entry, fields, live)):

@@ -19,15 +19,18 @@ def plan_from(
     readings: Mapping[str, Reading],
     destroying: bool = False,
     targets: Collection[str] | None = None,
+    replacing: Collection[str] = (),
 ) -> Plan:
     """Before something is taken away, all that could use it or go with it is read too."""
     while True:
-        plan = make_plan(expanded, snapshots_of(readings), destroying, targets)
+        plan = make_plan(expanded, snapshots_of(readings), destroying, targets, replacing)
         going: defaultdict[str, set[str]] = defaultdict(set)
         objects: defaultdict[str, set[Key]] = defaultdict(set)
         for decision in plan.every:
             if decision.removes or decision.withdraws:
-                going[decision.block].add(decision.kind.name)
+                others = expanded.same_cloud.get(decision.block, ())
+                for block in [decision.block, *(others if decision.kind.listing.is_global else ())]:
+                    going[block].add(decision.kind.name)
                 objects[decision.block].update(_affected(decision))
         widened = [
             readings[block].widen(_users(names, expanded.providers.of(block).kinds), objects[block])

@@ -2,49 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
-from enum import Enum, auto
-from typing import Literal
 
 from trueup.engine import cycles
-from trueup.engine.plan import links
+from trueup.engine.plan import hook_steps, links
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.planner import Planner
 from trueup.engine.plan.propagate import MustRelease, Propagation
-from trueup.model.ledger import Verb
+from trueup.engine.plan.steps import Edge, Step
+from trueup.model.resource import dump
+from trueup.model.rollout import READY
 from trueup.model.values import batch_size
-
-
-class Edge(Enum):
-    """Why a step follows another. Where they form a cycle, the later ones here give way."""
-
-    LINK = auto()
-    BATCH = auto()
-    SOFT_LINK = auto()
-    DELAY_DELETE = auto()
-    """Nothing is taken down before what will take its place can be made."""
-    SEQUENCE = auto()
-    """It only goes later, as a create after the deletes that free quota. No failure stops it."""
-
-
-@dataclass(eq=False)
-class Step:
-    verb: Verb | Literal["reattach", "refresh", "conclude", "join"]
-    """`reattach` undoes a detach, `refresh` reads facts again, `conclude` records that a new object
-    is whole with its parts, and `join` only gathers other steps."""
-    decision: Decision | None = None
-    after: dict["Step", Edge] = field(default_factory=dict)
-    fields: frozenset[str] = frozenset()
-    """What a detach empties."""
-    lost: frozenset[str] = frozenset()
-
-    @property
-    def writes(self) -> bool:
-        return self.verb not in ("refresh", "conclude", "join")
-
-    def follow(self, other: "Step | None", edge: Edge) -> None:
-        if other and other is not self:
-            self.after[other] = min(edge, self.after.get(other, edge), key=lambda e: e.value)
 
 
 def order(planner: Planner, propagation: Propagation, forced: Collection[str]) -> list[Step]:
@@ -72,6 +39,9 @@ def order(planner: Planner, propagation: Propagation, forced: Collection[str]) -
         if more <= split:
             break
         split |= more
+    for decision in planner.decisions.values():
+        if decision.action == "replace" and decision.must_create_first and decision not in early:
+            planner.findings.refuse(decision, _why_not_first(decision, propagation), "replace")
     for decision in split:
         decision.downtime = True
         decision.reasons.append("detached in between")
@@ -86,7 +56,20 @@ def order(planner: Planner, propagation: Propagation, forced: Collection[str]) -
 def _may_create_first(decision: Decision) -> bool:
     """Only by their marks can two objects be told to be of one address."""
     marked = bool(decision.live and decision.live.mark)
-    return decision.action == "replace" and decision.kind.schedule.create_first and marked
+    wish = decision.entry.options.replace if decision.entry else None
+    wanted = wish == "create_first" if wish else decision.kind.schedule.create_first
+    return decision.action == "replace" and wanted and marked
+
+
+def _why_not_first(decision: Decision, propagation: Propagation) -> str:
+    held = dict.fromkeys(r.field for r in propagation.handovers if r.holder is r.waiter is decision)
+    if not (decision.live and decision.live.mark):
+        cause = "it bears no mark, by which the two could be told apart"
+    elif held:
+        cause = f"both would need its {' and its '.join(held)}"
+    else:
+        cause = "the new one needs something that the old one holds or uses"
+    return f"`create_first` is not possible: {cause}"
 
 
 def _can_detach(release: MustRelease) -> bool:
@@ -131,6 +114,10 @@ class _Steps:
         """The step after which an object is as it should be."""
         self.down: dict[Decision, Step] = {}
         """Its delete or detach."""
+        self._done: dict[Decision, Step] = {}
+        """The step after which it is ready too, and its hooks have passed."""
+        self._gone: dict[Decision, Step] = {}
+        """Likewise for its delete."""
         self.released: list[tuple[MustRelease, Step]] = []
         decisions = [*planner.decisions.values(), *planner.removals]
         carried = self._carried(propagation)
@@ -138,12 +125,16 @@ class _Steps:
             if decision not in carried:
                 self._add_steps(decision, decision in split)
         self.down.update({part: self.down[owner] for part, owner in carried.items()})
+        self._parts = self._by_owner()
+        self._add_what_follows()
         self._order_up()
         self._order_down(propagation, split)
         self._order_shared_addresses()
         self._order_unknown_parts()
         self._order_batches()
         self._order_for_quota()
+        self._order_moves(propagation)
+        self._add_what_precedes(propagation)
         self._add_conclusions()
 
     def _step(self, step: Step) -> Step:
@@ -176,19 +167,101 @@ class _Steps:
             self.up[decision] = self._step(Step("update", decision))
         elif decision.action is None:
             self.up[decision] = self._step(Step("refresh" if decision.stale else "join", decision))
-        if decision in self._early:
-            self.down[decision].follow(self.up[decision], Edge.LINK)
-        elif decision in self.up:
-            self.up[decision].follow(self.down.get(decision), Edge.LINK)
+
+    def _by_owner(self) -> defaultdict[str, list[Step]]:
+        parts = defaultdict(list)
+        for step in self.steps:
+            if step.decision and step.decision.inline and step.writes:
+                parts[step.decision.subject].append(step)
+        return parts
+
+    def _parts_of(self, decision: Decision, deleted: bool) -> list[Step]:
+        """The steps of its parts that belong to its delete, or else to its create or update."""
+        steps = [] if decision.duplicate else self._parts.get(decision.address, [])
+        if not decision.removes:
+            return [] if deleted else steps
+        return [step for step in steps if (step.verb == "delete") == deleted]
+
+    def _add_what_follows(self) -> None:
+        self._done, self._gone = dict(self.up), dict(self.down)
+        for decision in (d for d in self.down if d.hooks and d.removes):
+            last = hook_steps.after(decision, ["delete"], [self.down[decision]], self._step)
+            self._gone[decision] = last or self.down[decision]
+        for decision in (d for d in self.up if d.owed):
+            writes = [self.up[decision], *self._parts_of(decision, deleted=False)]
+            last = hook_steps.after(decision, ["create", "update"], writes, self._step)
+            self._done[decision] = last or self.up[decision]
+        for decision in self._planner.gone:
+            last = hook_steps.after(decision, ["delete"], [], self._step)
+            if new := self._planner.decisions.get(decision.address):
+                self.up[new].follow(last, Edge.LINK)
+        for decision in self.down.keys() & self.up.keys():
+            if decision in self._early:
+                self.down[decision].follow(self._done[decision], Edge.LINK)
+            else:
+                self.up[decision].follow(self._gone[decision], Edge.LINK)
+
+    def _add_what_precedes(self, propagation: Propagation) -> None:
+        for decision in [d for d in self.up if d.hooks]:
+            parts = self._parts_of(decision, deleted=False)
+            hook_steps.before(decision, ["create", "update"], self.up[decision], parts, self._step)
+        held, holders = defaultdict(list), defaultdict(list)
+        for release in propagation.downs:
+            held[release.holder].append(release.waiter)
+            holders[release.waiter].append(release.holder)
+        for decision in [d for d in self.down if d.hooks and d.removes]:
+            parts = self._parts_of(decision, deleted=True)
+            last = hook_steps.before(decision, ["delete"], self.down[decision], parts, self._step)
+            # A server that is being drained must keep the floating IP on its port.
+            beside = (other for waiter in held[decision] for other in holders[waiter])
+            for other in beside:
+                if other.action == "delete" and other.kind is not decision.kind:
+                    self.down[other].follow(last, Edge.SOFT_LINK)
+        for step in [step for step in self.steps if step.hook]:
+            self._order_for_facts(step)
+
+    def _order_for_facts(self, step: Step) -> None:
+        """A hook runs while the objects whose facts it uses are there."""
+        assert step.hook
+        used = self._planner.inputs.expanded.sources_of(dump(step.hook.run))
+        for decision, up in self.up.items():
+            if decision.address in used and decision is not step.decision:
+                step.follow(up, Edge.SOFT_LINK)
+        for decision, down in self.down.items():
+            if decision.address in used and decision.action == "delete":
+                down.follow(step, Edge.SOFT_LINK)
+
+    def _order_moves(self, propagation: Propagation) -> None:
+        """Users move to a replacement once that is ready, and the old object goes after that."""
+        decisions, follows = self._planner.decisions, self._planner.inputs.expanded.follows
+        rolling = {d.address: d for d in decisions.values() if d in self._early or d.deposed}
+        if not rolling:
+            return
+        olds = defaultdict(list)
+        for decision, step in self.down.items():
+            if decision.address in rolling and (decision in self._early or decision.duplicate):
+                olds[decision.address].append(step)
+        for user in (d for d in decisions.values() if d.action == "update"):
+            for used in (rolling[a] for a in follows.get(user.address, ()) if a in rolling):
+                parent = decisions.get((used.entry and used.entry.parent) or "", used)
+                if parent is not user:
+                    self.up[user].follow(self._done[parent], Edge.SOFT_LINK)
+                    for old in olds[parent.address]:
+                        old.follow(self._done[user], Edge.SOFT_LINK)
+
+    def _awaited(self, decision: Decision, other: Decision) -> Step:
+        """A part does not wait for hooks, since those of its owner wait for it."""
+        return self.up[other] if decision.inline else self._done[other]
 
     def _order_up(self) -> None:
         planner = self._planner
-        by_id = {(d.block, d.kind.name, d.id): d for d in planner.decisions.values() if d.manages}
+        managed = (d for d in planner.decisions.values() if d.manages)
+        by_id = {(b, d.kind.name, d.id): d for d in managed for b in planner.blocks_that_see(d)}
         for address, decision in planner.decisions.items():
             step = self.up[decision]
             for other in planner.inputs.expanded.follows.get(address, ()):
                 if other in planner.decisions:
-                    step.follow(self.up[planner.decisions[other]], Edge.LINK)
+                    step.follow(self._awaited(decision, planner.decisions[other]), Edge.LINK)
             if not step.writes:
                 continue
             for link in links.links(decision.kind, decision.fields, planner.graphs[decision.block]):
@@ -220,9 +293,9 @@ class _Steps:
         for old in self._planner.removals:
             new = self._planner.decisions.get(old.address)
             if new and not (old.duplicate or old.inline):
-                self.up[new].follow(self.down.get(old) or self.up[old], Edge.LINK)
+                self.up[new].follow(self._gone.get(old) or self.up[old], Edge.LINK)
             elif new and old.live and old.live.id in new.deposed and old in self.down:
-                self.down[old].follow(self.up[new], Edge.SOFT_LINK)
+                self.down[old].follow(self._done[new], Edge.SOFT_LINK)
 
     def _order_unknown_parts(self) -> None:
         """A part whose key is not known yet may turn out to be one that is being deleted."""
@@ -243,18 +316,23 @@ class _Steps:
                 groups[entry.member.group].setdefault(entry.member.key, []).append(decision)
                 sizes[entry.member.group] = entry.options.batch
         for group, members in groups.items():
-            # Members that are missing are down already, perhaps since a run was killed.
-            missing = [ds for ds in members.values() if not any(d.downtime for d in ds)]
-            before = [self.up[d] for ds in missing for d in ds if d.action]
-            hit = [ds for ds in members.values() if any(d.downtime for d in ds)]
-            size = batch_size(sizes[group], len(members))
-            for start in range(0, len(hit), size):
-                gate, wave = self._join(before, Edge.BATCH), hit[start : start + size]
+            self._order_batch(list(members.values()), batch_size(sizes[group], len(members)))
+
+    def _order_batch(self, members: list[list[Decision]], size: int) -> None:
+        # Members that are missing or not ready are down already, perhaps since a run was killed.
+        missing = [ds for ds in members if not any(d.downtime for d in ds)]
+        before = [self._done[d] for ds in missing for d in ds if d.action or d.owed]
+        hit = [ds for ds in members if any(d.downtime for d in ds)]
+        unready = [ds for ds in hit if any(d.record and READY in d.record.owed for d in ds)]
+        first = {ds[0] for ds in unready}
+        for some in (unready, [ds for ds in hit if ds[0] not in first]):
+            for start in range(0, len(some), size):
+                gate, wave = self._join(before, Edge.BATCH), some[start : start + size]
                 before = [gate]
                 for decision in (d for ds in wave for d in ds if d.downtime):
                     for step in filter(None, [self.down.get(decision), self.up[decision]]):
                         step.follow(gate, Edge.BATCH)
-                    before.append(self.up[decision])
+                    before += filter(None, [self._done[decision], self._gone.get(decision)])
 
     def _order_for_quota(self) -> None:
         deletes = defaultdict(list)
@@ -267,11 +345,13 @@ class _Steps:
                 step.follow(gates.get((decision.block, decision.kind.name)), Edge.SEQUENCE)
 
     def _add_conclusions(self) -> None:
-        unfinished = (d for d in self._planner.decisions.values() if d.unfinished and d.resolved)
+        unfinished = (
+            d for d in self._planner.decisions.values() if (d.unfinished or d.owed) and d.resolved
+        )
         ends = {
             d.address: Step("conclude", d) for d in unfinished if not (d.live and d.live.blocked)
         }
-        for decision, step in (*self.up.items(), *self.down.items()):
+        for decision, step in (*self._done.items(), *self.down.items()):
             if decision.subject in ends:
                 ends[decision.subject].follow(step, Edge.LINK)
         self.steps += ends.values()

@@ -108,8 +108,10 @@ class Ownership:
 
     def _has_its_name(self, owned: Owned) -> bool:
         entry = self._expanded.entries.get(owned.mark.address)
-        name = entry.fields.get("name") if entry else Address(owned.mark.address).path
-        return owned.live.name in (None, name)
+        if entry and not entry.keeps_name:
+            return owned.live.name in (None, entry.fields.get("name"))
+        path = Address(owned.mark.address).path
+        return owned.live.name in (None, path, path.replace("/", "-"))
 
     def _precedence(self, owned: Owned) -> tuple[Any, ...]:
         live, kinds = owned.live, self._expanded.providers.of(owned.block).kinds
@@ -147,7 +149,7 @@ class Ownership:
             live = snapshot.recorded(kind, record)
             if live is None or live.retired or (live.mark and self._counts(live, live.mark, block)):
                 continue
-            if live.mark is None or (live.mark.stack, live.mark.home) == (name, snapshot.home):
+            if live.mark is None or self._is_ours(live.mark, snapshot):
                 mark = Mark(name, snapshot.home, record.address, record.protect, record.keep)
                 proven = not kind.marked or self._is_proven(live, record, snapshot)
                 yield Owned(block, kind, live, mark, record, proven)
@@ -177,12 +179,16 @@ class Ownership:
         by_name = entry.options.adopt is True and live.name == entry.fields.get("name")
         return by_name or entry.options.adopt == live.id
 
+    def _is_ours(self, mark: Mark, snapshot: Snapshot) -> bool:
+        names = (self._expanded.name, snapshot.former_name)
+        return mark.stack in names and mark.home == snapshot.home
+
     def _counts(self, live: Live, mark: Mark, block: str) -> bool:
         snapshot = self._snapshots[block]
         address = Address(mark.address)
         named = address.block(provider_of(block))
         return (
-            (mark.stack, mark.home) == (self._expanded.name, snapshot.home)
+            self._is_ours(mark, snapshot)
             and address.kind == live.kind  # a snapshot may have copied its volume's mark
             and (live.kind, live.id) not in snapshot.beyond
             and (named == block or named not in self._snapshots)

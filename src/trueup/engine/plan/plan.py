@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+from dataclasses import dataclass
 from types import MappingProxyType
 
 from trueup.engine import hooks
@@ -12,13 +11,14 @@ from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan.changes import changes
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.links import Usage
-from trueup.engine.plan.order import Edge, Step, order
+from trueup.engine.plan.order import order
 from trueup.engine.plan.ownership import Ownership
-from trueup.engine.plan.planner import PlanInputs, Planner
+from trueup.engine.plan.planner import ASKED, PlanInputs, Planner
 from trueup.engine.plan.propagate import Propagation, propagate
 from trueup.engine.plan.removals import decide_removals
-from trueup.model import facts
-from trueup.model.address import Address
+from trueup.engine.plan.rollout import decide_rollout
+from trueup.engine.plan.steps import Edge, Step
+from trueup.model.address import is_pattern, matches
 from trueup.model.change import Change
 from trueup.model.errors import InputError, KeyPath, Problem, did_you_mean
 from trueup.model.graph import Graph
@@ -56,6 +56,8 @@ class Plan(Decided):
     destroying: bool
     narrowed: bool
     """It has only some of the changes that the stack needs."""
+    gone: Sequence[Decision]
+    """See `Planner.gone`."""
 
 
 def make_plan(
@@ -63,16 +65,18 @@ def make_plan(
     snapshots: Mapping[str, Snapshot],
     destroying: bool = False,
     targets: Collection[str] | None = None,
+    replacing: Collection[str] = (),
 ) -> Plan:
     """Raises InputError with every mistake. `targets` limits it to those and what they need."""
-    planner, found, forced = _converged(expanded, snapshots, destroying)
+    planner, found, forced = _converged(expanded, snapshots, destroying, replacing)
+    expanded = planner.inputs.expanded
     problems = [*expanded.problems, *planner.findings.problems, *_check(planner)]
     if problems:
-        raise InputError(*(_masked(expanded, problem) for problem in problems))
+        raise InputError(*(expanded.mask.problem(problem) for problem in problems))
     _spare_personal_objects(planner)
-    chosen = [*planner.decisions.values(), *planner.removals]
-    busy = any(decision.action or decision.unfinished for decision in chosen)
-    steps = order(planner, found, forced) if busy else []
+    decide_rollout(planner)
+    chosen = [*planner.decisions.values(), *planner.removals, *planner.gone]
+    steps = order(planner, found, forced) if any(d.is_busy for d in chosen) else []
     refusals = planner.findings.refusals
     if targets is not None:
         subjects, steps = _narrow(planner, steps, targets)
@@ -82,9 +86,10 @@ def make_plan(
         **vars(_decided(planner)),
         changes=changes(planner, (decision for decision in chosen if not decision.pending)),
         steps=steps,
-        refusals=list(dict.fromkeys(_masked(expanded, problem) for _, problem in refusals)),
+        refusals=list(dict.fromkeys(expanded.mask.problem(problem) for _, problem in refusals)),
         destroying=destroying,
         narrowed=targets is not None,
+        gone=tuple(planner.gone),
     )
 
 
@@ -112,17 +117,24 @@ def _decided(planner: Planner) -> Decided:
         MappingProxyType(planner.decisions),
         tuple(planner.removals),
         MappingProxyType(planner.graphs),
-        list(dict.fromkeys(_masked(inputs.expanded, note) for note in planner.findings.notes)),
+        list(dict.fromkeys(inputs.expanded.mask.problem(note) for note in planner.findings.notes)),
     )
 
 
 def _converged(
-    expanded: ExpandedStack, snapshots: Mapping[str, Snapshot], destroying: bool
+    expanded: ExpandedStack,
+    snapshots: Mapping[str, Snapshot],
+    destroying: bool,
+    replacing: Collection[str] = (),
 ) -> tuple[Planner, Propagation, Mapping[str, set[str]]]:
     """Decide, and decide again until no replacement spreads any further."""
     usage = {block: Usage(s, expanded.providers.of(block)) for block, s in snapshots.items()}
-    inputs = PlanInputs(expanded, snapshots, usage, Ownership(expanded, snapshots, usage))
+    ownership = Ownership(expanded, snapshots, usage)
+    recorded = (address for snapshot in snapshots.values() for address in snapshot.records)
+    expanded = expanded.renamed_among({*ownership.by_address, *recorded})
+    inputs = PlanInputs(expanded, snapshots, usage, ownership)
     forced: defaultdict[str, set[str]] = defaultdict(set)
+    forced |= {address: {ASKED} for address in _to_replace(expanded, replacing)}
     entries = [] if destroying else [e for e in expanded.entries.values() if e.block in snapshots]
     earlier, stable = None, False
     while True:
@@ -141,6 +153,15 @@ def _converged(
             forced[address] |= names
 
 
+def _to_replace(expanded: ExpandedStack, patterns: Collection[str]) -> Iterator[str]:
+    for pattern in patterns:
+        found = [a for a in expanded.matching(pattern) if not expanded.entries[a].options.existing]
+        if not found:
+            hint = did_you_mean(pattern, expanded.entries.keys() - {pattern})
+            raise InputError(f"--replace: this stack manages no {pattern}.{hint}")
+        yield from found
+
+
 def _spare_personal_objects(planner: Planner) -> None:
     """What a colleague has made for the stack, this user needs only for a write that uses it."""
     expanded, snapshots = planner.inputs.expanded, planner.inputs.snapshots
@@ -148,20 +169,15 @@ def _spare_personal_objects(planner: Planner) -> None:
     if not theirs:
         return
     for address, decision in planner.decisions.items():
-        if decision.action or decision.unfinished:
+        if decision.action or decision.unfinished or (decision.record and decision.record.owed):
             theirs -= {*expanded.follows.get(address, ())}
-    for _, dotted in facts.mentioned([output.value for output in expanded.outputs.values()]):
-        theirs.discard(Address.of_fact(dotted, expanded.entries)[0])
+    theirs -= {*expanded.sources_of([output.value for output in expanded.outputs.values()])}
     for address in theirs & planner.decisions.keys():
         decision = planner.decisions[address]
         if decision.action == "create" and not decision.leftover:
             decision.action = decision.mark = None
             message = f"a colleague has this {decision.kind.noun}. You get one once you need it."
             planner.findings.notes.append(decision.problem(message))
-
-
-def _masked(expanded: ExpandedStack, problem: Problem) -> Problem:
-    return replace(problem, message=expanded.mask(problem.message))
 
 
 def _check(planner: Planner) -> Iterator[Problem]:
@@ -200,16 +216,16 @@ def _lasting(
 def _narrow(
     planner: Planner, steps: list[Step], targets: Collection[str]
 ) -> tuple[set[str], list[Step]]:
-    decisions: list[Decision] = [*planner.decisions.values(), *planner.removals]
+    decisions: list[Decision] = [*planner.decisions.values(), *planner.removals, *planner.gone]
     known = {*(d.subject for d in decisions), *planner.inputs.expanded.entries}
     subjects: set[str] = set()
     for target in targets:
-        matches = {target} & known or {a for a in known if "*" in target and fnmatchcase(a, target)}
-        if not matches:
+        found = {target} & known or {a for a in known if is_pattern(target) and matches(target, a)}
+        if not found:
             raise InputError(
                 f"--target: {target} is not in this stack.{did_you_mean(target, known)}"
             )
-        subjects |= matches
+        subjects |= found
     subjects |= {d.address for d in decisions if d.entry and d.entry.parent in subjects}
     by_subject = defaultdict(list)
     for step in steps:

@@ -16,14 +16,18 @@ from trueup.engine.plan.ownership import Owned, Ownership
 from trueup.engine.plan.resolve import Resolver
 from trueup.engine.plan.verdicts import Verdict
 from trueup.model.entry import Entry
-from trueup.model.graph import Live, Node
+from trueup.model.graph import Graph, Live, Node
 from trueup.model.ledger import Record
 from trueup.model.mark import Mark
 from trueup.model.resource import Fields
+from trueup.provider.abilities import LOST
 from trueup.provider.diff import MARK
 
-GONE = "(gone)"
-"""Stands among the forced fields of an object that the cloud deletes along with another."""
+GONE = "the cloud deletes it along with what uses it"
+ASKED = "asked for with --replace"
+RENEWED = "the old one serves until what replaces its user is ready"
+_CAUSES = (GONE, ASKED, RENEWED)
+"""Among an object's forced fields, each is a reason to replace it."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Planner:
         """Those of the entries, by address."""
         self.removals: list[Decision] = []
         """Those of objects that have no entry."""
+        self.gone: list[Decision] = []
+        """Those of objects that an earlier run has deleted, and whose hooks have yet to pass."""
         self.by_object: dict[tuple[str, str, str], Decision] = {}
         """Those that write to, own or borrow a live object, by its block, kind and id."""
         self.graphs = {block: s.graph.copy() for block, s in inputs.snapshots.items()}
@@ -87,6 +93,15 @@ class Planner:
     def of(self, block: str, live: Live) -> Decision | None:
         return self.by_object.get((block, live.kind, live.id))
 
+    def blocks_that_see(self, decision: Decision) -> list[str]:
+        others = self.inputs.expanded.same_cloud.get(decision.block, ())
+        return [decision.block, *(others if decision.kind.listing.is_global else ())]
+
+    def in_same_cloud(self, block: str, live: Live) -> Decision | None:
+        """As `of`, but another block that sees the object may be the one that has it."""
+        blocks = [block, *self.inputs.expanded.same_cloud.get(block, ())]
+        return next(filter(None, (self.of(each, live) for each in blocks)), None)
+
     def claim(self, decision: Decision) -> None:
         if decision.live:
             self.by_object[decision.block, decision.live.kind, decision.live.id] = decision
@@ -103,7 +118,9 @@ class Planner:
             decision = self._manage(entry)
             self.claim(decision)
             if decision.resolved:
-                self.graphs[entry.block].put(_as_it_will_be(decision))
+                node = _as_it_will_be(decision)
+                for block in self.blocks_that_see(decision):
+                    self.graphs[block].put(node)
         self.decisions[entry.address] = decision
 
     def _existing(self, entry: Entry) -> Live | None:
@@ -178,8 +195,8 @@ class Planner:
             decision = self._key_by_key(decision, live)
         forced = self._forced.get(entry.address, set()) | set(record.detached if record else ())
         graph = self.graphs[entry.block]
-        diff = compare(kind, decision.fields, live, record, graph, forced - {GONE})
-        verdict = verdicts.for_differences(kind, diff, GONE in forced)
+        diff = compare(kind, decision.fields, live, record, graph, forced - {*_CAUSES})
+        verdict = verdicts.for_differences(kind, diff, [each for each in _CAUSES if each in forced])
         if entry.inline:
             decision = self._under(decision, verdict)
         elif owned:
@@ -245,6 +262,8 @@ class Planner:
         decision = replace(decision, fields=self._fields(entry, None) or decision.fields)
         forecast = self.forecast(entry.block)
         held = hooks.carried_values(decision.kind, live, decision.fields, forecast.graph)
+        if decision.must_create_first:  # the old object goes on holding these
+            held |= dict.fromkeys(_unshareable(decision, held, forecast.graph), LOST)
         return carry_over(decision, held, forecast)
 
     def _made(self, decision: Decision, entry: Entry) -> Decision:
@@ -266,6 +285,7 @@ class Planner:
             withdraws=verdict.withdraws,
             data_loss=verdict.data_loss,
             downtime=verdict.downtime,
+            restarts=verdict.restarts,
             reasons=[*decision.reasons, *verdict.reasons],
             mark=None if verdict.borrowed else decision.mark,
         )
@@ -305,6 +325,14 @@ class Planner:
             protect=bool(had and had.protect) if options.protect is None else options.protect,
             keep=bool(had and had.keep) if options.keep is None else options.keep,
         )
+
+
+def _unshareable(decision: Decision, held: Fields, graph: Graph) -> set[str]:
+    """What is not given up this way, such as a server's own port, is a reason to refuse."""
+    kind, known = decision.kind, {n: v for n, v in held.items() if v is not LOST}
+    names = {each.field for each in hooks.exclusives(kind, known | decision.fields, graph)}
+    only_held = {name for name in known if name in names and name not in decision.fields}
+    return {n for n in only_held if n in kind.additive or not kind.fields[n].references}
 
 
 def unproven(live: Live) -> str:

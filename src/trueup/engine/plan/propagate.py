@@ -1,6 +1,7 @@
 """What a deletion or a replacement means for everything else."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from trueup.engine import hooks
 from trueup.engine.plan import links
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.links import Holders, Link
-from trueup.engine.plan.planner import GONE, Planner
+from trueup.engine.plan.planner import GONE, RENEWED, Planner
 from trueup.model.graph import Live
 from trueup.provider.kind import AnyKind
 from trueup.provider.relations import Exclusive
@@ -67,8 +68,9 @@ def name_of(planner: Planner, block: str, live: Live) -> str:
 
 def _check_users(planner: Planner, decision: Decision, live: Live, found: Propagation) -> None:
     block = decision.block
-    for user, link in planner.inputs.usage[block].users(live):
-        holder = planner.of(block, user)
+    seen = (planner.inputs.usage[each] for each in planner.blocks_that_see(decision))
+    for user, link in [pair for usage in seen for pair in usage.users(live)]:
+        holder = planner.in_same_cloud(block, user)
         if user.blocked and not link.soft:
             message = f"{name_of(planner, block, user)} uses it, and {user.blocked}"
             planner.findings.refuse(decision, message)
@@ -141,12 +143,26 @@ def _gives_up(planner: Planner, holder: Decision, hold: Exclusive) -> bool:
     return all(each.scope != hold.scope for each in hooks.exclusives(holder.kind, staying, graph))
 
 
+def _own_shorthand(planner: Planner, decision: Decision, name: str) -> Iterator[str]:
+    """The objects in this field that exist only for it, such as the ports of its `networks`."""
+    expanded = planner.inputs.expanded
+    for address in expanded.sources_of(decision.entry.fields.get(name) if decision.entry else None):
+        if (
+            expanded.entries[address].parent == decision.address
+            and not planner.decisions[address].makes
+        ):
+            yield address
+
+
 def _hand_over(planner: Planner, decision: Decision, hold: Exclusive, found: Propagation) -> None:
     block = decision.block
     for theirs, live in planner.inputs.usage[block].holders.against(hold):
         holder = planner.of(block, live)
         if holder is decision and not decision.removes:
             continue
+        if holder is decision and decision.must_create_first:
+            for address in _own_shorthand(planner, decision, hold.field):
+                found.forced[address].add(RENEWED)
         if holder and _gives_up(planner, holder, theirs):
             found.handovers.append(MustRelease(holder, theirs.field, decision))
         else:

@@ -13,7 +13,7 @@ from trueup.provider.diff import MARK
 
 def decide_removals(planner: Planner, destroying: bool) -> None:
     ownership, entries = planner.inputs.ownership, planner.inputs.expanded.entries
-    former = {e.former_address: e for e in entries.values() if e.options.was}
+    former = {e.former_address: e for e in entries.values() if e.former_address}
     for address, owned in sorted(ownership.by_address.items()):
         if not planner.of(owned.block, owned.live):
             entry = entries.get(address) or former.get(address)

@@ -1,9 +1,7 @@
 """An entry's fields with ids in place of names, and with the facts that are known."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
-
-from pydantic import ValidationError
 
 from trueup.engine import hooks
 from trueup.engine.expand.stack import ExpandedStack
@@ -15,32 +13,12 @@ from trueup.model import facts
 from trueup.model.address import Address
 from trueup.model.entry import Entry
 from trueup.model.errors import KeyPath, did_you_mean
-from trueup.model.fields import Copied, Field, Parts, Place, Sensitive
+from trueup.model.fields import Copied, Field, Parts, Place
 from trueup.model.graph import Live
 from trueup.model.resource import Fields
-from trueup.model.validation import describe
 from trueup.provider import abilities
 from trueup.provider.abilities import has
 from trueup.provider.kind import AnyKind
-
-
-def filled(field: Field, value: Any, look_up: Callable[[str], Any]) -> Any:
-    """A value with its known facts, checked as if it had been written so. Raises ValueError."""
-    if not facts.pending(value):
-        return value
-
-    def checked(dotted: str) -> Any:
-        try:
-            return look_up(dotted)
-        except LookupError:
-            raise ValueError(f"{field.name}: ${{{dotted}}} has no value") from None
-
-    value = facts.fill(value, checked)
-    try:
-        return value if field.references or facts.pending(value) else field.validate(value)
-    except ValidationError as error:
-        problem = describe(error.errors()[0], hide=field.has(Sensitive))
-        raise ValueError(f"{field.name}: {problem}") from None
 
 
 class Resolver:
@@ -59,7 +37,9 @@ class Resolver:
         self._ownership = ownership
         self._decisions = decisions
         self._findings = findings
-        self._renamed = {e.former_address: a for a, e in expanded.entries.items() if e.options.was}
+        self._renamed = {
+            e.former_address: a for a, e in expanded.entries.items() if e.former_address
+        }
         self.outside: list[tuple[Entry, KeyPath, Live]] = []
         """Each object that was found by its name or id, and where it was asked for."""
 
@@ -89,9 +69,11 @@ class Resolver:
                 value, lambda ref, target, path: self._id(entry, fields, ref, target, path)
             )
             try:
-                fields[field.name] = filled(field, value, self.fact)
+                value = self._expanded.filler.filled(field, value, self.fact)
             except ValueError as error:
                 self._findings.problems.append(entry.problem(str(error), field.name))
+            if value is not None:  # an expression that gives null leaves it out
+                fields[field.name] = value
         return fields if len(self._findings.problems) == mistakes else None
 
     def place(self, entry: Entry, fields: Fields) -> str | None:
@@ -122,7 +104,8 @@ class Resolver:
         if snapshot.offline:
             return self._unchecked(entry, kind, reference, path)
         try:
-            self._check_not_leaving(entry.block, kind, reference)
+            for scope in entry.module.scopes:
+                self._check_not_leaving(entry.block, kind, f"{scope}{reference}")
             keys = self._expanded.keys[entry.block, target]
             live = lookup.referred(snapshot, kind, reference, self.place(entry, fields), keys)
         except LookupError as error:

@@ -26,6 +26,7 @@ class Verdict:
     withdraws: frozenset[str] = frozenset()
     data_loss: bool = False
     downtime: bool = False
+    restarts: bool = False
     borrowed: bool = False
     """The object is used as it is, and does not become the stack's."""
     reasons: tuple[str, ...] = ()
@@ -65,22 +66,20 @@ def for_unreachable(leftover: Record, wanted_place: str | None) -> Verdict:
     return verdict.refused(unseen) if wanted_place == leftover.place else verdict.because(unseen)
 
 
-def for_differences(kind: AnyKind, diff: Diff, goes_with_another: bool) -> Verdict:
-    """What it takes to remove them, whoever the object belongs to."""
-    remade = replaces(kind, diff) or goes_with_another
-    verdict = Verdict(
+def for_differences(kind: AnyKind, diff: Diff, causes: Sequence[str]) -> Verdict:
+    """What it takes to remove them. `causes` say why it is replaced even without any."""
+    remade = replaces(kind, diff) or bool(causes)
+    return Verdict(
         "replace" if remade else "update" if diff.changed else None,
         diff.changed,
         frozenset(diff.withdraws),
         remade and kind.has_data(diff.live) if diff.data_loss is None else diff.data_loss,
         diff.downtime or remade,
-        reasons=tuple(diff.reasons),
+        diff.restarts,
+        reasons=(*diff.reasons, *causes),
         refusals=tuple(Refusal(reason, [name]) for name, reason in diff.refusals),
         notes=tuple(diff.notes),
     )
-    if goes_with_another:
-        return verdict.because("the cloud deletes it along with what uses it")
-    return verdict
 
 
 def for_stranger(

@@ -102,7 +102,8 @@ class Cluster:
 
     @property
     def own_only(self) -> Query:
-        return {"labelSelector": f"{STACK_LABEL}={stack_label(self.scope.stack, self.home)}"}
+        labels = ",".join(stack_label(name, self.home) for name in self.scope.stack_names)
+        return {"labelSelector": f"{STACK_LABEL} in ({labels})"}
 
     def list(
         self, type: ApiType, namespaces: Sequence[str | None], query: Query | None = None

@@ -80,7 +80,7 @@ class GuestKind(ObjectKind[R]):
         if not data:
             return [replace(entry, fields=fields)]
         own = {
-            "name": fields.get("name", entry.key) + suffix,
+            "name": fields["name"] + suffix if "name" in fields else None,
             "namespace": fields.get("namespace"),
             "data": data,
             "force": fields.get("force"),

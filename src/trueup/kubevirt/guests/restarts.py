@@ -93,7 +93,7 @@ def judge(diff: Diff, comparison: Comparison) -> None:
         diff.reasons.append("starts it again")
     elif diff.wanted.get("restart"):
         diff.changed[RESTART] = ("running", "restarted")
-        diff.interrupts(f"restarts it{unless}")
+        diff.interrupts(f"restarts it{unless}", restarts=True)
     elif changes:
         diff.reasons.append(f"needs a restart{unless}")
     else:

@@ -80,7 +80,7 @@ class Cloud:
     def concerns(self, kind: str, raw: Raw) -> bool:
         """Whether the stack mentions the object or owns it: worth a call of its own."""
         names, mark = self.scope.names.get(kind, ()), unmarked(raw.get("description"))[1]
-        ours = mark is not None and (mark.stack, mark.home) == (self.scope.stack, self.home)
+        ours = mark is not None and mark.stack in self.scope.stack_names and mark.home == self.home
         mentioned = raw["id"] in names or raw.get("name") in names
         return ours or mentioned or raw["id"] in self.scope.recorded
 

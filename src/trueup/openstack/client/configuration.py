@@ -1,6 +1,7 @@
 """Which cloud, user, project and region a block means, as the `openstack` command has it."""
 
 import os
+import re
 import sys
 from functools import cache
 from getpass import getpass
@@ -8,6 +9,7 @@ from threading import Lock
 from typing import Any
 
 from keystoneauth1.exceptions import ClientException
+from keystoneauth1.loading import get_plugin_loader
 from openstack.config import OpenStackConfig
 from openstack.config.cloud_region import CloudRegion
 from openstack.exceptions import SDKException
@@ -35,8 +37,10 @@ def configuration(settings: Fields, access: Access) -> CloudRegion:
             name = settings.get("cloud") or os.environ.get("OS_CLOUD")
             files = [str(access.sandbox / "clouds.yaml")]
             config = OpenStackConfig(files, [], secure_files=[], load_envvars=False)
-            return config.get_one(name if name in SANDBOX_CLOUDS else SANDBOX_CLOUDS[0])
-        return _users_own(settings)
+            found = config.get_one(name if name in SANDBOX_CLOUDS else SANDBOX_CLOUDS[0])
+        else:
+            found = _users_own(settings)
+        return _in_project(found, settings["project"]) if "project" in settings else found
     except (SDKException, ClientException, YAMLError, OSError, TypeError) as error:
         # A YAML error quotes the line, which may hold a password.
         cause = "clouds.yaml is not valid YAML" if isinstance(error, YAMLError) else error
@@ -64,6 +68,23 @@ def _users_own(settings: Fields) -> CloudRegion:
             with _asking:
                 given["auth"] = given.get("auth", {}) | {"password": _ask_password(name)}
     return config.get_one(name, **given)
+
+
+def _in_project(found: CloudRegion, project: str) -> CloudRegion:
+    """A name is sought in the domain of the configured project, else in the user's."""
+    auth = dict(found.config["auth"])
+    if "application_credential_secret" in auth:
+        message = "an application credential cannot log in to another project. Remove `project`."
+        raise PermanentError(f"cloud '{found.name}': {message}")
+    for name in ("project_id", "project_name", "domain_id", "domain_name", "system_scope"):
+        auth.pop(name, None)
+    auth["project_id" if re.fullmatch("[0-9a-f]{32}", project) else "project_name"] = project
+    if not (auth.get("project_domain_id") or auth.get("project_domain_name")):
+        auth |= {f"project_domain_{n}": auth.get(f"user_domain_{n}") for n in ("id", "name")}
+    plugin: Any = get_plugin_loader(found.config["auth_type"]).load_from_options(**auth)
+    return CloudRegion(
+        found.name, found.region_name, found.config | {"auth": auth}, auth_plugin=plugin
+    )
 
 
 def _variables() -> dict[str, Any]:

@@ -38,7 +38,7 @@ def review(diff: Diff, graph: Graph) -> None:
         diff.changed["status"] = (raw["status"], "settled")
     if diff.changed.keys() & REBUILT:
         diff.data_loss = True
-        diff.interrupts("rebuild: LOSES ITS DISK")
+        diff.interrupts("rebuild: LOSES ITS DISK", restarts=True)
     _review_resize(diff, graph)
     _review_attachments(diff)
     _review_state(diff)
@@ -98,7 +98,7 @@ def _has_options(had: Fields, wanted: Fields) -> bool:
 def _review_resize(diff: Diff, graph: Graph) -> None:
     if "flavor" not in diff.changed:
         return
-    diff.interrupts("resize: reboots")
+    diff.interrupts("resize: reboots", restarts=True)
     flavor = graph.get("flavors", diff.wanted["flavor"])
     for disk in ("disk", "ephemeral") if diff.live.raw.get("image") else ("ephemeral",):
         had, new = diff.live.raw["flavor"][disk], flavor.fields.get(disk) or 0 if flavor else None

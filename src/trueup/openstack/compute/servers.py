@@ -41,6 +41,7 @@ from trueup.provider.abilities import (
     Extracts,
     KnowsEarly,
     Lists,
+    ReadsConsole,
 )
 from trueup.provider.diff import Diff
 from trueup.provider.relations import Dependency, Exclusive, Mistakes
@@ -64,6 +65,7 @@ class Servers(
     CarriesOver,
     Extracts,
     BulkPolls["Cloud"],
+    ReadsConsole["Cloud"],
 ):
     resource, service, path, singular = Server, COMPUTE, "/servers", "server"
     list_path, project_key = "/servers/detail", "tenant_id"
@@ -198,6 +200,11 @@ class Servers(
 
     def poll(self, cloud: "Cloud", ids: Sequence[str]) -> Mapping[str, Raw | None]:
         return self.poll_by_list(cloud, ids)
+
+    def console(self, cloud: "Cloud", live: Live) -> str:
+        with retry_on_conflict():  # it is not running yet
+            reply = self.call(cloud, "POST", live, "action", body={"os-getConsoleOutput": {}})
+        return str(reply["output"] or "")
 
     def preflight(
         self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph

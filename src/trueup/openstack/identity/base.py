@@ -9,6 +9,7 @@ from trueup.openstack.client.services import IDENTITY
 from trueup.openstack.rest.kind import OpenStackKind
 from trueup.provider.abilities import Excludes
 from trueup.provider.relations import Exclusive
+from trueup.provider.settings import Listing
 from trueup.provider.values import Partial
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 class KeystoneKind(OpenStackKind[R], Excludes):
     service = IDENTITY
+    listing = Listing(is_global=True)
 
     def domain_of(self, fields: Fields, graph: Graph) -> str | None:
         """Where its name must be unique."""

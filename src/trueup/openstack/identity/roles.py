@@ -13,7 +13,7 @@ from trueup.openstack.identity.projects import Domain, Project
 from trueup.openstack.identity.users import Group, User
 from trueup.openstack.rest.kind import Described, OpenStackKind, OpenStackResource
 from trueup.provider.relations import Mistakes
-from trueup.provider.settings import ByKey
+from trueup.provider.settings import ByKey, Listing
 from trueup.provider.values import Partial
 from trueup.provider.writes import Write
 
@@ -70,6 +70,7 @@ class RoleAssignments(OpenStackKind[RoleAssignment]):
 
     resource, service = RoleAssignment, IDENTITY
     path, singular = "/role_assignments", "role_assignment"
+    listing = Listing(is_global=True)
     tracking = ByKey(("project", "domain", "user", "group", "role"))
 
     def validate(self, want: Partial[RoleAssignment], graph: Graph) -> Mistakes:

@@ -8,6 +8,7 @@ import contextlib
 import os
 import sqlite3
 import sys
+import time
 import uuid
 from typing import Any
 from wsgiref.types import WSGIApplication
@@ -20,6 +21,9 @@ from nova.objects import host_mapping
 from nova.virt import fake
 
 from trueup.sandbox.local.layout import COMPUTE_HOSTS, LOOPBACK, Sandbox
+
+_BOOT_SECONDS = 1
+_booted: dict[str, float] = {}
 
 
 def _node_uuid(host: str) -> str:
@@ -36,6 +40,31 @@ class SandboxDriver(fake.FakeDriver):
         for server in objects.InstanceList.get_by_host(context.get_admin_context(), host):
             guest = fake.FakeInstance(server.name, server.power_state, server.uuid)
             self.instances[server.uuid] = guest
+
+    def spawn(self, context: Any, instance: Any, *args: Any, **kwargs: Any) -> None:
+        super().spawn(context, instance, *args, **kwargs)
+        _booted[instance.uuid] = time.monotonic()
+
+    def finish_migration(
+        self, context: Any, migration: Any, instance: Any, *args: Any, **kwargs: Any
+    ) -> None:
+        super().finish_migration(context, migration, instance, *args, **kwargs)
+        _booted[instance.uuid] = time.monotonic()
+
+    def power_on(self, context: Any, instance: Any, *args: Any, **kwargs: Any) -> None:
+        super().power_on(context, instance, *args, **kwargs)
+        _booted[instance.uuid] = time.monotonic()
+
+    def reboot(self, context: Any, instance: Any, *args: Any, **kwargs: Any) -> None:
+        super().reboot(context, instance, *args, **kwargs)
+        _booted[instance.uuid] = time.monotonic()
+
+    def get_console_output(self, context: Any, instance: Any) -> str:
+        """No guest runs, but a rollout can wait for the line with which cloud-init ends."""
+        log = f"Booting {instance.hostname}\n"
+        if time.monotonic() - _booted.get(instance.uuid, 0) > _BOOT_SECONDS:
+            log += f"Cloud-init v. 25.1 finished. Up {_BOOT_SECONDS} seconds\n"
+        return log
 
     def get_nodenames_by_uuid(self, refresh: bool = False) -> dict[str, str]:
         return {_node_uuid(name): name for name in self.get_available_nodes()}

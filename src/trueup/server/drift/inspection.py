@@ -53,8 +53,7 @@ def inspect(lifecycle: Lifecycle, stop: threading.Event) -> Inspection:
         for subject in subjects.every(lifecycle):
             try:
                 expanded = ExpandedStack(subject.spec(), installed())
-                survey.include(expanded)
-                included.append((subject, expanded))
+                included.append((subject, survey.include(expanded)))
             except DatabaseError:
                 raise
             except Exception as error:

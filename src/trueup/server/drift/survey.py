@@ -24,6 +24,8 @@ from trueup.services.reconcile import failures
 from trueup.services.reconcile.deployer import Deployer
 from trueup.stacks.instance_ledger import InstanceLedger
 from trueup.stacks.record.applier import DESTROYED
+from trueup.stacks.record.claims import outputs_of, readable
+from trueup.stacks.record.content import StackRecord
 from trueup.stacks.record.home import HomeRecords, list_records
 from trueup.stacks.record.ledger import RecordLedger
 from trueup.store.database import DatabaseError
@@ -69,7 +71,10 @@ class CloudSurvey:
     def has_read(self) -> bool:
         return any(each.reading for each in self._by_id.values())
 
-    def include(self, expanded: ExpandedStack) -> None:
+    def include(self, expanded: ExpandedStack) -> ExpandedStack:
+        """Returns it with the outputs of other stacks, if it uses any."""
+        if expanded.uses_other_stacks:
+            expanded = expanded.beside(outputs_of(self._stacks_beside(expanded)))
         rows = SqlLedger(self._deployer.database, expanded.name)
         known = {target.block: target for target in rows.targets()}
         blocks = self._blocks[expanded.name] = {}
@@ -93,6 +98,13 @@ class CloudSurvey:
             project.scopes.append(expanded.scope(block, memory))
             project.records += memory.records
             blocks[block] = project, memory
+        return expanded
+
+    def _stacks_beside(self, expanded: ExpandedStack) -> Iterator[StackRecord]:
+        for block, settings in expanded.blocks.items():
+            if (project := self._project(block, settings)).connected:
+                project.listing = project.listing or list_records(project.connected)
+                yield from readable(project.listing.by_key.values())
 
     def _recall(self, expanded: ExpandedStack, project: _Project, target: Target) -> Memory:
         """One list of a project's records serves all the managed stacks in it."""

@@ -9,6 +9,7 @@ from trueup.files.yaml_stack import parse_untrusted
 from trueup.model.errors import InputError, Problem
 from trueup.model.fields import Download, LocalFile
 from trueup.model.mark import is_instance_id
+from trueup.model.resource import dump
 from trueup.model.spec import StackSpec
 from trueup.provider.connection import installed
 from trueup.services.names import check_name
@@ -32,7 +33,16 @@ def read_upload(name: str, text: str, variables: Mapping[str, Any]) -> StackSpec
 
 
 def _reaching_out(spec: StackSpec) -> Iterator[Problem]:
+    advice = "Use `trueup apply`."
+    for hook in spec.hooks:
+        yield Problem(f"the server runs no command for an uploaded stack. {advice}", hook.position)
+    if spec.was:
+        yield Problem(f"was: the server knows a stack by its name. {advice}", spec.origin(()))
     for entry in spec.entries.values():
+        probe = dump(entry.options.ready_when or {})
+        for name in (probe.keys() if isinstance(probe, dict) else {"run"}) - {"console"}:
+            message = f"ready_when: for an uploaded stack the server has only `console`. {advice}"
+            yield entry.problem(message, "ready_when", name)
         for name, declared in installed().kind(entry.block, entry.kind).fields.items():
             if name in entry.fields and (declared.has(LocalFile) or declared.has(Download)):
                 message = "the server reads no file and fetches no URL for an uploaded stack"

@@ -9,8 +9,8 @@ from typing import Any
 
 from trueup.engine.apply.execute import StepEvent
 from trueup.engine.expand.stack import ExpandedStack
-from trueup.engine.plan.order import Step
 from trueup.engine.plan.plan import Plan
+from trueup.engine.plan.steps import Step
 from trueup.engine.state import state_of
 from trueup.model.errors import Problem, ProblemsError, TrueupError
 from trueup.model.mark import is_instance_id

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from trueup.model import facts
 from trueup.model.masking import printable
 from trueup.model.resource import Fields
 from trueup.model.scalars import Plain
@@ -15,11 +16,15 @@ _WIDEST_INLINE = 80
 
 def stack_text(content: Fields, source: str, skipped: Sequence[object]) -> str:
     head = _comment(f"Exported from {source}. Applying it adopts these objects as they are.")
-    body = yaml.dump(
-        content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize
-    )
+    body = yaml_text(content)
     tail = ["\n# Skipped:\n", *(_comment(f"  {each}") for each in skipped)] if skipped else []
     return "".join([head, body, *tail])
+
+
+def yaml_text(content: Fields) -> str:
+    return yaml.dump(
+        content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=sys.maxsize
+    )
 
 
 def _comment(text: str) -> str:
@@ -42,7 +47,9 @@ def _text(dumper: _Dumper, text: str) -> yaml.Node:
         style = "|"
     elif not isinstance(Plain(text).typed(), str):
         style = '"'  # PyYAML knows only the numbers of YAML 1.1
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text.replace("${", "$${"), style)
+    return dumper.represent_scalar(
+        "tag:yaml.org,2002:str", facts.spelled(text.replace("${", "$${")), style
+    )
 
 
 def _fits_a_line(collection: object, items: Sequence[object]) -> bool:

@@ -1,10 +1,11 @@
-"""Which objects the stacks in a home say are theirs, so that others leave them."""
+"""What the stacks in a home tell each other: which objects are theirs, and their outputs."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from trueup.model.ledger import Claim, Claims
+from trueup.model.resource import Fields
 from trueup.provider.records import StoredRecord
 from trueup.stacks.record import content
 from trueup.stacks.record.content import StackRecord
@@ -25,10 +26,16 @@ def claims_in(stacks: Iterable[StackRecord], kinds: Collection[str], user: str |
     for stack in stacks:
         for records in stack.objects.values():
             for record in records:
-                if record.kind in kinds and record.id and record.user in (None, user):
+                is_own = not record.inline and record.user in (None, user)
+                if record.id and is_own and record.kind in kinds:
                     claim = Claim(stack.stack, record.address, record.keys)
                     found[record.kind, record.id].append(claim)
     return found
+
+
+def outputs_of(stacks: Iterable[StackRecord]) -> dict[str, Fields]:
+    """Of two stacks with one name, that in the first home counts."""
+    return {stack.stack: stack.outputs for stack in reversed(list(stacks))}
 
 
 def joined(first: Claims, second: Claims) -> Claims:

@@ -63,6 +63,8 @@ class StackRecord:
     applied: LastApply | None = None
     server: ManagingServer | None = None
     """The one that manages the stack."""
+    renamed_from: str | None = None
+    """Until no mark has this name any more."""
 
 
 def pack(record: StackRecord) -> str:

@@ -53,8 +53,9 @@ class Home:
         providers: Providers,
         fallback: SqlRecords,
         listing: HomeRecords,
+        was: str | None = None,
     ) -> None:
-        self.connected, self._stack = connected, stack
+        self.connected, self._stack, self._was = connected, stack, was
         self._providers, self._fallback = providers, fallback
         self._user = connected.cloud.defaults.get("user")
         self._lock: RecordLock | None = None
@@ -76,6 +77,8 @@ class Home:
         self._stored = self._all.get(key)
         self.record = self._unpacked(self._stored) if self._stored else None
         objects = self.record.objects if self.record else {}
+        self.former = self._former(listing)
+        """The record under the stack's former name, while the stack is being renamed."""
         self.leases: list[RecordLease] = []
         """Those of other runs, alive or killed."""
         if self._stored and (lease := RecordLease.of(self._stored, self._store)):
@@ -85,7 +88,27 @@ class Home:
             self.leases += filter(
                 None, (RecordLease.of(bid, self._store) for bid in self._stored.bids)
             )
-        self.ledger = PendingLedger(objects)
+        if self.record is None and self.former and self.former.record:
+            old = self.former.record
+            self.record = replace(old, stack=self._stack, renamed_from=old.stack)
+            objects = self.former.ledger.objects(with_announced=False)[1]
+        self.ledger: PendingLedger = PendingLedger(objects)
+
+    @property
+    def former_name(self) -> str | None:
+        """Once a rename is done, `was` means nothing, since another stack may take the name."""
+        return self.record.renamed_from if self.record else self._was
+
+    def _former(self, listing: HomeRecords) -> "Home | None":
+        if (name := self.former_name) is None or self._was == self._stack:
+            return None
+        home = Home(name, self.connected, self._providers, self._fallback, listing, was=name)
+        if home.record and home.record.renamed_from and self.record is None:
+            raise RefusedError(
+                f"stack '{name}' is still being renamed from '{home.record.renamed_from}'. "
+                "Apply it once under that name first."
+            )
+        return home if home.record else None
 
     @property
     def running(self) -> RecordLease | None:
@@ -134,10 +157,10 @@ class Home:
         own = (r for r in self.ledger.records(block) if r.user in (None, self._user))
         records = [replace(record, user=None) if record.user else record for record in own]
         if self.record is None:
-            return Memory(records)
+            return Memory(records, former_name=self.former_name)
         theirs = frozenset(record.address for record in self.of_other_users(block))
         kinds, places = frozenset(self.record.kinds), frozenset(self.record.places)
-        return Memory(records, True, kinds, places, theirs)
+        return Memory(records, True, kinds, places, theirs, self.former_name)
 
     def of_other_users(self, block: str) -> list[Record]:
         return [r for r in self.ledger.records(block) if r.user not in (None, self._user)]
@@ -148,8 +171,12 @@ class Home:
     @cached_property
     def _neighbours(self) -> list[StackRecord]:
         """All the records here."""
-        others = readable(stored for stored in self._all.values() if stored is not self._stored)
-        return [self.record, *others] if self.record else others
+        return [self.record, *self.others] if self.record else self.others
+
+    @cached_property
+    def others(self) -> list[StackRecord]:
+        found = readable(stored for stored in self._all.values() if stored is not self._stored)
+        return [record for record in found if record.stack != self.former_name]
 
     # Changing it
 

@@ -108,7 +108,7 @@ class RecordLease:
             sent = unanswered.get(record.address)
             if record.intent and not record.inline:
                 dated.append(replace(record, since=sent.since if sent else died))
-            elif not record.inline:
+            elif record.owed or not record.inline:
                 dated.append(record)
         return dated
 

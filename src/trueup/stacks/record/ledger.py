@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from trueup.engine.observe.target import ConnectedTarget
-from trueup.model.errors import PermanentError, TemporaryError, TrueupError
+from trueup.model.errors import PermanentError, RefusedError, TemporaryError, TrueupError
 from trueup.model.ledger import Claims, Memory, Record, Target
 from trueup.provider.connection import Providers
 from trueup.provider.kind import AnyKind
@@ -28,7 +28,10 @@ _RETRY_SECONDS = 2
 class RecordLedger:
     """Writes stay in memory until the record is held, and are saved in batches from then on."""
 
-    def __init__(self, stack: str, providers: Providers, database: Database) -> None:
+    def __init__(
+        self, stack: str, providers: Providers, database: Database, was: str | None = None
+    ) -> None:
+        self._was = was
         self.stack, self._providers, self._database = stack, providers, database
         self.local = SqlLedger(database, stack)
         self.homes: dict[str, Home] = {}
@@ -51,13 +54,26 @@ class RecordLedger:
         def home(connected: ConnectedTarget) -> Home:
             fallback = SqlRecords(self._database, connected.target.id)
             records = listing or list_records(connected)
-            return Home(self.stack, connected, self._providers, fallback, records)
+            return Home(self.stack, connected, self._providers, fallback, records, self._was)
 
         self.homes.update(zip(new, in_parallel(home, new.values()), strict=True))
+
+    @property
+    def every_home(self) -> list[Home]:
+        """With those under the stack's former name."""
+        formers = [home.former for home in self.homes.values() if home.former]
+        return [*formers, *self.homes.values()]
+
+    def neighbours(self) -> list[StackRecord]:
+        return [record for home in self.homes.values() for record in home.others]
 
     def migrate(self, target: Target) -> None:
         """Take in what the database has of a stack from before its record."""
         home, records = self.homes[target.id], self.local.records(target)
+        if self._was and not home.record and SqlLedger(self._database, self._was).records(target):
+            raise RefusedError(
+                f"stack '{self._was}' has no record yet. Apply it once, then rename it."
+            )
         if not records:
             return
         self.migrating.add(target.block)
@@ -119,20 +135,22 @@ class RecordLedger:
             renewer.join()
             self._journal = None
             own.close()
-            if not any(home.deadline for home in self.homes.values()):
+            if not any(home.deadline for home in self.every_home):
                 journal.discard(holder.run)
 
     def _lock_all(self, heads: Mapping[str, StackRecord], holder: Holder, fall_back: bool) -> None:
         for id, home in sorted(self.homes.items()):
             try:
+                if home.former and home.former.record:
+                    home.former.lock(home.former.record, holder, fall_back)
                 home.lock(heads[id], holder, fall_back)
             except TrueupError as error:
-                for each in self.homes.values():
+                for each in self.every_home:
                     each.give_back()
                 if isinstance(error, OvertakenError):
                     raise self._overtaken(home) from None
                 raise
-        for home in self.homes.values():
+        for home in self.every_home:
             for lease in home.leases:
                 journal.discard(lease.holder.run)
 
@@ -151,7 +169,7 @@ class RecordLedger:
         pause = RENEW_SECONDS
         while not done.wait(pause):
             try:
-                for home in self.homes.values():
+                for home in self.every_home:
                     self._save(home, None)
                 pause = RENEW_SECONDS
             except LockLostError:

@@ -73,5 +73,5 @@ def _key(record: Record) -> _Key:
 def _overlaid(records: Mapping[_Key, Record], ahead: Mapping[_Key, Record]) -> list[Record]:
     """An object that is being renamed must not stand at both of its addresses."""
     moving = {(record.kind, record.id, record.user) for record in ahead.values() if record.id}
-    staying = {k: r for k, r in records.items() if (r.kind, r.id, r.user) not in moving}
+    staying = {k: r for k, r in records.items() if r.inline or (r.kind, r.id, r.user) not in moving}
     return list((staying | dict(ahead)).values())

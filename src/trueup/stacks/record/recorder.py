@@ -53,6 +53,12 @@ class Recorder:
             yield f"a run is under way, so this plan may be out of date: {lease.holder}"
         if home.record and home.record.server and not self._applier.server:
             yield f"this stack is managed by {home.record.server.name}"
+        if (
+            (was := plan.expanded.was)
+            and was != home.former_name
+            and any(r.stack == was for r in home.others)
+        ):
+            yield f"`was` has no effect: '{was}' and this stack each have a record in {where}"
         if home.unstorable:
             yield f"this user can have no record of the stack in {where}: {home.unstorable}"
         elif home.record is None and self._ledger.migrating & {*blocks}:
@@ -84,9 +90,8 @@ class Recorder:
         with self._ledger.held(heads, self._applier.shares_database):
             if writes:
                 outcome = execute()
-            self._release(
-                {id: self._with_outputs(h, plan, outcome) for id, h in heads.items()}, plan
-            )
+            heads = {id: self._with_outputs(h, plan, outcome) for id, h in heads.items()}
+            self._release({id: _after_rename(h, plan, outcome) for id, h in heads.items()}, plan)
         return outcome
 
     def leave_server(self) -> None:
@@ -107,6 +112,10 @@ class Recorder:
                 heads[id], targets=[self._connections[block].target for block in staying]
             )
             try:
+                if home.former and head.renamed_from:
+                    home.former.give_back()
+                elif home.former:
+                    home.former.delete()
                 if {*self._blocks(home)} & {*staying}:
                     home.release(head)
                 else:
@@ -129,7 +138,12 @@ class Recorder:
 
     def _is_outdated(self, home: Home, head: StackRecord, plan: Plan) -> bool:
         record, stays = home.record, bool({*self._blocks(home)} & {*self._staying(plan)})
-        if home.leases or self._ledger.migrating or stays != (record is not None):
+        if (
+            home.leases
+            or (record and record.renamed_from)
+            or self._ledger.migrating
+            or stays != (record is not None)
+        ):
             return True
         if record is None:
             return False
@@ -150,6 +164,7 @@ class Recorder:
         server = self._applier.server
         return replace(
             old,
+            renamed_from=home.former_name,
             kinds=sorted({record.kind for record in records} | self._still_to_search(home, plan)),
             places=sorted({record.place for record in records if record.place}),
             targets=self._targets,
@@ -186,3 +201,13 @@ class Recorder:
     @property
     def _targets(self) -> list[Target]:
         return [connected.target for connected in self._connections.values()]
+
+
+def _after_rename(head: StackRecord, plan: Plan, outcome: Outcome) -> StackRecord:
+    """The former name is needed for as long as some mark may have it."""
+    if head.renamed_from is None or not outcome.complete or plan.narrowed:
+        return head
+    staying = [live.mark for live in outcome.lives.values()]
+    staying += (each.mark for each in plan.ownership.retired if not plan.destroying)
+    is_in_use = any(mark and mark.stack == head.renamed_from for mark in staying)
+    return head if is_in_use else replace(head, renamed_from=None)

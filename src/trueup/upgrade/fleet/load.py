@@ -2,14 +2,14 @@
 
 import os
 import re
-import shlex
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from trueup.files import document, variables
 from trueup.files.checking import check
-from trueup.files.interpolation import FAILED, Scope, names_a_file
+from trueup.files.interpolation import Scope, names_a_file
+from trueup.files.loading import Loading
 from trueup.model.errors import InputError, KeyPath, Position, Problem, did_you_mean
 from trueup.model.validation import sketch
 from trueup.upgrade.fleet import schema
@@ -17,7 +17,6 @@ from trueup.upgrade.fleet.model import Application, ApplicationHost, Fleet
 from trueup.upgrade.fleet.profile import Profile, built_in
 from trueup.upgrade.fleet.values import check_host_name, expand
 
-_EXPRESSION = re.compile(r"(?<!\$)\$\{(?:var|env)\.(?:[^{}]|\{[^{}]*\})*\}")
 _DATABASE_COMMANDS = "expand|check|contract|pending|migrate_data|online_contract"
 # Fleet files described these themselves before they had profiles.
 _ONCE_OWN = ("keystone", "placement", "glance", "cinder", "nova")
@@ -50,7 +49,7 @@ class _Reader:
         self._given = given
         self._problems = problems
         self._start = Position(str(file))
-        self._scope = Scope(given, problems)
+        self._scope = Scope(given, Loading(problems))
 
     def read(self, ssh: schema.Ssh | None) -> Fleet | None:
         rendered = self._render()
@@ -93,11 +92,13 @@ class _Reader:
     def _render(self) -> dict[str, Any]:
         defaults = self._written.get("vars")
         if isinstance(defaults, document.Map):
-            self._scope.declare(defaults)
+            self._scope.vars.declare(defaults)
         elif defaults is not None:
             self._report(f"vars: expected a map, found {sketch(defaults)}", ("vars",))
-        self._scope.check_vars()
-        self._problems += variables.undeclared(self._given, self._scope.declared, self._start.file)
+        self._scope.vars.check()
+        self._problems += variables.undeclared(
+            self._given, self._scope.vars.declared, self._start.file
+        )
         return {
             key: self._scope.render(value, self._position((key,)), files=True)
             for key, value in self._written.items()
@@ -123,21 +124,13 @@ class _Reader:
         return self._folder / os.path.expanduser(name)  # noqa: PTH111 (never raises)
 
     def _check_scripts(self) -> None:
-        """No quoting is right everywhere in a script, so a value that needs any is refused."""
         for path, script in _scripts(self._written):
             if not isinstance(script, str):
                 self._report(
                     "a command cannot come from a file. Call the script by its path.", path
                 )
-                continue
-            for expression in set(_EXPRESSION.findall(script)) - {script}:
-                value = self._scope.render(expression, self._position(path))
-                if value is not FAILED and shlex.quote(str(value)) != str(value):
-                    self._report(
-                        f"the value of {expression} would be read as shell code. "
-                        f'Write the command as a list: - [program, "{expression}"]',
-                        path,
-                    )
+            else:
+                self._scope.render_command(script, self._position(path))
 
     def _profile(self, name: str, app: schema.ApplicationSpec, base: Profile) -> Profile:
         at = ("applications", name)

@@ -42,7 +42,7 @@ function summary(changes) {
   return counted.length ? `${counted.join(", ")}.` : "No changes in the cloud.";
 }
 
-function changeView({ address, action, fields, reason, data_loss, downtime }) {
+function changeView({ address, action, fields, reason, data_loss, downtime, hooks = [] }) {
   const [symbol, tone] = LOOKS[action];
   return [
     row(
@@ -52,6 +52,7 @@ function changeView({ address, action, fields, reason, data_loss, downtime }) {
       downtime && badge("downtime", "warn"),
     ),
     differences(fields),
+    hooks.map((hook) => h("p", { class: "help" }, `Runs ${hook}`)),
   ];
 }
 

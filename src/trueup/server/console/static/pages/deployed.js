@@ -34,7 +34,8 @@ export function outputsCard({ outputs }) {
 }
 
 export function resourcesCard({ resources }) {
-  const pairs = Object.entries(resources);
+  const moduleOf = ([address]) => address.split(".").pop().split("/").slice(0, -1).join("/");
+  const pairs = Object.entries(resources).sort((a, b) => moduleOf(a).localeCompare(moduleOf(b)));
   const line = ([address, known]) =>
     h("details", {}, h("summary", {}, code(address)), facts(Object.entries(known)));
   return card(

@@ -1,0 +1,1 @@
+"""Jinja expressions and templates. Only `deferred` and `values` can be imported without Jinja."""
