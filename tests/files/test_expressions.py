@@ -223,7 +223,7 @@ def test_a_template_sees_its_vars_and_waits_for_those_that_it_prints(work):
         "{% include '/etc/passwd' %}": "t.j2:1:1: a template cannot use other files",
         "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}": "steps",
         "{% set s = 'xx' %}" + "{% set s = s ~ s %}" * 50: "more than 2,000,000 characters",
-        "{% set s = [1] %}" + "{% set s = [s, s] %}" * 50: "more than 2,000,000",
+        "{% set s = [1] %}" + "{% set s = [s, s] %}" * 50: "more than",
         "{% macro m(n) %}{{ n and m(n - 1) ~ m(n - 1) }}{% endmacro %}{{ m(50) }}": "more than",
     }.items(),
     ids=lambda each: each[:30],

@@ -91,6 +91,7 @@ class Filler:
                 spec.outputs[name] = output._replace(value=typed(self._early(output.value)))
             except ValueError as error:
                 spec.problems.append(Problem(str(error), output.origin(()), f"outputs.{name}"))
+                spec.outputs[name] = output._replace(value=None)
 
     def mistake_in(self, dotted: str, entry: Entry | None = None) -> str | None:
         """What is wrong with a fact's name, if anything. `entry` is what `self` stands for."""

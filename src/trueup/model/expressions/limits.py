@@ -12,14 +12,14 @@ from jinja2 import Undefined
 
 from trueup.model.expressions.values import ExpressionError, Lookup, TooCostlyError
 
-MOST_STEPS = 2_000_000
+MOST_STEPS = 1_000_000
 LARGEST = 2_000_000
 """The characters and items in one value."""
 MOST_ITEMS = 100_000
 """Of a range or a product."""
 _MOST_BITS = 512
 _CHARACTERS_PER_STEP = 32
-_SEQUENCES = (list, tuple, KeysView, ValuesView, ItemsView)
+_COLLECTIONS = (dict, list, tuple, KeysView, ValuesView, ItemsView)
 
 
 class Budget:
@@ -54,24 +54,31 @@ def _check_bits(bits: float) -> None:
 
 def measure(value: Any) -> int:
     """Its characters and items, with shared parts counted each time."""
-    nodes, characters, left = 0, 0, [value]
-    while left:
-        item = left.pop()
-        nodes += 1
-        if isinstance(item, str):
-            characters += len(item)
-        elif isinstance(item, dict):
-            left += item.keys()
-            left += item.values()
-        elif isinstance(item, _SEQUENCES):
-            left += item
-        elif isinstance(item, int):
-            _check_bits(item.bit_length())
-        elif not (item is None or isinstance(item, float | Lookup | Undefined)):
-            raise not_data(item)
-        make_room(nodes + characters + len(left))
+    nodes, characters = _size(value, {})
+    make_room(nodes + characters)
     spend(nodes + characters // _CHARACTERS_PER_STEP)
     return nodes + characters
+
+
+def _size(value: Any, seen: dict[int, tuple[int, int]]) -> tuple[int, int]:
+    """A part that is shared is looked at once, so a small value that stands for much is quick."""
+    if isinstance(value, str):
+        return 1, len(value)
+    if isinstance(value, int):
+        _check_bits(value.bit_length())
+    elif isinstance(value, _COLLECTIONS):
+        if id(value) not in seen:
+            items = [*value, *value.values()] if isinstance(value, dict) else [*value]
+            sizes = [_size(item, seen) for item in items]
+            size = 1 + sum(each[0] for each in sizes), sum(each[1] for each in sizes)
+            make_room(sum(size))
+            if not isinstance(value, dict | list):  # which may be made anew, at an id that was seen
+                return size
+            seen[id(value)] = size
+        return seen[id(value)]
+    elif not (value is None or isinstance(value, float | Lookup | Undefined)):
+        raise not_data(value)
+    return 1, 0
 
 
 def not_data(value: object) -> ExpressionError:
