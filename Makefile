@@ -56,7 +56,7 @@ constraints: ## Pin the versions that .venv has
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 # Campaigns: too long for `make test`.
-.PHONY: chaos kubevirt-campaign test-lifecycle test-logins test-moving test-netbox test-packets test-real-upgrade server-campaign upgrade-campaign
+.PHONY: chaos kubevirt-campaign test-estates test-lifecycle test-logins test-moving test-netbox test-packets test-real-upgrade server-campaign upgrade-campaign
 
 chaos: install ## Run over 250 rounds of random stacks under faults, more killed runs, and the fuzzers
 	$(PYTEST) --numprocesses 3 --dist loadgroup tests/chaos tests/kubevirt/test_chaos.py \
@@ -64,6 +64,9 @@ chaos: install ## Run over 250 rounds of random stacks under faults, more killed
 
 kubevirt-campaign: install ## Kill applies and destroys of a KubeVirt stack, with more seeds
 	$(PYTEST) -m campaign tests/kubevirt
+
+test-estates: install ## Apply the larger examples: Kubespray's machines, and a cloud's own configuration
+	$(PYTEST) -m campaign tests/openstack/test_estates.py
 
 test-lifecycle: install ## Run the long campaigns over the lifecycle of services
 	$(PYTEST) -m campaign tests/services tests/allocation/test_processes.py
@@ -95,6 +98,7 @@ test-real-upgrade: install ## Upgrade Debian 12's own OpenStack packages on thre
 bench: install ## Time trueup against OpenTofu, Ansible and a hand-written floor
 	$(BIN)/python -m bench.startup
 	$(BIN)/python -m bench.scale
+	$(BIN)/python -m bench.modules
 	$(BIN)/python -m bench.upload
 	$(BIN)/python -m bench.peers
 	$(BIN)/python -m bench.phases

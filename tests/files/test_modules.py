@@ -7,6 +7,7 @@ import yaml
 
 from tests.files.reading import expand_spec, read, spelled
 from tests.harness.workspace import EXAMPLES
+from tests.openstack.samples.ground import KEYS
 from trueup.engine.expand.stack import ExpandedStack
 from trueup.files.load import load_stack
 from trueup.files.yaml_stack import parse_untrusted
@@ -29,6 +30,20 @@ def test_the_example_cluster_has_a_pool_for_each_key():
     )
     assert len(found["security_groups.control"]["ingress"]) == 2
     assert expand_spec(CLUSTER).outputs["machines"].value == 4
+
+
+@pytest.mark.parametrize(
+    ("file", "given", "count"),
+    [
+        ("kubespray/cluster.yaml", f"public_key={KEYS[0]}", 25),
+        ("cloud-config/cloud.yaml", "password=x", 22),
+    ],
+)
+def test_the_larger_examples_are_valid(work, file, given, count):
+    assert (
+        work.run("validate", str(EXAMPLES / file), "--var", given, "--json").json["resources"]
+        == count
+    )
 
 
 def test_a_stored_stack_comes_back_with_its_modules_and_expressions():

@@ -106,7 +106,7 @@ class Scope:
             if "raw" in reference:
                 raise UnusableError("raw: this file is read as YAML, so it cannot be raw")
             file = self.loading.path(self.render(reference["file"], start, each), reference.file)
-            content, problems = self.loading.parsed(file, start)
+            content, problems = self.loading.parsed(file, start, several=True)
             if content is None and not problems:
                 raise UnusableError(f"{file} is empty")
         except UnusableError as error:

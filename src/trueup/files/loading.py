@@ -37,7 +37,7 @@ class Loading:
         self.derivations: list[tuple[list[str], list[str]]] = []
         """The texts that went into each expression, and those that came out."""
         self._files: dict[tuple[Path, bool], str | bytes] = {}
-        self._documents: dict[Path, tuple[Any, list[Problem]]] = {}
+        self._documents: dict[tuple[Path, bool], tuple[Any, list[Problem]]] = {}
         self._resolved: dict[str, Path] = {}
         self._sizes: dict[int, tuple[Any, int, int, int]] = {}
         self._with_keys: dict[int, tuple[Any, bool]] = {}
@@ -68,16 +68,21 @@ class Loading:
         self.spend(0, len(self._files[file, raw]), start)
         return self._files[file, raw]
 
-    def parsed(self, file: Path, start: Position) -> tuple[Any, list[Problem]]:
+    def parsed(
+        self, file: Path, start: Position, several: bool = False
+    ) -> tuple[Any, list[Problem]]:
         """A YAML file's content and its mistakes. It is parsed once, however often it is used."""
         text = self.read(file, start)
-        if file not in self._documents:
+        if (file, several) not in self._documents:
             problems: list[Problem] = []
             try:
-                self._documents[file] = document.parse(text, str(file), problems), problems
+                self._documents[file, several] = (
+                    document.parse(text, str(file), problems, several),
+                    problems,
+                )
             except InputError as error:
-                self._documents[file] = FAILED, error.problems
-        return self._documents[file]
+                self._documents[file, several] = FAILED, error.problems
+        return self._documents[file, several]
 
     def environment(self, name: str) -> str | None:
         if not self.trusted:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -191,21 +191,8 @@ class BlockReader:
         broken = options is None or bool(problems) or failed(values)
         fields = dump(resource) if resource and not broken else _sound_fields(kind, values)
         options, origin = options or self._assembly.no_options, origin_of(written, start)
-        self._spec.put(
-            Entry(
-                block,
-                kind.name,
-                key,
-                fields,
-                options,
-                origin,
-                member,
-                None,
-                None,
-                broken,
-                self._module,
-            )
-        )
+        entry = Entry(block, kind.name, key, fields, options, origin, member, module=self._module)
+        self._spec.put(replace(entry, broken=True) if broken else entry)
 
     def _options(
         self, values: Fields, written: Map, start: Position, address: str

@@ -31,7 +31,8 @@ def secrets_in(field: Field, value: Any) -> Iterator[str]:
         yield value
     elif marker := field.marker(SensitiveKeys):
         yield from _under(field.name, value, marker.keys)
-        yield from marker.more(value) if marker.more else ()
+        if marker.more:
+            yield from marker.more(value)
 
 
 def _under(key: str, value: Any, keys: Collection[str]) -> Iterator[str]:
