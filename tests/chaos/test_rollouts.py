@@ -36,7 +36,7 @@ def write(work, stack="one", module="a", text="1", was=None, module_was=None):
 def killed_until_done(work, proxy, arrives, check):
     """Each run dies at its next write to an object, and the last ones at those to the record."""
     sent = set()
-    for run in itertools.count():
+    for run in range(80):
         process = work.elsewhere(same_machine=True).spawn(
             "apply", work.file, "--yes", "--allow-data-loss"
         )
@@ -62,7 +62,8 @@ def killed_until_done(work, proxy, arrives, check):
         check()
         if process.returncode == 0:
             return run
-        assert process.returncode == -signal.SIGKILL and run < 80, errors
+        assert process.returncode == -signal.SIGKILL, errors
+    raise AssertionError("the runs make no headway")
 
 
 @pytest.mark.parametrize("arrives", [True, False], ids=["answer lost", "request lost"])

@@ -127,7 +127,8 @@ class _Resources(Lookup):
 
 class _Resource(Lookup):
     def __init__(self, evaluator: Evaluator, address: str) -> None:
-        self._evaluator, self.address, self.text = evaluator, address, None
+        self._evaluator, self.address = evaluator, address
+        self.text: str | None = None
 
     def member(self, key: Any) -> Any:
         dotted = f"{self.address}.{key}"
