@@ -173,8 +173,10 @@ class Depot:
 
     # Runs
 
-    def plan(self, destroying=False, targets=None, **kinds):
-        text = yaml.safe_dump({"stack": "test", "depot": kinds}, sort_keys=False)
+    def plan(self, destroying=False, targets=None, hooks=(), **kinds):
+        text = yaml.safe_dump(
+            {"stack": "test", "hooks": list(hooks), "depot": kinds}, sort_keys=False
+        )
         expanded = ExpandedStack(
             parse_untrusted(text, "stack.yaml", {}, self.providers), self.providers
         )

@@ -18,6 +18,7 @@ HEAD = """\
 stack: s
 vars:
   n: 3
+  off: off
   version: 1.10
   mode: 0755
   disk-size: 20
@@ -98,7 +99,14 @@ def test_an_expression_gives_its_value(work, written, expected):
         *("${HOME}", "${PORT:-80}", "${1 + 2}", "${var}", "${var:-x}", "${var#p}", "${var[0]}"),
         *("${ports[0]}", "${users[@]}", "${#servers[@]}", '${ports["http"]}', "${F:-var.n}"),
         *("${{ env.CI }}", "${process.env.HOME}", "${a + ports.length}", "${x:-it's}"),
-        *("${modules.length}", "${self.name}", "${a:-{b}}", "${stacks.length}"),
+        *(
+            "${modules.length}",
+            "${self.name}",
+            "${a:-{b}}",
+            "${stacks.length}",
+            "${1 + ports.length}",
+            "${x.map(each => each.key)}",
+        ),
     ],
 )
 def test_what_belongs_to_a_script_stays_text(work, text):
@@ -146,6 +154,8 @@ def test_an_expression_waits_for_its_facts(work, written, expected):
         "${var.n | random}": "unknown filter 'random'",
         "${var.n + vra.n}": "'vra' is not defined. Did you mean 'var'?",
         "${'a' if var.n els 'b'}": "unexpected 'els'",
+        "${networks.n.id[:2] ~ var.pools.a.typo}": "'typo' is not defined",
+        "${var.off and true}": "`off` is text",
         "${var.n / 0}": "division by zero",
         "${networks.n.idd[:2]}": "is not a fact. Did you mean 'id'?",
         "${networks.n.id[:2] ~ networks.m.id}": "networks.m is not in this stack",
@@ -160,7 +170,7 @@ def test_an_expression_waits_for_its_facts(work, written, expected):
 )
 def test_a_wrong_expression_is_an_error_at_its_place(work, written, words):
     line = mistake(work, written)
-    assert "s.yaml:15:6: " in line and words in line
+    assert "s.yaml:16:6: " in line and words in line
 
 
 @pytest.mark.parametrize(
@@ -182,6 +192,7 @@ def test_a_wrong_expression_is_an_error_at_its_place(work, written, words):
         "range(99999) | join(var.cidr * 99999)",
         "(var.cidr * 99999) | replace('0', var.cidr * 99999)",
         "(var.cidr * 99999) | regex_replace('0', var.cidr * 99999)",
+        "(var.cidr[0] * 900000).rfind('12' ~ '1' * 400000)",
         "var.n | round(-10 ** 9)",
         "var.pools | to_json(indent=10 ** 9)",
         "([[var.n] * 9] * 99999) | sum(start=[])",
@@ -217,6 +228,7 @@ def test_a_template_sees_its_vars_and_waits_for_those_that_it_prints(work):
     ("text", "expected"),
     {
         "{{ id }}\n  x {{ idd }}": "t.j2:2:8: 'idd' is not defined. Did you mean 'id'?",
+        "{{ id | upper }}\n{{ a.typo }}": "t.j2:2:6: 'typo' is not defined",
         "\n{{ var.n }}": "t.j2:2:4: 'var' is not defined",
         "\n\n{{ a[5] }}": "t.j2:3:1: a list of 2 has no item 5",
         "{% for x in a %}": "t.j2:1:1: Unexpected end of template",
@@ -327,6 +339,29 @@ def test_what_is_derived_from_a_secret_is_masked(work):
     assert expanded.mask(late["description"]) == "(sensitive)"
     text = work.run("render", "s.yaml").out
     assert "10 (sensitive)" in text and "hunter22" not in text.lower()
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "outputs: {x: 'cfg ${var.db}'}",
+        "outputs: {x: '${var.db.pw | lower | nthhost(1)}'}",
+        "outputs: {'x': {'${var.db.pw}': 1}}",
+        "hooks: [{after: create, of: '*', run: [echo, '${var.db.pw}']}]",
+        "openstack.b: {networks: {m: {mtu: '${var.db.pw * 9}'}, 'k${var.db.pw}': {}}}",
+    ],
+)
+def test_no_output_and_no_error_shows_a_secret(work, more):
+    inputs = 'inputs: {db: {secret: true, default: {pw: "A\\"hunter22\\nB"}}}'
+    work.write("s.yaml", f"stack: s\n{inputs}\nopenstack: {{networks: {{n: {{}}}}}}\n{more}")
+    result = work.run("render", "s.yaml", status=None)
+    assert result.status in (0, 2) and "hunter" not in result.out + result.err
+
+
+def test_a_choice_that_depends_on_a_secret_hides_nothing_else(work):
+    text = INPUTS + """    outputs: {a: "${var.password != ''}", b: "${'prod' if var.password}"}"""
+    expanded = expand_spec(work.write("s.yaml", text))
+    assert expanded.mask("prod=true") == "prod=true"
 
 
 def test_jinja_is_imported_only_for_a_file_that_needs_it(work):

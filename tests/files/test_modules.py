@@ -144,6 +144,36 @@ def test_modules_may_use_each_others_outputs_in_any_order(work):
         expand_spec(work.write("s.yaml", text.replace("peer: p", "pear: p")))
 
 
+def test_modules_keep_the_order_of_the_file_whichever_is_used_first(work):
+    work.write(
+        "m.yaml", "inputs: {x: {}}\noutputs: {x: '${var.x}'}\nopenstack: {networks: {n: {}}}"
+    )
+    modules = {f"p-{key}": {"source": "m.yaml", "vars": {"x": key}} for key in "ab"}
+    outputs = {"all": "${modules['p-*'] | map(attribute='x') | join}"}
+    content = {
+        "stack": "s",
+        "vars": {"q": "${modules.p-b.x}"},
+        "modules": modules,
+        "outputs": outputs,
+    }
+    assert expand_spec(work.write("s.yaml", content)).outputs["all"].value == "ab"
+
+
+@pytest.mark.parametrize(
+    ("hook", "words"),
+    [
+        ({"after": "create", "run": "echo ${self.nmae}"}, "Did you mean 'name'?"),
+        ({"before": "create", "run": "echo ${self.id}"}, "not known before networks.n is made"),
+        ({"before": "create", "after": "create", "run": "true"}, "either `before` or `after`"),
+        ({"before": "create", "of": "netwroks.*", "run": "true"}, "Did you mean 'networks'?"),
+    ],
+)
+def test_a_wrong_hook_is_found_before_any_write(work, hook, words):
+    hooks = [{"of": "networks.*"} | hook]
+    work.write("s.yaml", {"stack": "s", "hooks": hooks, "openstack": {"networks": {"n": {}}}})
+    assert words in work.run("validate", "s.yaml", status=2).err
+
+
 def test_modules_that_multiply_are_refused(work):
     for level in range(4):
         use = {"m${each.key}": {"for_each": 9999, "source": f"{level + 1}.yaml"}}

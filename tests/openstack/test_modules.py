@@ -88,7 +88,9 @@ def test_a_stack_is_renamed_without_making_anything_again(member, work, proxy, k
     other.stack("old", networks={"another": {}})
     other.apply()
     work.destroy()
-    assert member.census() == {"networks": 1}
+    work.write(work.file, {"stack": "new", "was": "old", "openstack": kinds})
+    assert (work.destroy(), member.census()) == ({}, {"networks": 1})
+    assert "takes over stack 'old'" in work.refused()
 
 
 def test_a_stack_reads_the_outputs_of_another(member, work):

@@ -160,7 +160,7 @@ def destroy(
     setting: Setting,
 ) -> None:
     """Delete everything that the stack in FILE owns, whether or not FILE still lists it."""
-    spec = read(file, given)
+    spec = replace(read(file, given), was=None)  # another stack may have that name by now
     expanded = ExpandedStack(spec, installed())
     if expanded.problems:
         raise InputError(*expanded.problems)

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _DOTTED = re.compile(r"[\w-]+(\.[\w-]+)+")
 _MEMBER = re.compile(
     rf"{_QUOTED}|(?<![\w.$])(?P<root>[^\W\d][\w-]*?)"
-    rf"(?:\.(?P<word>\w[\w-]*)|\[\s*(?P<key>{_QUOTED})\s*\](?P<more>[ .\[])?)"
+    rf"(?:\.(?P<word>\w[\w-]*)|\[\s*(?P<key>{_QUOTED})\s*\])"
 )
 _OPERATOR = re.compile(r"""[|~()\[\]'"]|[=!<>]=| [-+*/<>]+ | (if|in|is|and|or|not) """)
 _SHELL = re.compile(r"[{#!]|\w+[-:=+?#%/^,@]|\w+\[[^'\"]")
-_EACH = re.compile(r"\$\{.*?\beach[.\[]", re.DOTALL)
+_EACH = re.compile(r"(?<!\$)\$\{.*?\beach[.\[]", re.DOTALL)
 
 LONGEST = 10_000
 
@@ -30,13 +31,23 @@ def may_be_a_shells(text: str) -> bool:
     return _SHELL.match(text) is not None
 
 
-def members(text: str) -> Iterator[tuple[str, str, bool]]:
-    """Each `root.word` and `root['word']`, and whether a shell's array could be meant."""
+class Member(NamedTuple):
+    """`root.word` or `root['word']`."""
+
+    root: str
+    word: str
+    in_brackets: bool
+    goes_on: bool
+    """More members follow, or after brackets, a filter."""
+
+
+def members(text: str) -> Iterator[Member]:
     for match in _MEMBER.finditer(text[:LONGEST]):
+        after = text[match.end() : match.end() + 1]
         if match["word"]:
-            yield match["root"], match["word"], False
+            yield Member(match["root"], match["word"], False, after in (".", "["))
         elif match["key"]:
-            yield match["root"], match["key"][1:-1], not (match["more"] or "*" in match["key"])
+            yield Member(match["root"], match["key"][1:-1], True, after in (".", "[", " "))
 
 
 def is_closed(text: str) -> bool:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from trueup.model.expressions.evaluation import Evaluator
 
 _SYNTAX = re.compile(r"(\$\$\{|\$\{|\})")
+SECRET_KEY = "a key cannot hold a secret, since keys are shown and stored"
 _MOST_BRACES = 100
 _TEXT: Any = object()
 """What an expression gives if it turns out to be none."""
@@ -75,6 +76,8 @@ class Scope:
                         raise UnusableError(
                             new is not FAILED and f"'{name}' gives no key of its own"
                         )
+                    if new != name and self.loading.mask.finds(new):
+                        raise UnusableError(SECRET_KEY)
                     rendered[str(new)] = walk(inner, each, (*path, name))
                 return rendered
             except UnusableError as error:
@@ -159,7 +162,7 @@ class Scope:
     def _evaluator(self, start: Position) -> Iterator["Evaluator"]:
         from trueup.model.expressions.evaluation import Evaluator
 
-        evaluator = Evaluator(derived=lambda *texts: self.loading.derivations.append(texts))
+        evaluator = Evaluator(derived=self.loading.derived, is_secret=self.loading.mask.finds)
         try:
             yield evaluator
         finally:
@@ -222,13 +225,8 @@ class Scope:
         return (self._names.dotted(name, each), 0) if value is _TEXT else (value, taken)
 
     def _expression(self, source: str, each: Each, start: Position, may_parse: bool) -> Any:
-        names, members = self._names, list(forms.members(source))
-        used = [
-            (root, word)
-            for root, word, may_be_an_array in members
-            if names.is_root(root, word) and (names.is_certain(root, word) or not may_be_an_array)
-            if root == "var" or not may_be_an_array
-        ]
+        names = self._names
+        used = [(m.root, m.word) for m in forms.members(source) if names.is_use(m, source)]
         if not used:
             return _TEXT
         from trueup.files.binding import Binding, evaluated, roots_of  # late: few files need Jinja
@@ -243,7 +241,7 @@ class Scope:
             if source.startswith(f"{used[0][0]}."):
                 is_ours = not forms.may_be_a_name(source) or used[0][0] in ("var", "each")
             else:
-                is_ours = any(names.is_certain(*each) for each in used)
+                is_ours = any(names.is_certain(*one) for one in used if each or one[0] != "each")
                 is_ours &= not forms.may_be_a_shells(source)
             if is_ours:
                 raise _mistake(source, error) from error

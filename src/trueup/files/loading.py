@@ -1,11 +1,13 @@
 """What the files of one stack share while they are read: its mistakes, its limits, and the disk."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Final
 
 from trueup.files import document
 from trueup.model.errors import MAX_PROBLEMS, TOO_MANY_PROBLEMS, InputError, Position, Problem
+from trueup.model.masking import Mask
 from trueup.model.validation import sketch
 
 FAILED: Final = object()
@@ -34,6 +36,8 @@ class Loading:
     def __init__(self, problems: list[Problem], trusted: bool = True) -> None:
         self.problems, self.trusted = problems, trusted
         self.secrets: set[str] = set()
+        self.mask = Mask()
+        """Of the secret inputs. What is secret for standing in a sensitive field is known later."""
         self.derivations: list[tuple[list[str], list[str]]] = []
         """The texts that went into each expression, and those that came out."""
         self._files: dict[tuple[Path, bool], str | bytes] = {}
@@ -42,6 +46,15 @@ class Loading:
         self._sizes: dict[int, tuple[Any, int, int, int]] = {}
         self._with_keys: dict[int, tuple[Any, bool]] = {}
         self._nodes = self._text = self._steps = 0
+
+    def hide(self, secrets: Iterable[str]) -> None:
+        new = {*secrets} - self.secrets
+        self.secrets |= new
+        self.mask.add(new)
+
+    def derived(self, sources: list[str], results: list[str]) -> None:
+        self.derivations.append((sources, results))
+        self.secrets |= self.mask.follow(sources, results)
 
     def give_up(self, message: str, position: Position, chain: str = "") -> InputError:
         return InputError(*self.problems, Problem(message, position, chain=chain))

@@ -71,6 +71,18 @@ class Names:
         is_module = root == "modules" and resources.modules is not None
         return is_module or root in resources.kinds or root == "stacks"
 
+    def is_use(self, member: forms.Member, source: str) -> bool:
+        """Not `ports["http"]` of a shell, nor the `1 + ports.length` of some other language."""
+        root, word = member.root, member.word
+        if not self.is_root(root, word):
+            return False
+        if member.goes_on or "*" in word:
+            return True
+        if member.in_brackets:
+            return root == "var" and word in self.declared
+        is_kind = self.resources and root in self.resources.kinds
+        return not is_kind or source.startswith(root) or self.is_certain(root, word)
+
     def is_certain(self, root: str, word: str) -> bool:
         """Whether no other language is likely to have this name by chance."""
         if root == "var":
@@ -144,7 +156,8 @@ class Names:
         assert self.resources and self.resources.modules
         modules, key = self.resources.modules, words[0]
         if (names := modules.names(key)) is None:
-            raise UnusableError(f"there is no module '{key}'.{did_you_mean(key, modules.keys())}")
+            hint = did_you_mean(key, modules.keys())
+            raise UnusableError(f"there is no module '{key}', or its `when` leaves it out.{hint}")
         if not words[1:]:
             return {name: modules.value(key, name) for name in names}
         if words[1] not in names:

@@ -9,6 +9,7 @@ from trueup.files.inputs import Input
 from trueup.files.loading import FAILED, Loading, UnusableError, failed
 from trueup.model.errors import Position, Problem, did_you_mean
 from trueup.model.expressions.deferred import texts_in
+from trueup.model.scalars import typed
 from trueup.model.stack import unset_var
 
 
@@ -35,6 +36,8 @@ class Vars:
         """Gives a default its value."""
         self.unset: Callable[[str], str] = unset_var
         """The message for a required one that is not given."""
+        self.refuse: Callable[[str, str], None] = self._refuse
+        """Reports that the value of a name is wrong."""
         self.declared: dict[str, _Declaration] = {}
         self._values: dict[str, Any] = {}
         self._evaluating: list[str] = []
@@ -52,6 +55,9 @@ class Vars:
         at = document.locate(written, ("default",), start)
         optional = "default" in written
         self._add(name, _Declaration(start, written.get("default"), at, optional, input))
+
+    def _refuse(self, name: str, message: str) -> None:
+        self._report(Problem(message, self.declared[name].position))
 
     def _add(self, name: str, declaration: _Declaration) -> None:
         if other := self.declared.get(name):
@@ -95,9 +101,9 @@ class Vars:
         if declared.input is None or value is None:
             return value
         if declared.input.secret:
-            self._loading.secrets.update(texts_in(value))
+            self._loading.hide(texts_in([value, typed(value)]))
         try:
             return declared.input.checked(value)
         except ValueError as error:
-            self._report(Problem(f"input '{name}': {error}", declared.position))
+            self.refuse(name, f"input '{name}': {error}")
             return FAILED

@@ -11,7 +11,7 @@ from trueup.files import forms, repeats
 from trueup.files.blanks import blanks
 from trueup.files.checking import check
 from trueup.files.document import Map, locate, origin_of
-from trueup.files.interpolation import Scope, names_a_file
+from trueup.files.interpolation import SECRET_KEY, Scope, names_a_file
 from trueup.files.loading import FAILED, Loading, failed
 from trueup.files.names import Each
 from trueup.files.unrolling import is_wanted, iterations, unrolled, value_at
@@ -87,6 +87,8 @@ def instances(
         name = scope.render(key, start, each)
         if varies and not is_wanted(scope, written, each, address):
             yield str(name), each, False
+        elif isinstance(name, str) and name != key and scope.loading.mask.finds(name):
+            scope.report(Problem(SECRET_KEY, start, address))
         elif isinstance(name, str):
             yield str(name), each, True
         elif name is not FAILED:
@@ -230,8 +232,7 @@ class BlockReader:
         copy.file, copy.at = written.file, written.at
         for name in names:
             field, value = kind.fields.get(name), written[name]
-            is_open = field and field.model and field.model.model_config.get("extra") == "allow"
-            free = bool(is_open or names_a_file(value) or (field and field.has(Document)))
+            free = bool(names_a_file(value) or (field and field.has(Document)))
             copy[name] = unrolled(self._scope, value, each, free)
         return copy
 

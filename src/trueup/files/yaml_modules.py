@@ -72,6 +72,11 @@ class Given(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._written)
 
+    @property
+    def names(self) -> list[str]:
+        """Asking for one of these renders nothing."""
+        return list(self._written)
+
     def refuse(self, name: str, message: str) -> None:
         is_written = isinstance(self._written, Map)
         self._scope.report(
@@ -84,9 +89,12 @@ class Modules:
         self._assembly, self._module, self._open = assembly, module, open
         self._unopened: list[tuple[Scope, Map, str]] = []
         self._opened: dict[str, Opened | None] = {}
+        self._keys: dict[tuple[str, str], list[str]] = {}
+        """What each key in each file has come to, in the order in which they are written."""
 
     def declare(self, scope: Scope, uses: Map) -> None:
         self._unopened += ((scope, uses, key) for key in uses)
+        self._keys |= {(uses.file, key): [] for key in uses}
 
     def read(self) -> None:
         for key in self.keys():
@@ -96,7 +104,7 @@ class Modules:
     def keys(self) -> list[str]:
         while self._unopened:
             self._open_all(*self._unopened.pop(0))
-        return list(self._opened)
+        return [key for some in self._keys.values() for key in some]
 
     def names(self, key: str) -> Iterable[str] | None:
         while key not in self._opened and self._unopened:
@@ -125,6 +133,7 @@ class Modules:
                 scope.report(Problem(mistake or "already defined", start, prefix + name))
             else:
                 self._opened[name] = self._open_one(scope, use, name, each, start)
+                self._keys[uses.file, key].append(name)
 
     def _open_one(
         self, scope: Scope, use: Map, key: str, each: Each, start: Position

@@ -20,6 +20,7 @@ from trueup.files.yaml_blocks import Assembly, BlockReader, map_in, with_command
 from trueup.files.yaml_modules import Given, Modules
 from trueup.model.entry import EntryOptions, at, check_word
 from trueup.model.errors import InputError, Position, Problem, did_you_mean
+from trueup.model.masking import Mask
 from trueup.model.module import TOP, Module
 from trueup.model.rollout import Hook, HookRule
 from trueup.model.scalars import typed
@@ -32,7 +33,7 @@ IN_A_MODULE = ("inputs", "vars", "include", "modules", "hooks", "outputs")
 TOP_LEVEL = ("stack", "was", *IN_A_MODULE)
 _MOST_FILES = 500
 _DEEPEST = 16
-_ROOTS = ("var", "env", "each")
+_ROOTS = ("var", "env", "each", "self", "modules", "stacks")
 
 
 def load(file: Path, given: Mapping[str, Any], providers: Providers) -> StackSpec:
@@ -60,13 +61,19 @@ def _stack(
         top.read()
         top.read_stack(given)
     except InputError as error:
-        mask = mask_of(spec, lambda entry: providers.kind(entry.block, entry.kind).fields)
-        raise InputError(*map(mask.problem, error.problems)) from None
+        raise InputError(
+            *map(_with_derived_secrets(spec, providers, loading).problem, error.problems)
+        ) from None
     if loading.derivations:
-        mask = mask_of(spec, lambda entry: providers.kind(entry.block, entry.kind).fields)
-        for sources, results in loading.derivations:
-            spec.secrets |= mask.follow(sources, results)
+        _with_derived_secrets(spec, providers, loading)
     return spec
+
+
+def _with_derived_secrets(spec: StackSpec, providers: Providers, loading: Loading) -> Mask:
+    mask = mask_of(spec, lambda entry: providers.kind(entry.block, entry.kind).fields)
+    for sources, results in loading.derivations:
+        spec.secrets |= mask.follow(sources, results)
+    return mask
 
 
 class _Reader:
@@ -265,6 +272,10 @@ class _Reader:
         reader = _Reader(self._assembly, content, given, module, self._around)
         vars = reader.scope.vars
         vars.unset = lambda name: f"input '{name}' is required. Give it in the module's `vars`."
+        in_module = vars.refuse
+        vars.refuse = lambda name, why: (given.refuse if name in given.names else in_module)(
+            name, why
+        )
         for name in given:
             if name not in vars.declared:
                 hint = did_you_mean(name, vars.declared)

@@ -134,14 +134,17 @@ def _do_without(cluster: "Cluster", body: Raw, awaited: Sequence[Node]) -> bool:
             put(body, "metadata.namespace", cluster.home)
             for template in storage.templates(body).values():
                 put(template, "metadata.namespace", None)
-    for matcher in MATCHERS if key_of(body) == MACHINE.key else ():
-        put(body, matcher.path, None)
+    if key_of(body) == MACHINE.key:
+        for matcher in MATCHERS:
+            put(body, matcher.path, None)
     return True
 
 
 def _rehearse_growth(cluster: "Cluster", change: _Change, after: Graph) -> str | None:
     kind, (_, live, fields, _, deletes, _) = change
-    for growth in kind.growths(fields, live.raw, after) if live and fields and not deletes else ():
+    if deletes or not (live and fields):
+        return None
+    for growth in kind.growths(fields, live.raw, after):
         try:
             if not growth.mistake:  # the plan has said so
                 growth.request(cluster, dry_run=True)
@@ -228,7 +231,9 @@ def _taken_volumes(changes: Sequence[_Change], after: Graph, deleted: set[str]) 
     makers: dict[Identity, str] = {}
     for kind, (address, live, fields, _, _, _) in changes:
         had = set(_own_volumes(live.raw)) if live else set()
-        for volume in _own_volumes(kind.body(fields, after)) if fields else ():
+        if not fields:
+            continue
+        for volume in _own_volumes(kind.body(fields, after)):
             other = volume.find(after)
             holder = at(marks.controller_of(other.raw), "uid") if other else None
             is_free = other is None or holder in deleted or (live and holder == live.id)

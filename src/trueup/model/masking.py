@@ -1,6 +1,7 @@
 """Keeping secrets and escape codes out of what is printed."""
 
 import base64
+import json
 import threading
 from bisect import bisect_right
 from collections.abc import Collection, Iterable
@@ -21,12 +22,14 @@ class Mask:
         self._texts: list[str] = []
         """The shortest first. It is replaced, never changed, since threads share a mask."""
         self._lock = threading.Lock()
-        self._add(secrets)
+        self.add(secrets)
 
-    def _add(self, secrets: Iterable[str]) -> None:
+    def add(self, secrets: Iterable[str]) -> None:
         texts = {secret for secret in secrets if len(secret) >= _SHORTEST}
+        quoted = [text for text in texts if not text.isalnum()]
         encoded = {base64.b64encode(text.encode(errors="replace")).decode() for text in texts}
         texts |= encoded | {repr(text)[1:-1] for text in texts}  # as an exception quotes it
+        texts |= {json.dumps(t, ensure_ascii=e)[1:-1] for t in quoted for e in (True, False)}
         with self._lock:
             self._texts = sorted(texts.union(self._texts), key=len)
 
@@ -35,7 +38,7 @@ class Mask:
         made = {*results} - {*sources}
         if not (made and any(map(self.finds, sources))):
             return set()
-        self._add(made)
+        self.add(made)
         return made
 
     def __call__(self, value: Any) -> Any:
@@ -46,7 +49,7 @@ class Mask:
         if isinstance(value, str):
             for text in reversed(self._within(value)):
                 value = value.replace(text, HIDDEN)
-        elif type(value) is int and str(value) in self._within(str(value)):
+        elif type(value) in (int, float) and str(value) in self._within(str(value)):
             return HIDDEN
         return value
 

@@ -6,8 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
-from trueup.model import patterns
+from trueup.model import facts, patterns
 from trueup.model.errors import Position
+from trueup.model.masking import Mask
 from trueup.model.resource import Model
 from trueup.model.values import Command, Duration, Misspelt, Parsed
 
@@ -96,7 +97,6 @@ class Hook:
         when: Literal["before", "after"] = "before" if rule.before else "after"
         return cls(when, event, of, rule.run, float(rule.timeout or 600), position)
 
-    @property
-    def title(self) -> str:
-        text = self.run if isinstance(self.run, str) else " ".join(self.run)
+    def title(self, mask: Mask) -> str:
+        text = mask(facts.spelled(self.run if isinstance(self.run, str) else " ".join(self.run)))
         return f"{self.when} {self.event}: {'; '.join(text.strip().splitlines())}"

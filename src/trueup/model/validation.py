@@ -69,7 +69,9 @@ def sketch(value: object) -> str:
     if value is None:
         return "nothing"
     text = facts.spelled(str(value))
-    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+    return (
+        repr(text) if len(text) <= 60 else f"a text of {len(text)} characters"
+    )  # a part could not be masked
 
 
 def _keys_at(hint: Any, path: KeyPath) -> list[str]:

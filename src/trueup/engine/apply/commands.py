@@ -10,14 +10,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from trueup.model.errors import PermanentError, Position
+from trueup.model.masking import Mask
 from trueup.model.resource import Fields
 from trueup.model.values import clock
 
-_LAST_BYTES = 2000
+_LAST_BYTES = 2**20
 
 
 def failure_of(
-    command: str | Sequence[str], address: str, facts: Fields, at: Position | None, seconds: float
+    command: str | Sequence[str],
+    address: str,
+    facts: Fields,
+    at: Position | None,
+    seconds: float,
+    mask: Mask,
 ) -> str | None:
     """Run it in the folder of its file. Returns why it failed, with the last of its output."""
     words = ["sh", "-c", command] if isinstance(command, str) else list(command)
@@ -46,5 +52,5 @@ def failure_of(
             process.wait()
             ending = f"timed out after {clock(seconds)}"
         output.seek(max(0, output.seek(0, os.SEEK_END) - _LAST_BYTES))
-        lines = output.read().decode(errors="replace").strip().splitlines()
-    return ": ".join(filter(None, [ending, " | ".join(lines[-3:])]))
+        lines = mask(output.read().decode(errors="replace")).strip().splitlines()
+    return ": ".join(filter(None, [ending, " | ".join(lines[-3:])[-1000:]]))

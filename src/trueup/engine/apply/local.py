@@ -43,6 +43,7 @@ class LocalSteps:
             ledger,
             writer,
         )
+        self._mask = plan.expanded.mask
 
     def work(self, step: Step) -> Work:
         return self._hook(step) if step.hook else self._await(step)
@@ -57,8 +58,10 @@ class LocalSteps:
             is_new=(hook.when, hook.event) == ("before", "create"),
         )
         command = self._filled(dump(hook.run), own, is_command=True)
-        if why := commands.failure_of(command, decision.address, own, hook.position, hook.timeout):
-            raise PermanentError(f"the hook `{facts.spelled(hook.title)}` failed: {why}")
+        if why := commands.failure_of(
+            command, decision.address, own, hook.position, hook.timeout, self._mask
+        ):
+            raise PermanentError(f"the hook `{hook.title(self._mask)}` failed: {why}")
         following = [h for h in decision.hooks if (h.when, h.event) == ("after", "delete")]
         if (
             following
@@ -107,7 +110,7 @@ class LocalSteps:
             yield probes.http(probe.http)
         if probe.run:
             at = decision.entry.origin(())
-            yield commands.failure_of(probe.run, decision.address, own, at, seconds)
+            yield commands.failure_of(probe.run, decision.address, own, at, seconds, self._mask)
 
     def _address(self, decision: Decision, live: Live) -> str | None:
         view = self._connections[decision.block].provider.views[live.kind]

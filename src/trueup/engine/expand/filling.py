@@ -160,7 +160,7 @@ class Filler:
                 raise LookupError(mistake)
             return look_up(dotted)
 
-        evaluator = Evaluator(fact, self._addresses, self._mask.follow)
+        evaluator = Evaluator(fact, self._addresses, self._mask.follow, self._mask.finds)
         try:
             return evaluator.value(deferred)
         except ExpressionError as error:

@@ -17,12 +17,14 @@ from trueup.model.errors import MAX_PROBLEMS, TOO_MANY_PROBLEMS, KeyPath, Proble
 from trueup.model.expressions.deferred import sources
 from trueup.model.ledger import Memory
 from trueup.model.resource import Fields, dump
+from trueup.model.rollout import Hook
 from trueup.model.sensitive import mask_of
 from trueup.model.spec import StackSpec
 from trueup.provider import abilities
 from trueup.provider.abilities import has
 from trueup.provider.connection import ListScope, Providers
 from trueup.provider.kind import AnyKind
+from trueup.provider.view import KindView
 
 
 class ExpandedStack:
@@ -182,6 +184,9 @@ class ExpandedStack:
         for hook in self.hooks:
             for _, mistake in self._wrong_facts(dump(hook.run), has_self=True):
                 yield Problem(mistake, hook.position, "hooks")
+            yield from (
+                Problem(each, hook.position, "hooks") for each in self._wrong_own_facts(hook)
+            )
             if wrong := self._wrong_kind(hook.of):
                 yield Problem(f"of: {wrong}", hook.position, "hooks")
 
@@ -201,6 +206,24 @@ class ExpandedStack:
                     continue
                 elif mistake := self.filler.mistake_in(dotted, entry):
                     yield path, mistake
+
+    def _wrong_own_facts(self, hook: Hook) -> Iterator[str]:
+        used = (
+            dotted
+            for _, name in facts.mentioned(dump(hook.run))
+            for dotted, optional in sources(name)
+            if not optional
+        )
+        for dotted in (each for each in used if each.startswith(f"{facts.SELF}.")):
+            for entry in (self.entries[address] for address in self.matching(hook.of)):
+                is_early = (hook.when, hook.event) == ("before", "create")
+                if mistake := self.filler.mistake_in(dotted, entry):
+                    yield mistake
+                elif is_early and dotted.split(".")[1] not in entry.fields:
+                    yield f"${{{dotted}}} is not known before {entry.address} is made"
+                else:
+                    continue
+                break
 
     def _wrong_kind(self, pattern: str) -> str | None:
         """A hook may match no entry, since it also runs for those that have left the file."""
@@ -232,6 +255,10 @@ class ExpandedStack:
         if probe := options.ready_when:
             for path, mistake in self._wrong_facts(dump(probe), True, entry):
                 yield entry.problem(mistake, "ready_when", *path)
+            view = self.providers.of(entry.block).views[kind.name]
+            if str(probe.tcp).isdecimal() and type(view).host is KindView.host:
+                message = f"ready_when: a {kind.noun} has no address. Write HOST:PORT."
+                yield entry.problem(message, "ready_when", "tcp")
             if probe.console and not has(kind, abilities.ReadsConsole):
                 message = f"ready_when: trueup cannot read the console of a {kind.noun}"
                 yield entry.problem(message, "ready_when", "console")

@@ -55,7 +55,7 @@ class _Teller:
             any(each.data_loss for each in involved),
             any(each.downtime for each in involved),
             *_fingerprints(decision, involved),
-            hooks=[self._mask(facts.spelled(hook.title)) for hook in _in_order(decision)],
+            hooks=[hook.title(self._mask) for hook in _in_order(decision)],
         )
 
     def _fields(self, decision: Decision) -> Iterator[FieldChange]:

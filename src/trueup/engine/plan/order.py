@@ -118,6 +118,8 @@ class _Steps:
         """The step after which it is ready too, and its hooks have passed."""
         self._gone: dict[Decision, Step] = {}
         """Likewise for its delete."""
+        self._left_over: defaultdict[str, list[Step]] = defaultdict(list)
+        """By address, the last steps for the objects that an earlier run has replaced."""
         self.released: list[tuple[MustRelease, Step]] = []
         decisions = [*planner.decisions.values(), *planner.removals]
         carried = self._carried(propagation)
@@ -191,8 +193,11 @@ class _Steps:
             writes = [self.up[decision], *self._parts_of(decision, deleted=False)]
             last = hook_steps.after(decision, ["create", "update"], writes, self._step)
             self._done[decision] = last or self.up[decision]
+        for decision in (d for d in self._gone if d.duplicate and not d.pending):
+            self._left_over[decision.address].append(self._gone[decision])
         for decision in self._planner.gone:
             last = hook_steps.after(decision, ["delete"], [], self._step)
+            self._left_over[decision.address] += filter(None, [last])
             if new := self._planner.decisions.get(decision.address):
                 self.up[new].follow(last, Edge.LINK)
         for decision in self.down.keys() & self.up.keys():
@@ -204,7 +209,9 @@ class _Steps:
     def _add_what_precedes(self, propagation: Propagation) -> None:
         for decision in [d for d in self.up if d.hooks]:
             parts = self._parts_of(decision, deleted=False)
-            hook_steps.before(decision, ["create", "update"], self.up[decision], parts, self._step)
+            detach = None if decision.removes else self.down.get(decision)
+            first = detach or self.up[decision]
+            hook_steps.before(decision, ["create", "update"], first, parts, self._step)
         held, holders = defaultdict(list), defaultdict(list)
         for release in propagation.downs:
             held[release.holder].append(release.waiter)
@@ -322,6 +329,7 @@ class _Steps:
         # Members that are missing or not ready are down already, perhaps since a run was killed.
         missing = [ds for ds in members if not any(d.downtime for d in ds)]
         before = [self._done[d] for ds in missing for d in ds if d.action or d.owed]
+        before += (step for ds in missing for d in ds for step in self._left_over[d.address])
         hit = [ds for ds in members if any(d.downtime for d in ds)]
         unready = [ds for ds in hit if any(d.record and READY in d.record.owed for d in ds)]
         first = {ds[0] for ds in unready}
@@ -333,6 +341,7 @@ class _Steps:
                     for step in filter(None, [self.down.get(decision), self.up[decision]]):
                         step.follow(gate, Edge.BATCH)
                     before += filter(None, [self._done[decision], self._gone.get(decision)])
+                    before += self._left_over[decision.address]
 
     def _order_for_quota(self) -> None:
         deletes = defaultdict(list)

@@ -139,11 +139,15 @@ class Ownership:
         kinds = self._expanded.providers.of(block).kinds
         records = [record for record in snapshot.records.values() if not record.inline]
         by_id = {(record.kind, record.id): record for record in records}
+        successors = {id: record.address for record in records for id in record.deposed}
         for kind in (kind for kind in kinds.values() if kind.marked):
             for each in snapshot.all(kind.name):
                 if each.mark and self._counts(each, each.mark, block):
                     known = by_id.get((kind.name, each.id))
-                    yield self._marked(block, kind, each, each.mark, known)
+                    mark = each.mark
+                    if known is None and each.id in successors:  # which may have a new key
+                        mark = replace(mark, address=successors[each.id])
+                    yield self._marked(block, kind, each, mark, known)
         for record in records:
             kind = kinds[record.kind]
             live = snapshot.recorded(kind, record)

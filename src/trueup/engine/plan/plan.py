@@ -23,6 +23,7 @@ from trueup.model.change import Change
 from trueup.model.errors import InputError, KeyPath, Problem, did_you_mean
 from trueup.model.graph import Graph
 from trueup.model.resource import Fields
+from trueup.model.rollout import READY
 from trueup.provider.diff import MARK
 from trueup.provider.relations import Caution
 
@@ -227,6 +228,15 @@ def _narrow(
             )
         subjects |= found
     subjects |= {d.address for d in decisions if d.entry and d.entry.parent in subjects}
+    members = {
+        d.address: (d, d.entry.member.group)
+        for d in decisions
+        if d.entry and d.entry.member and d.entry.options.batch
+    }
+    batches = {group for address, (_, group) in members.items() if address in subjects}
+    for address, (decision, group) in members.items():
+        if group in batches and decision.record and READY in decision.record.owed:
+            subjects.add(address)  # its batch goes no further without it
     by_subject = defaultdict(list)
     for step in steps:
         by_subject[step.decision.subject if step.decision else None].append(step)

@@ -27,6 +27,7 @@ def decide_removals(planner: Planner, destroying: bool) -> None:
     _note_unreachable(planner)
     _refuse_unproven(planner)
     _label_mass_delete(planner, destroying)
+    _label_deletes_in_rename(planner)
 
 
 def _let_go(planner: Planner, owned: Owned, entry: Entry | None) -> None:
@@ -164,3 +165,14 @@ def _label_mass_delete(planner: Planner, destroying: bool) -> None:
         if reason and not decision.data_loss:
             decision.data_loss = True
             decision.reasons.append(reason)
+
+
+def _label_deletes_in_rename(planner: Planner) -> None:
+    """A `was` that was left in the file may by now name somebody else's stack."""
+    for decision in planner.removals:
+        mark = decision.live.mark if decision.live else None
+        former = planner.inputs.snapshots[decision.block].former_name
+        is_formers = former and (mark is None or mark.stack == former)
+        if is_formers and decision.action == "delete" and not decision.inline:
+            decision.data_loss = True
+            decision.reasons.append(f"it is of stack '{former}'")

@@ -78,7 +78,9 @@ class Watch:
         response = self._api.open("GET", self._path, query, {"Accept": "application/json"})
         self._response, self._error, self._failures = response, None, 0
         with response:
-            for line in () if self._closed.is_set() else response:
+            if self._closed.is_set():
+                return
+            for line in response:
                 event = json.loads(line)
                 self._note(event["type"], event["object"])
 

@@ -154,8 +154,8 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
         yield from super().validate(want, graph)
         if "power" in want and "run_strategy" in want:
             yield ("power",), "give either `power` or `run_strategy`"
-        for name in ("cpus", "memory") if "instance_type" in want else ():
-            if name in want:
+        for name in ("cpus", "memory"):
+            if name in want and "instance_type" in want:
                 yield (name,), f"give either `{name}` or `instance_type`"
         made = storage.templates(self.body(fields, graph))
         for index, disk in enumerate(items_at(fields, "disks")):

@@ -73,6 +73,7 @@ def _entry(whole: Entry, path: KeyPath, body: Raw, kind: str, keeps_key: bool) -
     key = whole.key + re.sub(r"[^a-z0-9-]", "-", suffix.lower())
     changed = {
         "was": None,
+        "ready_when": None,
         "adopt": bool(whole.options.adopt),
         "ignore": list(filter(applies, whole.options.ignore)),
     }

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from jinja2 import Undefined, UndefinedError
+from jinja2 import UndefinedError
 
 from trueup.model import facts
 from trueup.model.expressions import limits
@@ -21,6 +21,7 @@ from trueup.model.expressions.values import (
     NotYetError,
     Pending,
     Spelled,
+    TooCostlyError,
     natural,
 )
 from trueup.model.scalars import Plain
@@ -36,22 +37,34 @@ class Evaluator:
     """Those of the resources that match, if that is known. Raises LookupError likewise."""
     derived: Callable[[list[str], list[str]], object] = lambda sources, results: None
     """Told of the texts that went in and came out, since one of them may be a secret."""
+    is_secret: Callable[[str], bool] = lambda text: False
     spent: int = 0
 
     def value(self, deferred: Deferred, program: Program | None = None) -> Any:
         """As a file would give it, or UNKNOWN. A fact that is only passed on stays a token."""
         try:
             with self._budget():
-                result = self._result(deferred, program)
-                value = None if type(result) is Undefined else data(result, _as_written)
+                value = data(self._result(deferred, program), _as_written)
         except NotYetError:
             return facts.UNKNOWN
-        except UndefinedError as error:
-            raise ExpressionError(str(error)) from None
         except RecursionError:
             raise ExpressionError("it is nested too deeply") from None
-        self.derived([*texts_in(deferred.names)], [*texts_in(value)])
+        except (ExpressionError, UndefinedError) as error:
+            raise self._told(error, deferred) from None
+        # A choice among its own words, or among the keys of what it was given, hides no secret.
+        given = [*texts_in(deferred.names), *_keys_in(deferred.names)]
+        made = (text for text in texts_in(value) if text not in ("true", "false"))
+        self.derived(given, [text for text in made if text not in deferred.source])
         return value
+
+    def _told(self, error: Exception, deferred: Deferred) -> ExpressionError:
+        """A message may quote a value, which nothing could mask if it was derived from a secret."""
+        told = error if isinstance(error, ExpressionError) else ExpressionError(str(error))
+        names_its_own_word = told.word and told.word in deferred.source
+        has_secret = any(map(self.is_secret, texts_in(deferred.names)))
+        if names_its_own_word or isinstance(told, TooCostlyError) or not has_secret:
+            return told
+        return ExpressionError("it fails on a value that is derived from a secret", told.line)
 
     @contextmanager
     def _budget(self) -> Iterator[None]:
@@ -93,7 +106,8 @@ class Evaluator:
     def _with_facts(self, text: str) -> Any:
         try:
             if inner := deferred_in(facts.whole(text) or ""):
-                return self._result(inner)
+                result = self._result(inner)
+                return Pending(text) if isinstance(result, Pending) and not result.text else result
             filled = facts.fill(text, self._any_fact)
         except NotYetError:
             return Pending(text)
@@ -147,6 +161,15 @@ class _PerhapsResource(_Resource, Pending):
 
     def __repr__(self, *_: Any, **__: Any) -> NoReturn:
         raise NotYetError
+
+
+def _keys_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _keys_in(item)
 
 
 def _not_a_value(address: str) -> ExpressionError:

@@ -36,6 +36,8 @@ def data(value: Any, leaf: Callable[[Any], Any] = known) -> Any:
         return {str(data(key)): data(item, leaf) for key, item in value.items()}
     if isinstance(value, list | tuple | KeysView | ValuesView | ItemsView):
         return [data(item, leaf) for item in value]
+    if type(value) is Undefined:  # from an `if` that has no `else`
+        return None
     value = leaf(defined(value))
     if isinstance(value, Spelled):
         return json.loads(json.dumps(value))

@@ -25,6 +25,8 @@ _COLLECTIONS = (dict, list, tuple, KeysView, ValuesView, ItemsView)
 class Budget:
     def __init__(self) -> None:
         self.spent = 0
+        self.gaps: int | None = None
+        """How often a template has printed what is not known yet. None if it must stop there."""
 
 
 budget: ContextVar[Budget] = ContextVar("budget")
@@ -140,6 +142,11 @@ def _wrapped(subject: Any, given: list[Any]) -> int:
     return max(size**2 // 10_000, size * max(map(len, texts), default=1))
 
 
+def _searched(subject: Any, given: list[Any]) -> int:
+    """From the right, or for a set of characters, each place is tried against all of the other."""
+    return len(str(subject)) * _widest([each for each in given if isinstance(each, str)]) // 100
+
+
 def _rounded(subject: Any, given: list[Any]) -> int:
     _check_bits(_widest(given))
     return 0
@@ -152,6 +159,8 @@ def _summed(subject: Any, given: list[Any]) -> int:
 
 
 def _percent(form: Any, given: Any) -> int:
+    if re.search(r"%\([^()%]*[(%]", str(form)):
+        raise ExpressionError("a name in a format cannot hold ( or %")
     return _formatted(re.findall(r"%(?:\([^()%]*\))?([^a-zA-Z%]*)", str(form)), given, "*")
 
 
@@ -169,6 +178,9 @@ def _formatted(fields: list[str], given: Any, indirect: str) -> int:
 _GROWTH: dict[str, Callable[[Any, list[Any]], int]] = {
     **dict.fromkeys(("batch", "center", "ljust", "rjust", "slice", "zfill"), _padded),
     **dict.fromkeys(("to_json", "to_yaml", "tojson"), _dumped),
+    **dict.fromkeys(
+        ("lstrip", "rstrip", "strip", "trim", "rfind", "rpartition", "rsplit"), _searched
+    ),
     "format": _percent,
     "indent": _indented,
     "join": _between_items,

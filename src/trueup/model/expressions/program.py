@@ -30,6 +30,8 @@ _DOTTED = re.compile(
 _RESERVED = {"self": "_self"}
 """Jinja has a meaning of its own for these."""
 _GUARDS = ("d", "default", "defined", "undefined")
+_CAPTURING = (nodes.Macro, nodes.AssignBlock, nodes.FilterBlock)
+"""They compute with what was printed, which must then have no gap."""
 _OTHER_FILES = (nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends, nodes.Block)
 
 
@@ -73,15 +75,21 @@ class Program:
         try:
             if isinstance(self._tree, nodes.Expr):
                 return self._compiled.make_module(context).result  # type: ignore[attr-defined]
-            pieces, size = [], 0
-            for piece in self._compiled.generate(context):
-                pieces.append(piece)
-                limits.make_room(size := size + len(piece))
-            return "".join(pieces)
+            return self._text(context)
         except NotYetError:
             raise
         except Exception as error:
             raise _explained(error) from None
+
+    def _text(self, context: Mapping[str, Any]) -> str:
+        budget, pieces, size = limits.budget.get(), [], 0
+        budget.gaps = None if any(isinstance(n, _CAPTURING) for n in _every(self._tree)) else 0
+        for piece in self._compiled.generate(context):
+            pieces.append(piece)
+            limits.make_room(size := size + len(piece))
+        if budget.gaps:
+            raise NotYetError
+        return "".join(pieces)
 
     @cached_property
     def _free_names(self) -> dict[str, int]:

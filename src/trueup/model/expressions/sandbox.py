@@ -8,11 +8,12 @@ from jinja2 import StrictUndefined, Undefined
 from jinja2.runtime import Context, LoopContext, Macro
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Cycler, Joiner, Namespace
+from markupsafe import Markup
 
 from trueup.model.errors import did_you_mean
 from trueup.model.expressions import limits
 from trueup.model.expressions.filters import FILTERS, data, defined
-from trueup.model.expressions.values import ExpressionError, Lookup, Pending, known
+from trueup.model.expressions.values import ExpressionError, Lookup, NotYetError, Pending, known
 
 MEASURED, COUNTED, JOINED = "(measured)", "(counted)", "(joined)"
 """Filters that `program` adds, where Jinja has no hook. No file can name them."""
@@ -89,7 +90,9 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return self.undefined(obj=obj, name=argument)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        limits.check_operator(operator, known(left), known(right))
+        if isinstance(defined(left), Pending) | isinstance(defined(right), Pending):
+            return Pending()
+        limits.check_operator(operator, left, right)
         return _measured(super().call_binop(context, operator, left, right))
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **options: Any) -> Any:
@@ -121,10 +124,13 @@ def _guarded(name: str, function: Any) -> Callable[..., Any]:
 
     @wraps(function)
     def guarded(*arguments: Any, **options: Any) -> Any:
-        _check(name, arguments[skipped], arguments[skipped + 1 :], options)
         try:
+            _check(name, arguments[skipped], arguments[skipped + 1 :], options)
             result = function(*arguments, **options)
+            result = str.__str__(result) if isinstance(result, Markup) else result
             return _measured(list(result) if isinstance(result, Iterator) else result)
+        except NotYetError:
+            return Pending()
         except ExpressionError as error:
             if error.word or type(error) is not ExpressionError:
                 raise
@@ -145,12 +151,21 @@ def _counted(items: Any, steps_each: int) -> Any:
     return items
 
 
-def _joined(parts: list[Any]) -> str:
+def _joined(parts: list[Any]) -> str | Pending:
     limits.measure(parts)
-    return "".join(str(_printed(part)) for part in parts)
+    texts = [str(_printable(part)) for part in parts if not isinstance(part, Pending)]
+    return "".join(texts) if len(texts) == len(parts) else Pending()
 
 
 def _printed(value: Any) -> Any:
+    budget = limits.budget.get()
+    if isinstance(value, Pending) and budget.gaps is not None:
+        budget.gaps += 1
+        return ""
+    return _printable(value)
+
+
+def _printable(value: Any) -> Any:
     if type(value) is Undefined:  # from an `if` that has no `else`
         return ""
     if value is None:

@@ -28,19 +28,28 @@ class Lookup:
 
 
 class Pending(Lookup):
-    """Text that holds a fact. It can be passed on, and any other use of it has to wait."""
+    """Text that holds a fact, or with no `text`, whatever is computed from one.
 
-    def __init__(self, text: str | None) -> None:
+    The evaluation goes on as far as it can without the value, so that mistakes are found early.
+    """
+
+    def __init__(self, text: str | None = None) -> None:
         self.text = text
 
     def member(self, key: Any) -> Any:
-        raise NotYetError
+        return Pending()
+
+    def __getitem__(self, key: Any) -> Any:
+        return Pending()
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return Pending()
 
     def _wait(self, *arguments: Any, **options: Any) -> NoReturn:
         raise NotYetError
 
-    __str__ = __repr__ = __format__ = __bool__ = __len__ = __iter__ = __hash__ = __call__ = _wait
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __contains__ = __getitem__ = _wait
+    __str__ = __repr__ = __format__ = __bool__ = __len__ = __iter__ = __hash__ = _wait
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __contains__ = _wait
     __int__ = __float__ = __index__ = __neg__ = __pos__ = __add__ = __radd__ = _wait
 
 
@@ -67,9 +76,18 @@ class _SpelledFloat(Spelled, float):
     pass
 
 
+class _Ambiguous(str):
+    """False to `when`, but text in YAML 1.2, and so true to Jinja."""
+
+    def __bool__(self) -> bool:
+        raise ExpressionError(f"`{self}` is text. Write `false` for a truth value, or quote it.")
+
+
 def natural(scalar: Plain) -> Any:
     """What an unquoted scalar is to an expression."""
     value = scalar.typed()
+    if scalar.lower() in ("no", "off"):
+        return _Ambiguous(scalar)
     if isinstance(value, bool | str) or str(value) == scalar:
         return value
     number = _SpelledInteger(value) if isinstance(value, int) else _SpelledFloat(value)

@@ -59,6 +59,11 @@ class Recorder:
             and any(r.stack == was for r in home.others)
         ):
             yield f"`was` has no effect: '{was}' and this stack each have a record in {where}"
+        if home.former:
+            yield f"this takes over stack '{home.former_name}' in {where}, with all that it has"
+        if plan.ownership.taken:
+            for other in (r for r in home.others if r.renamed_from == plan.expanded.name):
+                yield f"this stack is half renamed to '{other.stack}'. Apply it under that name."
         if home.unstorable:
             yield f"this user can have no record of the stack in {where}: {home.unstorable}"
         elif home.record is None and self._ledger.migrating & {*blocks}:
