@@ -59,7 +59,12 @@ def test_moving_resources_into_a_module_and_renaming_that_makes_nothing_again(me
         return set(work.apply().values())
 
     moved = {kind: {key: f | {"was": key} for key, f in each.items()} for kind, each in own.items()}
-    assert use("app", moved) == use("web", was="app") == {"update"}
+    assert use("app", moved) == {"update"}
+    work.write(
+        work.file, (work.folder / work.file).read_text().replace("app:", "web:\n    was: app")
+    )
+    kill_at(work, proxy, "PUT", before)
+    assert use("web", was="app") == {"update"}
     assert use("web") == set()
     assert {request.method for request in proxy.writes} == {"PUT"}
     assert (member.one("servers", "web-vm")["id"], member.names("keypairs")) == (before, ["k"])

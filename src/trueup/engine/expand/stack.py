@@ -76,15 +76,21 @@ class ExpandedStack:
         """With the outputs of the other stacks in its home, by their names."""
         return ExpandedStack(self._spec, self.providers, outputs)
 
-    def renamed_among(self, known: Container[str]) -> "ExpandedStack":
-        """With a former address for each entry in a module that has an object at one."""
+    def renamed_among(self, owned: Container[str], recorded: Container[str]) -> "ExpandedStack":
+        """With a former address for each entry in a module that has an object at one.
+
+        A broken-off move has its record at the new address, and its mark still at the old.
+        """
         moved: dict[str, Entry] = {}
         problems = []
         for address, entry in self.entries.items():
-            if not entry.module.prefix or address in known or entry.options.existing:
+            if not entry.module.prefix or address in owned or entry.options.existing:
                 continue
-            formers = (Address.of(entry.block, entry.kind, key) for key in entry.former_keys)
-            if former := next((a for a in formers if a in known and a not in self.entries), None):
+            formers = [Address.of(entry.block, entry.kind, key) for key in entry.former_keys]
+            formers = [each for each in formers if each not in self.entries]
+            known = [each for each in formers if each in owned]
+            known += (each for each in formers if each in recorded and address not in recorded)
+            if former := next(iter(known), None):
                 if other := moved.get(former):
                     problems.append(entry.problem(f"was: {other.address} also was {former}", "was"))
                 options = entry.options.model_copy(update={"was": former})

@@ -131,8 +131,8 @@ def _converged(
     """Decide, and decide again until no replacement spreads any further."""
     usage = {block: Usage(s, expanded.providers.of(block)) for block, s in snapshots.items()}
     ownership = Ownership(expanded, snapshots, usage)
-    recorded = (address for snapshot in snapshots.values() for address in snapshot.records)
-    expanded = expanded.renamed_among({*ownership.by_address, *recorded})
+    recorded = {address for snapshot in snapshots.values() for address in snapshot.records}
+    expanded = expanded.renamed_among(ownership.by_address, recorded)
     inputs = PlanInputs(expanded, snapshots, usage, ownership)
     forced: defaultdict[str, set[str]] = defaultdict(set)
     forced |= {address: {ASKED} for address in _to_replace(expanded, replacing)}
