@@ -16,7 +16,7 @@ class Killed(BaseException):
 
 
 @dataclass(frozen=True)
-class ConnectedTarget(Deployer):
+class Site(Deployer):
     """A stack's output `carries` lists what it deploys. To lose a `disk` is to lose data."""
 
     carried: dict = field(default_factory=dict)
@@ -47,7 +47,7 @@ class Shop:
     """Orders go to the first service of the catalog, unless a name is written `service/name`."""
 
     def __init__(self, database, *catalog, site=None):
-        self.site = site or ConnectedTarget(database)
+        self.site = site or Site(database)
         self.lifecycle = Lifecycle(Catalog(*catalog), self.site)
         self.client, self.inventory = LocalClient(self.lifecycle), InstanceReader(database)
 

@@ -36,7 +36,7 @@ class Router(Part):
     sessions: list[Session] = []
 
 
-class ConnectedTarget(Service):
+class Site(Service):
     routers: list[Router] = []
     spares: dict[str, Session] = {}
     pins: list[Secret[int]] = []
@@ -57,7 +57,7 @@ SESSION = "routers[name=r].sessions[asn=65001]"
 
 @pytest.fixture
 def shop(sqlite):
-    return Shop(sqlite, ConnectedTarget)
+    return Shop(sqlite, Site)
 
 
 def test_reordering_a_keyed_list_changes_nothing(shop):
@@ -143,23 +143,23 @@ def test_a_secret_is_in_no_answer_no_error_and_no_database_file(shop, sqlite):
 
 
 def test_a_wrong_or_lost_key_is_named_and_never_replaced(database, key_file):
-    shop = Shop(database, ConnectedTarget)
+    shop = Shop(database, Site)
     shop.done("create", "s", {"pins": [1]})
     assert key_file.stat().st_mode & 0o777 == 0o600
     key = key_file.read_text()
     key_file.unlink()
     with pytest.raises(KeyFileError, match="Restore it"):
-        shop.reopened(ConnectedTarget).submit("create", "t", {"pins": [2]})
+        shop.reopened(Site).submit("create", "t", {"pins": [2]})
     key_file.write_text("x" * 40)
     with pytest.raises(KeyFileError, match="is not the key"):
-        shop.reopened(ConnectedTarget).submit("create", "t", {"pins": [2]})
-    assert shop.reopened(ConnectedTarget).show("s")["active"]["pins"] == "(sensitive)"
+        shop.reopened(Site).submit("create", "t", {"pins": [2]})
+    assert shop.reopened(Site).show("s")["active"]["pins"] == "(sensitive)"
     key_file.write_text(key.strip() + "\r\n")
-    shop.reopened(ConnectedTarget).done("update", "s", {"mtu": 100})
+    shop.reopened(Site).done("update", "s", {"mtu": 100})
 
 
 def test_the_schema_says_which_attributes_have_rules():
-    session = ConnectedTarget.model_json_schema()["$defs"]["Session"]["properties"]
+    session = Site.model_json_schema()["$defs"]["Session"]["properties"]
     assert session["role"]["x-fixed"] and session["number"]["readOnly"]
     assert session["password"]["anyOf"][0]["writeOnly"]
 
