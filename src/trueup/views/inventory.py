@@ -22,9 +22,10 @@ _UNSAFE = "__ansible_unsafe"
 class Machine:
     stack: str
     address: str
-    name: str
     groups: list[str]
     variables: Fields
+    name: str | None = None
+    """By default, its key."""
 
 
 def machines(decided: Decided) -> Iterator[Machine]:
@@ -54,8 +55,8 @@ def machines(decided: Decided) -> Iterator[Machine]:
             "trueup_networks": networks,
             "trueup_metadata": metadata,
         }
-        name = entry.default_name if entry else Address(decision.address).path
-        yield Machine(expanded.name, decision.address, name, groups, variables)
+        name = entry.default_name if entry else None
+        yield Machine(expanded.name, decision.address, groups, variables, name)
 
 
 class Inventory:
@@ -92,7 +93,7 @@ def _group(*words: str) -> str:
 
 def _named(machines: list[Machine]) -> dict[str, Machine]:
     """By its key, or where two share that, by its stack and address."""
-    keys = [_host(machine.name) for machine in machines]
+    keys = [_host(machine.name or Address(machine.address).path) for machine in machines]
     uses = Counter(keys) + Counter(["all", "ungrouped", "localhost"])
     named: dict[str, Machine] = {}
     for key, machine in zip(keys, machines, strict=True):
