@@ -56,7 +56,7 @@ constraints: ## Pin the versions that .venv has
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 # Campaigns: too long for `make test`.
-.PHONY: chaos kubevirt-campaign test-estates test-lifecycle test-logins test-moving test-netbox test-packets test-real-upgrade server-campaign upgrade-campaign
+.PHONY: chaos kubevirt-campaign test-estates test-lifecycle test-logins test-moving test-netbox test-packets test-real-upgrade test-zed server-campaign upgrade-campaign
 
 chaos: install ## Run over 250 rounds of random stacks under faults, more killed runs, and the fuzzers
 	$(PYTEST) --numprocesses 3 --dist loadgroup tests/chaos tests/kubevirt/test_chaos.py \
@@ -82,6 +82,13 @@ test-netbox: install ## Test allocation against a real NetBox, which is installe
 
 test-packets: install ## Send real TCP through examples/web.yaml, on OVN in network namespaces. Needs root
 	$(PYTEST) -m campaign tests/ovn/test_packets.py
+
+ON_ZED := tests/openstack/test_scenario.py tests/openstack/test_examples.py \
+	tests/openstack/test_older_releases.py
+
+test-zed: install ## Run every kind's scenario and the examples on Debian 12's Zed packages. Needs root
+	$(PYTEST) --zed ovs $(ON_ZED)
+	$(PYTEST) --zed ovn $(ON_ZED) tests/ovn/test_networking.py
 
 server-campaign: install ## Place 200 orders while workers are killed and PostgreSQL is restarted
 	$(PYTEST) -m campaign --capture no tests/server

@@ -6,21 +6,37 @@ from urllib.parse import urlsplit
 import pytest
 from hypothesis import settings
 
+from tests.harness import namespaces
 from tests.harness.postgresql import database_url, postgresql  # noqa: F401 (fixtures)
 from tests.harness.proxy import Proxy
 from tests.harness.releases import FIRST_RELEASE, install
 from tests.harness.tenant import SERVICES, Tenant
 from tests.harness.workspace import Workspace
-from trueup.sandbox import Sandbox, ensure_up
+from trueup.sandbox import Sandbox, ensure_up, ovn
+from trueup.sandbox.local.layout import BACKENDS
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--zed", choices=BACKENDS, help="test on Debian's Zed, with this back end")
+
+
 @pytest.fixture(scope="session")
-def sandbox() -> Sandbox:
+def sandbox(request) -> Sandbox:
     """The one in TRUEUP_SANDBOX_DIR, or the default one. All tests share it, and leave it up."""
-    return ensure_up()
+    return request.getfixturevalue("zed") if request.config.option.zed else ensure_up()
+
+
+@pytest.fixture(scope="session")
+def zed(request, tmp_path_factory):
+    from tests.zed import cloud  # which imports all of openstacksdk
+
+    if obstacle := namespaces.obstacle() or ovn.obstacle():
+        pytest.skip(obstacle)
+    with cloud.started(tmp_path_factory.mktemp("zed"), request.config.option.zed) as sandbox:
+        yield sandbox
 
 
 @pytest.fixture

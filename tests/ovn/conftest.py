@@ -9,8 +9,11 @@ from trueup.sandbox.local.layout import FIRST_PORT, SERVICES
 
 
 @pytest.fixture(scope="package")
-def sandbox(tmp_path_factory):
+def sandbox(request, tmp_path_factory):
     """A new one with OVN. TRUEUP_OVN_SANDBOX_DIR names one to use instead, and to leave up."""
+    if request.config.option.zed == "ovn":
+        yield request.getfixturevalue("zed")
+        return
     if obstacle := ovn.obstacle():
         pytest.skip(obstacle)
     kept = os.environ.get("TRUEUP_OVN_SANDBOX_DIR")

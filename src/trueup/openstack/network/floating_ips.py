@@ -1,12 +1,13 @@
 """Floating IPs, and their associations with ports."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 from trueup.model import facts
 from trueup.model.fields import Api, Owner, Replaces, Weak
 from trueup.model.graph import Graph, Id, Live, Raw
-from trueup.model.resource import Fields, Named, NamedOrNone
+from trueup.model.resource import Fields, Named, NamedOrNone, R
 from trueup.model.values import IpAddress
 from trueup.openstack.identity.projects import InProject
 from trueup.openstack.network.base import NeutronKind, NeutronPart, Tags
@@ -17,6 +18,7 @@ from trueup.openstack.network.router_parts import interfaces_of
 from trueup.openstack.rest.kind import OpenStackResource, gone_is_fine
 from trueup.provider.abilities import LOST, Excludes
 from trueup.provider.diff import Diff
+from trueup.provider.errors import NotFoundError
 from trueup.provider.relations import Dependency, Exclusive, Mistakes
 from trueup.provider.settings import ByKey, DataLoss, Listing, Marked
 from trueup.provider.values import Partial
@@ -82,7 +84,17 @@ def _holds(network: Id, fields: Fields, graph: Graph) -> Iterable[Exclusive]:
         )
 
 
-class FloatingIps(NeutronKind[FloatingIp], Excludes):
+class _KeepsQosPolicy(NeutronKind[R]):
+    def put(self, cloud: "Cloud", live: Live, body: Raw) -> Raw:
+        """Zed takes the policy off a floating IP with every update that does not repeat it."""
+        if "qos_policy_id" not in body and (policy := live.raw.get("qos_policy_id")):
+            # Later releases keep it unasked, and refuse one that this project cannot see.
+            with suppress(NotFoundError):
+                return super().put(cloud, live, body | {"qos_policy_id": policy})
+        return super().put(cloud, live, body)
+
+
+class FloatingIps(_KeepsQosPolicy[FloatingIp], Excludes):
     resource, path, singular = FloatingIp, "/floatingips", "floatingip"
     quota, extension = "floatingip", "router"
     tracking, data = Marked(named_by="address"), DataLoss("LOSES ITS ADDRESS")
@@ -142,7 +154,9 @@ class FloatingIps(NeutronKind[FloatingIp], Excludes):
             diff.downtime = True
 
 
-class FloatingIpAssociations(NeutronPart[FloatingIpAssociation], Excludes):
+class FloatingIpAssociations(
+    _KeepsQosPolicy[FloatingIpAssociation], NeutronPart[FloatingIpAssociation], Excludes
+):
     """Its id is the floating IP's."""
 
     resource, path, singular = FloatingIpAssociation, "/floatingips", "floatingip"
@@ -167,14 +181,11 @@ class FloatingIpAssociations(NeutronPart[FloatingIpAssociation], Excludes):
         diff.replace = bool(diff.changed)  # without a port there is no association to update
 
     def create(self, cloud: "Cloud", write: Write[FloatingIpAssociation]) -> Raw:
-        body = {self.singular: {"port_id": write.fields["port"]}}
-        project = cloud.acting_in(
-            write.graph.field("floating_ips", write.fields["address"], "project")
-        )
-        reply = cloud.api.call(
-            self.service, "PUT", self.url(write.fields["address"]), body, project=project
-        )
-        return self.unwrapped(reply)
+        id = write.fields["address"]
+        if (raw := self.fetch(cloud, id)) is None:
+            raise NotFoundError(f"the floating IP {id} is gone", 404)
+        held = Live("floating_ips", id, {}, raw, place=raw["project_id"])
+        return self.put(cloud, held, {"port_id": write.fields["port"]})
 
     def delete(self, cloud: "Cloud", live: Live) -> None:
         with gone_is_fine():

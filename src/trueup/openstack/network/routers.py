@@ -1,8 +1,10 @@
 """Routers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
+from trueup.model.errors import TemporaryError
 from trueup.model.fields import Api, Parts, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Named, NamedOrNone
@@ -78,6 +80,16 @@ class Routers(NeutronKind[Router]):
                 gateway["enable_snat"] = both["snat"]
             body["external_gateway_info"] = gateway
         return body
+
+    def put(self, cloud: "Cloud", live: Live, body: Raw) -> Raw:
+        """Without If-Match, to which Zed answers 412 for a new gateway and, with OVN, 500.
+
+        A description holds the mark beside other people's text, so it is read again first.
+        """
+        now = self.get(cloud, live.id) if "description" in body else None
+        if now and now.get("description") != live.raw.get("description"):
+            raise TemporaryError("its description was changed meanwhile")
+        return super().put(cloud, replace(live, raw=live.raw | {"revision_number": None}), body)
 
     def can_turn_off(self, cloud: "Cloud", name: str) -> bool:
         """Newer releases of OVN have `ha`, but only as true."""
