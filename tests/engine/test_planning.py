@@ -55,7 +55,7 @@ def test_what_a_stranger_holds_or_uses_is_refused_by_name(depot):
     stranger = depot.put("crates", name="theirs", shelf=shelf["id"], slot=2)["id"]
     assert [str(problem) for problem in depot.plan(crates={"c": {"slot": 2}}).refusals] == [
         f"shelves.s: it cannot be deleted: the crate 'theirs' ({stranger}) uses it.",
-        f"stack.yaml:5:13: crates.c: slot 2 is taken by the crate 'theirs' ({stranger})",
+        f"stack.yaml:6:13: crates.c: slot 2 is taken by the crate 'theirs' ({stranger})",
     ]
 
 

@@ -18,7 +18,8 @@ def as_ceph(member, work, proxy):
         if request.method != "DELETE" or "/images/" not in request.path or request.is_for_record:
             return None
         sources = [server["image"]["id"] for server in member.list("servers")]
-        sources += (v["volume_image_metadata"]["image_id"] for v in member.list("volumes"))
+        ready = (v for v in member.list("volumes") if "volume_image_metadata" in v)
+        sources += (volume["volume_image_metadata"]["image_id"] for volume in ready)
         return request.path.rpartition("/")[2] in sources and Reply(409, b"the image is in use")
 
     proxy.rule = rule

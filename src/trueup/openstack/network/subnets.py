@@ -181,6 +181,13 @@ class Subnets(NeutronKind[Subnet], Normalizes, Excludes, Extracts):
             message = f"allocation_pools: must leave out the gateway {will_be['gateway']}"
             diff.refuse("allocation_pools", message)
 
+    def put(self, cloud: "Cloud", live: Live, body: Raw) -> Raw:
+        """OVN's metadata port takes an IPv6 address with the first update, and needs a pool."""
+        is_served = live.raw["ip_version"] == 6 and body.get("enable_dhcp", live.raw["enable_dhcp"])
+        if is_served and body.get("allocation_pools") == []:
+            live = self.read(super().put(cloud, live, {"enable_dhcp": True}))
+        return super().put(cloud, live, body)
+
     def finish(self, cloud: "Cloud", write: Write[Subnet], raw: Raw) -> Raw:
         """In a create, Neutron takes an empty list of pools for one that was left out."""
         if write.fields.get("allocation_pools") == [] and raw["allocation_pools"]:
