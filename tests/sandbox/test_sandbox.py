@@ -31,10 +31,20 @@ def machines(cluster):
 
 def test_a_member_finds_the_seeded_objects_and_the_calls_are_logged(sandbox):
     cloud = connect(sandbox, "lab-member")
-    assert cloud.network.find_network("public").is_router_external
-    assert cloud.image.find_image("cirros").status == "active"
+    assert cloud.network.find_network("public", ignore_missing=False).is_router_external
+    assert cloud.image.find_image("cirros", ignore_missing=False).status == "active"
     assert cloud.compute.get_flavor("1").name == "m1.tiny"
     assert " client nova GET /v2.1/flavors/1 200 " in sandbox.access_log.read_text()
+
+
+def test_a_new_application_credential_inherits_no_role_from_a_deleted_one(admin):
+    path = f"/users/{admin.user}/application_credentials"
+    for role in ("member", "reader"):
+        body = {"application_credential": {"name": "c", "roles": [{"name": role}]}}
+        id = admin.call("identity", "POST", path, body)["id"]
+        roles = admin.call("identity", "GET", f"{path}/{id}")["roles"]
+        admin.call("identity", "DELETE", f"{path}/{id}")
+    assert [role["name"] for role in roles] == ["reader"]
 
 
 def test_the_services_see_trueup_but_nothing_installed_beside_it(sandbox):

@@ -8,7 +8,7 @@ from cryptography.fernet import Fernet
 from keystone.cmd.bootstrap import Bootstrapper
 from keystone.common.provider_api import ProviderAPIs as api
 from keystone.common.rbac_enforcer.enforcer import RBACEnforcer
-from keystone.common.sql import upgrades
+from keystone.common.sql import core, upgrades
 from keystone.server import wsgi
 
 from trueup.sandbox.local.layout import REGION, Sandbox
@@ -67,6 +67,8 @@ def _add_service(name: str, kind: str, url: str) -> None:
 
 
 def load(sandbox: Sandbox) -> WSGIApplication:
+    # Keystone leaves it to the database to delete what a deleted row had, such as its roles.
+    core.enable_sqlite_foreign_key()
     app: WSGIApplication = wsgi.initialize_public_application()
     RBACEnforcer()._enforcer.load_rules()
     return app
