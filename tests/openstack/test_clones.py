@@ -86,6 +86,7 @@ def test_the_old_image_serves_until_the_new_one_is_whole(member, work, proxy, as
         proxy.once("PUT", "/file", lambda request: Reply(400, b"the disk is full"))
         assert "the disk is full" in work.refused(LOSS)
         assert [i["size"] for i in member.list("images", status="active")] == [512]
+    work.env["TRUEUP_SETTLE"] = "1s"
     proxy.once("POST", "/images", lambda request: DROP)
     work.apply(LOSS)
     assert ([i["size"] for i in member.list("images")], work.plan()) == ([1024], {})
