@@ -1,33 +1,14 @@
 """One run of a stack at a time, whichever machine it is on."""
 
 import threading
-from contextlib import contextmanager
 
 import pytest
 
-from tests.harness.killing import kill_at
+from tests.harness.killing import held_at, kill_at
 from tests.harness.records import as_if_long_ago
 
 SECRETS = {"first": {}, "second": {"after": "secrets.first"}}
 CENSUS = {"secrets": ["first", "second"]}
-
-
-@contextmanager
-def held_at_its_first_write(work, proxy):
-    """An apply that goes on when the block ends."""
-    arrived, go_on = threading.Event(), threading.Event()
-
-    def hold(request):
-        arrived.set()
-        go_on.wait(180)
-
-    proxy.once("PATCH", "/first", hold)
-    process = work.spawn("apply", work.file, "--yes")
-    try:
-        assert arrived.wait(180)
-        yield process
-    finally:
-        go_on.set()
 
 
 @pytest.mark.parametrize("first_run", [True, False])
@@ -56,7 +37,7 @@ def test_a_second_run_is_refused_by_name_and_a_plan_says_that_one_is_under_way(
 ):
     work.stack(secrets=SECRETS)
     work.env["TRUEUP_ACTOR"] = "alice"
-    with held_at_its_first_write(work, proxy) as first:
+    with held_at(work, proxy, "PATCH", "/first") as first:
         assert "a run is under way" in work.elsewhere().run("plan", work.file).err
         assert "in use by another run: alice on " in work.refused()
         (lease,) = kube.leases()

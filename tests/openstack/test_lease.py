@@ -2,11 +2,10 @@
 
 import signal
 import threading
-from contextlib import contextmanager
 
 import pytest
 
-from tests.harness.killing import kill_at
+from tests.harness.killing import held_at, kill_at
 from tests.harness.proxy import DROP
 from tests.harness.records import as_if_long_ago
 
@@ -16,19 +15,6 @@ STACK = {
     "routers": {"x": {"subnets": ["net"]}},
 }
 CENSUS = {"networks": 1, "subnets": 1, "routers": 1, "ports": 1}
-
-
-@contextmanager
-def held_at_its_first_write(work, proxy):
-    """An apply that goes on when the block ends."""
-    arrived, go_on = threading.Event(), threading.Event()
-    proxy.once("POST", "/networks", lambda request: (arrived.set(), go_on.wait(180), None)[-1])
-    process = work.spawn("apply", work.file, "--yes")
-    try:
-        assert arrived.wait(180)
-        yield process
-    finally:
-        go_on.set()
 
 
 @pytest.mark.parametrize("first_run", [True, False])
@@ -54,7 +40,7 @@ def test_of_applies_that_start_together_one_goes_through(member, work, proxy, fi
 def test_a_second_run_is_refused_by_name_and_a_plan_says_that_one_is_under_way(member, work, proxy):
     work.stack(**STACK)
     work.env["TRUEUP_ACTOR"] = "alice"
-    with held_at_its_first_write(work, proxy) as first:
+    with held_at(work, proxy, "POST", "/networks") as first:
         assert "a run is under way" in work.elsewhere().run("plan", work.file).err
         for second in (work, work.elsewhere()):
             assert "in use by another run: alice on " in second.refused()
@@ -127,7 +113,7 @@ def test_a_run_that_has_lost_its_lease_makes_no_further_write(member, work, prox
     work.stack(
         networks={"net": {}}, keypairs={"k": {"after": "networks.net", "public_key": "ssh-rsa x"}}
     )
-    with held_at_its_first_write(work, proxy) as sleeper:
+    with held_at(work, proxy, "POST", "/networks") as sleeper:
         sleeper.send_signal(signal.SIGSTOP)
         try:
             runner = work.elsewhere()

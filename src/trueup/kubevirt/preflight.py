@@ -193,8 +193,10 @@ def _still_used(
             own = Identity.of(live.raw)
             if kind.has_data(live) or own.find(after) is None:
                 going |= dict.fromkeys([own, *_own_volumes(live.raw)], address)
+    if not going:
+        return
     planned = {each.live.id: each for _, each in changes if each.live and not each.creates}
-    for kind in kinds if going else ():
+    for kind in kinds:
         for node in after.all(kind.name):
             # What is yet to be made will use what has the name by then.
             if not node.raw or marks.controller_of(node.raw):
@@ -212,7 +214,7 @@ def _carried_uses(
 ) -> Refusals:
     """A disk that a replacement takes over is no reference, so the plan does not know of it."""
     for kind, (_, _, fields, _, _, creates) in changes:
-        if not (going and creates and fields and "carried" in fields):
+        if not (creates and fields and "carried" in fields):
             continue
         for _, used in kind.uses(kind.creation(fields, after, None)):
             if used in going and used.find(after) is None:

@@ -45,9 +45,11 @@ def _contents(written: Raw, imported: bool) -> Raw:
     claim = spec.pop(size_path(spec)[0], None)
     spec["claim"] = claim if isinstance(claim, dict) else {}
     put(spec["claim"], _SIZE, None)
+    if not imported:
+        return spec
     # How the source is reached matters only until it has been read.
-    for source in map_at(spec, "source").values() if imported else ():
-        for key in _ACCESS if isinstance(source, dict) else ():
+    for source in (each for each in map_at(spec, "source").values() if isinstance(each, dict)):
+        for key in _ACCESS:
             source.pop(key, None)
         if isinstance(url := at(source, "url"), str):
             source["url"] = _LOGIN.sub("", url)

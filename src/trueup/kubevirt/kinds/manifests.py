@@ -255,7 +255,9 @@ def _is_built_in(raw: Raw) -> bool:
 def crd_of(body: Raw, graph: Graph) -> Node | None:
     """The manifest that defines this object's type."""
     group, kind = key_of(body)
-    for node in graph.all("manifests") if "." in group else ():
+    if "." not in group:
+        return None
+    for node in graph.all("manifests"):
         spec = at(node.fields, "definition.spec")
         if (at(spec, "group"), at(spec, "names.kind")) == (group, kind):
             return node if key_of(node.fields["definition"]) == CRD.key else None

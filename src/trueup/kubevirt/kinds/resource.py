@@ -24,8 +24,8 @@ def is_list(body: Any) -> bool:
 
 def _in_secrets(body: Any) -> Iterator[str]:
     """The values of the Secrets in a list of objects."""
-    for key in _DATA if at(body, "kind") == "Secret" else ():
-        yield from map(str, map_at(body, key).values())
+    if at(body, "kind") == "Secret":
+        yield from (str(value) for key in _DATA for value in map_at(body, key).values())
     for item in items_at(body, "items"):
         yield from _in_secrets(item)
 

@@ -106,11 +106,12 @@ def storage_mistake(fields: Fields, spec: Raw) -> str | None:
         return None
     if (amount(given.get("size")) or 2**20) < 2**20:
         return "'size' must be at least 1Mi"
-    modes = given.get("access_modes", ())
-    for mode in modes if isinstance(modes, list) else ():
+    written = given.get("access_modes")
+    modes = written if isinstance(written, list) else []
+    for mode in modes:
         if mode not in _ACCESS_MODES:
             return f"there is no access mode '{mode}'. Write one of {', '.join(_ACCESS_MODES)}."
-    if "pvc" in spec and not (isinstance(modes, list) and len(modes) == 1):
+    if "pvc" in spec and len(modes) != 1:
         return "with `pvc` in place of `storage`, it takes exactly one access mode"
     storage_class = given.get("storage_class")
     return (name_mistake(str(storage_class)) if storage_class else None) or _source_mistake(source)

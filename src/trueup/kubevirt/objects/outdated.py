@@ -38,10 +38,11 @@ def outdated_fields(
     if isinstance(value, list):
         for index, item in enumerate(value):
             yield from outdated_fields(item, (*path, index), holder)
-    for key, item in value.items() if isinstance(value, dict) else ():
-        if advice := _FIELDS.get((holder, key)):
-            yield (*path, key), f"`{key}` is outdated: {advice}"
-        yield from outdated_fields(item, (*path, key), key)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if advice := _FIELDS.get((holder, key)):
+                yield (*path, key), f"`{key}` is outdated: {advice}"
+            yield from outdated_fields(item, (*path, key), key)
 
 
 def _rank(version: str) -> tuple[int, ...] | None:
