@@ -114,7 +114,9 @@ class Faults:
             assert "Traceback" not in text and "internal error" not in text, text
             turned_away = "in use by another run" in text or "since this plan was made" in text
             self.count("runs turned away" if turned_away else OUTCOMES[process.returncode])
-        return any(process.returncode == 0 for process in processes)
+        # A run that is killed after the other has finished leaves its lease behind.
+        endings = {process.returncode for process in processes}
+        return 0 in endings and -signal.SIGKILL not in endings
 
     def finish(self, command):
         """An undisturbed run: on the same machine at once, or on another when the lease is over."""

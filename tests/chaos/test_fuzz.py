@@ -41,6 +41,7 @@ COSTLY = {
     "vars inside vars": (f"vars: {{{', '.join(CHAIN)}, v15: a}}", "nested more than 64 deep"),
     "a long path": ("vars: {m: {b: 1}, n: '${var.m" + ".a" * 500_000 + "}'}", "has no value"),
     "a long index": ("vars: {m: [1], n: '${var.m." + "9" * 5000 + "}'}", "has no value"),
+    "a long number": ("vars: {m: 1, n: '${var.m + " + "9" * 5000 + "}'}", "is too long"),
     "a long include": (f"include: {'a' * 300}", "no file matches"),
 }
 

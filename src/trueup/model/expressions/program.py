@@ -125,6 +125,8 @@ def parse(source: str, template: bool = False) -> Program:
         raise ExpressionError(message, error.lineno) from None
     except (RecursionError, SyntaxError, MemoryError):
         raise ExpressionError("it is nested too deeply") from None
+    except ValueError:  # Python reads no number of over 4,300 digits
+        raise TooCostlyError("a number in it is too long") from None
     return program
 
 
