@@ -115,7 +115,7 @@ def parse(source: str, template: bool = False) -> Program:
     if len(source) > (longest := LONGEST_TEMPLATE if template else LONGEST_EXPRESSION):
         raise TooCostlyError(f"it is longer than {longest:,} characters")
     try:
-        tree = _sandbox().parse(source) if template else _parse_expression(source)
+        tree = _tree(source, template)
         for node in _every(tree):
             _check(node)
         program = Program(tree)
@@ -125,9 +125,14 @@ def parse(source: str, template: bool = False) -> Program:
         raise ExpressionError(message, error.lineno) from None
     except (RecursionError, SyntaxError, MemoryError):
         raise ExpressionError("it is nested too deeply") from None
+    return program
+
+
+def _tree(source: str, template: bool) -> nodes.Template | nodes.Expr:
+    try:
+        return _sandbox().parse(source) if template else _parse_expression(source)
     except ValueError:  # Python reads no number of over 4,300 digits
         raise TooCostlyError("a number in it is too long") from None
-    return program
 
 
 def _parse_expression(source: str) -> nodes.Expr:
