@@ -412,8 +412,7 @@ class Writer:
         """Some writes succeed and change nothing."""
         decision = self._decision(step)
         kind, live = decision.kind, decision.kind.read(raw)
-        others = self._plan.expanded.same_cloud.get(decision.block, ())
-        for block in [decision.block, *(others if kind.listing.is_global else ())]:
+        for block in self._plan.expanded.blocks_that_see(decision.block, kind):
             self.graphs[block].put(live)
         if decision.manages:
             self.lives[decision.address] = live

@@ -105,6 +105,11 @@ class ExpandedStack:
     def kind(self, entry: Entry) -> AnyKind:
         return self.providers.kind(entry.block, entry.kind)
 
+    def blocks_that_see(self, block: str, kind: AnyKind) -> list[str]:
+        """Those that list an object of this kind which is in `block`."""
+        others = self.same_cloud.get(block, []) if kind.listing.is_global else []
+        return [block, *others]
+
     def scope(self, block: str, memory: Memory) -> ListScope:
         records = [*memory.records, *(r.successor for r in memory.records if r.successor)]
         kinds = {record.kind for record in records}

@@ -28,8 +28,7 @@ def plan_from(
         objects: defaultdict[str, set[Key]] = defaultdict(set)
         for decision in plan.every:
             if decision.removes or decision.withdraws:
-                others = expanded.same_cloud.get(decision.block, ())
-                for block in [decision.block, *(others if decision.kind.listing.is_global else ())]:
+                for block in expanded.blocks_that_see(decision.block, decision.kind):
                     going[block].add(decision.kind.name)
                 objects[decision.block].update(_affected(decision))
         widened = [

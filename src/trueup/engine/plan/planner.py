@@ -94,8 +94,7 @@ class Planner:
         return self.by_object.get((block, live.kind, live.id))
 
     def blocks_that_see(self, decision: Decision) -> list[str]:
-        others = self.inputs.expanded.same_cloud.get(decision.block, ())
-        return [decision.block, *(others if decision.kind.listing.is_global else ())]
+        return self.inputs.expanded.blocks_that_see(decision.block, decision.kind)
 
     def in_same_cloud(self, block: str, live: Live) -> Decision | None:
         """As `of`, but another block that sees the object may be the one that has it."""
