@@ -7,7 +7,7 @@ import signal
 import threading
 from contextlib import suppress
 
-from tests.harness.tenant import until
+from tests.harness.killing import held_at
 
 CHAIN = {"networks": {"net": {}}, "ports": {"port": {"network": "net"}}}
 
@@ -27,17 +27,6 @@ def at_a_terminal(work, answer, *command):
     return process.wait(), shown.decode()
 
 
-def hold_first_create(proxy):
-    arrived, released = threading.Event(), threading.Event()
-
-    def hold(request):
-        arrived.set()
-        released.wait(120)
-
-    proxy.once("POST", "/networks", hold)
-    return arrived, released
-
-
 def test_a_terminal_is_asked_and_shown_what_each_step_waits_for(member, work, proxy):
     work.stack(**CHAIN)
     work.env["NO_COLOR"] = "1"
@@ -55,13 +44,10 @@ def test_a_terminal_is_asked_and_shown_what_each_step_waits_for(member, work, pr
 
 def test_the_first_ctrl_c_lets_running_steps_finish(member, work, proxy):
     work.stack(**CHAIN)
-    arrived, released = hold_first_create(proxy)
-    process = work.spawn("apply", work.file, "--yes")
-    until(arrived.is_set)
-    assert "is in use by another run" in work.refused()
-    process.send_signal(signal.SIGINT)
-    assert "Stopping" in process.stderr.readline()
-    released.set()
+    with held_at(work, proxy, "POST", "/networks") as process:
+        assert "is in use by another run" in work.refused()
+        process.send_signal(signal.SIGINT)
+        assert "Stopping" in process.stderr.readline()
     _, errors = process.communicate()
     assert process.returncode == 1 and "1 done, 0 failed, 1 not started" in errors
     assert member.census() == {"networks": 1}
@@ -69,14 +55,11 @@ def test_the_first_ctrl_c_lets_running_steps_finish(member, work, proxy):
 
 def test_the_second_ctrl_c_leaves_at_once(member, work, proxy):
     work.stack(**CHAIN)
-    arrived, released = hold_first_create(proxy)
-    process = work.spawn("apply", work.file, "--yes")
-    until(arrived.is_set)
-    process.send_signal(signal.SIGINT)
-    process.stderr.readline()
-    process.send_signal(signal.SIGINT)
-    assert "The next run finishes" in process.communicate()[1]
-    released.set()
+    with held_at(work, proxy, "POST", "/networks") as process:
+        process.send_signal(signal.SIGINT)
+        process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        assert "The next run finishes" in process.communicate()[1]
     work.apply()
     assert member.census() == {"networks": 1, "ports": 1}
 
