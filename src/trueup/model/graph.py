@@ -52,6 +52,11 @@ class Live(Node):
     def name(self) -> str | None:
         return self.fields.get("name")
 
+    @property
+    def title(self) -> str:
+        """As a message names it."""
+        return f"'{self.name}' ({self.id})" if self.name else self.id
+
 
 class Graph:
     """Nodes by kind and id, and by the value of any field. Threads may share it."""

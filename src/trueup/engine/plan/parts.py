@@ -9,16 +9,18 @@ from trueup.engine.observe.snapshot import Key, Snapshot
 from trueup.engine.plan.carry_over import follow_part, is_the_old_object
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.planner import Planner
+from trueup.engine.plan.verdicts import Verdict
 from trueup.model import facts
 from trueup.model.entry import Inline
 from trueup.model.errors import KeyPath
 from trueup.model.fields import Parts
-from trueup.model.graph import Live, Node
+from trueup.model.graph import Live
 from trueup.model.resource import Fields
 from trueup.provider.kind import AnyKind
 
 
-def decide_parts(planner: Planner) -> None:
+def unlisted_parts(planner: Planner) -> Iterator[tuple[Decision, Verdict]]:
+    """Add each to the planner before taking the next. An owner notes what it is to inherit."""
     wanted = defaultdict(list)
     for part in planner.decisions.values():
         if part.inline:
@@ -30,9 +32,8 @@ def decide_parts(planner: Planner) -> None:
     for owner in [*planner.decisions.values(), *planner.removals]:
         if owner.removes or (owner.resolved and owner.manages):
             for name in owner.kind.parts:
-                _PartList(planner, owner, name, duplicates).decide(
-                    wanted[Inline(owner.address, name)]
-                )
+                parts = _PartList(planner, owner, name, duplicates)
+                yield from parts.decide(wanted[Inline(owner.address, name)])
 
 
 class _PartList:
@@ -47,20 +48,22 @@ class _PartList:
         assert self._kind.owner
         self._back = self._kind.owner.name
 
-    def decide(self, wanted: list[Decision]) -> None:
+    def decide(self, wanted: list[Decision]) -> Iterator[tuple[Decision, Verdict]]:
         owner, name = self._owner, self._name
         listed_before = owner.removes and owner.record and name in owner.record.lists
         managed = bool(name in owner.lists or listed_before)
         going = [live for live in self._surplus() if self._goes(live, managed)]
         for live in going:
-            self._delete(live, managed)
+            yield self._delete(live, managed)
         if name in owner.lists:
             # What is about to be removed is noted too, in case the run ends before that.
             joined = [*(part.fields for part in wanted), *(live.fields for live in going)]
             if foreign := {id for fields in joined for _, id in self._foreign(fields)}:
                 owner.listed[name] = foreign
         elif owner.manages:
-            self._take_over(going)
+            for item in self._taken_over(going):
+                if part := self._made(item):
+                    yield part, Verdict("create")
 
     def _surplus(self) -> Iterator[Live]:
         live = self._owner.live
@@ -79,15 +82,13 @@ class _PartList:
         ends = (self._snapshot.get(*key) for key in self._unlisted(part))
         return not any(end and end.mark for end in ends)
 
-    def _delete(self, part: Live, managed: bool) -> None:
+    def _delete(self, part: Live, managed: bool) -> tuple[Decision, Verdict]:
         address = self._inline.address(_label(self._snapshot, self._kind, self._parts, part))
         decision = Decision(address, self._block, self._kind, live=part, inline=self._inline)
-        decision.action = "delete"
         if managed and self._unlisted(part):
-            decision.data_loss = True
-            decision.reasons.append("takes away what somebody else has joined to it")
-        self._planner.removals.append(decision)
-        self._planner.claim(decision)
+            reason = "takes away what somebody else has joined to it"
+            return decision, Verdict("delete", data_loss=True).because(reason)
+        return decision, Verdict("delete")
 
     def _foreign(self, fields: Fields) -> list[Key]:
         """The objects outside the stack that a part joins to its owner."""
@@ -101,13 +102,13 @@ class _PartList:
         listed = self._owner.record.keys.get(self._name, ()) if self._owner.record else ()
         return [key for key in self._foreign(part.fields) if key[1] not in listed]
 
-    def _take_over(self, going: list[Live]) -> None:
+    def _taken_over(self, going: list[Live]) -> list[Fields]:
         """A list that the file leaves out is made again in the owner's replacement."""
         owner, name, kind = self._owner, self._name, self._kind
         record = owner.record or owner.leftover
         remembered = record.inherited.get(name) if record else None
         if remembered is None and owner.action != "replace":
-            return
+            return []
         if remembered and is_the_old_object(owner):
             remembered = [item for item in remembered if self._may_go_first(item)]
         held = [hooks.as_item(kind, self._parts, live.fields) for live in going]
@@ -121,8 +122,7 @@ class _PartList:
         }
         owner.inherited[name] = [stored for stored, _ in kept.values()]
         owner.unfinished = True
-        for _, sent in kept.values():
-            self._make(sent)
+        return [sent for _, sent in kept.values()]
 
     def _may_go_first(self, item: Fields) -> bool:
         """Any other goes only with its owner, so somebody has taken it away if it is missing."""
@@ -130,16 +130,15 @@ class _PartList:
         linked = kind.listing.may_use or any(kind.fields[name].references for name in item)
         return bool(linked) or not kind.cascades
 
-    def _make(self, item: Fields) -> None:
+    def _made(self, item: Fields) -> Decision | None:
         owner, kind, graph = self._owner, self._kind, self._planner.graphs[self._block]
         fields = hooks.normalize(kind, {self._back: owner.id, **self._parts.fixed, **item}, graph)
         if self._snapshot.identified(kind, kind.identity(fields)):
-            return
+            return None
         address = self._inline.address(label(item, self._parts))
-        part = Decision(address, self._block, kind, action="create", inline=self._inline)
+        part = Decision(address, self._block, kind, inline=self._inline)
         part.fields, part.resolved, part.mark = fields, True, owner.mark
-        self._planner.decisions[address] = part
-        graph.put(Node(kind.name, part.id, fields))
+        return part
 
 
 def _label(snapshot: Snapshot, kind: AnyKind, parts: Parts, live: Live) -> str:

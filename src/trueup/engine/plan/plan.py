@@ -1,25 +1,29 @@
 """The plan: a pure function of the stack, the snapshots and the ledger's records."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from types import MappingProxyType
 
 from trueup.engine import hooks
 from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
+from trueup.engine.plan import safeguards
 from trueup.engine.plan.changes import changes
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.links import Usage
 from trueup.engine.plan.order import order
 from trueup.engine.plan.ownership import Ownership
+from trueup.engine.plan.parts import unlisted_parts
 from trueup.engine.plan.planner import ASKED, PlanInputs, Planner
 from trueup.engine.plan.propagate import Propagation, propagate
-from trueup.engine.plan.removals import decide_removals
-from trueup.engine.plan.rollout import decide_rollout
+from trueup.engine.plan.removals import removals
+from trueup.engine.plan.rollout import gone, rollouts
 from trueup.engine.plan.steps import Edge, Step
 from trueup.model.address import is_pattern, matches
 from trueup.model.change import Change
+from trueup.model.entry import Entry
 from trueup.model.errors import InputError, KeyPath, Problem, did_you_mean
 from trueup.model.graph import Graph
 from trueup.model.resource import Fields
@@ -75,7 +79,10 @@ def make_plan(
     if problems:
         raise InputError(*(expanded.mask.problem(problem) for problem in problems))
     _spare_personal_objects(planner)
-    decide_rollout(planner)
+    for decision, rollout in rollouts(planner):
+        decision.hooks, decision.owed = rollout.hooks, rollout.owed
+        decision.reasons += rollout.reasons
+    planner.gone += gone(planner)
     chosen = [*planner.decisions.values(), *planner.removals, *planner.gone]
     steps = order(planner, found, forced) if any(d.is_busy for d in chosen) else []
     refusals = planner.findings.refusals
@@ -140,9 +147,7 @@ def _converged(
     earlier, stable = None, False
     while True:
         planner = Planner(inputs, forced, earlier)
-        for entry in entries:
-            planner.decide(entry)
-        decide_removals(planner, destroying)
+        _decide_all(planner, entries, destroying)
         found = propagate(planner)
         new = {
             address: names - forced.get(address, set()) for address, names in found.forced.items()
@@ -152,6 +157,19 @@ def _converged(
         earlier, stable = planner, not any(new.values())
         for address, names in new.items():
             forced[address] |= names
+
+
+def _decide_all(planner: Planner, entries: Iterable[Entry], destroying: bool) -> None:
+    for entry in entries:
+        planner.decide(entry)
+    for decision, verdict in chain(removals(planner, destroying), unlisted_parts(planner)):
+        planner.add(decision, verdict)
+    planner.findings.notes += safeguards.left_alone(planner)
+    for decision, message in safeguards.unproven_writes(planner):
+        planner.findings.refuse(decision, message)
+    for decision, reason in safeguards.doubtful_deletes(planner, destroying):
+        decision.data_loss = True
+        decision.reasons.append(reason)
 
 
 def _to_replace(expanded: ExpandedStack, patterns: Collection[str]) -> Iterator[str]:

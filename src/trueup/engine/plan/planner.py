@@ -101,7 +101,18 @@ class Planner:
         blocks = [block, *self.inputs.expanded.same_cloud.get(block, ())]
         return next(filter(None, (self.of(each, live) for each in blocks)), None)
 
-    def claim(self, decision: Decision) -> None:
+    def add(self, decision: Decision, verdict: Verdict) -> None:
+        """For an object that has no entry: a removal, or a part that a replacement makes again."""
+        decision = self._under(decision, verdict)
+        if decision.makes:
+            self.decisions[decision.address] = decision
+            part = Node(decision.kind.name, decision.id, decision.fields)
+            self.graphs[decision.block].put(part)
+        else:
+            self.removals.append(decision)
+            self._claim(decision)
+
+    def _claim(self, decision: Decision) -> None:
         if decision.live:
             self.by_object[decision.block, decision.live.kind, decision.live.id] = decision
             if decision.removes:
@@ -115,7 +126,7 @@ class Planner:
             decision = Decision(entry.address, entry.block, kind, entry, self._existing(entry))
         else:
             decision = self._manage(entry)
-            self.claim(decision)
+            self._claim(decision)
             if decision.resolved:
                 node = _as_it_will_be(decision)
                 for block in self.blocks_that_see(decision):

@@ -36,8 +36,10 @@ def subnets_of(port: Fields, graph: Graph) -> list[Node]:
 def check(port: Fields, graph: Graph) -> Mistakes:
     subnet, addresses = graph.get("subnets", port.get("subnet")), port.get("addresses")
     subnets = [subnet] if subnet else _all_subnets(port.get("network"), graph)
-    for index, address in enumerate(addresses if isinstance(addresses, list) else ()):
-        if subnets is not None and not any(_may_hold(each, address) for each in subnets):
+    if subnets is None or not isinstance(addresses, list):
+        return
+    for index, address in enumerate(addresses):
+        if not any(_may_hold(each, address) for each in subnets):
             cidrs = ", ".join(each.fields["cidr"] for each in subnets)
             where = f"its subnet {cidrs}" if cidrs else "every subnet: its network has none"
             yield ("addresses", index), f"addresses: {address} is outside {where}"
