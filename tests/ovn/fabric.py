@@ -5,43 +5,14 @@ module. Its br-ex has one cable to a switch outside, which carries both the publ
 the Geneve tunnels. Nothing leads from there to this machine's network.
 """
 
-import socket
 import subprocess
-from contextlib import suppress
 
-from tests.harness.namespaces import Namespace
+from tests.harness import nodes
+from tests.harness.nodes import Node
 from trueup.sandbox.local import debian
 from trueup.sandbox.local.layout import COMPUTE_HOSTS, GATEWAY_HOSTS, OVN_SOUTHBOUND
 
-PACKAGES = ("ovn-host", "openvswitch-switch", "openvswitch-common", "iproute2", "ethtool")
-CONNECT_TIMEOUT_S = 5
-
-
-class Node(Namespace):
-    def __init__(self, running, env):
-        super().__init__(running)
-        self.env = env
-
-    def run(self, *commands):
-        with self.entered():
-            for command in commands:
-                subprocess.run(command.split(), env=self.env, check=True, stdout=subprocess.DEVNULL)
-
-    def cable(self, name, far, far_name):
-        self.run(f"ip link add name {name} type veth peer name {far_name} netns {far.path}")
-        for node, device in ((self, name), (far, far_name)):
-            # The userspace datapath does not finish checksums that a sender left to the device.
-            node.run(f"ethtool -K {device} tx off", f"ip link set {device} up")
-
-    def listen(self, port):
-        with self.entered():
-            return socket.create_server(("", port), backlog=128)
-
-    def connect(self, source, target, port):
-        """None if nothing answers. A refusal is an error, because security groups only drop."""
-        with self.entered(), suppress(TimeoutError):
-            return socket.create_connection((target, port), CONNECT_TIMEOUT_S, (source, 0))
-        return None
+PACKAGES = ("ovn-host", "openvswitch-switch", "openvswitch-common", *nodes.PACKAGES)
 
 
 class Chassis(Node):
@@ -106,13 +77,9 @@ class Fabric:
     def plug(self, port, subnet):
         """A guest on the host that Neutron bound the port to, with the port's addresses."""
         guest, chassis = Node(self._running, self._env), self.chassis[port["binding:host_id"]]
-        device, (fixed,) = f"tap{port['id'][:11]}", port["fixed_ips"]
+        device = f"tap{port['id'][:11]}"
         guest.cable("eth0", chassis, device)
-        guest.run(
-            f"ip link set eth0 address {port['mac_address']}",
-            f"ip address add {fixed['ip_address']}/{subnet['cidr'].partition('/')[2]} dev eth0",
-            f"ip route add default via {subnet['gateway_ip']}",
-        )
+        guest.take_address(port, subnet)
         named = f"set Interface {device} external_ids:iface-id={port['id']}"
         chassis.vsctl(f"add-port br-int {device} -- {named}")
         chassis.vsctl(f"wait-until Interface {device} external_ids:ovn-installed=true")

@@ -130,6 +130,26 @@ def test_plan_refuses_gateways_that_it_cannot_drain(ovn, bed, operator):
     assert "ogw01: download, packages, start, healthy\n" in operator("plan")
 
 
+def test_a_chassis_with_gateway_ports_is_drained_only_to_one_with_a_way_out(
+    ovn, agents, bed, operator
+):
+    bed.boot("ogw01", "ogw02")
+    ovn.install_clients("ogw02")
+    agents.tells_gateways = False
+    roles = {"compute": {"packages": ["ovn-host"], "services": ["ovn-controller"]}}
+    neutron = {"backend": "ovn", "ovn": ACCESS, "roles": roles}
+    operator.describe({"ogw[01:02]": {"roles": ["neutron.compute"]}}, neutron=neutron)
+    ovn.connect("a", "public")
+    bridge = "set Chassis ogw02-id other_config:ovn-bridge-mappings={}".format
+
+    ovn.ctl("sb", bridge("storage:br-1"))
+    said = operator("plan", status=1)
+    assert "ogw01: gateway port a would go to ogw02, which has no bridge" in said
+
+    ovn.ctl("sb", bridge('"storage:br-1,public:br-2"'))
+    assert "gateway port a moves to ogw02" in operator("plan")
+
+
 def test_an_agent_that_has_not_reported_is_missed(agents, bed, operator):
     bed.boot("ocp01")
     operator.describe({"ocp01": {"roles": ["neutron.compute"]}}, neutron={"backend": "ovn"})

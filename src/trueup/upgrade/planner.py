@@ -128,10 +128,17 @@ class UpgradePlanner:
             self.problems += about(work.name, error)
             return
         agents = self._topology.on(work.agent_host)
-        work.chassis = self._topology.gateway_chassis(work.agent_host)
+        work.chassis = self._gateway_chassis(work, self._topology)
         work.agents = [a.id for a in agents if a.binary in binaries and (a.alive or a.enabled)]
         if others := sorted(a.binary for a in agents if a.alive and a.binary not in binaries):
             finding.notes.append(f"its roles do not cover {', '.join(others)}, so no restart")
+
+    def _gateway_chassis(self, work: Work, topology: Topology) -> str | None:
+        """Neutron's word is not enough: where it lists no gateway, it puts ports on any chassis."""
+        if (agent := topology.chassis_on(work.agent_host)) is None:
+            return None
+        is_declared = agent.gateway_chassis or "gateway" in work.finding.member.roles
+        return agent.id if is_declared or self._gateways.shared_by(agent.id) else None
 
     def _agent_host(self, finding: HostFinding, topology: Topology, binaries: set[str]) -> str:
         """A host that is midway may have left Neutron's list, and must still be mended."""

@@ -141,7 +141,7 @@ class UpgradeSession:
     async def _read_gateways(self, application: Application, topology: Topology | None) -> Gateways:
         if not (topology and application.profile.api == "neutron" and application.spec.drain):
             return Gateways()
-        if not any(agent.gateway_chassis for agent in topology.agents.values()):
+        if not any(agent.is_chassis for agent in topology.agents.values()):
             return Gateways()
         databases = OvnDatabases(application, self._connections.hosts)
         try:

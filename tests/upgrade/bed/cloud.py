@@ -21,11 +21,12 @@ GATEWAYS = ("gtw01", "gtw02", "gtw03")
 PATHS = {"router": ("l3-routers", "l3-agents"), "network": ("dhcp-networks", "dhcp-agents")}
 
 
-def eventually(condition: Callable[[], object], seconds: float = 120, pause: float = 0.05) -> None:
+def eventually(condition: Callable[[], object], seconds: float = 120, pause: float = 0.05):
     deadline = time.monotonic() + seconds
-    while not condition():
+    while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(pause)
+    return result
 
 
 @contextlib.contextmanager

@@ -12,9 +12,9 @@ class SandboxHost(bed.SandboxHost):
         return Path(f"/proc/{self._init()}/root{path}")
 
     def sh(self, script: str) -> str:
-        enter = ["nsenter", f"--target={self._init()}", "--mount", "--pid", "--uts", "--root"]
+        enter = ["nsenter", f"--target={self._init()}", "--mount", "--pid", "--uts", "--net"]
         clean = ["env", "-i", f"PATH={machine.ENV['PATH']}"]
-        return process.run(*enter, "--wd", *clean, "sh", "-ec", script)
+        return process.run(*enter, "--root", "--wd", *clean, "sh", "-ec", script)
 
     def kill(self, *words: str) -> None:
         """SIGKILL this host's own processes that have any of the words in their command."""

@@ -80,6 +80,16 @@ class Ovn:
             words += f" -- {add} {host}-id {priority}"
         self.ctl("nb", words)
 
+    def connect(self, router: str, physical_network: str) -> None:
+        """Puts the router's gateway port on a provider network."""
+        self.ctl(
+            "nb",
+            f"--wait=sb ls-add public -- lsp-add public {router} -- lsp-set-type {router} router "
+            f"-- lsp-set-options {router} router-port=lrp-{router} "
+            "-- lsp-add public uplink -- lsp-set-type uplink localnet "
+            f"-- lsp-set-options uplink network_name={physical_network}",
+        )
+
     def priorities(self) -> list[list[str]]:
         columns = "_uuid,chassis_name,priority"
         return sorted(
@@ -124,6 +134,8 @@ class Agents:
         self._beats: dict[str, str] = {}
         self.unregistered: set[tuple[str, str]] = set()
         """Services and versions that run, but never reach the southbound database."""
+        self.tells_gateways = True
+        """Debian 12's Neutron does not, since its OVN has the setting in another column."""
 
     def listed(self) -> list[dict]:
         agents = []
@@ -140,7 +152,9 @@ class Agents:
             if (service, version) in self.unregistered:
                 return None
             self._beats[id] = f"2030-01-01 00:00:00.{next(self._clock):06}"
-        kind = "Controller Gateway" if host.startswith("ogw") else "Controller"
+        kind = (
+            "Controller Gateway" if host.startswith("ogw") and self.tells_gateways else "Controller"
+        )
         return {
             "id": id,
             "host": host,

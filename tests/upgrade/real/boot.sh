@@ -8,14 +8,16 @@ mount -t overlay -o "lowerdir=$1,upperdir=upper,workdir=work" overlay root
 cd root
 mount -t proc proc proc
 mount --bind -o ro proc/sys proc/sys
+mount --bind proc/sys/net proc/sys/net  # these belong to the host's own network namespace
+mount -o remount,bind,rw proc/sys/net
 [ ! -e proc/sysrq-trigger ] || mount --bind -o ro proc/sysrq-trigger proc/sysrq-trigger
 mount -t sysfs -o ro sysfs sys
 mount -t cgroup2 cgroup2 sys/fs/cgroup
 for folder in run dev; do mount -t tmpfs -o mode=755 tmpfs $folder; done
-mkdir dev/pts dev/shm run/lock
+mkdir dev/net dev/pts dev/shm run/lock
 for folder in dev/shm run/lock; do mount -t tmpfs tmpfs $folder; done
 mount -t devpts -o newinstance,ptmxmode=666,mode=620,gid=5 devpts dev/pts
-for device in null zero random urandom tty; do
+for device in null zero random urandom tty net/tun; do
     touch dev/$device
     mount --bind /dev/$device dev/$device
 done

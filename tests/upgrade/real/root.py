@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from hashlib import sha256
 from pathlib import Path
 
 from trueup.sandbox.hosts.machine import ENV
@@ -11,7 +12,9 @@ from trueup.sandbox.local.process import locked, run
 
 # nova-compute needs a hypervisor's package, and this one brings no QEMU.
 OPENSTACK = """keystone placement-api glance-api cinder-api cinder-scheduler cinder-volume
-nova-api nova-conductor nova-scheduler nova-compute nova-compute-ironic neutron-server"""
+nova-api nova-conductor nova-scheduler nova-compute nova-compute-ironic neutron-server
+neutron-openvswitch-agent neutron-l3-agent neutron-dhcp-agent neutron-metadata-agent
+neutron-ovn-metadata-agent ovn-host ovn-central"""
 OTHERS = "systemd dbus openssh-server iproute2 mariadb-server rabbitmq-server python3-pymysql"
 APT = "apt-get -qqy --no-install-recommends"
 
@@ -37,6 +40,12 @@ family=$(dpkg-query -Wf '${{Package}}\\n' |
 for deb in /var/cache/apt/archives/*.deb; do
     name=${{deb##*/}}; mv $deb bookworm-security; mv /srv/${{name%%_*}}_*.deb bookworm || true
 done
+# OVN has one version there, so the same files are packed again under a higher one.
+for deb in /srv/ovn-*.deb; do
+    old=$(dpkg-deb --field $deb Version); dpkg-deb --raw-extract $deb /tmp/package
+    sed -i "s/$old/$old+rebuilt/g" /tmp/package/DEBIAN/control
+    dpkg-deb -Zgzip --build /tmp/package bookworm-security; mv $deb bookworm; rm -r /tmp/package
+done
 rm /srv/*.deb /etc/apt/sources.list
 for suite in bookworm bookworm-security; do
     dpkg-scanpackages $suite >$suite/Packages
@@ -56,7 +65,8 @@ def mirrors() -> dict[str, str]:
 
 
 def build() -> Path:
-    root = debian.CACHE / "bookworm-openstack"
+    recipe = sha256(Path(__file__).read_bytes()).hexdigest()[:12]
+    root = debian.CACHE / f"bookworm-openstack-{recipe}"
     tools = debian.unpack(debian.CACHE / "mmdebstrap", "mmdebstrap")
     with locked(root.with_suffix(".lock")):
         if not root.exists():

@@ -35,6 +35,8 @@ def _keygen(path: Path) -> str:
 
 
 class SandboxHost:
+    address = LOOPBACK
+
     def __init__(self, bed: "Bed", name: str, port: int) -> None:
         self.bed, self.name, self.port = bed, name, port
         self.dir = bed.dir / "hosts" / name
@@ -76,7 +78,7 @@ class SandboxHost:
             if len(self.bed.events(host=self.name, event="start")) >= len(self.services):
                 with (
                     contextlib.suppress(OSError),
-                    socket.create_connection((LOOPBACK, self.port), 5) as ssh,
+                    socket.create_connection((self.address, self.port), 5) as ssh,
                 ):
                     if ssh.recv(4) == b"SSH-":
                         return
@@ -162,11 +164,11 @@ class Bed:
 
     def _write_ssh_files(self) -> None:
         hosts = self.hosts.values()
-        known = (f"[{LOOPBACK}]:{host.port} {_keygen(host.dir / 'host_key')}" for host in hosts)
+        known = (f"[{h.address}]:{h.port} {_keygen(h.dir / 'host_key')}" for h in hosts)
         write(self.dir / "known_hosts", "".join(known))
         write(
             self.ssh_config,
-            "".join(f"Host {host.name}\n  Port {host.port}\n" for host in hosts)
+            "".join(f"Host {h.name}\n  HostName {h.address}\n  Port {h.port}\n" for h in hosts)
             # Any other name leads to a port of the bed's own, where nothing listens.
             + f"Host *\n  HostName {LOOPBACK}\n  Port {self._reserve_port()}\n  User deploy\n"
             f'  IdentityFile "{self.dir}/id_ed25519"\n  IdentitiesOnly yes\n'

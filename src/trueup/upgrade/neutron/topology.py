@@ -29,7 +29,12 @@ class Agent:
     synced: int | None = None
     """How many routers or networks it says that it runs."""
     gateway_chassis: bool = False
-    """Whether it is an OVN controller that takes gateway ports. Its id is its chassis's name."""
+    """Whether Neutron lists it as an OVN controller that takes gateway ports."""
+
+    @property
+    def is_chassis(self) -> bool:
+        """If so, its id is the chassis's name."""
+        return self.binary == "ovn-controller"
 
     @property
     def can_be_disabled(self) -> bool:
@@ -110,9 +115,9 @@ class Topology:
                 "has reported, or correct the host's roles or the role's `services`."
             )
 
-    def gateway_chassis(self, host: str | None) -> str | None:
+    def chassis_on(self, host: str | None) -> Agent | None:
         agents = sorted(self.on(host), key=lambda agent: not agent.alive)
-        return next((agent.id for agent in agents if agent.gateway_chassis), None)
+        return next((agent for agent in agents if agent.is_chassis), None)
 
     def carried_by(self, agent: Agent) -> list[Load]:
         loads = (self.loads[id] for id in self.hosted.get(agent.id, ()) if id in self.loads)

@@ -5,6 +5,7 @@ Neutron's API shows and sets the priorities of gateway chassis only in its newes
 
 import configparser
 import json
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -21,6 +22,7 @@ ROWS_AT_ONCE = 500  # a script has to fit into one argument of a program
 _NEUTRON_FILES = ("neutron.conf", "plugins/ml2/ml2_conf.ini", "ovn.ini")
 _TLS = {"private_key": "--private-key", "certificate": "--certificate", "ca_cert": "--ca-cert"}
 
+Row = dict[str, Any]
 Side = Literal["nb", "sb"]
 Priorities = dict[str, dict[str, int]]
 """By table and row."""
@@ -36,35 +38,44 @@ class OvnDatabases:
         self._clients: dict[Side, list[str] | None] = {"nb": own.northbound, "sb": own.southbound}
 
     async def gateway_ports(self) -> list[GatewayPort]:
-        chassis, members, groups, bindings = await self._select(
+        chassis, members, groups, bindings, patches, uplinks = await self._select(
             "sb",
-            ["--columns=_uuid,name", "list", "Chassis"],
-            ["--columns=_uuid,chassis,priority", "list", "HA_Chassis"],
+            ["list", "Chassis"],
+            ["list", "HA_Chassis"],
             ["--columns=_uuid,ha_chassis", "list", "HA_Chassis_Group"],
-            [
-                "--columns=logical_port,chassis,ha_chassis_group",
-                *("find", "Port_Binding", "ha_chassis_group!=[]"),
-            ],
+            _bindings("chassis,ha_chassis_group", "ha_chassis_group!=[]"),
+            _bindings("type", "type=patch"),
+            _bindings("options", "type=localnet"),
         )
-        names = {_uuid(row): name for row, name in chassis}
-        # A member whose chassis is not registered refers to none.
-        ranks = {_uuid(row): (names[_uuid(one)], rank) for row, one, rank in members if _uuid(one)}
-        priorities = {}
-        for group, rows in groups:
-            priorities[_uuid(group)] = dict(ranks[row] for row in _uuids(rows) if row in ranks)
-        return [
-            GatewayPort(
-                port.removeprefix("cr-lrp-"), names.get(_uuid(at)), priorities[_uuid(group)]
-            )
-            for port, at, group in sorted(bindings)
-        ]
+        names = {_uuid(row["_uuid"]): row["name"] for row in chassis}
+        bridged = {row["name"]: _bridged_networks(row) for row in chassis}
+        ranks = {
+            _uuid(row["_uuid"]): (names[_uuid(row["chassis"])], row["priority"])
+            for row in members
+            if _uuid(row["chassis"])  # it refers to none while its chassis is not registered
+        }
+        rows_of = {_uuid(row["_uuid"]): _uuids(row["ha_chassis"]) for row in groups}
+        switch_of = {row["logical_port"]: _uuid(row["datapath"]) for row in (*bindings, *patches)}
+        physical = defaultdict(set)
+        for row in uplinks:
+            physical[_uuid(row["datapath"])].add(_map(row["options"]).get("network_name"))
+
+        def port_of(row: Row) -> GatewayPort:
+            id = row["logical_port"].removeprefix("cr-lrp-")
+            group = rows_of[_uuid(row["ha_chassis_group"])]
+            priorities = dict(ranks[member] for member in group if member in ranks)
+            needed = physical[switch_of.get(id, "")]
+            cut_off = {name for name in priorities if needed and not needed & bridged[name]}
+            return GatewayPort(id, names.get(_uuid(row["chassis"])), priorities, cut_off)
+
+        return sorted(map(port_of, bindings), key=lambda port: port.id)
 
     async def priorities(self, chassis: str) -> Priorities:
         condition = f"chassis_name={json.dumps(chassis)}"
         queries = (["--columns=_uuid,priority", "find", table, condition] for table in TABLES)
         found = {}
         for table, rows in zip(TABLES, await self._select("nb", *queries), strict=True):
-            found[table] = {_uuid(row): priority for row, priority in rows}
+            found[table] = {_uuid(row["_uuid"]): row["priority"] for row in rows}
         return found
 
     async def set_priorities(self, table: str, rows: Mapping[str, int]) -> None:
@@ -73,11 +84,11 @@ class OvnDatabases:
         for start in range(0, len(commands), ROWS_AT_ONCE):
             await self._run("nb", "--wait=sb", *commands[start : start + ROWS_AT_ONCE])
 
-    async def _select(self, side: Side, *queries: list[str]) -> list[list[Any]]:
+    async def _select(self, side: Side, *queries: list[str]) -> list[list[Row]]:
         """The rows that each query finds, all at one moment."""
         output = await self._run(side, "--format=json", *queries)
         try:
-            tables = [json.loads(line)["data"] for line in output.splitlines()]
+            tables = [_rows(json.loads(line)) for line in output.splitlines()]
         except (ValueError, LookupError, TypeError):
             tables = []
         if len(tables) != len(queries):
@@ -119,6 +130,25 @@ class OvnDatabases:
             raise RefusedError(f"Neutron on {self._shell.name} has no ovn_{side}_connection")
         keys = [f"{option}={setting(name)}" for name, option in _TLS.items() if setting(name)]
         return [f"ovn-{side}ctl", f"--db={address}", *keys]
+
+
+def _bindings(columns: str, condition: str) -> list[str]:
+    return [f"--columns=logical_port,datapath,{columns}", "find", "Port_Binding", condition]
+
+
+def _bridged_networks(chassis: Row) -> set[str]:
+    """OVN 20.06 moved a chassis's settings to `other_config`."""
+    settings = _map(chassis.get("other_config") or chassis["external_ids"])
+    mappings = settings.get("ovn-bridge-mappings", "").split(",")
+    return {mapping.partition(":")[0] for mapping in mappings}
+
+
+def _rows(table: dict[str, Any]) -> list[Row]:
+    return [dict(zip(table["headings"], row, strict=True)) for row in table["data"]]
+
+
+def _map(value: list[Any]) -> dict[str, str]:
+    return dict(value[1])
 
 
 def _uuids(value: list[Any]) -> list[str]:

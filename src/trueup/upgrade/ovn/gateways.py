@@ -15,6 +15,8 @@ class GatewayPort:
     chassis: str | None
     priorities: Mapping[str, int]
     """Of each chassis that may have it."""
+    cut_off: Collection[str] = ()
+    """Those of them that have no bridge to its physical network. OVN would use them anyway."""
 
     def first_choice(self, among: Collection[str]) -> str | None:
         candidates = [chassis for chassis in self.priorities if chassis in among]
@@ -39,7 +41,14 @@ class Gateways:
         for port in self.ports:
             if port.chassis != chassis:
                 continue
-            if target := port.first_choice(hosts):
+            target = port.first_choice(hosts)
+            if target and target in port.cut_off:
+                raise RefusedError(
+                    f"gateway port {port.id} would go to {hosts[target]}, which has no bridge to "
+                    f"the port's physical network. Take the chassis {target} off the port's list "
+                    "in OVN, add the network to its ovn-bridge-mappings, or set `drain: false`."
+                )
+            if target:
                 targets[port.id] = hosts[target]
             else:
                 stranded.append(port.id)
