@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The system's own Python, if it will do: it is built with optimisations that pyenv's lacks.
+PYTHON ?= $(shell /usr/bin/python3 -c 'import ensurepip, tomllib' 2>/dev/null && echo /usr/bin/python3 || echo python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest

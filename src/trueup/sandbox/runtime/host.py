@@ -93,6 +93,7 @@ def main(sandbox: Sandbox, name: str) -> None:
     sqlite.prepare_for_fork()
     gc.collect()
     gc.freeze()
+    gc.set_threshold(50_000)  # at Python's 700, each query of the ORM sets off several passes
     gc.enable()
 
     while True:
