@@ -30,7 +30,7 @@ from trueup.provider.connection import Access, installed
 from trueup.sandbox import control
 from trueup.stacks.record import content
 from trueup.stacks.run import Consent, open_run
-from trueup.store.database import Database, default_url
+from trueup.store.default import DefaultDatabase
 
 TENANTS = (200, 2000)
 KINDS = "networks subnets routers security_groups ports servers floating_ips images flavors"
@@ -47,7 +47,7 @@ def record(file: Path) -> tuple[Lists, Lists, str]:
     """The sandbox's lists before and after the stack is applied, and the project's id."""
     with own_sandbox() as sandbox:
         control.reset(sandbox)
-        database, access = Database(default_url(file)), Access(sandbox.dir)
+        database, access = DefaultDatabase(file).open(), Access(sandbox.dir)
         with database, open_run(expand_spec(file), database, access, writing=True) as run:
             plan, connected = run.plan(), run.connections["openstack"]
             kinds = [connected.provider.kinds[name] for name in KINDS.split()]

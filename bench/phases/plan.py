@@ -5,7 +5,6 @@ from importlib import import_module
 
 IMPORTS = {
     "Import pydantic": ["pydantic.fields", "pydantic.main"],
-    "Import SQLAlchemy": ["sqlalchemy"],
     "Import requests and keystoneauth": ["requests", "keystoneauth1.identity"],
     "Import trueup and the SDK's configuration": [
         "trueup.cli.stack",

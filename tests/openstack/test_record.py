@@ -294,3 +294,19 @@ def test_export_and_image_look_ups_pass_over_records(member, work):
     assert image["id"] not in (done := work.run("export", "--stack", "test")).out + done.err
     work.stack(**NETWORK, images={"i": {"existing": image["id"]}})
     assert "is not in this stack or in" in work.refused(status=2)
+
+
+def test_a_plan_makes_no_database_and_opens_none_that_has_no_ledger(member, work):
+    work.stack(security_groups={"web": {"ingress": [{"protocol": "tcp", "port": 22}]}})
+    assert work.plan() == {"security_groups.web": "create"}
+    assert not (work.folder / ".trueup").exists()
+
+    work.apply()
+    work.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    output, imports = work.spawn("plan", work.file).communicate()
+    assert "No changes" in output
+    assert "keystoneauth1" in imports
+    assert "sqlalchemy" not in imports
+
+    (work.folder / ".trueup/trueup.db").write_text("no database at all " * 100)
+    assert "cannot use the database" in work.refused(command="plan")

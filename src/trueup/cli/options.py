@@ -12,6 +12,7 @@ import click
 if TYPE_CHECKING:
     from trueup.provider.connection import Access
     from trueup.store.database import Database
+    from trueup.store.default import DefaultDatabase
 
 Command = Callable[..., None]
 
@@ -78,11 +79,19 @@ class Setting:
         return Access(folder, _trace if self.verbose else None, _prepare_sandbox)
 
     def database(self, beside: Path) -> "Database":
-        from trueup.store.database import Database, default_url
+        from trueup.store.database import Database
+        from trueup.store.default import DefaultDatabase
 
         if self.db:
             return Database(self.db)
-        return Database(self._sandbox().ledger_url if self.sandbox else default_url(beside))
+        if self.sandbox:
+            return Database(self._sandbox().ledger_url)
+        return DefaultDatabase(beside).open()
+
+    def database_to_read(self, beside: Path) -> "Database | DefaultDatabase":
+        from trueup.store.default import DefaultDatabase
+
+        return self.database(beside) if self.db or self.sandbox else DefaultDatabase(beside)
 
     @staticmethod
     def _sandbox() -> Any:

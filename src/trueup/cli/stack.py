@@ -224,7 +224,8 @@ def opened(
         try:
             if expanded.problems and (expanded.name == "?" or not expanded.entries):
                 raise InputError(*expanded.problems)
-            database = stack.enter_context(setting.database(beside))
+            database = setting.database(beside) if writing else setting.database_to_read(beside)
+            stack.enter_context(database)
             run = stack.enter_context(
                 open_run(
                     expanded,

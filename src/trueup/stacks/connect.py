@@ -11,7 +11,6 @@ from trueup.model.resource import Fields
 from trueup.provider.connection import Access
 from trueup.provider.parallel import in_parallel
 from trueup.stacks.record.ledger import RecordLedger
-from trueup.store.ledger import SqlLedger
 
 Connect = Callable[[Mapping[str, Fields]], dict[str, ConnectedTarget]]
 """From the settings of some blocks to their connections."""
@@ -31,9 +30,8 @@ def connector(expanded: ExpandedStack, access: Access, closing: ExitStack) -> Co
 
 
 def connect_instance(
-    expanded: ExpandedStack, ledger: SqlLedger, connect: Connect
+    expanded: ExpandedStack, known: list[Target], connect: Connect
 ) -> dict[str, ConnectedTarget]:
-    known = ledger.targets()
     connections = connect({target.block: target.settings for target in known} | expanded.blocks)
     _check_targets(expanded.name, connections.values(), known)
     return connections
@@ -46,14 +44,14 @@ def connect_stack(
     connections = connect(expanded.blocks)
     ledger.visit(connections.values())
     records = [home.record for home in ledger.homes.values()]
-    known = [] if records and all(records) else ledger.local.targets()
+    known = [] if records and all(records) else ledger.local.targets(ledger.stack)
     known += (target for record in records if record for target in record.targets)
     named_homes = {connected.cloud.home for connected in connections.values()}
     former = connect({t.block: t.settings for t in known if t.block not in connections})
     for block, connected in former.items():
         ledger.visit([connected])
         record = ledger.homes[connected.target.id].record
-        vouched = connected.target in ledger.local.targets()
+        vouched = connected.target in ledger.local.targets(ledger.stack)
         if record is None or vouched or named_homes & {*record.homes}:
             connections[block] = connected
         else:  # another stack of this name, to which somebody has pointed our record

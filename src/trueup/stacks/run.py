@@ -4,9 +4,8 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from trueup.engine.apply import records
-from trueup.engine.apply.execute import Outcome, StepEvent, execute
 from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.clouds import observe, observe_settled, snapshots_of
 from trueup.engine.observe.target import ConnectedTarget
@@ -20,13 +19,16 @@ from trueup.model.ledger import Ledger, Target
 from trueup.model.mark import is_instance_id
 from trueup.provider.connection import Access
 from trueup.stacks.connect import connect_instance, connect_stack, connector
-from trueup.stacks.instance_ledger import InstanceLedger
 from trueup.stacks.record.applier import Applier
 from trueup.stacks.record.claims import outputs_of
 from trueup.stacks.record.ledger import RecordLedger
+from trueup.stacks.record.local import LocalState, opened
 from trueup.stacks.record.recorder import Recorder
-from trueup.store.database import Database
-from trueup.store.ledger import SqlLedger
+from trueup.store.default import DefaultDatabase
+
+if TYPE_CHECKING:
+    from trueup.engine.apply.execute import Outcome, StepEvent
+    from trueup.store.database import Database
 
 
 @dataclass(frozen=True)
@@ -84,14 +86,17 @@ class Run:
         self,
         plan: Plan,
         consent: Consent,
-        listener: Callable[[StepEvent], None] = lambda event: None,
+        listener: Callable[["StepEvent"], None] = lambda event: None,
         stop: threading.Event | None = None,
-    ) -> Outcome:
+    ) -> "Outcome":
+        from trueup.engine.apply import records  # late, so that a plan is spared the import
+        from trueup.engine.apply.execute import execute
+
         check_allowed(plan, consent)
         records.prepare(plan, self.connections, self.ledger)
         stop = stop or threading.Event()
 
-        def carry_out() -> Outcome:
+        def carry_out() -> "Outcome":
             return execute(plan, self.connections, self.ledger, listener, stop)
 
         return self.recorder.apply(plan, carry_out) if self.recorder else carry_out()
@@ -111,7 +116,7 @@ def check_allowed(plan: Plan, consent: Consent) -> None:
 @contextmanager
 def open_run(
     expanded: ExpandedStack,
-    database: Database,
+    database: "Database | DefaultDatabase",
     access: Access,
     *,
     writing: bool,
@@ -123,18 +128,10 @@ def open_run(
     access = replace(access, writing=writing)
     with ExitStack() as closing:
         if is_instance_id(expanded.name):
-            closing.enter_context(database.lock(f"stack '{expanded.name}'", shared=not writing))
-            rows = SqlLedger(database, expanded.name)
-            connections = connect_instance(expanded, rows, connector(expanded, access, closing))
-            own = InstanceLedger(database, expanded.name, connections.values())
-            if expanded.uses_other_stacks:
-                expanded = expanded.beside(outputs_of(own.stack_records()))
-            yield Run(expanded, connections, own, tell)
+            yield _instance_run(expanded, opened(database), access, closing, tell)
             return
-        ledger, applier = (
-            RecordLedger(expanded.name, expanded.providers, database, expanded.was),
-            applier or Applier(),
-        )
+        ledger = RecordLedger(expanded.name, expanded.providers, LocalState(database), expanded.was)
+        applier = applier or Applier()
 
         def gate(cloud: str) -> None:
             access.gate(cloud)
@@ -152,3 +149,21 @@ def open_run(
         if expanded.uses_other_stacks:
             expanded = expanded.beside(outputs_of(ledger.neighbours()))
         yield Run(expanded, connections, ledger, tell, Recorder(ledger, connections, applier))
+
+
+def _instance_run(
+    expanded: ExpandedStack,
+    database: "Database",
+    access: Access,
+    closing: ExitStack,
+    tell: Callable[[str], None],
+) -> Run:
+    from trueup.stacks.instance_ledger import InstanceLedger  # late, as it imports SQLAlchemy
+
+    closing.enter_context(database.lock(f"stack '{expanded.name}'", shared=not access.writing))
+    known = LocalState(database).targets(expanded.name)
+    connections = connect_instance(expanded, known, connector(expanded, access, closing))
+    ledger = InstanceLedger(database, expanded.name, connections.values())
+    if expanded.uses_other_stacks:
+        expanded = expanded.beside(outputs_of(ledger.stack_records()))
+    return Run(expanded, connections, ledger, tell)

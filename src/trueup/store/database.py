@@ -30,12 +30,6 @@ class DatabaseError(TrueupError):
     """The database cannot be opened, read or written."""
 
 
-def default_url(file: Path) -> str:
-    """SQLite in `.trueup/` beside a file."""
-    path = file.resolve().parent / ".trueup" / "trueup.db"
-    return sa.URL.create("sqlite", database=str(path)).render_as_string()
-
-
 class Database:
     """An open database with the current schema. Threads may share it."""
 

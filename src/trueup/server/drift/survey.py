@@ -28,6 +28,7 @@ from trueup.stacks.record.claims import outputs_of, readable
 from trueup.stacks.record.content import StackRecord
 from trueup.stacks.record.home import HomeRecords, list_records
 from trueup.stacks.record.ledger import RecordLedger
+from trueup.stacks.record.local import LocalState
 from trueup.store.database import DatabaseError
 from trueup.store.ledger import SqlLedger, targets
 from trueup.store.tables.instances import instances
@@ -110,7 +111,8 @@ class CloudSurvey:
         """One list of a project's records serves all the managed stacks in it."""
         assert project.connected
         project.listing = project.listing or list_records(project.connected)
-        ledger = RecordLedger(expanded.name, expanded.providers, self._deployer.database)
+        local = LocalState(self._deployer.database)
+        ledger = RecordLedger(expanded.name, expanded.providers, local)
         ledger.visit([project.connected], project.listing)
         ledger.migrate(target)
         if record := ledger.homes[target.id].record:

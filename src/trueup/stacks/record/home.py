@@ -24,8 +24,8 @@ from trueup.stacks.record.lease import (
     Holder,
     RecordLease,
 )
+from trueup.stacks.record.local import LocalState
 from trueup.stacks.record.pending import PendingLedger
-from trueup.store.fallback_records import SqlRecords
 
 _WATCH_SECONDS = 2.0
 
@@ -51,12 +51,12 @@ class Home:
         stack: str,
         connected: ConnectedTarget,
         providers: Providers,
-        fallback: SqlRecords,
+        local: LocalState,
         listing: HomeRecords,
         was: str | None = None,
     ) -> None:
         self.connected, self._stack, self._was = connected, stack, was
-        self._providers, self._fallback = providers, fallback
+        self._providers, self._local = providers, local
         self._user = connected.cloud.defaults.get("user")
         self._lock: RecordLock | None = None
         self._saving = threading.Lock()
@@ -71,9 +71,9 @@ class Home:
     def _load(self, listing: HomeRecords) -> None:
         self._store: RecordStore = self.connected.cloud.records
         self._all, self.unstorable = listing
-        key = record_key(self._stack)
-        if key not in self._all and key in (in_database := self._fallback.read()):
-            self._store, self._all = self._fallback, {**in_database, **self._all}
+        key, target = record_key(self._stack), self.connected.target
+        if key not in self._all and key in (in_database := self._local.fallback_records(target)):
+            self._store, self._all = self._local.fallback(target), {**in_database, **self._all}
         self._stored = self._all.get(key)
         self.record = self._unpacked(self._stored) if self._stored else None
         objects = self.record.objects if self.record else {}
@@ -102,7 +102,7 @@ class Home:
     def _former(self, listing: HomeRecords) -> "Home | None":
         if (name := self.former_name) is None or self._was == self._stack:
             return None
-        home = Home(name, self.connected, self._providers, self._fallback, listing, was=name)
+        home = Home(name, self.connected, self._providers, self._local, listing, was=name)
         if home.record and home.record.renamed_from and self.record is None:
             raise RefusedError(
                 f"stack '{name}' is still being renamed from '{home.record.renamed_from}'. "
@@ -201,8 +201,8 @@ class Home:
         """`head` is all that the record is to say beside its objects."""
         self._head, deadline = head, Deadline()
         self._saved, packed = self._packed(with_announced=True)
-        stored, in_cloud = self._stored, self._store is not self._fallback
-        text = holder.as_text()
+        stored, in_cloud = self._stored, self._store is self.connected.cloud.records
+        text, fallback = holder.as_text(), self._local.fallback(self.connected.target)
         try:
             self._lock = self.connected.cloud.records.lock(
                 self._stack, stored if in_cloud else None, packed, text
@@ -219,12 +219,10 @@ class Home:
                     f"record of the stack: {error}. To keep it in a database that all who apply "
                     "the stack share, name that with --db."
                 ) from None
-            self._lock = self._fallback.lock(
-                self._stack, None if in_cloud else stored, packed, text
-            )
+            self._lock = fallback.lock(self._stack, None if in_cloud else stored, packed, text)
         else:
             if not in_cloud:
-                self._fallback.discard(self._stack)
+                fallback.discard(self._stack)
         self.deadline = deadline
 
     def save(self, version: int | None = None) -> None:

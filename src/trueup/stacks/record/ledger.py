@@ -18,9 +18,7 @@ from trueup.stacks.record.content import StackRecord
 from trueup.stacks.record.home import Home, HomeRecords, list_records
 from trueup.stacks.record.journal import RunJournal
 from trueup.stacks.record.lease import RENEW_SECONDS, HeldError, Holder, LockLostError
-from trueup.store.database import Database
-from trueup.store.fallback_records import SqlRecords
-from trueup.store.ledger import SqlLedger
+from trueup.stacks.record.local import LocalState
 
 _RETRY_SECONDS = 2
 
@@ -29,11 +27,10 @@ class RecordLedger:
     """Writes stay in memory until the record is held, and are saved in batches from then on."""
 
     def __init__(
-        self, stack: str, providers: Providers, database: Database, was: str | None = None
+        self, stack: str, providers: Providers, local: LocalState, was: str | None = None
     ) -> None:
         self._was = was
-        self.stack, self._providers, self._database = stack, providers, database
-        self.local = SqlLedger(database, stack)
+        self.stack, self._providers, self.local = stack, providers, local
         self.homes: dict[str, Home] = {}
         """By the target's id. Two blocks can be one home."""
         self.migrating: set[str] = set()
@@ -52,9 +49,8 @@ class RecordLedger:
         }
 
         def home(connected: ConnectedTarget) -> Home:
-            fallback = SqlRecords(self._database, connected.target.id)
             records = listing or list_records(connected)
-            return Home(self.stack, connected, self._providers, fallback, records, self._was)
+            return Home(self.stack, connected, self._providers, self.local, records, self._was)
 
         self.homes.update(zip(new, in_parallel(home, new.values()), strict=True))
 
@@ -69,8 +65,8 @@ class RecordLedger:
 
     def migrate(self, target: Target) -> None:
         """Take in what the database has of a stack from before its record."""
-        home, records = self.homes[target.id], self.local.records(target)
-        if self._was and not home.record and SqlLedger(self._database, self._was).records(target):
+        home, records = self.homes[target.id], self.local.records(self.stack, target)
+        if self._was and not home.record and self.local.records(self._was, target):
             raise RefusedError(
                 f"stack '{self._was}' has no record yet. Apply it once, then rename it."
             )
@@ -86,7 +82,7 @@ class RecordLedger:
     def has_vanished(self) -> bool:
         """The database has seen a record of the stack, and now there is none."""
         recorded = any(home.record for home in self.homes.values())
-        return not (recorded or self.migrating) and bool(self.local.targets())
+        return not (recorded or self.migrating) and bool(self.local.targets(self.stack))
 
     # As a Ledger
 
@@ -94,7 +90,8 @@ class RecordLedger:
         return self.homes[target.id].recall(target.block)
 
     def claims(self, target: Target, kinds: Collection[str]) -> Claims:
-        return joined(self.local.claims(target, kinds), self.homes[target.id].claims(kinds))
+        in_database = self.local.claims(self.stack, target, kinds)
+        return joined(in_database, self.homes[target.id].claims(kinds))
 
     def announce(self, target: Target, records: Iterable[Record]) -> None:
         self.homes[target.id].announce(target.block, records)

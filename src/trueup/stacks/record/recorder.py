@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from trueup.engine.apply.execute import Outcome
 from trueup.engine.observe.target import ConnectedTarget
 from trueup.engine.plan.plan import Plan
 from trueup.engine.state import state_of
@@ -15,6 +15,9 @@ from trueup.stacks.record.content import VERSION, LastApply, StackRecord
 from trueup.stacks.record.home import Home
 from trueup.stacks.record.lease import LockLostError
 from trueup.stacks.record.ledger import RecordLedger
+
+if TYPE_CHECKING:
+    from trueup.engine.apply.execute import Outcome
 
 
 class Recorder:
@@ -83,7 +86,7 @@ class Recorder:
                 if plan.destroying or record.address not in plan.expanded.entries:
                     yield f"{record.address} of user {record.user} is left for that user's next run"
 
-    def apply(self, plan: Plan, execute: Callable[[], Outcome]) -> Outcome:
+    def apply(self, plan: Plan, execute: Callable[[], "Outcome"]) -> "Outcome":
         """A run that has nothing new to record takes no lock, and writes nothing."""
         homes, writes = self._ledger.homes, any(step.writes for step in plan.steps)
         heads = {id: self._head(home, plan, writes) for id, home in homes.items()}
@@ -128,7 +131,7 @@ class Recorder:
             except OvertakenError:
                 cause = "its record was deleted, or taken by another run"
                 raise LockLostError(self._ledger.stack, cause) from None
-        self._ledger.local.hand_over(self._targets, staying)
+        self._ledger.local.hand_over(self._ledger.stack, self._targets, staying)
 
     def _staying(self, plan: Plan) -> list[str]:
         """The blocks that still need a record."""
@@ -179,7 +182,7 @@ class Recorder:
         )
 
     @staticmethod
-    def _with_outputs(head: StackRecord, plan: Plan, outcome: Outcome) -> StackRecord:
+    def _with_outputs(head: StackRecord, plan: Plan, outcome: "Outcome") -> StackRecord:
         if plan.destroying or not outcome.complete:
             return head
         return replace(head, outputs=state_of(plan, outcome.lives).outputs)
@@ -208,7 +211,7 @@ class Recorder:
         return [connected.target for connected in self._connections.values()]
 
 
-def _after_rename(head: StackRecord, plan: Plan, outcome: Outcome) -> StackRecord:
+def _after_rename(head: StackRecord, plan: Plan, outcome: "Outcome") -> StackRecord:
     """The former name is needed for as long as some mark may have it."""
     if head.renamed_from is None or not outcome.complete or plan.narrowed:
         return head
