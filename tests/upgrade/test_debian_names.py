@@ -1,6 +1,5 @@
 """The profiles' names, against Debian's own packages, from the mirror that this machine uses."""
 
-import re
 import shutil
 from pathlib import PurePosixPath
 
@@ -112,9 +111,7 @@ def test_debian_has_every_package_and_the_packages_bring_every_service(tmp_path,
             scripts = {file.removeprefix("/etc/init.d/") for file in files}
             assert set(contents.services) <= units | scripts
             for service in profile.graceful_stop.keys() & contents.services:
-                paths = re.findall(r"/usr/\S+", " ".join(profile.graceful_stop[service]))
-                assert paths
-                assert files.issuperset(paths)
+                assert profile.graceful_stop[service][0] in files
         companions = set(profile.companions) - archive.depends.keys()
         assert all(name.startswith("openstack-") for name in companions)  # RPM systems' names
     assert wanted - archive.depends.keys() - archive.provided == NOT_IN_DEBIAN

@@ -246,6 +246,8 @@ class HostUpgrade(HostTurn):
         await self._host.services.stop(names, self._application.timeout, self._graceful)
 
     async def _start_services(self, names: Sequence[str]) -> None:
+        preparations = self._application.profile.before_start
+        await self._commands(preparations[name] for name in names if name in preparations)
         await self._host.services.start(names, self._application.timeout, self._graceful)
 
     async def _halt(self, outdated: bool = False) -> None:

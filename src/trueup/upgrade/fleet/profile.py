@@ -147,6 +147,8 @@ class Profile(Model):
     """Upgraded with the others wherever they are installed."""
     agents: dict[Service, str] = {}
     """For a service that reports to the API, the `binary` that it reports."""
+    before_start: dict[Service, Command] = {}
+    """By service, a command that prepares each of its starts."""
     graceful_stop: dict[Service, Command] = {}
     """For a service that runs on while packages are installed, the command that ends it for its
     restart without undoing its work."""

@@ -34,15 +34,17 @@ agents:
   ovn-controller: ovn-controller
 
 # The unit's own stop, and so its restart, deletes the chassis with its port bindings and tunnels.
-# A new controller replaces the flows before it has them all, unless it is told to wait. A host
-# that has no such setting of its own gets one for the restart.
 graceful_stop:
+  ovn-controller: [/usr/share/ovn/scripts/ovn-ctl, stop_controller, --restart]
+
+# A new controller replaces the flows before it has them all, unless it is told to wait. A host
+# that has no such setting of its own gets one for two minutes.
+before_start:
   ovn-controller: |
     key=ovn-ofctrl-wait-before-clear vsctl="ovs-vsctl --no-wait"
     if ! $vsctl get open . external_ids:$key && $vsctl set open . external_ids:$key=8000; then
       setsid -f sh -c "sleep 120; $vsctl remove open . external_ids $key=8000"
     fi >/dev/null 2>&1
-    /usr/share/ovn/scripts/ovn-ctl stop_controller --restart
 
 parts:
   # The API server, which each system split into several processes in its own time.
