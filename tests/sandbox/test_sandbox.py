@@ -70,11 +70,17 @@ def test_up_refuses_another_port_for_an_existing_sandbox(sandbox):
     assert f"uses port {sandbox.port}" in result.stderr
 
 
+def test_up_names_the_services_that_it_has_when_asked_for_another(tmp_path):
+    result = trueup("up", "--with", "swift,trove", "--dir", tmp_path)
+    assert result.exit_code == 2 and not any(tmp_path.iterdir())
+    assert "'trove' is none of octavia, designate" in result.stderr
+
+
 @pytest.mark.skipif(bool(programs.lacking()), reason=str(programs.lacking()))
 def test_reset_removes_objects_and_the_ledger_and_down_frees_the_ports(sandbox, tmp_path):
     folder = tmp_path / "my sandbox"
     try:
-        assert trueup("up", "--kubevirt", "--dir", folder).exit_code == 0
+        assert trueup("up", "--kubevirt", "--with", "barbican", "--dir", folder).exit_code == 0
         own = Sandbox.load(folder)
         assert own.port != sandbox.port
         cluster = Cluster.find(own.cluster_dir)
@@ -85,15 +91,17 @@ def test_reset_removes_objects_and_the_ledger_and_down_frees_the_ports(sandbox, 
         work.apply("--sandbox")
         ledger = folder / own.ledger_url.removeprefix("sqlite:///")
         assert ledger.exists() and machines(cluster)
+        connect(own).key_manager.create_secret(name="before")
 
         assert trueup("reset", "--dir", folder).exit_code == 0
         assert [network.name for network in connect(own).network.networks()] == ["public"]
-        assert not (ledger.exists() or machines(cluster))
+        assert not (ledger.exists() or machines(cluster) or [*connect(own).key_manager.secrets()])
         assert trueup("status", "--dir", folder).exit_code == 0
     finally:
         trueup("down", "--dir", folder)
     assert trueup("status", "--dir", folder).exit_code == 1
     socket.create_server(("127.0.0.1", own.port)).close()
+    socket.create_server(("127.0.0.1", own.port_of("barbican"))).close()
     socket.create_server(("127.0.0.1", cluster.port)).close()
 
 

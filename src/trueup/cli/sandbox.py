@@ -9,6 +9,7 @@ import click
 from trueup.sandbox import Sandbox, control, ovn
 from trueup.sandbox.cluster import control as cluster_control
 from trueup.sandbox.cluster.layout import PROGRAMS, Cluster
+from trueup.sandbox.extras import control as extras_control
 from trueup.sandbox.hosts import control as hosts_control
 from trueup.sandbox.local import layout, process
 
@@ -19,6 +20,14 @@ folder_option = click.option(
     callback=lambda _context, _option, folder: layout.resolve(folder),
     help="The sandbox's folder. [default: $TRUEUP_SANDBOX_DIR, else ~/.cache/trueup/sandbox]",
 )
+
+
+def _extras(_context: click.Context, _option: click.Parameter, lists: tuple[str, ...]) -> list[str]:
+    names = [name.strip().lower() for each in lists for name in each.split(",")]
+    for name in names:
+        if name not in (*layout.EXTRAS, "all"):
+            raise click.BadParameter(f"{name!r} is none of {', '.join(layout.EXTRAS)} and all.")
+    return [*layout.EXTRAS] if "all" in names else names
 
 
 @click.group()
@@ -39,12 +48,28 @@ def sandbox() -> None:
     help="Neutron's back end in a new sandbox: Open vSwitch or OVN. [default: ovs]",
 )
 @click.option(
+    "--with",
+    "extras",
+    metavar="NAME,...",
+    multiple=True,
+    callback=_extras,
+    help=f"Also start these: {', '.join(layout.EXTRAS)}, or all.",
+)
+@click.option(
     "--kubevirt", is_flag=True, help="Also start Kubernetes, with a stand-in for KubeVirt."
 )
 @click.option("--hosts", is_flag=True, help="Also boot hosts to upgrade. Needs root on Debian.")
-def up(folder: Path, port: int | None, backend: str | None, kubevirt: bool, hosts: bool) -> None:
+def up(
+    folder: Path,
+    port: int | None,
+    backend: str | None,
+    extras: list[str],
+    kubevirt: bool,
+    hosts: bool,
+) -> None:
     """Install what is missing and start the services."""
     running = control.ensure_up(folder, port, backend)
+    control.ensure_extras(running, extras)
     click.echo(f"sandbox: up at {running.url('keystone')}, state in {running.dir}", err=True)
     if kubevirt or Cluster.find(running.cluster_dir):
         cluster = cluster_control.ensure_up(running.cluster_dir)
@@ -69,7 +94,7 @@ def down(folder: Path) -> None:
 def status(folder: Path) -> None:
     """Show the services. Exits with 0 only if all are up."""
     found = Sandbox.load(folder)
-    for name in layout.SERVICES:
+    for name in (*layout.SERVICES, *found.extras):
         click.echo(f"{name:<10} {found.url(name)}  {_state(process.ready(found, name))}")
     for name, daemon in ovn.daemons(found).items():
         click.echo(f"{name:<{11 + len(found.url('neutron'))}}  {_state(daemon)}")
@@ -80,7 +105,7 @@ def status(folder: Path) -> None:
     if hosts_control.is_up(found):
         click.echo(f"{'hosts':<10} {', '.join(hosts_control.NAMES)}  up")
     all_up = control.is_up(found) and (cluster is None or cluster_control.is_up(cluster))
-    sys.exit(0 if all_up else 1)
+    sys.exit(0 if all_up and extras_control.are_up(found, found.extras) else 1)
 
 
 def _state(pid_file: process.PidFile) -> str:
@@ -104,7 +129,7 @@ def env(folder: Path) -> None:
     found = Sandbox.load(folder)
     click.echo(f"export OS_CLIENT_CONFIG_FILE={shlex.quote(str(found.clouds_yaml))}")
     click.echo("export OS_CLOUD=lab")
-    if found.has_ovn:
+    if found.bin.exists():
         click.echo(f'export PATH={shlex.quote(str(found.bin))}:"$PATH"')
     if cluster := Cluster.find(found.cluster_dir):
         click.echo(f"export KUBECONFIG={shlex.quote(str(cluster.kubeconfig))}")

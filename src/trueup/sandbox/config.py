@@ -22,14 +22,18 @@ def write(sandbox: Sandbox, venv: Path) -> None:
         "cinder": _cinder(sandbox, packaged),
     }
     for service, sections in specific.items():
-        parser = configparser.RawConfigParser(default_section="")
         backend = ovn_settings() if service == "neutron" and sandbox.has_ovn else {}
-        for layer in (_common(sandbox, service), sections, backend):
-            parser.read_dict(layer)
-        with sandbox.conf(service).open("w") as file:
-            parser.write(file)
+        write_layers(sandbox.conf(service), common(sandbox, service), sections, backend)
     shutil.copy(packaged / "nova/api-paste.ini", sandbox.etc / "nova-api-paste.ini")
     write_clouds(sandbox)
+
+
+def write_layers(path: Path, *layers: Config) -> None:
+    parser = configparser.RawConfigParser(default_section="")
+    for layer in layers:
+        parser.read_dict(layer)
+    with path.open("w") as file:
+        parser.write(file)
 
 
 def write_clouds(sandbox: Sandbox) -> None:
@@ -53,11 +57,11 @@ def _cloud(sandbox: Sandbox, name: str) -> Section:
     return {"auth": credentials(sandbox, name), "region_name": REGION, "identity_api_version": "3"}
 
 
-def _client(sandbox: Sandbox) -> Section:
+def client(sandbox: Sandbox) -> Section:
     return {"auth_type": "password", "region_name": REGION, **credentials(sandbox, "service")}
 
 
-def _common(sandbox: Sandbox, service: str) -> Config:
+def common(sandbox: Sandbox, service: str) -> Config:
     return {
         "DEFAULT": {
             "host": "ctl01",
@@ -71,7 +75,7 @@ def _common(sandbox: Sandbox, service: str) -> Config:
         },
         "database": {"connection": sandbox.database(service)},
         "keystone_authtoken": {
-            **_client(sandbox),
+            **client(sandbox),
             "www_authenticate_uri": sandbox.url("keystone"),
             "service_token_roles_required": True,
         },
@@ -97,7 +101,7 @@ def _neutron(sandbox: Sandbox, packaged: Path) -> Config:
             "api_paste_config": packaged / "neutron/api-paste.ini",
             "my_ipv6": "::1",
             "core_plugin": "ml2",
-            "service_plugins": "router,trunk,qos",
+            "service_plugins": "router,trunk,qos,port_forwarding",
             "dns_domain": "sandbox.example.",
             "send_events_interval": 1,
         },
@@ -110,15 +114,18 @@ def _neutron(sandbox: Sandbox, packaged: Path) -> Config:
         "ml2_type_flat": {"flat_networks": "*"},
         "ml2_type_vlan": {"network_vlan_ranges": "physnet1"},
         "ml2_type_vxlan": {"vni_ranges": "1:2000"},
-        "nova": _client(sandbox),
-        "placement": _client(sandbox),
+        "nova": client(sandbox),
+        "placement": client(sandbox),
     }
 
 
 def ovn_settings() -> Config:
     """What ML2/OVN changes in Neutron's configuration."""
     return {
-        "DEFAULT": {"service_plugins": "ovn-router,trunk,qos", "dhcp_agent_notification": False},
+        "DEFAULT": {
+            "service_plugins": "ovn-router,trunk,qos,port_forwarding",
+            "dhcp_agent_notification": False,
+        },
         "ml2": {
             "type_drivers": "flat,vlan,geneve",
             "project_network_types": "geneve",
@@ -145,13 +152,13 @@ def _nova(sandbox: Sandbox) -> Config:
             "service_down_time": 10**9,
         },
         "api_database": {"connection": sandbox.database("nova_api")},
-        "cinder": {**_client(sandbox), "os_region_name": REGION},
+        "cinder": {**client(sandbox), "os_region_name": REGION},
         "compute": {"provider_config_location": sandbox.etc / "providers"},
-        "keystone": _client(sandbox),
-        "neutron": _client(sandbox),
+        "keystone": client(sandbox),
+        "neutron": client(sandbox),
         "notifications": {"notification_format": "unversioned"},
-        "placement": _client(sandbox),
-        "service_user": {**_client(sandbox), "send_service_user_token": True},
+        "placement": client(sandbox),
+        "service_user": {**client(sandbox), "send_service_user_token": True},
         "vnc": {"enabled": False},
     }
 
@@ -194,6 +201,6 @@ def _cinder(sandbox: Sandbox, packaged: Path) -> Config:
             "target_helper": "fake",
             "target_ip_address": LOOPBACK,
         },
-        "nova": _client(sandbox),
-        "service_user": {**_client(sandbox), "send_service_user_token": True},
+        "nova": client(sandbox),
+        "service_user": {**client(sandbox), "send_service_user_token": True},
     }

@@ -3,18 +3,19 @@
 import contextlib
 import secrets
 import shutil
-import subprocess
 import sys
-import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from trueup.sandbox import config, install, ovn
+from trueup.sandbox.extras import control as extras
 from trueup.sandbox.hosts import control as hosts
 from trueup.sandbox.local import layout, ports, process
 from trueup.sandbox.local.layout import (
     BACKENDS,
+    EXTRAS,
     FIRST_PORT,
+    PORT_OFFSETS,
     SERVICES,
     Sandbox,
     SandboxError,
@@ -22,8 +23,7 @@ from trueup.sandbox.local.layout import (
 )
 from trueup.sandbox.local.progress import stage
 
-START_TIMEOUT_S = 600
-LAST_PORT = 65536 - len(SERVICES)
+LAST_PORT = 65535 - max(PORT_OFFSETS.values())
 # These mean something in a database URL, a configuration file or a search path.
 RESERVED_IN_PATHS = frozenset("?#%${}:\n")
 
@@ -48,9 +48,18 @@ def ensure_up(
     return sandbox
 
 
-def ensure_up_for(provider: str) -> None:
-    """Start the part of the default sandbox that only this provider needs."""
-    if provider == "kubevirt":
+def ensure_extras(sandbox: Sandbox, names: Collection[str] = ()) -> None:
+    """Start these in a running sandbox, together with those that it has had before."""
+    if not extras.are_up(sandbox, [*names, *sandbox.extras]):
+        with explained(), _exclusive(sandbox):
+            extras.start(sandbox, [*names, *sandbox.extras])
+
+
+def ensure_up_for(*needs: str) -> None:
+    """Start the parts of the default sandbox that these providers or types of service need."""
+    if names := [name for name, type in EXTRAS.items() if type in needs]:
+        ensure_extras(ensure_up(), names)
+    if "kubevirt" in needs:
         from trueup.sandbox.cluster import control
 
         control.ensure_up(ensure_up().cluster_dir)
@@ -73,12 +82,15 @@ def reset(sandbox: Sandbox) -> None:
         raise SandboxError(f"the one in {sandbox.dir} has never been up")
     with explained(), _exclusive(sandbox):
         hosts.down(sandbox)
+        running = [name for name in sandbox.extras if extras.are_up(sandbox, [name])]
+        extras.stop(sandbox)
         with _paused(sandbox):
             shutil.rmtree(sandbox.data, ignore_errors=True)
             shutil.copytree(sandbox.snapshot, sandbox.data)
             sandbox.latency_file.unlink(missing_ok=True)
             for marker in sandbox.dead_hosts.iterdir():
                 marker.unlink()
+        extras.start(sandbox, running)
         sandbox.access_log.write_text("")
 
 
@@ -136,11 +148,14 @@ def _start(sandbox: Sandbox) -> None:
             ovn.start(sandbox)
         with stage(f"starting {', '.join(SERVICES)}"):
             for name in SERVICES:
-                process.parent(sandbox, name).record(_launch(sandbox, name, "host", name).pid)
-            _wait_until_ready(sandbox)
+                process.parent(sandbox, name).record(
+                    install.launch(sandbox, name, "host", name).pid
+                )
+            process.wait_until_ready(sandbox, SERVICES)
         if is_new:
             with stage("adding a public network, an image and flavors"):
                 _seed(sandbox)
+        extras.start(sandbox, sandbox.extras)
     except BaseException:
         _stop(sandbox)
         raise
@@ -148,36 +163,15 @@ def _start(sandbox: Sandbox) -> None:
 
 def _stop(sandbox: Sandbox) -> None:
     hosts.down(sandbox)
+    extras.stop(sandbox)
     with process.gate(sandbox):
         process.kill(process.parent(sandbox, name) for name in SERVICES)
         process.kill(process.worker(sandbox, name) for name in SERVICES)
         ovn.stop(sandbox)
 
 
-def _launch(sandbox: Sandbox, name: str, module: str, *arguments: str) -> subprocess.Popen[bytes]:
-    with (sandbox.logs / f"{name}.log").open("a") as log:
-        return subprocess.Popen(
-            install.module_command(module, str(sandbox.dir), *arguments),
-            env=install.environment(sandbox),
-            cwd=sandbox.dir,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
-        )
-
-
-def _wait_until_ready(sandbox: Sandbox) -> None:
-    deadline = time.monotonic() + START_TIMEOUT_S
-    while waiting := [name for name in SERVICES if not process.ready(sandbox, name).pid()]:
-        for name in waiting:
-            if not process.parent(sandbox, name).pid() or time.monotonic() > deadline:
-                raise SandboxError(f"{name} did not start, see {sandbox.logs / name}.log")
-        time.sleep(0.05)
-
-
 def _seed(sandbox: Sandbox) -> None:
-    if _launch(sandbox, "seed", "seed").wait():
+    if install.launch(sandbox, "seed", "seed").wait():
         raise SandboxError(f"seeding failed, see {sandbox.logs / 'seed.log'}")
     with _paused(sandbox):
         shutil.copytree(sandbox.data, sandbox.run / "snapshot").rename(sandbox.snapshot)
@@ -195,4 +189,4 @@ def _paused(sandbox: Sandbox) -> Iterator[None]:
         if was_running and sandbox.has_ovn:
             ovn.start(sandbox)
     if was_running:
-        _wait_until_ready(sandbox)
+        process.wait_until_ready(sandbox, SERVICES)

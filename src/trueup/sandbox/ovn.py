@@ -1,6 +1,5 @@
 """OVN's two databases and ovn-northd, from Debian's packages, on Unix sockets in the sandbox."""
 
-import shlex
 import shutil
 import subprocess
 import time
@@ -39,11 +38,7 @@ def install(sandbox: Sandbox) -> None:
         "OVN_NB_DB": f"unix:{OVN_NORTHBOUND}",
         "OVN_SB_DB": f"unix:{OVN_SOUTHBOUND}",
     }
-    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
-    sandbox.bin.mkdir(exist_ok=True)
-    for name in PROGRAMS:
-        (sandbox.bin / name).write_text(f'#!/bin/sh\n{exports}exec {name} "$@"\n')
-        (sandbox.bin / name).chmod(0o755)
+    debian.wrap(PROGRAMS, variables, sandbox.bin)
 
 
 def daemons(sandbox: Sandbox) -> dict[str, process.PidFile]:

@@ -1,8 +1,10 @@
 """Debian's packages, downloaded with apt and unpacked into the cache. Nothing is installed."""
 
 import os
+import shlex
 import shutil
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from trueup.sandbox.local.layout import cache_dir
@@ -41,6 +43,15 @@ def environment(tree: Path) -> dict[str, str]:
         "PATH": f"{usr}/bin:{usr}/sbin:/usr/sbin:{os.defpath}",
         "LD_LIBRARY_PATH": ":".join(map(str, usr.glob("lib/*-linux-gnu"))),
     }
+
+
+def wrap(programs: Iterable[str], variables: dict[str, str], folder: Path) -> None:
+    """Give each program a script in the folder, which runs it with these variables."""
+    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
+    folder.mkdir(exist_ok=True)
+    for name in programs:
+        (folder / name).write_text(f'#!/bin/sh\n{exports}exec {name} "$@"\n')
+        (folder / name).chmod(0o755)
 
 
 def _download(packages: tuple[str, ...], folder: Path, standalone: bool) -> list[Path]:

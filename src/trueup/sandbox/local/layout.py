@@ -16,6 +16,30 @@ FIRST_PORT = 15100
 FORMAT = 1
 
 SERVICES = ("keystone", "neutron", "nova", "glance", "placement", "cinder")
+EXTRAS = {
+    "octavia": "load-balancer",
+    "designate": "dns",
+    "barbican": "key-manager",
+    "swift": "object-store",
+    "manila": "shared-file-system",
+    "heat": "orchestration",
+}
+"""The services that start only on request, each with its type in the catalog."""
+BEHIND_EXTRAS = {
+    "designate": ("mdns", "named", "rndc"),
+    "swift": ("account", "container", "object"),
+}
+"""What listens besides their APIs."""
+PORT_OFFSETS = {
+    name: start + index
+    for start, names in (
+        (0, SERVICES),
+        (2000, EXTRAS),
+        (3000, sum(BEHIND_EXTRAS.values(), ())),
+    )
+    for index, name in enumerate(names)
+}
+"""Runs of six, so two sandboxes whose first runs lie side by side share no port."""
 GATEWAY_HOSTS = ("gtw01", "gtw02", "gtw03")
 COMPUTE_HOSTS = ("cmp01", "cmp02")
 
@@ -102,7 +126,7 @@ class Sandbox:
 
     @property
     def bin(self) -> Path:
-        """OVN's programs, if it has OVN."""
+        """OVN's programs if it has OVN, and BIND's if it has Designate."""
         return self.dir / "bin"
 
     @property
@@ -125,6 +149,11 @@ class Sandbox:
     @property
     def import_path(self) -> Path:
         return self.run / "imports"
+
+    @property
+    def extra_packages(self) -> Path:
+        """A link to where the extras are installed."""
+        return self.run / "extras"
 
     @property
     def ledger_url(self) -> str:
@@ -165,15 +194,32 @@ class Sandbox:
     def dead_hosts(self) -> Path:
         return self.dir / "dead"
 
+    @property
+    def extras(self) -> list[str]:
+        """Those that have been asked for. From then on they start and stop with the rest."""
+        return [name for name in EXTRAS if self.wish_for(name).exists()]
+
+    def wish_for(self, extra: str) -> Path:
+        return self.dir / "extras" / extra
+
+    def home(self, extra: str) -> Path:
+        """Where it keeps its data."""
+        return self.data / extra
+
+    def initialised(self, extra: str) -> Path:
+        """Exists once it has its database and its entry in the catalog."""
+        return self.home(extra) / "initialised"
+
     def conf(self, service: str) -> Path:
         name = "glance-api" if service == "glance" else service
         return self.etc / f"{name}.conf"
 
     def database(self, name: str) -> str:
-        return f"sqlite:///{self.data / name}.db?plugin=sandbox"
+        folder = self.home(name) if name in EXTRAS else self.data
+        return f"sqlite:///{folder / name}.db?plugin=sandbox"
 
     def port_of(self, service: str) -> int:
-        return self.port + SERVICES.index(service)
+        return self.port + PORT_OFFSETS[service]
 
     def url(self, service: str) -> str:
         return f"http://{LOOPBACK}:{self.port_of(service)}"

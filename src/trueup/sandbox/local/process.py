@@ -6,11 +6,13 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from trueup.sandbox.local.layout import Sandbox, SandboxError
+
+START_TIMEOUT_S = 600
 
 
 def run(*argv: str | Path, cwd: Path | None = None) -> str:
@@ -61,6 +63,15 @@ def worker(sandbox: Sandbox, service: str) -> PidFile:
 def ready(sandbox: Sandbox, service: str) -> PidFile:
     """Names the worker once it answers requests."""
     return PidFile(sandbox.run / f"{service}-ready.pid")
+
+
+def wait_until_ready(sandbox: Sandbox, services: Collection[str]) -> None:
+    deadline = time.monotonic() + START_TIMEOUT_S
+    while waiting := [name for name in services if not ready(sandbox, name).pid()]:
+        for name in waiting:
+            if not parent(sandbox, name).pid() or time.monotonic() > deadline:
+                raise SandboxError(f"{name} did not start, see {sandbox.logs / name}.log")
+        time.sleep(0.05)
 
 
 def kill(pid_files: Iterable[PidFile]) -> None:

@@ -50,7 +50,7 @@ class Service(Protocol):
         """Start the background services. Runs in each worker."""
 
 
-def _fork(function: Callable[[], None]) -> int:
+def fork(function: Callable[[], None]) -> int:
     if pid := os.fork():
         return pid
     try:
@@ -61,7 +61,7 @@ def _fork(function: Callable[[], None]) -> int:
     os._exit(0)
 
 
-def _wait(pid: int) -> int:
+def wait(pid: int) -> int:
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
@@ -74,7 +74,8 @@ def _work(sandbox: Sandbox, name: str, service: Service, app: WSGIApplication) -
     server.serve()
 
 
-def main(sandbox: Sandbox, name: str) -> None:
+def enter(sandbox: Sandbox, name: str, module: str) -> Service:
+    """Make this process the service's, and import it. The garbage collector is left off."""
     sys.argv = [name, "--config-file", str(sandbox.conf(name))]
     os.environ[f"OS_{name.upper()}_CONFIG_DIR"] = str(sandbox.etc)
     loopback.confine(sandbox)
@@ -82,12 +83,16 @@ def main(sandbox: Sandbox, name: str) -> None:
     sqlite.register()
 
     gc.disable()
-    service = cast(Service, importlib.import_module(f"trueup.sandbox.services.{MODULES[name]}"))
+    return cast(Service, importlib.import_module(f"trueup.sandbox.services.{module}"))
+
+
+def main(sandbox: Sandbox, name: str) -> None:
+    service = enter(sandbox, name, MODULES[name])
     if not sandbox.snapshot.exists():
         with process.gate(sandbox):
-            pid = _fork(lambda: service.initialise(sandbox))
+            pid = fork(lambda: service.initialise(sandbox))
             process.worker(sandbox, name).record(pid)
-        if _wait(pid):
+        if wait(pid):
             sys.exit(f"{name}: could not create the database")
     app = service.load(sandbox)
     sqlite.prepare_for_fork()
@@ -97,9 +102,9 @@ def main(sandbox: Sandbox, name: str) -> None:
 
     while True:
         with process.gate(sandbox):
-            pid = _fork(lambda: _work(sandbox, name, service, app))
+            pid = fork(lambda: _work(sandbox, name, service, app))
             process.worker(sandbox, name).record(pid)
-        if _wait(pid) != -signal.SIGKILL:
+        if wait(pid) != -signal.SIGKILL:
             sys.exit(f"{name}: the worker failed")
 
 

@@ -28,7 +28,7 @@ def sign_requests(service: str) -> None:
 def listen(sandbox: Sandbox, service: str, app: WSGIApplication) -> wsgi.Server:
     server = wsgi.Server(
         (LOOPBACK, sandbox.port_of(service)),
-        _observed(sandbox, service, app),
+        observed(sandbox, service, app),
         numthreads=THREADS,
         server_name=LOOPBACK,
         request_queue_size=512,
@@ -46,13 +46,14 @@ def _added_latency_s(sandbox: Sandbox) -> float:
         return 0.0
 
 
-def _observed(sandbox: Sandbox, service: str, app: WSGIApplication) -> WSGIApplication:
+def observed(sandbox: Sandbox, service: str, app: WSGIApplication) -> WSGIApplication:
     log = sandbox.access_log.open("ab", buffering=0)
 
-    def observed(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+    def logged(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         started = time.time()
         caller = environ.get("HTTP_X_SANDBOX_CALLER", "client")
-        request = f"{environ['REQUEST_METHOD']} {environ['REQUEST_URI']}"
+        uri = environ.get("REQUEST_URI") or environ["RAW_PATH_INFO"]  # cheroot's, or eventlet's
+        request = f"{environ['REQUEST_METHOD']} {uri}"
         if caller == "client":
             time.sleep(_added_latency_s(sandbox))
 
@@ -65,4 +66,4 @@ def _observed(sandbox: Sandbox, service: str, app: WSGIApplication) -> WSGIAppli
 
         return app(environ, respond)
 
-    return observed
+    return logged

@@ -1,0 +1,61 @@
+"""Designate: API, central, worker, producer and mini-DNS in one process."""
+
+import designate.cmd  # noqa: F401 (selects threads; has to come first)
+
+# isort: split
+import json
+import os
+import shutil
+import sys
+from typing import Any
+from wsgiref.types import WSGIApplication
+
+from designate import policy
+from designate.api import wsgi
+from designate.central import service as central
+from designate.manage.database import DatabaseCommands
+from designate.manage.pool import PoolCommands
+from designate.mdns import service as mdns
+from designate.producer import service as producer
+from designate.worker import service as worker
+from oslo_config import cfg
+
+from trueup.sandbox.extras import bind
+from trueup.sandbox.local.layout import LOOPBACK, Sandbox
+
+
+def initialise(sandbox: Sandbox) -> None:
+    cfg.CONF(sys.argv[1:], project="designate")
+    DatabaseCommands().sync()
+
+
+def load(sandbox: Sandbox) -> WSGIApplication:
+    # It wants both files in one folder, and the name of the second is Nova's and Neutron's too.
+    for file in (sandbox.conf("designate"), sandbox.extra_packages / "etc/designate/api-paste.ini"):
+        shutil.copy(file, sandbox.home("designate"))
+    os.environ["OS_DESIGNATE_CONFIG_DIR"] = str(sandbox.home("designate"))
+    app: WSGIApplication = wsgi.init_application()
+    policy._ENFORCER.load_rules()
+    return app
+
+
+def start(sandbox: Sandbox) -> None:
+    central.Service().start()
+    pools = sandbox.home("designate") / "pools.yaml"
+    pools.write_text(json.dumps([_pool(sandbox)]))
+    PoolCommands().update(str(pools), delete=False)
+    for module in (mdns, worker, producer):
+        module.Service().start()
+
+
+def _pool(sandbox: Sandbox) -> dict[str, Any]:
+    master = {"host": LOOPBACK, "port": sandbox.port_of("mdns")}
+    # Without BIND, the worker polls mini-DNS, which is always current.
+    kind, options = ("bind9", bind.target(sandbox)) if bind.can_run() else ("fake", master)
+    return {
+        "name": "default",
+        "attributes": {},
+        "ns_records": [{"hostname": "ns1.sandbox.example.", "priority": 1}],
+        "nameservers": [{"host": LOOPBACK, "port": options["port"]}],
+        "targets": [{"type": kind, "masters": [master], "options": options}],
+    }
