@@ -12,6 +12,11 @@ SERVICES = {
     "compute": ("nova", "/v2.1"),
     "image": ("glance", "/v2"),
     "volume": ("cinder", "/v3"),
+    "load-balancer": ("octavia", "/v2/lbaas"),
+    "dns": ("designate", "/v2"),
+    "key-manager": ("barbican", "/v1"),
+    "object-store": ("swift", "/v1"),
+    "share": ("manila", "/v2"),
 }
 # Service, path, and the key that the list comes under. In an order in which they can be deleted.
 COLLECTIONS = {

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from tests.harness.answers import RecordedScenario
-from tests.openstack.samples.running import scenario_on
+from tests.openstack.samples.running import is_basic, scenario_on
 from trueup.openstack.provider import provider
 from trueup.testing.scenario import Suite, registered
 
-kind = registered(provider)
+kind = registered(provider, is_basic)
 
 
 @pytest.fixture(scope="module")

@@ -3,12 +3,16 @@
 import pytest
 
 from tests.openstack.samples import network
-from tests.openstack.samples.running import scenario_on
+from tests.openstack.samples.running import is_basic, scenario_on
 from trueup.openstack.client.services import NETWORK
 from trueup.openstack.provider import provider
 from trueup.testing.scenario import Suite
 
-KINDS = [k for k in provider.kinds.values() if k.service is NETWORK and not k.listing.inline_only]
+KINDS = [
+    k
+    for k in provider.kinds.values()
+    if k.service is NETWORK and is_basic(k) and not k.listing.inline_only
+]
 
 
 @pytest.fixture(params=KINDS, ids=lambda kind: kind.name)

@@ -113,10 +113,10 @@ def setting_options(command: Command) -> Command:
     return wrapper
 
 
-def _prepare_sandbox(provider: str) -> None:
+def _prepare_sandbox(*needs: str) -> None:
     from trueup.sandbox import ensure_up_for
 
-    ensure_up_for(provider)
+    ensure_up_for(*needs)
 
 
 def _trace(line: str) -> None:

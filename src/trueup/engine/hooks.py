@@ -15,7 +15,7 @@ from trueup.provider.abilities import Lists, has
 from trueup.provider.kind import AnyKind
 from trueup.provider.relations import Caution, Dependency, Exclusive
 from trueup.provider.values import NotYetKnown
-from trueup.provider.writes import Write
+from trueup.provider.writes import Waiting, Write, waiting
 
 
 def normalize(kind: AnyKind, fields: Fields, graph: Graph) -> Fields:
@@ -137,8 +137,8 @@ def poll(kind: AnyKind, cloud: Any, ids: Sequence[str]) -> Mapping[str, Raw | No
     return {id: kind.get(cloud, id) for id in ids}
 
 
-def create(kind: AnyKind, cloud: Any, writes: Sequence[Write[Any]]) -> Sequence[Raw]:
+def create(kind: AnyKind, cloud: Any, writes: Sequence[Write[Any]]) -> Waiting[Sequence[Raw]]:
     if len(writes) > 1 and has(kind, abilities.BulkCreates):
         return kind.create_many(cloud, writes)
     (write,) = writes
-    return [kind.create(cloud, write)]
+    return [(yield from waiting(kind.create(cloud, write)))]

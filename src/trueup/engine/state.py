@@ -6,6 +6,7 @@ from typing import Any
 
 from trueup.engine.plan.plan import Decided
 from trueup.model.address import Address
+from trueup.model.change import HIDDEN
 from trueup.model.errors import Problem
 from trueup.model.graph import Live
 from trueup.model.resource import Fields
@@ -41,6 +42,7 @@ def state_of(decided: Decided, lives: Mapping[str, Live] | None = None) -> Stack
     expanded = decided.expanded
     resources = {
         address: decisions[address].facts_of(live)
+        | dict.fromkeys(decisions[address].kind.secret_facts, HIDDEN)
         for address, live in sorted(lives.items())
         if not decisions[address].inline
     }

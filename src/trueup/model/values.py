@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from typing import Annotated, Any
 
@@ -82,6 +82,12 @@ def seconds(text: str) -> float:
     return total
 
 
+def timestamp(text: str) -> str:
+    """Without a zone it is in UTC, as the clouds give it."""
+    time = datetime.fromisoformat(text)
+    return (time.astimezone(UTC) if time.tzinfo else time).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
 def batch(text: str) -> str:
     match = re.fullmatch(r"([0-9]{1,9}) ?(%?)", text)
     if not match or int(match[1]) < 1 or (match[2] and int(match[1]) > 100):
@@ -123,6 +129,7 @@ Prefix = Annotated[
     str | IPv4Address | IPv6Address | IPv4Network | IPv6Network,
     Parsed(prefix, "an IP address or a CIDR"),
 ]
+Timestamp = Annotated[str | datetime, Parsed(timestamp, "a time such as 2030-01-31T12:00:00Z")]
 Mac = Annotated[str, Parsed(mac, "a MAC address")]
 Duration = Annotated[str | float, Parsed(seconds, "a duration such as 90s or 10m", _NUMBER)]
 Batch = Annotated[str | int, Parsed(batch, "a count or a percentage such as 25%", _NUMBER)]

@@ -5,14 +5,26 @@ from trueup.openstack.compute.flavors import Flavor, FlavorQuery
 from trueup.openstack.compute.keypairs import Keypair
 from trueup.openstack.compute.server import BootVolume, Server
 from trueup.openstack.compute.server_groups import ServerGroup
+from trueup.openstack.compute.volume_attachments import VolumeAttachment
+from trueup.openstack.dns.records import DnsRecord
+from trueup.openstack.dns.zones import DnsZone
+from trueup.openstack.identity.credentials import AccessRule, ApplicationCredential, Ec2Credential
 from trueup.openstack.identity.projects import Domain, Project
 from trueup.openstack.identity.quotas import Quota
 from trueup.openstack.identity.roles import Role, RoleAssignment
 from trueup.openstack.identity.users import Group, User
 from trueup.openstack.image.image import Image, ImageQuery
+from trueup.openstack.key_manager.containers import KeyContainer, SecretRef
+from trueup.openstack.key_manager.secrets import KeySecret
+from trueup.openstack.load_balancer.balancer import LoadBalancer
+from trueup.openstack.load_balancer.listeners import LbListener
+from trueup.openstack.load_balancer.members import LbMember
+from trueup.openstack.load_balancer.policies import LbPolicy, PolicyRule
+from trueup.openstack.load_balancer.pools import LbPool, Member, Monitor, SessionPersistence
 from trueup.openstack.network.floating_ips import FloatingIp, FloatingIpAssociation
 from trueup.openstack.network.networks import Network, Segment
 from trueup.openstack.network.pools import AddressGroup, SubnetPool
+from trueup.openstack.network.port_forwardings import PortForwarding
 from trueup.openstack.network.ports import AddressPair, Port
 from trueup.openstack.network.qos import BandwidthLimit, MinimumBandwidth, QosPolicy
 from trueup.openstack.network.rbac import RbacPolicy
@@ -21,19 +33,28 @@ from trueup.openstack.network.routers import Router
 from trueup.openstack.network.security_groups import Rule, SecurityGroup, SecurityGroupRule
 from trueup.openstack.network.subnets import AllocationPool, Route, Subnet
 from trueup.openstack.network.trunks import Subport, TaggedPort, Trunk
+from trueup.openstack.object_store.containers import ObjectContainer
+from trueup.openstack.object_store.objects import Object
 from trueup.openstack.settings import OpenStack
+from trueup.openstack.share.shares import Share, ShareAccess, ShareSnapshot
+from trueup.openstack.share.types import ShareNetwork, ShareType
 from trueup.openstack.volume.types import VolumeType
 from trueup.openstack.volume.volumes import Volume, VolumeSnapshot
 
 __all__ = [
+    "AccessRule",
     "AddressGroup",
     "AddressPair",
     "Aggregate",
     "AggregateMetadata",
     "AllocationPool",
+    "ApplicationCredential",
     "BandwidthLimit",
     "BootVolume",
+    "DnsRecord",
+    "DnsZone",
     "Domain",
+    "Ec2Credential",
     "Flavor",
     "FlavorQuery",
     "FloatingIp",
@@ -41,11 +62,24 @@ __all__ = [
     "Group",
     "Image",
     "ImageQuery",
+    "KeyContainer",
+    "KeySecret",
     "Keypair",
+    "LbListener",
+    "LbMember",
+    "LbPolicy",
+    "LbPool",
+    "LoadBalancer",
+    "Member",
     "MinimumBandwidth",
+    "Monitor",
     "Network",
+    "Object",
+    "ObjectContainer",
     "OpenStack",
+    "PolicyRule",
     "Port",
+    "PortForwarding",
     "Project",
     "QosPolicy",
     "Quota",
@@ -56,11 +90,18 @@ __all__ = [
     "Router",
     "RouterInterface",
     "Rule",
+    "SecretRef",
     "SecurityGroup",
     "SecurityGroupRule",
     "Segment",
     "Server",
     "ServerGroup",
+    "SessionPersistence",
+    "Share",
+    "ShareAccess",
+    "ShareNetwork",
+    "ShareSnapshot",
+    "ShareType",
     "Subnet",
     "SubnetPool",
     "Subport",
@@ -68,6 +109,7 @@ __all__ = [
     "Trunk",
     "User",
     "Volume",
+    "VolumeAttachment",
     "VolumeSnapshot",
     "VolumeType",
 ]

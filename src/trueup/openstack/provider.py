@@ -5,7 +5,18 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from trueup.model.resource import Fields
-from trueup.openstack import compute, identity, image, network, volume
+from trueup.openstack import (
+    compute,
+    dns,
+    identity,
+    image,
+    key_manager,
+    load_balancer,
+    network,
+    object_store,
+    share,
+    volume,
+)
 from trueup.openstack.rest.kind import OpenStackKind
 from trueup.openstack.rest.quotas import over_quota
 from trueup.openstack.settings import OpenStack
@@ -16,7 +27,8 @@ from trueup.provider.kind import AnyKind
 
 def _kinds() -> Iterator[AnyKind]:
     """Each class in a service's package that names a resource."""
-    for package in (network, compute, image, volume, identity):
+    optional = (load_balancer, dns, share, object_store, key_manager)
+    for package in (network, compute, image, volume, identity, *optional):
         for found in iter_modules(package.__path__, f"{package.__name__}."):
             for value in vars(import_module(found.name)).values():
                 is_kind = isinstance(value, type) and issubclass(value, OpenStackKind)

@@ -5,12 +5,12 @@ from functools import cache
 from typing import Any, Final, Protocol, TypeGuard, TypeVar, cast
 
 from trueup.model.entry import Entry
-from trueup.model.graph import Graph, Live, Raw
+from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.mark import Mark
 from trueup.model.resource import Fields
-from trueup.provider.relations import Exclusive, Mistakes
+from trueup.provider.relations import Dependency, Exclusive, Mistakes
 from trueup.provider.values import Partial
-from trueup.provider.writes import PlannedChange, Write
+from trueup.provider.writes import PlannedChange, Waiting, Write
 
 A = TypeVar("A")
 C_contra = TypeVar("C_contra", contravariant=True)
@@ -83,6 +83,14 @@ class Cascades(Protocol):
         """The kind and id of each object that the cloud deletes along with this one."""
 
 
+class Brings(Protocol):
+    def brought(self, live: Live, graph: Graph) -> Iterable[Dependency]:
+        """What the cloud has made for this object, and takes away with it, such as a port.
+
+        Whatever those use counts as used by this object, through the field that is given.
+        """
+
+
 class KnowsEarly(Protocol):
     def known_before_create(self, want: Partial[Any], graph: Graph) -> Fields:
         """The facts that are certain before the object is made."""
@@ -135,6 +143,35 @@ class BulkCreates(Protocol[C_contra]):
 
     def create_many(self, cloud: C_contra, writes: Sequence[Write[Any]]) -> Sequence[Raw]:
         """One request that makes all or none, with the answers in the order of `writes`."""
+
+
+class InTree(Protocol):
+    def root_of(self, node: Node, graph: Graph) -> tuple[str, str] | None:
+        """The kind and id of the object whose create can make this one too."""
+
+
+class CreatesTree(Protocol[C_contra]):
+    def create_tree(
+        self, cloud: C_contra, write: Write[Any], branches: Sequence[Write[Any]]
+    ) -> tuple[Raw, Mapping[str, Raw]]:
+        """As `create`, and by address those of the `branches` that the same request has made.
+
+        They refer to each other by id tokens. The root's `finish` must wait for them all.
+        """
+
+
+class WritesTogether(Protocol[C_contra]):
+    """Its steps that wait for one lock, and whose objects have one `Owner`, go in one call."""
+
+    def write_together(
+        self, cloud: C_contra, writes: Sequence[Write[Any]], gone: Sequence[Live], graph: Graph
+    ) -> Waiting[Sequence[Raw]]:
+        """Create or update, delete what is `gone`, and wait. It must be safe to repeat."""
+
+
+class ReportsHealth(Protocol[C_contra]):
+    def ailment(self, cloud: C_contra, live: Live) -> str | None:
+        """Why the object is not at work yet, if it is not. See `Follows`."""
 
 
 class ReadsConsole(Protocol[C_contra]):

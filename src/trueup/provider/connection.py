@@ -25,8 +25,8 @@ class Access:
     """The sandbox's folder, when it stands in for every cloud."""
     trace: Callable[[str], None] | None = None
     """Told of each API call."""
-    prepare: Callable[[str], None] = lambda provider: None
-    """With a sandbox, starts the part of it that the named provider needs."""
+    prepare: Callable[..., None] = lambda *needs: None
+    """With a sandbox, starts the parts of it that the named providers or services need."""
     gate: Callable[[str], None] = lambda cloud: None
     """Called just before each API call, with the cloud's address. It may wait, or raise."""
     writing: bool = True
@@ -52,6 +52,10 @@ class ListScope:
     """Kinds that are listed only in case they bear the stack's marks. Their lists may fail."""
     former_name: str | None = None
     """The name that the stack's marks may still have."""
+    services: frozenset[str] = frozenset()
+    """The optional services that the stack uses: see `Listing.service`."""
+    unsettled: bool = False
+    """The stack may have objects that neither its file nor an id in its ledger names."""
 
     @property
     def stack_names(self) -> list[str]:

@@ -34,6 +34,10 @@ class DeniedError(RejectedError, ForbiddenError):
     pass
 
 
+class NoServiceError(ForbiddenError):
+    """The cloud does not have the service, and so has none of its objects."""
+
+
 class DeferredError(PermanentError):
     """Raised by a delete that cannot be done yet, once the object reads as `retired`.
 

@@ -35,8 +35,8 @@ class Kind(KindSchema[R], ABC, Generic[R, C]):
         """One object. None only if the cloud says that it is gone."""
 
     @abstractmethod
-    def create(self, cloud: C, write: Write[R]) -> Raw:
-        """One request, which carries the mark."""
+    def create(self, cloud: C, write: Write[R]) -> Raw | Waiting[Raw]:
+        """One request, which carries the mark. It may wait before that, but not after."""
 
     @abstractmethod
     def update(self, cloud: C, write: Write[R], live: Live) -> Raw | Waiting[Raw]:

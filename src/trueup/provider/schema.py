@@ -10,6 +10,7 @@ from trueup.model.fields import (
     Additive,
     Derived,
     Field,
+    Follows,
     Local,
     Owner,
     Parts,
@@ -37,7 +38,10 @@ class KindSchema(Generic[R]):
     """Facts beyond `id` and the fields, each with the fields that it follows.
 
     Through a reference it follows every fact of the target, or as `ports.addresses`, just one.
+    One that is also a `Sensitive` field is a secret.
     """
+    id_facts: Mapping[str, str] = {}
+    """The facts that can stand in a reference, each with the kind of the object that it names."""
 
     @property
     def name(self) -> str:
@@ -78,6 +82,18 @@ class KindSchema(Generic[R]):
     def fact_names(self) -> list[str]:
         shown = (f.name for f in self.fields.values() if not any(map(f.has, _NOT_READ_BACK)))
         return list(dict.fromkeys(["id", *self.facts, *shown]))
+
+    @cached_property
+    def secret_facts(self) -> list[str]:
+        return [name for name, f in self.fields.items() if f.has(Sensitive) and name in self.facts]
+
+    def secrets(self, live: Live) -> list[str]:
+        return [live.facts[name] for name in self.secret_facts if live.facts.get(name)]
+
+    @cached_property
+    def leader(self) -> Field | None:
+        """The reference to what it `Follows`."""
+        return next((f for f in self.fields.values() if f.has(Follows)), None)
 
     @cached_property
     def additive(self) -> list[str]:

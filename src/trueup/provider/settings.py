@@ -13,10 +13,11 @@ class Marked:
 
     named_by: str = "name"
     """The field that a reference, `existing` and `adopt` look for."""
+    personal: bool = False
+    """Each user has objects of their own, and sees no others."""
 
     key: ClassVar[tuple[str, ...]] = ()
     always_exists: ClassVar[bool] = False
-    personal: ClassVar[bool] = False
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class Listing:
     """Its list is started before the others."""
     planned_first: bool = False
     """Its entries are planned before the others, whose `diff` may look for them in the graph."""
+    service: str | None = None
+    """An optional service that has it. A stack with none of that service's kinds never calls it."""
     is_global: bool = False
     """Every region and project of a cloud sees the same objects, so references may cross blocks."""
 

@@ -211,9 +211,11 @@ class Suite:
         check(scenario.deleted, kind, "delete", None)
 
 
-def registered(provider: Provider) -> Any:
+def registered(provider: Provider, chosen: Callable[[AnyKind], bool] = lambda kind: True) -> Any:
     """The fixture `kind`. A part that is only written inline is tested through its owner."""
-    kinds = [kind for kind in provider.kinds.values() if not kind.listing.inline_only]
+    kinds = [
+        kind for kind in provider.kinds.values() if chosen(kind) and not kind.listing.inline_only
+    ]
 
     @pytest.fixture(params=kinds, ids=lambda kind: kind.name)
     def kind(request: pytest.FixtureRequest) -> Any:

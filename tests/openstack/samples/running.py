@@ -9,6 +9,12 @@ from tests.openstack.samples.ground import Ground
 from trueup.testing.scenario import Scenario
 
 EVERY_MODULE = (network, identity, compute, storage)
+_TESTED_APART = ("port_forwardings", "volume_attachments", "application_credentials")
+
+
+def is_basic(kind):
+    """The others are in tests/extras."""
+    return not (kind.listing.service or kind.name in _TESTED_APART)
 
 
 @contextmanager

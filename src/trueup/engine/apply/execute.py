@@ -114,6 +114,8 @@ class _Run:
         self._ready = Ready([])
         self._lock_queues: dict[Hashable, deque[Step]] = {}
         self._lock_of: dict[Step, Hashable] = {}
+        self._joinable: dict[Step, Hashable] = {}
+        """Steps with the same value can be written in one call."""
         self._resumable: deque[_Task] = deque()
         self._sleeping: list[tuple[float, int, _Task]] = []
         self._tickets = itertools.count()
@@ -187,6 +189,8 @@ class _Run:
         lock = kind.schedule.lock(node, graph) if kind.schedule.lock and node else None
         if lock is not None and not step.is_local and step not in self._lock_of:
             lock = self._lock_of[step] = (decision.block, lock)
+            if node and kind.owner and self._writer.can_join(step):
+                self._joinable[step] = (kind.name, node.fields[kind.owner.name])
             if lock in self._lock_queues:
                 self._lock_queues[lock].append(step)
                 return
@@ -240,10 +244,22 @@ class _Run:
         if not self._ready or self._stop.is_set():
             return None
         steps = self._ready.take()
+        steps += self._companions(steps[0])
         for step in steps:
             self._tell(step, "started")
         work = self._local.work(steps[0]) if steps[0].is_local else self._writer.work(steps)
         return _Task(steps, work, max(map(timeout_of, steps)))
+
+    def _companions(self, step: Step) -> list[Step]:
+        """Take the steps that can go with this one out of the queue for its lock."""
+        if (key := self._joinable.get(step)) is None:
+            return []
+        waiting = self._lock_queues[self._lock_of[step]]
+        companions = [other for other in waiting if self._joinable.get(other) == key]
+        for other in companions:
+            waiting.remove(other)
+            del self._lock_of[other]
+        return companions
 
     def _submit(
         self, function: Callable[..., Any], *arguments: Any, then: Callable[..., None]

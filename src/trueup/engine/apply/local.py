@@ -91,6 +91,10 @@ class LocalSteps:
             self._writer.lives[decision.address],
             dump(decision.entry.options.ready_when),
         )
+        if has(kind, abilities.ReportsHealth):
+            yield kind.ailment(connected.cloud, live)
+        if written is None:
+            return
         if facts.pending(written) or "run" in written:  # an address may come after the boot
             live = kind.read(hooks.refresh(kind, connected.cloud, live) or live.raw)
         own = decision.facts_of(live)

@@ -1,7 +1,7 @@
 """What each step does: record the intent, write, wait, read back, record the outcome."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -13,6 +13,7 @@ from trueup.engine.plan.compare import compare, replaces
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.plan import Plan
 from trueup.engine.plan.steps import Step
+from trueup.model import facts
 from trueup.model.address import Address
 from trueup.model.errors import PermanentError, TemporaryError
 from trueup.model.fields import Sensitive
@@ -20,6 +21,7 @@ from trueup.model.graph import Live, Raw
 from trueup.model.ledger import Ledger, Record
 from trueup.model.mark import is_instance_id
 from trueup.model.resource import Fields
+from trueup.provider.abilities import CreatesTree, WritesTogether, has
 from trueup.provider.diff import MARK, Diff
 from trueup.provider.errors import DeferredError
 from trueup.provider.kind import AnyKind
@@ -47,6 +49,10 @@ class Writer:
         self._report = report
         self._found: set[str] = set()
         """The addresses whose creates got no answer, but had landed."""
+        self._written: dict[Step, Raw | None] = {}
+        """What another step's request has already done for these. None is a delete."""
+        self._maybe_made: set[str] = set()
+        """The addresses whose objects were part of a request that got no answer."""
         self._amended: dict[Decision, Decision] = {}
         self.graphs = {block: s.graph.copy() for block, s in plan.snapshots.items()}
         decisions = plan.decisions
@@ -66,19 +72,28 @@ class Writer:
         address, words = Address.of_fact(dotted, self._plan.decisions)
         return self._plan.decisions[address].fact(self.lives[address], words)
 
-    def fields(self, decision: Decision) -> Fields:
-        """The wanted fields, now that the steps which give their facts are done."""
+    def fields(self, decision: Decision, unmade: Container[str] = ()) -> Fields:
+        """The wanted fields, now that the steps which give their facts are done.
+
+        The ids of the `unmade` addresses stay tokens.
+        """
         declared, filled = decision.kind.fields, self._plan.expanded.filler.filled
+
+        def fact(dotted: str) -> Any:
+            return facts.UNKNOWN if dotted.removesuffix(".id") in unmade else self.fact(dotted)
+
         try:
-            fields = {n: filled(declared[n], v, self.fact) for n, v in decision.fields.items()}
+            fields = {n: filled(declared[n], v, fact) for n, v in decision.fields.items()}
         except ValueError as error:
             raise PermanentError(str(error)) from None
         fields = {n: v for n, v in fields.items() if v is not None or decision.fields[n] is None}
         return hooks.normalize(decision.kind, fields, self.graphs[decision.block])
 
     def work(self, steps: list[Step]) -> Work:
-        """Several steps are creates of one kind."""
+        """Several steps are of one kind: creates, or any writes if it `WritesTogether`."""
         step = steps[0]
+        if len(steps) > 1 and has(self._decision(step).kind, WritesTogether):
+            return self._together(steps)
         if step.verb == "create":
             return self._create(steps)
         others = {
@@ -91,6 +106,42 @@ class Writer:
             return self._delete(step)  # the others may have let go of it since the plan
         return others.get(step.verb, self._update)(step)
 
+    def can_join(self, step: Step) -> bool:
+        """Whether the step is a plain write, which can be made together with others."""
+        decision = self._decision(step)
+        if not has(decision.kind, WritesTogether):
+            return False
+        if step.verb == "delete" and decision.live:
+            return not self._stays_for_others(decision, decision.live)
+        return step.verb == "create" or (step.verb == "update" and decision.action == "update")
+
+    def _together(self, steps: list[Step]) -> Work:
+        """One request for all. Each step then goes its usual way, but for its own request."""
+        first = self._decision(steps[0])
+        kind, connected = first.kind, self._connections[first.block]
+        assert has(kind, WritesTogether)
+        left = [s for s in steps if s not in self._written]
+        writes = {step: self._write(step) for step in left if step.verb != "delete"}
+        going = {step: self._decision(step) for step in left if step not in writes}
+        intents = [records.announced(self._decision(s), w.fields) for s, w in writes.items()]
+        intents += (records.intent(records.before_delete(d), "delete") for d in going.values())
+        gone = [decision.live for decision in going.values() if decision.live]
+        for pause in PAUSES if len(left) > 1 else ():
+            self._ledger.write(connected.target, (r for r in intents if not r.inline))
+            try:
+                raws = yield from kind.write_together(
+                    connected.cloud, [*writes.values()], gone, self.graphs[first.block]
+                )
+            except TemporaryError as error:
+                self._maybe_made.update(w.address for w in writes.values())
+                yield Pause(error.delay or pause, str(error))
+                continue
+            except PermanentError:
+                break  # each is tried singly, so that only the culprit fails
+            self._written |= dict.fromkeys(going) | dict(zip(writes, raws, strict=True))
+            break
+        return {step: self.work([step]) for step in steps}
+
     def announce(self, step: Step) -> None:
         """Called once a step is ready, so that its intent is saved with those of the others."""
         decision = self._decision(step)
@@ -100,10 +151,10 @@ class Writer:
             record = records.announced(decision, self.fields(decision))
             self._ledger.announce(self._connections[decision.block].target, [record])
 
-    def _write(self, step: Step) -> Write[Any]:
+    def _write(self, step: Step, unmade: Container[str] = ()) -> Write[Any]:
         decision = self._decision(step)
         written = decision.entry.fields if decision.entry else {}
-        fields = self.fields(decision)
+        fields = self.fields(decision, unmade)
         if decision.unchecked:
             for _, mistake in hooks.mistakes(decision.kind, fields, self.graphs[decision.block]):
                 raise PermanentError(mistake)
@@ -136,9 +187,17 @@ class Writer:
             for step, write in writes.items()
         }
         decisions = {write.address: self._decision(step) for step, write in writes.items()}
-        made: dict[str, Live] = {}
+        made = {
+            w.address: kind.read(raw) for s, w in writes.items() if (raw := self._written.get(s))
+        }
+
+        def request(batch: list[Write[Any]]) -> Waiting[Sequence[Raw]]:
+            if steps[0].branches:
+                return [self._create_tree(steps[0], batch[0])]
+            return (yield from hooks.create(kind, connected.cloud, batch))
+
         try:
-            yield from self._send(connected, [*writes.values()], decisions, intended, made)
+            yield from self._send(connected, request, [*writes.values()], decisions, intended, made)
         except PermanentError as error:
             unmade = [d for address, d in decisions.items() if address not in made]
             kept = (record for d in unmade for record in records.after_rejection(d))
@@ -162,9 +221,32 @@ class Writer:
             for step, write in writes.items()
         }
 
+    def _create_tree(self, root: Step, write: Write[Any]) -> Raw:
+        kind, connected = self._decision(root).kind, self._connections[self._decision(root).block]
+        assert has(kind, CreatesTree)
+        decisions = {step: self._decision(step) for step in root.branches}
+        unmade = {write.address, *(decision.address for decision in decisions.values())}
+        writes = {step: self._write(step, unmade) for step in root.branches}
+        own = {step: decision for step, decision in decisions.items() if not decision.inline}
+        intents = (records.announced(d, writes[step].fields) for step, d in own.items())
+        self._ledger.write(connected.target, intents)
+        try:
+            raw, made = kind.create_tree(connected.cloud, write, [*writes.values()])
+        except TemporaryError:
+            self._maybe_made |= unmade - {write.address}
+            raise
+        except PermanentError:
+            if not self._maybe_made & unmade:
+                kept = (record for d in own.values() for record in records.after_rejection(d))
+                self._ledger.write(connected.target, kept, (d.address for d in own.values()))
+            raise
+        self._written |= {step: made[w.address] for step, w in writes.items() if w.address in made}
+        return raw
+
     def _send(
         self,
         connected: ConnectedTarget,
+        request: Callable[[list[Write[Any]]], Waiting[Sequence[Raw]]],
         writes: list[Write[Any]],
         decisions: Mapping[str, Decision],
         intended: dict[str, Record],
@@ -192,6 +274,8 @@ class Writer:
                 raise TemporaryError(f"cannot tell whether it was made: {error}") from None
             return missing()
 
+        if any(write.address in self._maybe_made for write in missing()):
+            yield from search()
         for tries, pause in enumerate([*PAUSES, None]):
             if not (batch := missing()):
                 return
@@ -200,9 +284,7 @@ class Writer:
             )
             self._ledger.write(connected.target, intents)
             try:
-                for write, raw in zip(
-                    batch, hooks.create(kind, connected.cloud, batch), strict=True
-                ):
+                for write, raw in zip(batch, (yield from request(batch)), strict=True):
                     made[write.address] = kind.read(raw)
             except TemporaryError as error:
                 if pause is None:
@@ -233,8 +315,10 @@ class Writer:
 
     def _finish(self, step: Step, write: Write[Any], live: Live) -> Work:
         kind, cloud = self._decision(step).kind, self._connections[self._decision(step).block].cloud
-        raw = yield from self._retrying(
-            step, live, lambda fresh: kind.finish(cloud, write, fresh.raw)
+        raw = self._written.get(step) or (
+            yield from self._retrying(
+                step, live, lambda fresh: kind.finish(cloud, write, fresh.raw)
+            )
         )
         if write.address in self._found:
             raw = yield from self._catch_up(step, write, kind.read(raw))
@@ -276,8 +360,10 @@ class Writer:
                 decision, records.intent(records.in_doubt(decision, write.fields, live), "update")
             )
         if decision.bears_mark or write.changed - {MARK}:
-            raw = yield from self._retrying(
-                step, live, lambda fresh: kind.update(cloud, write, fresh)
+            raw = self._written.get(step) or (
+                yield from self._retrying(
+                    step, live, lambda fresh: kind.update(cloud, write, fresh)
+                )
             )
             live = self._read_back(step, write, raw, write.changed)
         if decision.manages and not decision.inline:
@@ -340,7 +426,7 @@ class Writer:
             return kind.delete(cloud, replace(fresh, fields=fresh.fields | own))
 
         try:
-            if not self._stays_for_others(decision, live):
+            if not (step in self._written or self._stays_for_others(decision, live)):
                 yield from self._retrying(step, live, delete, gone_is_done=True)
         except DeferredError as error:
             if self._plan.destroying or decision.block not in self._plan.expanded.blocks:
@@ -412,6 +498,8 @@ class Writer:
         """Some writes succeed and change nothing."""
         decision = self._decision(step)
         kind, live = decision.kind, decision.kind.read(raw)
+        if secrets := kind.secrets(live):
+            self._plan.expanded.mask.add(secrets)
         for block in self._plan.expanded.blocks_that_see(decision.block, kind):
             self.graphs[block].put(live)
         if decision.manages:

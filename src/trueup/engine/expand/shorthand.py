@@ -111,7 +111,10 @@ def _linked(entry: Entry, whole: StackSpec, providers: Providers, others: list[s
         address, words = Address.of_fact(facts.whole(reference) or "", whole.entries)
         other, blocks = whole.entries.get(address), [entry.block]
         blocks += others if providers.kind(entry.block, target).listing.is_global else []
-        if words != ["id"] or (other and not (other.block in blocks and other.kind == target)):
+        named = {"id": target}
+        if other and other.block in blocks:
+            named = {"id": other.kind, **providers.kind(other.block, other.kind).id_facts}
+        if named.get(".".join(words)) != target or (other and other.block not in blocks):
             message = f"{path[0]}: expected one of this cloud's {target}, found {reference}"
             whole.problems.append(entry.problem(message, *path))
         return reference

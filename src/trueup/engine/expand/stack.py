@@ -139,6 +139,7 @@ class ExpandedStack:
             dict(described),
             ids,
             former_name=memory.former_name,
+            unsettled=memory.kinds is None or any(record.id is None for record in records),
         )
 
     def named(self, value: Any) -> Any:

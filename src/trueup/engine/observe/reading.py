@@ -36,15 +36,40 @@ class Reading:
         self._unsearched: dict[str, TrueupError] = {}
         self._answers: dict[Key, Raw | None] = {}
         self._sought: set[Key] = set()
-        marked = (name for name, kind in self._kinds.items() if kind.marked)
-        searched = self._with_related(marked if memory.kinds is None else memory.kinds)
+        self._services = self._services_of([*scope.kinds, *(memory.kinds or ())])
+        marked = {name for name, kind in self._kinds.items() if kind.marked}
+        searched = self._with_related(self._used(marked) if memory.kinds is None else memory.kinds)
         needed = self._with_related(scope.kinds)
-        scope = replace(scope, searched=frozenset(searched - needed))
+        scope = replace(scope, searched=frozenset(searched - needed), services=self._services)
         self._unreachable = frozenset(connected.cloud.set_scope(scope) or ())
         named = {*scope.kinds, *(self._kinds[name].listing.within or name for name in scope.kinds)}
         self._list(needed, named, searched | needed if lenient else searched - needed)
         self._unread = {name for name in needed if self.failure_among([name])}
         self.snapshot = self._snapshot()
+        if memory.kinds is None and not lenient and self._forgotten():
+            # The record is lost, and with it the knowledge of which services the stack has used.
+            self._list((), (), self._with_related(marked) - searched - needed)
+            self.snapshot = self._snapshot()
+            self._services |= self._services_of(self._forgotten())
+
+    def _services_of(self, names: Iterable[str]) -> frozenset[str]:
+        kinds = (self._kinds[name] for name in names if name in self._kinds)
+        return frozenset(kind.listing.service for kind in kinds if kind.listing.service)
+
+    def _used(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if self._services_of([name]) <= self._services]
+
+    def _forgotten(self) -> set[str]:
+        """The kinds of the objects that bear the stack's mark, and that its ledger lacks."""
+        snapshot = self.snapshot
+        known = {*snapshot.records, *(record.id for record in snapshot.records.values())}
+        lives = (live for name in self._lists for live in snapshot.all(name))
+        return {
+            live.kind
+            for live in lives
+            if live.mark and live.mark.stack in self._names and live.mark.home == snapshot.home
+            if live.id not in known and live.mark.address not in known
+        }
 
     def failure_among(self, kinds: Iterable[str]) -> TrueupError | None:
         """Why these kinds, or those that they are read with, could not all be listed."""
@@ -53,7 +78,7 @@ class Reading:
 
     def widen(self, kinds: Collection[str], objects: Collection[Key]) -> bool:
         """Also read these kinds and objects. Returns whether the snapshot is a new one."""
-        unlisted = self._with_related(kinds) - self._lists.keys() - self._denied
+        unlisted = self._with_related(self._used(kinds)) - self._lists.keys() - self._denied
         unseen = {key for key in objects if not self.snapshot.get(*key)} - self._sought
         if not (unlisted or unseen):
             return False

@@ -8,9 +8,10 @@ from typing import Generic, NamedTuple, TypeVar
 from trueup.engine import hooks
 from trueup.engine.observe.snapshot import Key, Snapshot
 from trueup.model import facts
-from trueup.model.fields import Copied, Parts, Weak
+from trueup.model.fields import Copied, Follows, Parts, Weak
 from trueup.model.graph import Graph, Live
 from trueup.model.resource import Fields
+from trueup.provider.abilities import Brings, has
 from trueup.provider.connection import Provider
 from trueup.provider.kind import AnyKind
 from trueup.provider.relations import Exclusive
@@ -25,13 +26,16 @@ class Link(NamedTuple):
     """It comes from the kind's `dependencies`, not from a reference."""
     soft: bool = False
     of: str | None = None
+    follows: bool = False
 
 
 def links(kind: AnyKind, fields: Fields, graph: Graph) -> Iterator[Link]:
     for name, field in kind.fields.items():
         if field.references and fields.get(name) and not (field.has(Copied) or field.has(Parts)):
             for reference, target, _ in field.referred(fields[name]):
-                yield Link(name, (target, reference), soft=field.has(Weak))
+                yield Link(
+                    name, (target, reference), soft=field.has(Weak), follows=field.has(Follows)
+                )
     for need in hooks.dependencies(kind, fields, graph):
         yield Link(need.field, (need.node.kind, need.node.id), True, need.soft, need.of)
 
@@ -77,7 +81,7 @@ class Usage:
         return self._users.get((live.kind, live.id), [])
 
     def links(self, live: Live) -> Iterator[Link]:
-        for link in links(self._kinds[live.kind], live.fields, self._snapshot.graph):
+        for link in links(self._kinds[live.kind], self._own_fields(live), self._snapshot.graph):
             if (live.kind, live.id, link.field) not in self._mirrored:
                 yield link._replace(soft=True) if live.incidental else link
 
@@ -85,7 +89,9 @@ class Usage:
     def holders(self) -> Holders[Live]:
         holders: Holders[Live] = Holders()
         for live in self._lives():
-            for hold in exclusives(self._kinds[live.kind], live.fields, self._snapshot.graph):
+            for hold in exclusives(
+                self._kinds[live.kind], self._own_fields(live), self._snapshot.graph
+            ):
                 if (live.kind, live.id, hold.field) not in self._mirrored:
                     holders.add(hold, live)
         return holders
@@ -95,8 +101,35 @@ class Usage:
         users = defaultdict(list)
         for live in self._lives():
             for link in [*self.links(live), *_sources(self._kinds[live.kind], live)]:
-                users[link.target].append((live, link))
+                user, field = self._makers.get((live.kind, live.id), (live, link.field))
+                users[link.target].append(
+                    (user, link if user is live else link._replace(field=field))
+                )
         return users
+
+    @cached_property
+    def _makers(self) -> dict[Key, tuple[Live, str]]:
+        """For each object that the cloud has made for another, that other and its field."""
+        makers = {}
+        for name, kind in self._kinds.items():
+            if has(kind, Brings):
+                for live in self._snapshot.all(name):
+                    for each in kind.brought(live, self._snapshot.graph):
+                        makers[each.node.kind, each.node.id] = (live, each.field)
+        return makers
+
+    def _own_fields(self, live: Live) -> Fields:
+        """Without the items of a list for which a part, with the id `OWNER/ITEM`, speaks."""
+        fields = live.fields
+        for kind, name in self._mirrored_fields:
+            if kind == live.kind and isinstance(items := fields.get(name), list):
+                own = [i for i in items if (kind, f"{live.id}/{i}", name) not in self._mirrored]
+                fields = fields | {name: own}
+        return fields
+
+    @cached_property
+    def _mirrored_fields(self) -> set[tuple[str | None, str]]:
+        return {(kind, name) for kind, _, name in self._mirrored}
 
     @cached_property
     def _mirrored(self) -> set[tuple[str | None, str | None, str]]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from trueup.engine import cycles
 from trueup.engine.plan import hook_steps, links
 from trueup.engine.plan.decision import Decision
+from trueup.engine.plan.followers import Followers
 from trueup.engine.plan.planner import Planner
 from trueup.engine.plan.propagate import MustRelease, Propagation
 from trueup.engine.plan.steps import Edge, Step
@@ -133,6 +134,8 @@ class _Steps:
         self._order_down(propagation, split)
         self._order_shared_addresses()
         self._order_unknown_parts()
+        self._followers = Followers(planner, self.up, self.down, self._step)
+        self._followers.order(early)
         self._order_batches()
         self._order_for_quota()
         self._order_moves(propagation)
@@ -331,6 +334,8 @@ class _Steps:
         before = [self._done[d] for ds in missing for d in ds if d.action or d.owed]
         before += (step for ds in missing for d in ds for step in self._left_over[d.address])
         hit = [ds for ds in members if any(d.downtime for d in ds)]
+        if hit:
+            before += (step for ds in missing for d in ds for step in self._followers.at_work(d))
         unready = [ds for ds in hit if any(d.record and READY in d.record.owed for d in ds)]
         first = {ds[0] for ds in unready}
         for some in (unready, [ds for ds in hit if ds[0] not in first]):
@@ -338,8 +343,10 @@ class _Steps:
                 gate, wave = self._join(before, Edge.BATCH), some[start : start + size]
                 before = [gate]
                 for decision in (d for ds in wave for d in ds if d.downtime):
-                    for step in filter(None, [self.down.get(decision), self.up[decision]]):
+                    own = filter(None, [self.down.get(decision), self.up[decision]])
+                    for step in [*own, *self._followers.deletes(decision)]:
                         step.follow(gate, Edge.BATCH)
+                    before += self._followers.at_work(decision)
                     before += filter(None, [self._done[decision], self._gone.get(decision)])
                     before += self._left_over[decision.address]
 

@@ -18,6 +18,7 @@ from trueup.engine.plan.propagate import Propagation, propagate
 from trueup.engine.plan.removals import decide_removals
 from trueup.engine.plan.rollout import decide_rollout
 from trueup.engine.plan.steps import Edge, Step
+from trueup.engine.plan.trees import gather_trees
 from trueup.model.address import is_pattern, matches
 from trueup.model.change import Change
 from trueup.model.errors import InputError, KeyPath, Problem, did_you_mean
@@ -83,6 +84,7 @@ def make_plan(
         subjects, steps = _narrow(planner, steps, targets)
         chosen = [decision for decision in chosen if decision.subject in subjects]
         refusals = [refusal for refusal in refusals if refusal[0] in subjects]
+    gather_trees(planner, steps)
     return Plan(
         **vars(_decided(planner)),
         changes=changes(planner, (decision for decision in chosen if not decision.pending)),
@@ -129,6 +131,7 @@ def _converged(
     replacing: Collection[str] = (),
 ) -> tuple[Planner, Propagation, Mapping[str, set[str]]]:
     """Decide, and decide again until no replacement spreads any further."""
+    _hide_secrets(expanded, snapshots)
     usage = {block: Usage(s, expanded.providers.of(block)) for block, s in snapshots.items()}
     ownership = Ownership(expanded, snapshots, usage)
     recorded = {address for snapshot in snapshots.values() for address in snapshot.records}
@@ -152,6 +155,13 @@ def _converged(
         earlier, stable = planner, not any(new.values())
         for address, names in new.items():
             forced[address] |= names
+
+
+def _hide_secrets(expanded: ExpandedStack, snapshots: Mapping[str, Snapshot]) -> None:
+    for block, snapshot in snapshots.items():
+        for kind in expanded.providers.of(block).kinds.values():
+            for live in snapshot.all(kind.name) if kind.secret_facts else ():
+                expanded.mask.add(kind.secrets(live))
 
 
 def _to_replace(expanded: ExpandedStack, patterns: Collection[str]) -> Iterator[str]:

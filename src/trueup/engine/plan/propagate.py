@@ -71,14 +71,18 @@ def _check_users(planner: Planner, decision: Decision, live: Live, found: Propag
     seen = (planner.inputs.usage[each] for each in planner.blocks_that_see(decision))
     for user, link in [pair for usage in seen for pair in usage.users(live)]:
         holder = planner.in_same_cloud(block, user)
+        steps_aside = (
+            link.follows and decision.restarts and holder and (holder.manages or holder.removes)
+        )
+        breaks = decision.removes or link.of in decision.withdraws or steps_aside
         if user.blocked and not link.soft:
             message = f"{name_of(planner, block, user)} uses it, and {user.blocked}"
             planner.findings.refuse(decision, message)
-        elif holder is decision or not (decision.removes or link.of in decision.withdraws):
+        elif holder is decision or not breaks:
             continue
         elif holder and holder.lets_go(link.field, live.id):
             found.downs.append(MustRelease(holder, link.field, decision, link.soft))
-        elif holder and not link.soft and _finds_another(planner, holder, link):
+        elif holder and not link.soft and (steps_aside or _finds_another(planner, holder, link)):
             found.forced[holder.address].add(link.field)
         elif not link.soft:
             planner.findings.refuse(decision, _in_use(planner, decision, user, link))

@@ -32,6 +32,8 @@ class Step:
     """What a detach empties."""
     lost: frozenset[str] = frozenset()
     hook: Hook | None = None
+    branches: list["Step"] = field(default_factory=list)
+    """Later creates, whose objects the request of this one may make too."""
 
     @property
     def is_local(self) -> bool:

@@ -47,6 +47,10 @@ class OpenStackApi:
     def close(self) -> None:
         self._login.http.close()
 
+    def log_in_again(self) -> None:
+        self._login.forget(self._login.token())
+        self.token = self._login.token()
+
     def endpoint(self, service: Service) -> str:
         return replies.versioned(self._login.endpoint(service.type, self.token), service)
 
@@ -61,9 +65,13 @@ class OpenStackApi:
         headers: Mapping[str, str] | None = None,
         data: Callable[[], Iterator[bytes]] | None = None,
         project: str | None = None,
+        read: Callable[[requests.Response], Any] | None = None,
     ) -> Any:
-        """`path` follows the API's version, as in `/networks`. `project` scopes the token."""
-        sent = {"Accept": "application/json", "User-Agent": "trueup"}
+        """`path` follows the API's version, as in `/networks`. `project` scopes the token.
+
+        The result is the answer's JSON, or what `read` makes of an answer that is no error.
+        """
+        sent = {"Accept": "application/json", "User-Agent": "trueup", **service.headers}
         if service.microversion:
             sent["OpenStack-API-Version"] = service.microversion
         sent.update(headers or {})
@@ -95,6 +103,8 @@ class OpenStackApi:
             response = send()
             if response.status_code == 401:
                 response = send()
+            if read and response.status_code < 300:
+                return read(response)
             return _answer(service, response, body)
 
         def may_repeat(error: TemporaryError) -> bool:

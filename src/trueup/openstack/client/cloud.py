@@ -22,6 +22,7 @@ class Cloud:
         self.api = api = OpenStackApi(settings, access)
         self.neutron_lists = threading.Semaphore(2)
         """Ten lists at once slow a Neutron worker down, so they go two at a time."""
+        self._access = access
         token = api.token
         if not token.project_id:
             raise PermanentError(f"the login to cloud '{api.name}' names no project")
@@ -44,6 +45,10 @@ class Cloud:
 
     def set_scope(self, scope: ListScope) -> set[str]:
         self.scope = scope
+        if self._access.sandbox and scope.services:
+            self._access.prepare(*scope.services)
+            if not all(map(self._endpoints, scope.services)):
+                self.api.log_in_again()  # for a catalog that has what was just started
         self._surveyed = []
         if "projects" in scope.kinds:
             self._surveyed = self.take_projects()

@@ -19,7 +19,7 @@ from trueup.openstack.client import replies
 from trueup.openstack.client.configuration import configuration
 from trueup.openstack.client.services import IDENTITY
 from trueup.provider.connection import Access
-from trueup.provider.errors import RETRYABLE, retry_after
+from trueup.provider.errors import RETRYABLE, NoServiceError, retry_after
 
 CONNECTIONS = 32
 TIMEOUT_SECONDS = 120
@@ -95,7 +95,7 @@ class Login:
             return self.address
         if not url:
             where = f" in region '{self.region}'" if self.region else ""
-            raise ForbiddenError(f"cloud '{self.name}' has no {service} service{where}")
+            raise NoServiceError(f"cloud '{self.name}' has no {service} service{where}")
         return str(url)
 
     def _rescope(self, home: AccessInfo, project: str) -> AccessInfo:

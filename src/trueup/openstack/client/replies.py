@@ -35,7 +35,8 @@ def complaint(response: Any) -> tuple[str, str]:
         (body,) = body.values()
     message, cause = body, ""
     if isinstance(body, dict):
-        message, cause = body.get("message", body), body.get("type", "")
+        said = (body.get(key) for key in ("message", "faultstring", "description"))
+        message, cause = next(filter(None, said), body), body.get("type", "")
     text = re.sub(
         r"<(head|title)>.*?</\1>|</?(html|body|h1|br|p)\b[^>]*>", " ", str(message), flags=re.S
     )

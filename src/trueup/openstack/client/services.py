@@ -35,13 +35,16 @@ class Service:
     secrets: tuple[str, ...] = ()
     """The keys whose values must not show in an error that quotes the request."""
     quotas: QuotaApi | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return self.type
 
 
 # Without a limit, Keystone may end a list early and not say so.
-IDENTITY = Service("identity", "v3", update="PATCH", page={"limit": 1000}, secrets=("password",))
+IDENTITY = Service(
+    "identity", "v3", update="PATCH", page={"limit": 1000}, secrets=("password", "secret", "blob")
+)
 COMPUTE = Service(
     "compute",
     "v2.1",
@@ -67,3 +70,15 @@ IMAGE = Service(
 
 SERVICES = (IDENTITY, COMPUTE, NETWORK, VOLUME, IMAGE)
 QUOTAS = {each.quotas.name: (each, each.quotas) for each in SERVICES if each.quotas}
+
+# Many clouds lack these, so only a stack that has one of their kinds calls them.
+LOAD_BALANCER = Service("load-balancer", "v2")
+DNS = Service("dns", "v2", update="PATCH", wrapped=False, page={"limit": 1000})
+KEY_MANAGER = Service("key-manager", "v1", wrapped=False, page={"limit": 100}, secrets=("payload",))
+OBJECT_STORE = Service("object-store", "v1", page={"limit": 1000})
+SHARE = Service(
+    "shared-file-system",
+    "v2",
+    page={"limit": 1000},
+    headers={"X-OpenStack-Manila-API-Version": "2.51"},
+)

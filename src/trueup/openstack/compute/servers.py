@@ -123,7 +123,7 @@ class Servers(
         for name, kind in (("ports", "ports"), ("volumes", "volumes"), ("boot_volume", "volumes")):
             value = want.fields.get(name)
             for id in value if isinstance(value, list) else filter(None, [value]):
-                if kind == "ports" or not _may_be_multiattach(id, graph):
+                if kind == "ports" or not may_be_multiattach(id, graph):
                     called = graph.field(kind, id, "name") or id
                     yield Exclusive(name, ("attached", id), f"the {kind[:-1]} '{called}'")
 
@@ -151,7 +151,13 @@ class Servers(
         if "ports" not in wanted and len(ports) < len(live.fields["ports"]):
             held["the ports that Nova may have made"] = LOST
         taken = {wanted.get("boot_volume"), *(id for _, id in self.deleted_with(live))}
-        volumes = [id for id in live.fields["volumes"] if id not in taken]
+        # An entry of `volume_attachments` moves its volume by itself.
+        staying = (
+            id
+            for id in live.fields["volumes"]
+            if graph.get("volume_attachments", f"{live.id}/{id}")
+        )
+        volumes = [id for id in staying if id not in taken]
         return held | {"ports": ports, "volumes": volumes}
 
     def deleted_with(self, live: Live) -> Iterable[tuple[str, str]]:
@@ -278,7 +284,7 @@ class Servers(
             )
 
 
-def _may_be_multiattach(id: str, graph: Graph) -> bool:
+def may_be_multiattach(id: str, graph: Graph) -> bool:
     """Without a cloud, only the stack's own volumes and types are known."""
     volume = graph.get("volumes", id)
     if volume is None or volume.raw:

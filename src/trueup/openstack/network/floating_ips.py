@@ -61,7 +61,7 @@ class FloatingIpAssociation(OpenStackResource):
     """The port that it leads to."""
 
 
-def _needs(network: Id, port_id: Id, graph: Graph) -> Iterable[Dependency]:
+def way_to(network: Id, port_id: Id, graph: Graph) -> Iterable[Dependency]:
     """The way from the external network to the port."""
     port = graph.get("ports", port_id)
     for interface in interfaces_of(port, graph, version=4):
@@ -132,7 +132,7 @@ class FloatingIps(_KeepsQosPolicy[FloatingIp], Excludes):
             Dependency("network", s, soft=True)
             for s in graph.find("subnets", "network", want.resource.network)
         )
-        yield from _needs(want.resource.network, want.resource.port, graph)
+        yield from way_to(want.resource.network, want.resource.port, graph)
 
     def exclusives(self, want: Partial[FloatingIp], graph: Graph) -> Iterable[Exclusive]:
         yield from _holds(want.resource.network, want.fields, graph)
@@ -168,7 +168,7 @@ class FloatingIpAssociations(
     def dependencies(
         self, want: Partial[FloatingIpAssociation], graph: Graph
     ) -> Iterable[Dependency]:
-        return _needs(
+        return way_to(
             graph.field("floating_ips", want.resource.address, "network"), want.resource.port, graph
         )
 

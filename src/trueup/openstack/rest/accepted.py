@@ -1,5 +1,9 @@
 """The text that each service's request schema takes."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from trueup.model.fields import Accepts
 
 _PRINTABLE = r"[^\x00-\x1f\x7f-\x9f\u2028\u2029]"
@@ -16,3 +20,5 @@ CINDER_KEYS = Accepts(r"[a-zA-Z0-9_:. /-]{1,255}", f"up to 255 {_KEY}, and `/`")
 NEUTRON_TAGS = Accepts(r"(?s).{0,255}", "up to 255 characters", most=50)
 GLANCE_TAGS = Accepts(r"(?s).{0,255}", "up to 255 characters")
 PROJECT_TAGS = Accepts(r"[^,/]{1,255}", "up to 255 characters, without `,` and `/`", most=80)
+
+PortNumber = Annotated[int, Field(ge=1, le=65535)]

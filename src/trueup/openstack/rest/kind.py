@@ -175,7 +175,10 @@ class OpenStackKind(Kind[R, "Cloud"], LimitsText, Refreshes["Cloud"]):
             raise TemporaryError(f"the {self.noun} {live.id} is not to be found")
         return raw
 
-    def create(self, cloud: "Cloud", write: Write[R]) -> Raw:
+    def create(self, cloud: "Cloud", write: Write[R]) -> Raw | Waiting[Raw]:
+        return self.send_create(cloud, write)
+
+    def send_create(self, cloud: "Cloud", write: Write[R]) -> Raw:
         body = self.wrapped(self.body(write))
         return self.unwrapped(cloud.api.call(self.service, "POST", self.path, body))
 

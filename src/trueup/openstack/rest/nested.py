@@ -30,32 +30,32 @@ class NestedKind(OpenStackKind[R], Nested["Cloud"]):
         return {k: v for k, v in super().body(write, live).items() if k != self._owner_key}
 
     def list_under(self, cloud: "Cloud", owners: Sequence[Raw]) -> Sequence[Raw]:
-        def under(owner: str) -> list[Raw]:
+        def listed(owner: str) -> list[Raw]:
             try:
                 raws = cloud.api.list(self.service, self.collection(owner), self.plural)
             except NotFoundError:  # deleted since it was listed
                 return []
-            return [self._under(owner, raw) for raw in raws]
+            return [self.under(owner, raw) for raw in raws]
 
-        return [raw for raws in in_parallel(under, (str(o["id"]) for o in owners)) for raw in raws]
+        return [raw for raws in in_parallel(listed, (str(o["id"]) for o in owners)) for raw in raws]
 
     def fetch(self, cloud: "Cloud", id: str) -> Raw | None:
         raw = super().fetch(cloud, id)
-        return raw and self._under(id.partition("/")[0], raw)
+        return raw and self.under(id.partition("/")[0], raw)
 
-    def create(self, cloud: "Cloud", write: Write[R]) -> Raw:
+    def send_create(self, cloud: "Cloud", write: Write[R]) -> Raw:
         assert self.owner
         owner, body = write.fields[self.owner.name], self.wrapped(self.body(write))
         reply = cloud.api.call(self.service, "POST", self.collection(owner), body)
-        return self._under(owner, self.unwrapped(reply))
+        return self.under(owner, self.unwrapped(reply))
 
     def put(self, cloud: "Cloud", live: Live, body: Raw) -> Raw:
-        return self._under(live.id.partition("/")[0], super().put(cloud, live, body))
+        return self.under(live.id.partition("/")[0], super().put(cloud, live, body))
 
     @property
     def _owner_key(self) -> str:
         assert self.owner
         return self.owner.api or self.owner.name
 
-    def _under(self, owner: str, raw: Raw) -> Raw:
+    def under(self, owner: str, raw: Raw) -> Raw:
         return raw | {"id": f"{owner}/{raw['id']}", self._owner_key: owner}

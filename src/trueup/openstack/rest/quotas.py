@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from trueup.model import facts
@@ -15,7 +16,9 @@ if TYPE_CHECKING:
 
 
 Charge = Mapping[tuple[str, str], int]
-"""How much an object takes of each quota, by a key of QUOTAS and the quota's name."""
+"""How much an object takes of each quota, by its service's name and the quota's."""
+Limits = Mapping[str, tuple[int, int]]
+"""Each quota's limit and use. A negative limit is none."""
 
 
 def over_quota(
@@ -27,6 +30,7 @@ def over_quota(
 ) -> Iterator[tuple[str, str]]:
     growth: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     first: dict[tuple[str, str, str], str] = {}
+    charged: dict[str, Any] = {}
     for name, intended in changes.items():
         kind = kinds[name]
         for change in intended:
@@ -46,10 +50,16 @@ def over_quota(
                 for (api, quota), amount in kind.charge(node, graph).items():
                     project = kind.project_of(node, graph) or cloud.home
                     growth[project, api][quota] += sign * amount
+                    charged[api] = kind
                     if sign > 0:
                         first.setdefault((project, api, quota), change.address)
     for (project, api), counter in growth.items():
-        limits = _limits(cloud, project, api, after) if +counter else {}
+        limits: Limits = {}
+        if +counter and api in QUOTAS:
+            limits = _limits(cloud, project, api, after)
+        elif +counter:
+            with suppress(RejectedError):
+                limits = charged[api].limits(cloud, before, after)
         for quota, more in (+counter).items():
             limit, used = limits.get(quota, (-1, 0))
             if 0 <= limit < used + more:

@@ -14,6 +14,7 @@ from trueup.model.errors import ForbiddenError, InputError, Position, Problem, R
 from trueup.model.graph import Graph, Raw
 from trueup.model.resource import Fields
 from trueup.provider.connection import Access, Cloud, ListScope, Provider, Providers
+from trueup.provider.errors import NoServiceError
 from trueup.provider.parallel import in_parallel
 from trueup.stacks.export.draft import ExportDraft, Omission
 from trueup.stacks.export.text import stack_text
@@ -68,7 +69,9 @@ def _survey(provider: Provider, cloud: Cloud, stack: str) -> tuple[Snapshot, lis
         try:
             return hooks.listed(kinds[name], cloud, lists)
         except ForbiddenError as error:
-            if name in own:
+            if name in own and not (
+                kinds[name].listing.service and isinstance(error, NoServiceError)
+            ):
                 unlisted.append(Omission(name, None, f"they cannot be listed: {error}"))
             return []
 

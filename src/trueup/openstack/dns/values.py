@@ -1,0 +1,49 @@
+"""The values of records, each in one spelling. Designate stores them as they were sent."""
+
+import ipaddress
+import re
+
+from trueup.openstack.dns.zones import LABEL
+
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_LONGEST_STRING = 255
+_NUMBERS_BEFORE_NAME = {"CNAME": 0, "NS": 0, "PTR": 0, "MX": 1, "SRV": 3}
+_EXAMPLES = {"MX": "10 mail.example.org", "SRV": "0 5 443 host.example.org"}
+
+
+def canonical(type: str, value: str, zone: str | None) -> str:
+    """Raises ValueError, with what was expected. A name without any dot is in the `zone`."""
+    if type in ("A", "AAAA"):
+        version = ipaddress.IPv4Address if type == "A" else ipaddress.IPv6Address
+        try:
+            return str(version(value.strip()))
+        except ValueError:
+            raise ValueError(f"an IPv{4 if type == 'A' else 6} address") from None
+    if type in ("TXT", "SPF"):
+        return _text(value)
+    if type not in _NUMBERS_BEFORE_NAME:
+        return value.strip()
+    *numbers, name = value.lower().split() or [""]
+    is_name = name in (".", "@") or re.fullmatch(rf"{LABEL}(\.{LABEL})*\.?", name)
+    if not (
+        is_name and len(numbers) == _NUMBERS_BEFORE_NAME[type] and all(map(str.isdecimal, numbers))
+    ):
+        raise ValueError(f"a value such as `{_EXAMPLES.get(type, 'host.example.org')}`")
+    if "." not in name:
+        if zone is None:
+            return value
+        name = zone if name == "@" else f"{name}.{zone}"
+    return " ".join([*(str(int(number)) for number in numbers), f"{name.removesuffix('.')}."])
+
+
+def _text(value: str) -> str:
+    """In quotes, and in pieces that DNS can carry. What has quotes already stays as it is."""
+    if re.fullmatch(rf"{_QUOTED}( +{_QUOTED})*", value):
+        return " ".join(re.findall(_QUOTED, value))
+    pieces = [""]
+    for character in value:
+        if len((pieces[-1] + character).encode()) > _LONGEST_STRING:
+            pieces.append("")
+        pieces[-1] += character
+    escaped = (re.sub(r'["\\]', r"\\\g<0>", piece) for piece in pieces)
+    return " ".join(f'"{piece}"' for piece in escaped)

@@ -1,0 +1,1 @@
+"""A sample of each kind that the basic scenario leaves out."""
