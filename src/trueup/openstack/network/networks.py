@@ -31,6 +31,9 @@ CLOUDS_OWN = (
     "network:router_centralized_snat",
 )
 
+_OF_AMPHORAE = ("octavia-lb-vrrp-", "octavia-lb-member-")
+"""How the names of these ports start. They go with a load balancer, whose own port is seen."""
+
 
 class Segment(Model):
     """The physical network behind a provider network."""
@@ -130,6 +133,8 @@ def strangers_ports(cloud: "Cloud", networks: Sequence[str], before: Graph) -> I
     """The ports on these networks that no snapshot shows, because other projects have them."""
     for port in list_where(cloud, "/ports", "ports", "network_id", networks):
         device = any(before.get(kind, port["device_id"]) for kind in ("routers", "floating_ips"))
+        if port["name"].startswith(_OF_AMPHORAE):
+            continue
         if not (device or before.get("ports", port["id"]) or port["device_owner"] in CLOUDS_OWN):
             yield port
 

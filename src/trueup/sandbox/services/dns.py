@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 import sys
+import time
 from typing import Any
 from wsgiref.types import WSGIApplication
 
@@ -22,6 +23,20 @@ from oslo_config import cfg
 
 from trueup.sandbox.extras import bind
 from trueup.sandbox.local.layout import LOOPBACK, Sandbox
+
+
+class Central(central.Service):
+    def increment_zone_serial(self, context: Any, zone: Any) -> Any:
+        """A serial is the time in seconds, and BIND fetches a zone only if that has grown."""
+        time.sleep(max(0, min(1, zone.serial + 1 - time.time())))
+        return super().increment_zone_serial(context, zone)
+
+
+class Worker(worker.Service):
+    def update_zone(self, context: Any, zone: Any, *more: Any, **options: Any) -> Any:
+        """Upstream polls for the serial before the change, and relies on a delay of seconds."""
+        zone.serial = self.storage.get_zone(context, zone.id).serial
+        return super().update_zone(context, zone, *more, **options)
 
 
 def initialise(sandbox: Sandbox) -> None:
@@ -40,12 +55,12 @@ def load(sandbox: Sandbox) -> WSGIApplication:
 
 
 def start(sandbox: Sandbox) -> None:
-    central.Service().start()
+    Central().start()
     pools = sandbox.home("designate") / "pools.yaml"
     pools.write_text(json.dumps([_pool(sandbox)]))
     PoolCommands().update(str(pools), delete=False)
-    for module in (mdns, worker, producer):
-        module.Service().start()
+    for service in (mdns.Service, Worker, producer.Service):
+        service().start()
 
 
 def _pool(sandbox: Sandbox) -> dict[str, Any]:
