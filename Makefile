@@ -51,6 +51,7 @@ reference: install ## Generate docs/reference/ from the kinds of every installed
 
 answers: install ## Record the clouds' answers in each kind's scenario, for its offline tests
 	RECORD_ANSWERS=1 $(PYTEST) tests/openstack/test_scenario.py tests/kubevirt/test_scenario.py
+	RECORD_ANSWERS=1 $(PYTEST) tests/extras/test_scenario.py -k TestEveryKind
 
 constraints: ## Pin the versions that .venv has
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
@@ -61,6 +62,7 @@ constraints: ## Pin the versions that .venv has
 chaos: install ## Run over 250 rounds of random stacks under faults, more killed runs, and the fuzzers
 	$(PYTEST) --numprocesses 3 --dist loadgroup tests/chaos tests/kubevirt/test_chaos.py \
 		tests/openstack/test_kills.py
+	$(PYTEST) -m campaign tests/extras
 
 kubevirt-campaign: install ## Kill applies and destroys of a KubeVirt stack, with more seeds
 	$(PYTEST) -m campaign tests/kubevirt
@@ -100,7 +102,7 @@ test-real-upgrade: install ## Upgrade Debian 12's own OpenStack packages on thre
 	$(PYTEST) -m campaign --capture no tests/upgrade/real
 
 # Benchmarks.
-.PHONY: bench bench-kubevirt bench-services bench-server bench-console
+.PHONY: bench bench-balancers bench-kubevirt bench-services bench-server bench-console
 
 bench: install ## Time trueup against OpenTofu, Ansible and a hand-written floor
 	$(BIN)/python -m bench.startup
@@ -109,6 +111,9 @@ bench: install ## Time trueup against OpenTofu, Ansible and a hand-written floor
 	$(BIN)/python -m bench.upload
 	$(BIN)/python -m bench.peers
 	$(BIN)/python -m bench.phases
+
+bench-balancers: install ## Time 10 load balancers of 10 members each against OpenTofu
+	$(BIN)/python -m bench.balancers
 
 bench-kubevirt: install ## Time a no-change plan of 200 VMs against Ansible's kubevirt_vm
 	$(BIN)/python -m bench.kubevirt

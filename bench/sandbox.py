@@ -13,8 +13,8 @@ PORT = 15900
 
 
 @contextmanager
-def own_sandbox() -> Iterator[Sandbox]:
-    sandbox = ensure_up(cache_dir() / "bench-sandbox", PORT)
+def own_sandbox(name: str = "bench-sandbox", port: int = PORT) -> Iterator[Sandbox]:
+    sandbox = ensure_up(cache_dir() / name, port)
     try:
         yield sandbox
     finally:
@@ -28,5 +28,5 @@ def point_at(sandbox: Sandbox) -> None:
     os.environ.update(
         OS_CLOUD="lab",
         OS_CLIENT_CONFIG_FILE=str(sandbox.clouds_yaml),
-        PYTHONPATH=str(Path(__file__).parents[1]),
+        PYTHONPATH=os.pathsep.join(str(Path(__file__).parents[1] / each) for each in (".", "src")),
     )

@@ -47,10 +47,14 @@ def floor(tenants: int, work: Path) -> Phases:
 
 
 def tofu(tenants: int, work: Path) -> Phases:
+    return tofu_on(estate.tofu(tenants), work)
+
+
+def tofu_on(configuration: dict[str, Any], work: Path) -> Phases:
     prefix = cache_dir() / "bench-tofu"
     if not (prefix / "bin/tofu").exists():
         _create(prefix, "opentofu", "terraform-provider-openstack")
-    (work / "main.tf.json").write_text(json.dumps(estate.tofu(tenants)))
+    (work / "main.tf.json").write_text(json.dumps(configuration))
     command, wide = str(prefix / "bin/tofu"), f"-parallelism={PARALLELISM}"
     _run(command, f"-chdir={work}", "init", f"-plugin-dir={prefix / 'plugins'}")
     _show_versions([command, f"-chdir={work}", "version"], r"OpenTofu \S+|openstack v\S+")

@@ -1,4 +1,4 @@
-"""Small random stacks over every OpenStack kind. Each is valid, and so is each edit."""
+"""Small random stacks over the kinds of the core services. Each is valid, and so is each edit."""
 
 from collections import defaultdict
 

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from tests.chaos.estate import Estate, with_options
+from tests.chaos.extras_estate import ExtrasEstate
 from tests.chaos.faults import Faults
 from tests.chaos.reading import FILES, Reading, described
 from tests.harness.tenant import until
@@ -117,6 +118,8 @@ def test_each_round_ends_with_just_the_described_objects(admin, work, proxy, see
 def test_the_stacks_cover_every_kind():
     estates = (Estate(random.Random(seed), "t", "192.0.2.1") for seed in range(100))
     covered = {kind for estate in estates for kind, each in estate.stack().items() if each}
+    estates = (ExtrasEstate(random.Random(seed), "t") for seed in range(100))
+    covered |= {kind for estate in estates for kind, each in estate.stack().items() if each}
     assert covered == {
         name for name, kind in provider.kinds.items() if not kind.listing.inline_only
     }

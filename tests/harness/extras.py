@@ -35,8 +35,6 @@ def tenant_with_extras(sandbox, role):
 
 class ExtrasTenant(Tenant):
     def request(self, service, method, path, body=None, **options):
-        if service == "share":
-            options["headers"] = {"X-OpenStack-Manila-API-Version": "2.65"}
         if service == "object-store":
             path = f"/AUTH_{self.project}{path}"
         return super().request(service, method, path, body, **options)

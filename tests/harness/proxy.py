@@ -46,7 +46,9 @@ class Request:
     @property
     def writes(self):
         rehearsal = "dryRun" in self.query
-        return self.method != "GET" and not (rehearsal or self.path.endswith("/auth/tokens"))
+        return self.method not in ("GET", "HEAD") and not (
+            rehearsal or self.path.endswith("/auth/tokens")
+        )
 
     @property
     def query(self):
@@ -111,7 +113,7 @@ class Proxy:
                     request.answered.set()
                 return None if reply is DROP else self.answer(reply)
 
-            do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
+            do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 
             def body(self):
                 if "Transfer-Encoding" not in self.headers:

@@ -80,6 +80,8 @@ class Client:
     def request(self, service, method, path, body=None, **options):
         name, version = SERVICES[service]
         headers = {"OpenStack-API-Version": "compute 2.79"} if service == "compute" else {}
+        if service == "share":
+            headers["X-OpenStack-Manila-API-Version"] = "2.65"
         if (service, method) == ("image", "PATCH"):
             headers["Content-Type"] = "application/openstack-images-v2.1-json-patch"
         headers |= options.pop("headers", {})

@@ -115,9 +115,11 @@ class BlockReader:
 
     def read(self, block: str, content: Map, start: Position) -> None:
         provider = self._assembly.providers.of(block)
-        kinds = {n: kind for n, kind in provider.kinds.items() if not kind.listing.inline_only}
+        used = {name: provider.kinds[name] for name in content if name in provider.kinds}
+        inline = {kind.name for kind in provider.kinds.loaded() if kind.listing.inline_only}
+        kinds = [name for name in provider.kinds if name not in inline]
         settings = self._spec.blocks.setdefault(block, {})
-        if content.keys() - kinds.keys() or not self._module.prefix:
+        if content.keys() - kinds or not self._module.prefix:
             for key, value in self._settings(block, content, start, kinds).items():
                 if facts.pending(value):
                     self._report(Problem(f"{key}: a cloud's settings cannot hold a fact", start))
@@ -128,11 +130,9 @@ class BlockReader:
             if name in kinds:
                 entries = map_in(self._scope, content, name)
                 for key in entries:
-                    self._read_resource(block, kinds[name], entries, key)
+                    self._read_resource(block, used[name], entries, key)
 
-    def _settings(
-        self, block: str, content: Map, start: Position, kinds: dict[str, AnyKind]
-    ) -> Fields:
+    def _settings(self, block: str, content: Map, start: Position, kinds: list[str]) -> Fields:
         model = self._assembly.providers.of(block).connection
         rendered = {
             key: self._scope.render(value, value_at(content, key))

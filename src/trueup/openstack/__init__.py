@@ -1,26 +1,19 @@
 """OpenStack resources, for stacks in Python."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from trueup.openstack.compute.aggregates import Aggregate, AggregateMetadata
 from trueup.openstack.compute.flavors import Flavor, FlavorQuery
 from trueup.openstack.compute.keypairs import Keypair
 from trueup.openstack.compute.server import BootVolume, Server
 from trueup.openstack.compute.server_groups import ServerGroup
 from trueup.openstack.compute.volume_attachments import VolumeAttachment
-from trueup.openstack.dns.records import DnsRecord
-from trueup.openstack.dns.zones import DnsZone
-from trueup.openstack.identity.credentials import AccessRule, ApplicationCredential, Ec2Credential
 from trueup.openstack.identity.projects import Domain, Project
 from trueup.openstack.identity.quotas import Quota
 from trueup.openstack.identity.roles import Role, RoleAssignment
 from trueup.openstack.identity.users import Group, User
 from trueup.openstack.image.image import Image, ImageQuery
-from trueup.openstack.key_manager.containers import KeyContainer, SecretRef
-from trueup.openstack.key_manager.secrets import KeySecret
-from trueup.openstack.load_balancer.balancer import LoadBalancer
-from trueup.openstack.load_balancer.listeners import LbListener
-from trueup.openstack.load_balancer.members import LbMember
-from trueup.openstack.load_balancer.policies import LbPolicy, PolicyRule
-from trueup.openstack.load_balancer.pools import LbPool, Member, Monitor, SessionPersistence
 from trueup.openstack.network.floating_ips import FloatingIp, FloatingIpAssociation
 from trueup.openstack.network.networks import Network, Segment
 from trueup.openstack.network.pools import AddressGroup, SubnetPool
@@ -33,13 +26,19 @@ from trueup.openstack.network.routers import Router
 from trueup.openstack.network.security_groups import Rule, SecurityGroup, SecurityGroupRule
 from trueup.openstack.network.subnets import AllocationPool, Route, Subnet
 from trueup.openstack.network.trunks import Subport, TaggedPort, Trunk
-from trueup.openstack.object_store.containers import ObjectContainer
-from trueup.openstack.object_store.objects import Object
 from trueup.openstack.settings import OpenStack
-from trueup.openstack.share.shares import Share, ShareAccess, ShareSnapshot
-from trueup.openstack.share.types import ShareNetwork, ShareType
 from trueup.openstack.volume.types import VolumeType
 from trueup.openstack.volume.volumes import Volume, VolumeSnapshot
+
+if TYPE_CHECKING:
+    from trueup.openstack.optional import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.optional"), name)
+
 
 __all__ = [
     "AccessRule",

@@ -1,22 +1,11 @@
 """The entry point: OpenStack's kinds, and how to connect."""
 
 from collections.abc import Iterator
+from functools import partial
 from importlib import import_module
 from pkgutil import iter_modules
 
 from trueup.model.resource import Fields
-from trueup.openstack import (
-    compute,
-    dns,
-    identity,
-    image,
-    key_manager,
-    load_balancer,
-    network,
-    object_store,
-    share,
-    volume,
-)
 from trueup.openstack.rest.kind import OpenStackKind
 from trueup.openstack.rest.quotas import over_quota
 from trueup.openstack.settings import OpenStack
@@ -24,11 +13,21 @@ from trueup.openstack.views import VIEWS
 from trueup.provider.connection import Access, Cloud, Provider
 from trueup.provider.kind import AnyKind
 
+_CORE = ("network", "compute", "image", "volume", "identity")
+_OPTIONAL = {
+    "load_balancer": ("load_balancers", "lb_listeners", "lb_pools", "lb_members", "lb_policies"),
+    "dns": ("dns_zones", "dns_records"),
+    "share": ("shares", "share_access_rules", "share_networks", "share_snapshots", "share_types"),
+    "object_store": ("object_containers", "objects"),
+    "key_manager": ("key_secrets", "key_containers"),
+    "credential": ("application_credentials", "ec2_credentials"),
+}
+"""The packages that are imported only for a stack that has one of their kinds."""
 
-def _kinds() -> Iterator[AnyKind]:
+
+def kinds_in(*packages: str) -> Iterator[AnyKind]:
     """Each class in a service's package that names a resource."""
-    optional = (load_balancer, dns, share, object_store, key_manager)
-    for package in (network, compute, image, volume, identity, *optional):
+    for package in (import_module(f"{__package__}.{name}") for name in packages):
         for found in iter_modules(package.__path__, f"{package.__name__}."):
             for value in vars(import_module(found.name)).values():
                 is_kind = isinstance(value, type) and issubclass(value, OpenStackKind)
@@ -43,4 +42,6 @@ def _connect(settings: Fields, access: Access) -> Cloud:
     return cloud.Cloud(settings, access)
 
 
-provider = Provider(OpenStack, _kinds(), _connect, VIEWS, over_quota)
+_LATER = {name: partial(kinds_in, each) for each, names in _OPTIONAL.items() for name in names}
+
+provider = Provider(OpenStack, kinds_in(*_CORE), _connect, VIEWS, over_quota, _LATER)

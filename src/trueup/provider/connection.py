@@ -12,6 +12,7 @@ from trueup.model.errors import InputError
 from trueup.model.graph import Graph, Live
 from trueup.model.resource import Connection, Fields
 from trueup.provider.kind import AnyKind
+from trueup.provider.kinds import Kinds, Loader
 from trueup.provider.records import RecordStore
 from trueup.provider.view import KindView
 from trueup.provider.writes import PlannedChange
@@ -107,10 +108,12 @@ class Provider:
         connect: Callable[[Fields, Access], Cloud],
         views: Mapping[str, KindView] | None = None,
         preflight: Preflight = lambda cloud, kinds, changes, before, after: (),
+        later: Mapping[str, Loader] | None = None,
     ) -> None:
+        """`later` names the kinds that few stacks use, so that the others need not import them."""
         self.name = connection.provider_name
         self.connection = connection
-        self.kinds = {kind.name: kind for kind in kinds}
+        self.kinds = Kinds(kinds, later or {})
         self.connect = connect
         self.preflight = preflight
         self.views = dict.fromkeys(self.kinds, KindView()) | dict(views or {})

@@ -42,7 +42,7 @@ def samples(api, id):
 
     def pool():
         if raw := api.find("lb_pools", "sample"):
-            monitor = raw["healthmonitor_id"]
+            monitor = raw.get("healthmonitor_id")
             raw["monitor"] = monitor and api.octavia("GET", f"/healthmonitors/{monitor}")
             raw["members"] = api.members("sample")
         return raw

@@ -9,7 +9,7 @@ from tests.openstack.samples.ground import Ground
 from trueup.testing.scenario import Scenario
 
 EVERY_MODULE = (network, identity, compute, storage)
-_TESTED_APART = ("port_forwardings", "volume_attachments", "application_credentials")
+_TESTED_APART = ("port_forwardings", "volume_attachments")
 
 
 def is_basic(kind):

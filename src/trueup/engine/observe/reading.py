@@ -13,6 +13,7 @@ from trueup.model.graph import Graph, Live, Raw
 from trueup.model.ledger import OWN_OBJECT, Claim, Claims, Memory, Record
 from trueup.provider.connection import ListScope
 from trueup.provider.kind import AnyKind
+from trueup.provider.kinds import Kinds
 from trueup.provider.parallel import in_parallel
 from trueup.provider.retry import optional
 
@@ -37,7 +38,7 @@ class Reading:
         self._answers: dict[Key, Raw | None] = {}
         self._sought: set[Key] = set()
         self._services = self._services_of([*scope.kinds, *(memory.kinds or ())])
-        marked = {name for name, kind in self._kinds.items() if kind.marked}
+        marked = (kind.name for kind in self._kinds.loaded() if kind.marked)
         searched = self._with_related(self._used(marked) if memory.kinds is None else memory.kinds)
         needed = self._with_related(scope.kinds)
         scope = replace(scope, searched=frozenset(searched - needed), services=self._services)
@@ -48,6 +49,7 @@ class Reading:
         self.snapshot = self._snapshot()
         if memory.kinds is None and not lenient and self._forgotten():
             # The record is lost, and with it the knowledge of which services the stack has used.
+            marked = (kind.name for kind in self._kinds.values() if kind.marked)
             self._list((), (), self._with_related(marked) - searched - needed)
             self.snapshot = self._snapshot()
             self._services |= self._services_of(self._forgotten())
@@ -115,7 +117,7 @@ class Reading:
                 else:
                     raise
 
-        kinds = [kind for name, kind in self._kinds.items() if name in needed or name in searched]
+        kinds = [self._kinds[name] for name in self._kinds if name in needed or name in searched]
         kinds.sort(key=lambda kind: not kind.listing.slow)
         in_parallel(listed, [kind.name for kind in kinds if not hooks.parent_of(kind)])
         in_parallel(listed, [kind.name for kind in kinds if hooks.parent_of(kind)])
@@ -126,7 +128,7 @@ class Reading:
         lives = (live for name in self._lists for live in graph.all(name) if isinstance(live, Live))
         beyond = {(live.kind, live.id) for live in lives if not cloud.in_scope(live)}
         recorded = {(record.kind, record.id) for record in records}
-        unmarked = [name for name, kind in self._kinds.items() if not kind.marked]
+        unmarked = [kind.name for kind in self._kinds.loaded() if not kind.marked]
         snapshot = Snapshot(
             cloud.home,
             cloud.label,
@@ -188,8 +190,8 @@ class Reading:
         return Graph([*answered, *lives], self._connected.cloud.defaults)
 
 
-def _related(kind: AnyKind, kinds: Mapping[str, AnyKind]) -> list[str]:
-    inside = (other.name for other in kinds.values() if other.listing.within == kind.name)
+def _related(kind: AnyKind, kinds: Kinds) -> list[str]:
+    inside = (other.name for other in kinds.loaded() if other.listing.within == kind.name)
     # A kind inside another's list costs no call, but may read lists that would.
     free = [name for name in inside if not kinds[name].listing.reads]
     return [

@@ -111,9 +111,10 @@ class Usage:
     def _makers(self) -> dict[Key, tuple[Live, str]]:
         """For each object that the cloud has made for another, that other and its field."""
         makers = {}
-        for name, kind in self._kinds.items():
+        for kind in self._kinds.loaded():
+            lives = self._snapshot.all(kind.name)
             if has(kind, Brings):
-                for live in self._snapshot.all(name):
+                for live in lives:
                     for each in kind.brought(live, self._snapshot.graph):
                         makers[each.node.kind, each.node.id] = (live, each.field)
         return makers
@@ -144,7 +145,7 @@ class Usage:
         }
 
     def _lives(self) -> Iterator[Live]:
-        for kind in self._kinds.values():
+        for kind in self._kinds.loaded():
             for live in self._snapshot.all(kind.name):
                 if (
                     not kind.listing.mirrors

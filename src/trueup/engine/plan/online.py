@@ -11,7 +11,7 @@ from trueup.engine.observe.snapshot import Key
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.plan import Plan, make_plan
 from trueup.model.fields import Copied, Local, Parts, Weak
-from trueup.provider.kind import AnyKind
+from trueup.provider.kinds import Kinds
 
 
 def plan_from(
@@ -39,10 +39,10 @@ def plan_from(
             return plan
 
 
-def _users(going: set[str], kinds: Mapping[str, AnyKind]) -> set[str]:
+def _users(going: set[str], kinds: Kinds) -> set[str]:
     """These kinds, and those whose objects can stand in the way of their deletion."""
     users = set(going)
-    for kind in kinds.values():
+    for kind in kinds.loaded():
         used = {*kind.listing.may_use}
         for field in kind.fields.values():
             if not any(map(field.has, (Copied, Local, Parts, Weak))):

@@ -129,7 +129,7 @@ class Ownership:
         )
 
     def _retired_in(self, block: str) -> Iterator[Owned]:
-        for kind in self._expanded.providers.of(block).kinds.values():
+        for kind in self._expanded.providers.of(block).kinds.loaded():
             for live in self._snapshots[block].all(kind.name):
                 if live.retired and self._counts(live, live.retired, block):
                     yield Owned(block, kind, live, live.retired, None)
@@ -140,7 +140,7 @@ class Ownership:
         records = [record for record in snapshot.records.values() if not record.inline]
         by_id = {(record.kind, record.id): record for record in records}
         successors = {id: record.address for record in records for id in record.deposed}
-        for kind in (kind for kind in kinds.values() if kind.marked):
+        for kind in (kind for kind in kinds.loaded() if kind.marked):
             for each in snapshot.all(kind.name):
                 if each.mark and self._counts(each, each.mark, block):
                     known = by_id.get((kind.name, each.id))

@@ -159,7 +159,7 @@ def _converged(
 
 def _hide_secrets(expanded: ExpandedStack, snapshots: Mapping[str, Snapshot]) -> None:
     for block, snapshot in snapshots.items():
-        for kind in expanded.providers.of(block).kinds.values():
+        for kind in expanded.providers.of(block).kinds.loaded():
             for live in snapshot.all(kind.name) if kind.secret_facts else ():
                 expanded.mask.add(kind.secrets(live))
 

@@ -13,8 +13,8 @@ from trueup.model import facts
 from trueup.model.fields import Api, Derived, Local, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields, Named
-from trueup.openstack.dns.values import canonical
-from trueup.openstack.dns.zones import LABEL, DesignateKind, DnsZone, bare, recordsets_of
+from trueup.openstack.dns.values import APEX, LABEL, canonical
+from trueup.openstack.dns.zones import DesignateKind, DnsZone, bare, recordsets_of
 from trueup.openstack.rest.home import InHome
 from trueup.openstack.rest.kind import Described
 from trueup.openstack.rest.quotas import Charge
@@ -28,7 +28,6 @@ from trueup.provider.writes import PlannedChange, Write
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
 
-APEX = "@"
 Type = Literal[
     "A", "AAAA", "CAA", "CERT", "CNAME", "HTTPS", "MX", "NAPTR", "NS", "PTR", "SPF", "SRV", "SSHFP",
     "SVCB", "TLSA", "TXT",

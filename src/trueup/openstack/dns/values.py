@@ -3,8 +3,9 @@
 import ipaddress
 import re
 
-from trueup.openstack.dns.zones import LABEL
-
+APEX = "@"
+"""Stands for the zone's own name."""
+LABEL = r"[a-z0-9_](?:[a-z0-9_/-]{0,61}[a-z0-9_])?"
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _LONGEST_STRING = 255
 _NUMBERS_BEFORE_NAME = {"CNAME": 0, "NS": 0, "PTR": 0, "MX": 1, "SRV": 3}
@@ -24,7 +25,7 @@ def canonical(type: str, value: str, zone: str | None) -> str:
     if type not in _NUMBERS_BEFORE_NAME:
         return value.strip()
     *numbers, name = value.lower().split() or [""]
-    is_name = name in (".", "@") or re.fullmatch(rf"{LABEL}(\.{LABEL})*\.?", name)
+    is_name = name in (".", APEX) or re.fullmatch(rf"{LABEL}(\.{LABEL})*\.?", name)
     if not (
         is_name and len(numbers) == _NUMBERS_BEFORE_NAME[type] and all(map(str.isdecimal, numbers))
     ):
@@ -32,7 +33,7 @@ def canonical(type: str, value: str, zone: str | None) -> str:
     if "." not in name:
         if zone is None:
             return value
-        name = zone if name == "@" else f"{name}.{zone}"
+        name = zone if name == APEX else f"{name}.{zone}"
     return " ".join([*(str(int(number)) for number in numbers), f"{name.removesuffix('.')}."])
 
 

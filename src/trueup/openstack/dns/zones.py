@@ -11,6 +11,7 @@ from trueup.model.mark import Mark
 from trueup.model.resource import Fields, R
 from trueup.model.values import Parsed
 from trueup.openstack.client.services import DNS
+from trueup.openstack.dns.values import LABEL
 from trueup.openstack.rest.home import HomeKind, InHome
 from trueup.openstack.rest.kind import Described
 from trueup.openstack.rest.quotas import Charge, Limits
@@ -23,8 +24,6 @@ from trueup.provider.writes import PlannedChange, Until, Waiting, Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
-
-LABEL = r"[a-z0-9_](?:[a-z0-9_/-]{0,61}[a-z0-9_])?"
 
 
 def bare(name: str) -> str:

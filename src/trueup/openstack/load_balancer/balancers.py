@@ -11,6 +11,7 @@ from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields
 from trueup.openstack.load_balancer.balancer import LoadBalancer
 from trueup.openstack.load_balancer.base import OctaviaKind, in_turn, listing, settled
+from trueup.openstack.load_balancer.relations import network_of, octavias_port
 from trueup.openstack.load_balancer.tree import Tree
 from trueup.openstack.network.base import contains
 from trueup.provider.abilities import (
@@ -32,12 +33,6 @@ if TYPE_CHECKING:
 _PLACEMENT = ("subnet", "vip_network", "vip_port")
 _AMPHORA = {"amphora", "amphorav2", "octavia"}
 """Names of one provider."""
-
-
-def octavias_port(balancer: Node, graph: Graph) -> Node | None:
-    """Its port, unless that is one that it was given."""
-    port = graph.get("ports", balancer.fields.get("vip_port"))
-    return port if port and port.fields.get("name") == f"octavia-lb-{balancer.id}" else None
 
 
 class LoadBalancers(
@@ -107,7 +102,7 @@ class LoadBalancers(
         freed = {c.live.fields["vip_port"] for c in changes if c.deletes and c.live}
         for change in (each for each in changes if each.creates):
             fields = change.fields or {}
-            network, address = _network(fields, after), fields.get("vip_address")
+            network, address = network_of(fields, after), fields.get("vip_address")
             for port in after.find("ports", "addresses", address):
                 if port.fields["network"] == network and port.id not in {
                     *freed,
@@ -161,13 +156,5 @@ def _pending(raw: Raw | None) -> str | None:
     return f"it is {status}" if status.startswith("PENDING") else None
 
 
-def _network(fields: Fields, graph: Graph) -> Any:
-    return (
-        fields.get("vip_network")
-        or graph.field("subnets", fields.get("subnet"), "network")
-        or graph.field("ports", fields.get("vip_port"), "network")
-    )
-
-
 def _ways_out(fields: Fields, graph: Graph) -> list[Node]:
-    return graph.find("router_interfaces", "network", _network(fields, graph))
+    return graph.find("router_interfaces", "network", network_of(fields, graph))

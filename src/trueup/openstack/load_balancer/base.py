@@ -10,6 +10,7 @@ from trueup.model.fields import Unordered
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields, R
 from trueup.openstack.client.services import LOAD_BALANCER
+from trueup.openstack.load_balancer.relations import BALANCERS, balancer_of
 from trueup.openstack.rest import accepted
 from trueup.openstack.rest.home import HomeKind, InHome
 from trueup.openstack.rest.kind import Described, gone_is_fine
@@ -25,10 +26,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-BALANCERS = "load_balancers"
 # Only its text tells a conflict that passes from one that stays.
 _BUSY = re.compile("is immutable and cannot be updated|Invalid state PENDING_")
-_PARENTS = {"load_balancer": BALANCERS, "listener": "lb_listeners", "pool": "lb_pools"}
 
 Tags = Annotated[Sequence[str] | None, Unordered(), accepted.GLANCE_TAGS]
 
@@ -43,15 +42,6 @@ class OctaviaResource(Described):
 
 def listing(*reads: str, **more: Any) -> Listing:
     return Listing(reads=reads, service=LOAD_BALANCER.type, **more)
-
-
-def balancer_of(node: Node | None, graph: Graph) -> str | None:
-    if node is None or node.kind == BALANCERS:
-        return node.id if node else None
-    if balancer := node.fields.get("load_balancer"):
-        return str(balancer)
-    name = next(name for name in _PARENTS if name in node.fields)
-    return balancer_of(graph.get(_PARENTS[name], node.fields[name]), graph)
 
 
 def in_turn(balancer: str, send: Callable[[], T]) -> Waiting[T]:

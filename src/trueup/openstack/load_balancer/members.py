@@ -9,14 +9,9 @@ from trueup.model.fields import Api, Derived, Owner, Replaces
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields, Named
 from trueup.model.values import IpAddress
-from trueup.openstack.load_balancer.base import (
-    BALANCERS,
-    BranchKind,
-    balancer_of,
-    change,
-    listing,
-)
+from trueup.openstack.load_balancer.base import BranchKind, change, listing
 from trueup.openstack.load_balancer.pools import LbPool, Member
+from trueup.openstack.load_balancer.relations import BALANCERS, balancer_of
 from trueup.openstack.rest.kind import OpenStackResource
 from trueup.openstack.rest.nested import NestedKind
 from trueup.provider.abilities import (
@@ -156,7 +151,7 @@ class LbMembers(
         def send() -> None:
             """The request deletes whoever it leaves out, so it is made from a fresh list."""
             held = {_endpoint(raw): raw for raw in listed() if raw["id"] not in going}
-            members = {key: {name: raw[name] for name in _RESENT} for key, raw in held.items()}
+            members = {key: {name: raw.get(name) for name in _RESENT} for key, raw in held.items()}
             written = {}
             for write in writes:
                 body = self.body(write)
@@ -184,7 +179,7 @@ class LbMembers(
         if status in ("ONLINE", "NO_MONITOR", "DRAINING") or not raw["admin_state_up"]:
             return None
         pool = self._pool(cloud, live)  # one that nothing uses is never checked
-        is_checked = pool["listeners"] and pool["admin_state_up"] and pool["healthmonitor_id"]
+        is_checked = pool["listeners"] and pool["admin_state_up"] and pool.get("healthmonitor_id")
         return f"the member {raw['address']} is {status}" if is_checked else None
 
 

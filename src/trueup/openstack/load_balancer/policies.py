@@ -93,7 +93,7 @@ def rule_body(rule: Fields) -> Raw:
 
 
 def _rule(raw: Raw) -> Fields:
-    return recased({n: raw[n] for n in PolicyRule.model_fields if raw[n]}, _CAPITALS, str.lower)
+    return recased({n: raw[n] for n in PolicyRule.model_fields if raw.get(n)}, _CAPITALS, str.lower)
 
 
 class LbPolicies(BranchKind[LbPolicy], Normalizes, Preflights["Cloud"]):

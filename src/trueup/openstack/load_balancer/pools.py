@@ -205,7 +205,7 @@ class LbPools(BranchKind[LbPool], Normalizes):
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
         pools, query = super().list(cloud), {"project_id": cloud.home}
-        if not any(pool["healthmonitor_id"] for pool in pools):
+        if not any(pool.get("healthmonitor_id") for pool in pools):
             return pools
         monitors = cloud.api.list(self.service, _MONITORS, "healthmonitors", query)
         return [self._joined(cloud, pool, monitors) for pool in pools]
@@ -215,7 +215,7 @@ class LbPools(BranchKind[LbPool], Normalizes):
         return raw and self._joined(cloud, raw, ())
 
     def _joined(self, cloud: "Cloud", pool: Raw, listed: Sequence[Raw]) -> Raw:
-        id = pool["healthmonitor_id"]
+        id = pool.get("healthmonitor_id")
         monitor = next((each for each in listed if each["id"] == id), None)
         if id and not monitor:
             monitor = (cloud.api.find(self.service, f"{_MONITORS}/{id}") or {}).get("healthmonitor")

@@ -2,7 +2,7 @@
 
 from trueup.model.graph import Graph, Live, Node
 from trueup.model.resource import Fields
-from trueup.openstack.dns.records import APEX
+from trueup.openstack.dns.values import APEX
 from trueup.provider.view import Figure, KindView, Unexportable
 
 

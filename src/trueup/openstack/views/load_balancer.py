@@ -2,8 +2,12 @@
 
 from trueup.model.graph import Graph, Live, Node
 from trueup.model.resource import Fields
-from trueup.openstack.load_balancer.balancers import octavias_port
-from trueup.openstack.load_balancer.base import BALANCERS, balancer_of
+from trueup.openstack.load_balancer.relations import (
+    BALANCERS,
+    balancer_of,
+    network_of,
+    octavias_port,
+)
 from trueup.openstack.views.network import wire
 from trueup.provider.view import Figure, KindView
 
@@ -24,11 +28,8 @@ class LoadBalancers(KindView):
         return super().export_fields(live, fields, graph)
 
     def diagram(self, node: Node, graph: Graph) -> Figure:
-        network = node.fields.get("vip_network") or graph.field(
-            "subnets", node.fields.get("subnet"), "network"
-        )
-        network = network or graph.field("ports", node.fields.get("vip_port"), "network")
-        return Figure("device", [node.fields.get("vip_address")], wires=wire(network))
+        wires = wire(network_of(node.fields, graph))
+        return Figure("device", [node.fields.get("vip_address")], wires=wires)
 
 
 class Branches(KindView):

@@ -26,6 +26,8 @@ from trueup.provider.writes import PlannedChange, Write
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
 
+_LISTING = Listing(service=IDENTITY.type)
+"""Every cloud has Keystone, but a stack without credentials has no need to read yours."""
 # Keystone adds the roles that those asked for imply, and tells only an admin which these are.
 _ROLES_NOTE = re.compile(r" ?\[trueup:roles (\[.*\])\]$")
 _DEFAULT_ROLES = ("admin", "manager", "member", "reader")
@@ -88,7 +90,7 @@ class ApplicationCredentials(HomeKind[ApplicationCredential], Preflights["Cloud"
 
     resource, service = ApplicationCredential, IDENTITY
     path, singular = "/application_credentials", "application_credential"
-    tracking = ByKey(("name",), personal=True)
+    tracking, listing = ByKey(("name",), personal=True), _LISTING
 
     def decode(self, raw: Raw) -> Fields:
         text, roles = raw.get("description") or "", [role["name"] for role in raw["roles"]]
@@ -162,7 +164,7 @@ class Ec2Credentials(HomeKind[Ec2Credential], Excludes, CarriesOver):
 
     resource, service, path, singular = Ec2Credential, IDENTITY, "/credentials", "credential"
     tracking, data = Marked(named_by="access", personal=True), DataLoss("LOSES ITS KEYS")
-    listing, facts = Listing(service="ec2-credentials"), {"secret": ()}
+    listing, facts = _LISTING, {"secret": ()}
 
     def read(self, raw: Raw) -> Live:
         live, blob = super().read(raw), json.loads(raw["blob"])

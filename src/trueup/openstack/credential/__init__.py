@@ -1,0 +1,1 @@
+"""Keystone's credentials for programs."""

@@ -1,0 +1,89 @@
+"""What is somebody else's stays, and a write that cannot succeed is refused before any other."""
+
+
+def test_a_container_of_the_same_name_is_never_taken_or_emptied(member, work, proxy):
+    member.swift("PUT", "theirs")
+    work.stack(object_containers={"theirs": {}})
+    assert "the name 'theirs' is taken" in work.refused()
+
+    def they_are_faster(request):
+        member.swift("PUT", "late")
+        return request.forward()
+
+    work.stack(object_containers={"late": {}, "own": {}})
+    proxy.rule = lambda r: they_are_faster(r) if r.is_for_record else None
+    assert "somebody else has made the container 'late'" in work.refused()
+    assert "X-Container-Meta-Trueup" not in member.swift("HEAD", "late").headers
+
+    work.stack(object_containers={"own": {}})
+    proxy.rule = lambda r: (r.is_for_record and member.swift("PUT", "own", "new", data=b"1"), None)[
+        1
+    ]
+    assert "put into it since the plan" in work.refused(command="destroy")
+    assert "data would be lost" in work.refused(command="destroy")
+    assert member.swift("GET", "own", "new").content == b"1"
+
+
+def test_a_secret_of_the_same_name_is_neither_used_nor_read(member, work, proxy):
+    body = {"name": "key", "payload": "theirs", "payload_content_type": "text/plain"}
+    theirs = member.call("key-manager", "POST", "/secrets", body).rpartition("/")[2]
+    work.stack(key_secrets={"key": {"generate": 20}})
+    assert work.apply() == {"key_secrets.key": "create"}
+    work.destroy()
+    assert member.payload("key") == b"theirs"
+    assert proxy.count("GET", f"{theirs}/payload") == 0
+
+
+def test_each_services_quotas_are_added_up_before_the_first_write(member, work, proxy):
+    admin, project = member.admin, member.project
+    admin.call(
+        "dns",
+        "PATCH",
+        f"/quotas/{project}",
+        {"zones": 1, "zone_recordsets": 2},
+        headers={"X-Auth-All-Projects": "true"},
+    )
+    admin.call("share", "PUT", f"/quota-sets/{project}", {"quota_set": {"gigabytes": 2}})
+    admin.call(
+        "key-manager", "PUT", f"/project-quotas/{project}", {"project_quotas": {"secrets": 1}}
+    )
+    work.stack(
+        dns_zones={
+            key: {"name": f"{key}.{member.name}.example", "email": "a@b.example"} for key in "ab"
+        },
+        dns_records={"www": {"zone": "a", "type": "A", "values": ["10.0.0.1"]}},
+        shares={"a": {"protocol": "nfs", "size": 3}},
+        key_secrets={key: {"generate": 8} for key in "ab"},
+        application_credentials={"a": {"roles": ["admin"]}},
+    )
+    message = work.refused()
+    for words in (
+        "'zones'",
+        "'zone_recordsets of a.",
+        "'gigabytes'",
+        "'secrets'",
+        "not have 'admin'",
+        "give a `secret`",
+    ):
+        assert words in message
+    assert proxy.writes == []
+
+
+def test_an_attached_volume_follows_the_replacement_of_its_server(member, work):
+    def stack(version):
+        work.stack(
+            servers={"a": {"image": "cirros", "flavor": "m1.tiny", "user_data": version}},
+            volumes={"a": {"size": 1}},
+            volume_attachments={"a": {"server": "a", "volume": "a"}},
+        )
+
+    stack("one")
+    work.apply()
+    stack("two")
+    assert work.apply("--allow-data-loss") == dict.fromkeys(
+        ("servers.a", "volume_attachments.a"), "replace"
+    )
+    (attachment,) = member.one("volumes", "a")["attachments"]
+    assert attachment["server_id"] == member.one("servers", "a")["id"]
+    work.destroy()
+    assert member.census() == {}
