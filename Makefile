@@ -51,24 +51,26 @@ reference: install ## Generate docs/reference/ from the kinds of every installed
 
 answers: install ## Record the clouds' answers in each kind's scenario, for its offline tests
 	RECORD_ANSWERS=1 $(PYTEST) tests/openstack/test_scenario.py tests/kubevirt/test_scenario.py
-	RECORD_ANSWERS=1 $(PYTEST) tests/extras/test_scenario.py -k TestEveryKind
+	RECORD_ANSWERS=1 $(PYTEST) tests/extras/test_scenario.py -m server
 
 constraints: ## Pin the versions that .venv has
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 # Campaigns: too long for `make test`.
-.PHONY: chaos kubevirt-campaign test-estates test-lifecycle test-logins test-moving test-netbox test-packets test-real-upgrade test-zed server-campaign upgrade-campaign
+.PHONY: chaos kubevirt-campaign test-estates test-extras test-lifecycle test-logins test-moving test-netbox test-packets test-real-upgrade test-zed server-campaign upgrade-campaign
 
 chaos: install ## Run over 250 rounds of random stacks under faults, more killed runs, and the fuzzers
 	$(PYTEST) --numprocesses 3 --dist loadgroup tests/chaos tests/kubevirt/test_chaos.py \
 		tests/openstack/test_kills.py
-	$(PYTEST) -m campaign tests/extras
 
 kubevirt-campaign: install ## Kill applies and destroys of a KubeVirt stack, with more seeds
 	$(PYTEST) -m campaign tests/kubevirt
 
 test-estates: install ## Apply the larger examples: Kubespray's machines, and a cloud's own configuration
 	$(PYTEST) -m campaign tests/openstack/test_estates.py
+
+test-extras: install ## Run the scenarios of Octavia and Manila, rollouts behind a load balancer, and killed runs
+	$(PYTEST) -m campaign tests/extras
 
 test-lifecycle: install ## Run the long campaigns over the lifecycle of services
 	$(PYTEST) -m campaign tests/services tests/allocation/test_processes.py

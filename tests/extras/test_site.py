@@ -67,7 +67,7 @@ def test_the_site_is_served_and_its_secret_is_shown_and_stored_nowhere(member, w
     assert not any(secret.encode() in data for data in stored)
     exported = yaml.safe_load(export.out)["openstack"]
     assert exported.keys() == {*CENSUS, "dns_records"}
-    assert [each["server"] for each in exported["lb_pools"]["web"]["members"]] == ["web-a", "web-b"]
+    assert {each["server"] for each in exported["lb_pools"]["web"]["members"]} == {"web-a", "web-b"}
 
     member.delete_records()
     work.lose_database()

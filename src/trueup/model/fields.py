@@ -97,12 +97,16 @@ class Weak:
     """A reference that the cloud drops by itself when its target goes, so it never blocks that."""
 
 
+@dataclass(frozen=True)
 class Follows:
     """A reference to what the object sends work to, as a pool's member does to a server.
 
     The object is taken away before its target is deleted or restarted, and made again afterwards.
     It counts in its target's `batch`, which goes on once the kind reports the object healthy.
     """
+
+    restarts: bool = True
+    """False if it can stay while its target restarts."""
 
 
 class Derived:

@@ -8,7 +8,7 @@ _COMMON = {"description": "für dich", "tags": ["x"], "admin_state_up": False}
 _SHOWN = _COMMON | {"description": lambda text: text.startswith("für dich")}
 
 
-def below(work):
+def below(api, work):
     bundle, pem = certificate("a.example")
     (work.folder / "a.p12").write_bytes(bundle)
     return {
@@ -25,7 +25,7 @@ def below(work):
     }
 
 
-def samples(api, id):
+def samples(api, id, folder):
     def sample(kind, path, fields, shows, edits, look=None, **more):
         singular = {"l7policies": "l7policy"}.get(path, path[:-1])
         return Sample(
@@ -35,7 +35,7 @@ def samples(api, id):
             lambda raw: api.delete(kind, raw["id"]),
             [*edits, Edit(_COMMON, _SHOWN)],
             lambda raw: api.octavia("PUT", f"/{path}/{raw['id']}", **{singular: {"tags": []}}),
-            spared={"name": "the samples are found by it; see test_balancing"}
+            spared={"name": "the samples are found by it; test_balancing edits it"}
             | more.pop("spared", {}),
             **more,
         )

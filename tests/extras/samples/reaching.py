@@ -7,17 +7,17 @@ from trueup.testing.scenario import Edit, Sample
 _TEXT = {"description": lambda text: text.startswith("für dich")}
 
 
-def below(name):
+def below(api, work):
     return {
         "dns_zones": {
-            key: {"name": f"{key}.{name}.example", "email": "a@b.example"} for key in "ab"
+            key: {"name": f"{key}.{api.name}.example", "email": "a@b.example"} for key in "ab"
         },
         "floating_ips": {key: {"network": "public"} for key in "ab"},
         "volumes": {key: {"size": 1} for key in "ab"},
     }
 
 
-def samples(api, id):
+def samples(api, id, folder):
     return _designate(api) | _keystone(api) | _joins(api, id)
 
 
@@ -73,7 +73,7 @@ def _designate(api):
                 ),
                 Edit(
                     {"name": f"_dmarc.{zone}", "type": "TXT", "values": ['v=1; "a" b', "x" * 300]},
-                    {"records": [r'"v=1; \"a\" b"', f'"{"x" * 255}" "{"x" * 45}"']},
+                    {"records": [r'"v=1; \"a\" b"', f'"{"x" * 253}" "{"x" * 47}"']},
                     "replace",
                 ),
                 Edit(

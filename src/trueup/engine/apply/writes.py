@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from trueup.engine import hooks
 from trueup.engine.apply import records
@@ -17,7 +17,7 @@ from trueup.model import facts
 from trueup.model.address import Address
 from trueup.model.errors import PermanentError, TemporaryError
 from trueup.model.fields import Sensitive
-from trueup.model.graph import Live, Raw
+from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.ledger import Ledger, Record
 from trueup.model.mark import is_instance_id
 from trueup.model.resource import Fields
@@ -33,6 +33,13 @@ PAUSES = (0.1, 0.5, 1.0, 2.0, 4.0, 8.0, 8.0, 8.0)
 T = TypeVar("T")
 Work = Waiting[Mapping[Step, "Work"] | None]
 """Ends with nothing once its steps are done, or with what is left to do for each."""
+
+
+class _Tree(NamedTuple):
+    """The objects that one request is about to make. Their ids are still tokens."""
+
+    addresses: Container[str]
+    graph: Graph
 
 
 class Writer:
@@ -72,22 +79,22 @@ class Writer:
         address, words = Address.of_fact(dotted, self._plan.decisions)
         return self._plan.decisions[address].fact(self.lives[address], words)
 
-    def fields(self, decision: Decision, unmade: Container[str] = ()) -> Fields:
-        """The wanted fields, now that the steps which give their facts are done.
-
-        The ids of the `unmade` addresses stay tokens.
-        """
+    def fields(self, decision: Decision, tree: _Tree | None = None) -> Fields:
+        """The wanted fields, now that the steps which give their facts are done."""
         declared, filled = decision.kind.fields, self._plan.expanded.filler.filled
 
         def fact(dotted: str) -> Any:
-            return facts.UNKNOWN if dotted.removesuffix(".id") in unmade else self.fact(dotted)
+            is_unmade = tree and dotted.removesuffix(".id") in tree.addresses
+            return facts.UNKNOWN if is_unmade else self.fact(dotted)
 
         try:
             fields = {n: filled(declared[n], v, fact) for n, v in decision.fields.items()}
         except ValueError as error:
             raise PermanentError(str(error)) from None
         fields = {n: v for n, v in fields.items() if v is not None or decision.fields[n] is None}
-        return hooks.normalize(decision.kind, fields, self.graphs[decision.block])
+        return hooks.normalize(
+            decision.kind, fields, tree.graph if tree else self.graphs[decision.block]
+        )
 
     def work(self, steps: list[Step]) -> Work:
         """Several steps are of one kind: creates, or any writes if it `WritesTogether`."""
@@ -151,10 +158,10 @@ class Writer:
             record = records.announced(decision, self.fields(decision))
             self._ledger.announce(self._connections[decision.block].target, [record])
 
-    def _write(self, step: Step, unmade: Container[str] = ()) -> Write[Any]:
+    def _write(self, step: Step, tree: _Tree | None = None) -> Write[Any]:
         decision = self._decision(step)
         written = decision.entry.fields if decision.entry else {}
-        fields = self.fields(decision, unmade)
+        fields = self.fields(decision, tree)
         if decision.unchecked:
             for _, mistake in hooks.mistakes(decision.kind, fields, self.graphs[decision.block]):
                 raise PermanentError(mistake)
@@ -226,7 +233,11 @@ class Writer:
         assert has(kind, CreatesTree)
         decisions = {step: self._decision(step) for step in root.branches}
         unmade = {write.address, *(decision.address for decision in decisions.values())}
-        writes = {step: self._write(step, unmade) for step in root.branches}
+        tree, writes = _Tree(unmade, write.graph.copy()), {}
+        tree.graph.put(Node(self._decision(root).kind.name, self._decision(root).id, write.fields))
+        for step, decision in decisions.items():
+            writes[step] = self._write(step, tree)
+            tree.graph.put(Node(decision.kind.name, decision.id, writes[step].fields))
         own = {step: decision for step, decision in decisions.items() if not decision.inline}
         intents = (records.announced(d, writes[step].fields) for step, d in own.items())
         self._ledger.write(connected.target, intents)

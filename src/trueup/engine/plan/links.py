@@ -27,6 +27,7 @@ class Link(NamedTuple):
     soft: bool = False
     of: str | None = None
     follows: bool = False
+    """It also breaks while the target restarts."""
 
 
 def links(kind: AnyKind, fields: Fields, graph: Graph) -> Iterator[Link]:
@@ -34,7 +35,10 @@ def links(kind: AnyKind, fields: Fields, graph: Graph) -> Iterator[Link]:
         if field.references and fields.get(name) and not (field.has(Copied) or field.has(Parts)):
             for reference, target, _ in field.referred(fields[name]):
                 yield Link(
-                    name, (target, reference), soft=field.has(Weak), follows=field.has(Follows)
+                    name,
+                    (target, reference),
+                    soft=field.has(Weak),
+                    follows=field.marker(Follows) == Follows(restarts=True),
                 )
     for need in hooks.dependencies(kind, fields, graph):
         yield Link(need.field, (need.node.kind, need.node.id), True, need.soft, need.of)

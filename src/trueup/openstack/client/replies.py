@@ -34,6 +34,8 @@ def complaint(response: Any) -> tuple[str, str]:
     if isinstance(body, dict) and "message" not in body and len(body) == 1:
         (body,) = body.values()
     message, cause = body, ""
+    if isinstance(body, dict) and isinstance(body.get("errors"), dict):  # Designate's schema
+        body = next(iter(body["errors"].get("errors", ())), body)
     if isinstance(body, dict):
         said = (body.get(key) for key in ("message", "faultstring", "description"))
         message, cause = next(filter(None, said), body), body.get("type", "")

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from trueup.model.errors import PermanentError
-from trueup.model.fields import Owner, Replaces
+from trueup.model.fields import Follows, Owner, Replaces
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Named
 from trueup.openstack.client.services import COMPUTE
@@ -35,7 +35,7 @@ class VolumeAttachment(OpenStackResource):
 
     kind = "volume_attachments"
 
-    server: Annotated[Named[Server], Owner(), Replaces()]
+    server: Annotated[Named[Server], Owner(), Replaces(), Follows(restarts=False)]
     """The server that gets it."""
     volume: Annotated[Named[Volume], Replaces()]
     """The volume to attach."""

@@ -7,7 +7,8 @@ APEX = "@"
 """Stands for the zone's own name."""
 LABEL = r"[a-z0-9_](?:[a-z0-9_/-]{0,61}[a-z0-9_])?"
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
-_LONGEST_STRING = 255
+_LONGEST_PIECE = 253
+"""Designate counts the quotes and the escapes against DNS's 255."""
 _NUMBERS_BEFORE_NAME = {"CNAME": 0, "NS": 0, "PTR": 0, "MX": 1, "SRV": 3}
 _EXAMPLES = {"MX": "10 mail.example.org", "SRV": "0 5 443 host.example.org"}
 
@@ -42,9 +43,14 @@ def _text(value: str) -> str:
     if re.fullmatch(rf"{_QUOTED}( +{_QUOTED})*", value):
         return " ".join(re.findall(_QUOTED, value))
     pieces = [""]
-    for character in value:
-        if len((pieces[-1] + character).encode()) > _LONGEST_STRING:
+    for word in map(_escaped, value.encode(errors="replace")):
+        if len(pieces[-1] + word) > _LONGEST_PIECE:
             pieces.append("")
-        pieces[-1] += character
-    escaped = (re.sub(r'["\\]', r"\\\g<0>", piece) for piece in pieces)
-    return " ".join(f'"{piece}"' for piece in escaped)
+        pieces[-1] += word
+    return " ".join(f'"{piece}"' for piece in pieces)
+
+
+def _escaped(byte: int) -> str:
+    if chr(byte) in '"\\':
+        return f"\\{chr(byte)}"
+    return chr(byte) if 32 <= byte < 127 else f"\\{byte:03d}"

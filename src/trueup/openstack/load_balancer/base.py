@@ -163,14 +163,16 @@ class BranchKind(OctaviaKind[R], InTree):
 
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
         with gone_is_fine():
-            balancer = self.balancer_above(cloud, live)
+            balancer, url = self.balancer_above(cloud, live), self.url(live.id)
             try:
-                yield from remove(cloud, balancer, self.url(live.id))
+                yield from in_turn(balancer, lambda: cloud.api.remove(self.service, url))
             except PermanentError:
-                if not self._goes_with_balancer(cloud, live, balancer):
+                if not self._goes_with_balancer(cloud, balancer):
                     raise
+            else:
+                yield from settled(balancer)
 
-    def _goes_with_balancer(self, cloud: "Cloud", live: Live, balancer: str) -> bool:
+    def _goes_with_balancer(self, cloud: "Cloud", balancer: str) -> bool:
         """One in ERROR takes no write but its own delete, which the plan has if it is ours."""
         raw = cloud.api.call(self.service, "GET", f"/lbaas/loadbalancers/{balancer}")[
             "loadbalancer"

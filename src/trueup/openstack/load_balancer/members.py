@@ -11,7 +11,8 @@ from trueup.model.resource import Fields, Named
 from trueup.model.values import IpAddress
 from trueup.openstack.load_balancer.base import BranchKind, change, listing
 from trueup.openstack.load_balancer.pools import LbPool, Member
-from trueup.openstack.load_balancer.relations import BALANCERS, balancer_of
+from trueup.openstack.load_balancer.relations import BALANCERS, balancer_of, network_of
+from trueup.openstack.network.addressing import in_order
 from trueup.openstack.rest.kind import OpenStackResource
 from trueup.openstack.rest.nested import NestedKind
 from trueup.provider.abilities import (
@@ -201,11 +202,14 @@ def _has_its_addresses(port: Node) -> bool:
 
 
 def _address(member: Fields, graph: Graph) -> str | None:
-    """That in its `subnet`, else that in the load balancer's, else the first with IPv4."""
-    ips = [ip for port in _ports(member, graph) or () for ip in port.raw["fixed_ips"]]
-    if "subnet" in member:
-        ips = [ip for ip in ips if ip["subnet_id"] == member["subnet"]]
-    balancer = balancer_of(graph.get("lb_pools", member.get("pool")), graph)
-    near = graph.field(BALANCERS, balancer, "subnet")
-    best = min(ips, key=lambda ip: (ip["subnet_id"] != near, ":" in ip["ip_address"]), default=None)
-    return best["ip_address"] if best else None
+    """That in its `subnet`, else in the load balancer's network, else its first. IPv4 is first."""
+    balancer = graph.get(BALANCERS, balancer_of(graph.get("lb_pools", member.get("pool")), graph))
+    near = network_of(balancer.fields, graph) if balancer else None
+    ports = sorted(_ports(member, graph) or (), key=lambda port: port.fields["network"] != near)
+    for port in ports:
+        ips = (
+            ip for ip in port.raw["fixed_ips"] if member.get("subnet") in (None, ip["subnet_id"])
+        )
+        if addresses := in_order(ips):
+            return addresses[0]
+    return None

@@ -1,12 +1,14 @@
 """Pools, each with its health monitor."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import WrapValidator
 
 from trueup.model import facts
 from trueup.model.fields import Api, Follows, Parts, Replaces
 from trueup.model.graph import Graph, Id, Live, Node, Raw
-from trueup.model.resource import Fields, Model, Named
+from trueup.model.resource import Fields, Model, Named, dump
 from trueup.model.values import IpAddress
 from trueup.openstack.compute.server import Server
 from trueup.openstack.load_balancer.balancer import LoadBalancer
@@ -84,6 +86,22 @@ class SessionPersistence(Model):
     """For `app_cookie`."""
 
 
+def _or_false(model: type[Model]) -> Any:
+    """Unlike a union, it takes `false` as a file spells it, and reports only the model's errors."""
+
+    def validate(value: Any, as_model: Callable[[Any], Any]) -> Any:
+        return False if dump(value) is False else as_model(value)
+
+    return Annotated[model, WrapValidator(validate, model | Literal[False])]
+
+
+if TYPE_CHECKING:
+    MonitorOrFalse = Monitor | Literal[False]
+    PersistenceOrFalse = SessionPersistence | Literal[False]
+else:
+    MonitorOrFalse, PersistenceOrFalse = _or_false(Monitor), _or_false(SessionPersistence)
+
+
 class Member(Model):
     server: Annotated[Named[Server] | None, Api(None), Replaces(), Follows()] = None
     """The member takes its address, and is taken out while it is replaced or restarted."""
@@ -120,11 +138,11 @@ class LbPool(OctaviaResource):
     """What the members speak."""
     lb_algorithm: Annotated[Algorithm | None, ANY_CASE] = None
     """By default `round_robin`. The provider `ovn` has only `source_ip_port`."""
-    session_persistence: SessionPersistence | Literal[False] | None = None
+    session_persistence: PersistenceOrFalse | None = None
     """Keeps each client with one member. False for none."""
     tls_enabled: bool | None = None
     """Speak TLS to the members."""
-    monitor: Annotated[Monitor | Literal[False] | None, Api(None)] = None
+    monitor: Annotated[MonitorOrFalse | None, Api(None)] = None
     """Checks the members. False for none."""
     members: Annotated[Sequence[Member] | None, Parts("lb_members")] = None
     """All of its members, but for those that an entry of `lb_members` adds."""

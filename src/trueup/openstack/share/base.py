@@ -37,7 +37,7 @@ class ManilaKind(HomeKind[R]):
         """Manila ignores the marker in its own links to the next page."""
         raws: list[Raw] = []
         while True:
-            query = {**self.service.page, "offset": len(raws), "sort_dir": "asc"}
+            query = {**self.service.page, "offset": len(raws)}
             page = cloud.api.call(self.service, "GET", f"{self.path}/detail", query=query)[
                 self.plural
             ]

@@ -19,7 +19,7 @@ from trueup.openstack.rest.kind import Described, OpenStackResource, gone_is_fin
 from trueup.openstack.rest.quotas import Charge
 from trueup.openstack.share.base import LISTING, ManilaKind, StoredKind
 from trueup.openstack.share.types import SERVERS, ShareNetwork, ShareType
-from trueup.provider.abilities import Abbreviates, CopiesSources, Excludes, Nested
+from trueup.provider.abilities import Abbreviates, CarriesOver, CopiesSources, Excludes, Nested
 from trueup.provider.diff import Diff
 from trueup.provider.parallel import in_parallel
 from trueup.provider.relations import Exclusive, Mistakes
@@ -98,7 +98,7 @@ class ShareAccessRule(ShareAccess, OpenStackResource):
     share: Annotated[Named[Share], Owner(cascade=True), Replaces()]
 
 
-class Shares(StoredKind[Share], CopiesSources):
+class Shares(StoredKind[Share], CopiesSources, CarriesOver):
     resource, path, singular = Share, "/shares", "share"
     data, facts = DataLoss(), {"export_locations": ("share_type",), "status": ()}
 
@@ -115,7 +115,16 @@ class Shares(StoredKind[Share], CopiesSources):
     def still_matches(self, name: str, written: object, live: Live, graph: Graph) -> bool:
         """A snapshot that has been deleted since is no reason to make the share again."""
         source = live.fields["snapshot"]
-        return bool(source) and graph.get("share_snapshots", source) is None
+        names = (each.fields.get("name") for each in graph.all("share_snapshots"))
+        is_known = written in names or graph.get("share_snapshots", str(written))
+        return bool(source) and not (is_known or graph.get("share_snapshots", source))
+
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        """The file must say what a new share holds, and a snapshot settles where that lies."""
+        settled = (
+            ("share_type", "share_network", "availability_zone") if "snapshot" in wanted else ()
+        )
+        return {name: value for name, value in held.items() if name not in ("snapshot", *settled)}
 
     def charge(self, node: Node, graph: Graph) -> Charge:
         size = facts.shaped(node.fields.get("size")) or 0

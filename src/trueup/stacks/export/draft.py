@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
@@ -260,7 +260,7 @@ def _key_for(name: str | None) -> str:
     return words[:_LONGEST_KEY].strip("-") or "unnamed"
 
 
-def _in_reading_order(kinds: dict[str, AnyKind]) -> list[str]:
+def _in_reading_order(kinds: Mapping[str, AnyKind]) -> list[str]:
     """Each kind after those that it refers to, as far as they form no cycle."""
     seen: set[str] = set()
 
