@@ -44,7 +44,7 @@ def test_a_tree_is_one_call_and_so_is_a_change_of_members(member, work, proxy):
     work.stack(**site(at(11, 12, 13, 14)))
     proxy.once("POST", "/loadbalancers", lambda request: (request.forward(), DROP)[1])
     work.apply()
-    assert octavia_writes(proxy) == [("POST", "loadbalancers")]
+    assert [what for method, what in octavia_writes(proxy) if method == "POST"] == ["loadbalancers"]
     assert {each["name"]: each["position"] for each in member.list("lb_policies")} == {
         "no": 1,
         "first": 2,

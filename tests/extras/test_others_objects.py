@@ -11,14 +11,15 @@ def test_a_container_of_the_same_name_is_never_taken_or_emptied(member, work, pr
         return request.forward()
 
     work.stack(object_containers={"late": {}, "own": {}})
-    proxy.rule = lambda r: they_are_faster(r) if r.is_for_record else None
+    proxy.rule = lambda r: they_are_faster(r) if r.writes and r.is_for_record else None
     assert "somebody else has made the container 'late'" in work.refused()
     assert "X-Container-Meta-Trueup" not in member.swift("HEAD", "late").headers
 
     work.stack(object_containers={"own": {}})
-    proxy.rule = lambda r: (r.is_for_record and member.swift("PUT", "own", "new", data=b"1"), None)[
-        1
-    ]
+    proxy.rule = lambda r: (
+        r.writes and r.is_for_record and member.swift("PUT", "own", "new", data=b"1"),
+        None,
+    )[1]
     assert "put into it since the plan" in work.refused(command="destroy")
     assert "data would be lost" in work.refused(command="destroy")
     assert member.swift("GET", "own", "new").content == b"1"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from trueup.model import facts
-from trueup.model.errors import PermanentError
+from trueup.model.errors import PermanentError, TemporaryError
 from trueup.model.fields import Api, Derived, Owner, Replaces
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields, Named
@@ -134,11 +134,10 @@ class LbMembers(
         return raw and self.under(id.partition("/")[0], raw)
 
     def balancer_above(self, cloud: "Cloud", live: Live) -> str:
-        return str(self._pool(cloud, live)["loadbalancers"][0]["id"])
+        return str(self._pool(cloud, live.fields["pool"])["loadbalancers"][0]["id"])
 
-    def _pool(self, cloud: "Cloud", live: Live) -> Raw:
-        url = f"/lbaas/pools/{live.fields['pool']}"
-        return dict(cloud.api.call(self.service, "GET", url)["pool"])
+    def _pool(self, cloud: "Cloud", id: str) -> Raw:
+        return dict(cloud.api.call(self.service, "GET", f"/lbaas/pools/{id}")["pool"])
 
     def write_together(
         self, cloud: "Cloud", writes: Sequence[Write[Any]], gone: Sequence[Live], graph: Graph
@@ -151,7 +150,10 @@ class LbMembers(
 
         def send() -> None:
             """The request deletes whoever it leaves out, so it is made from a fresh list."""
-            held = {_endpoint(raw): raw for raw in listed() if raw["id"] not in going}
+            raws = listed()
+            if going and len(raws) != len(self._pool(cloud, pool)["members"]):
+                raise TemporaryError("the list of the pool's members is not whole")
+            held = {_endpoint(raw): raw for raw in raws if raw["id"] not in going}
             members = {key: {name: raw.get(name) for name in _RESENT} for key, raw in held.items()}
             written = {}
             for write in writes:
@@ -179,7 +181,7 @@ class LbMembers(
         status = raw["operating_status"]
         if status in ("ONLINE", "NO_MONITOR", "DRAINING") or not raw["admin_state_up"]:
             return None
-        pool = self._pool(cloud, live)  # one that nothing uses is never checked
+        pool = self._pool(cloud, live.fields["pool"])  # one that nothing uses is never checked
         is_checked = pool["listeners"] and pool["admin_state_up"] and pool.get("healthmonitor_id")
         return f"the member {raw['address']} is {status}" if is_checked else None
 
