@@ -80,7 +80,7 @@ def test_up_names_the_services_that_it_has_when_asked_for_another(tmp_path):
 def test_reset_removes_objects_and_the_ledger_and_down_frees_the_ports(sandbox, tmp_path):
     folder = tmp_path / "my sandbox"
     try:
-        assert trueup("up", "--kubevirt", "--with", "barbican", "--dir", folder).exit_code == 0
+        assert trueup("up", "--kubevirt", "--with", "swift", "--dir", folder).exit_code == 0
         own = Sandbox.load(folder)
         assert own.port != sandbox.port
         cluster = Cluster.find(own.cluster_dir)
@@ -91,7 +91,10 @@ def test_reset_removes_objects_and_the_ledger_and_down_frees_the_ports(sandbox, 
         work.apply("--sandbox")
         ledger = folder / own.ledger_url.removeprefix("sqlite:///")
         assert ledger.exists() and machines(cluster)
-        connect(own).key_manager.create_secret(name="before")
+        assert own.extras == ["swift"]
+        work.stack(key_secrets={"a": {"generate": 8}})
+        work.apply("--sandbox")
+        assert own.extras == ["barbican", "swift"] and [*connect(own).key_manager.secrets()]
 
         assert trueup("reset", "--dir", folder).exit_code == 0
         assert [network.name for network in connect(own).network.networks()] == ["public"]
