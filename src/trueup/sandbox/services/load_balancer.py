@@ -107,7 +107,7 @@ def _beat(sandbox: Sandbox) -> None:
     """Stands in for the amphorae's heartbeats, without which everything stays OFFLINE."""
     health = UpdateHealthDb()
     while True:
-        time.sleep(HEARTBEAT_S)
+        started = time.thread_time()
         try:
             with db.session().begin() as session:
                 amphorae = session.query(models.Amphora).filter_by(status="ALLOCATED")
@@ -116,6 +116,8 @@ def _beat(sandbox: Sandbox) -> None:
                 health.update_health(report, "sandbox")
         except Exception:
             logging.exception("Heartbeat failed")
+        # With many load balancers, it must leave the interpreter to the API.
+        time.sleep(max(HEARTBEAT_S, 20 * (time.thread_time() - started)))
 
 
 def _news(sandbox: Sandbox, amphora: Any) -> dict[str, Any] | None:
