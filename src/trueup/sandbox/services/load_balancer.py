@@ -23,6 +23,7 @@ from octavia.db import base_models, models
 from oslo_config import cfg
 
 from trueup.sandbox.local.layout import Sandbox
+from trueup.sandbox.runtime.seed import connect
 
 HEARTBEAT_S = 1
 STATUSES = {"UP": "ONLINE", "DOWN": "ERROR", "no check": "NO_MONITOR"}
@@ -85,6 +86,10 @@ def _make_authority(home: Path) -> None:
 
 def initialise(sandbox: Sandbox) -> None:
     _make_authority(sandbox.home("octavia"))
+    # Each load balancer has a security group and a port in the service's own project.
+    cloud: Any = connect(sandbox)
+    unlimited = dict.fromkeys(("security_groups", "security_group_rules", "ports"), -1)
+    cloud.network.update_quota(cloud.identity.find_project("service").id, **unlimited)
     service.prepare_service(sys.argv)
     base_models.BASE.metadata.create_all(db.get_engine())
     with db.session().begin() as session:
