@@ -50,7 +50,7 @@ def trueup(balancers: int, members: int, work: Path) -> Phases:
 def tofu(balancers: int, members: int, work: Path, together: bool = False) -> Phases:
     resources: dict[str, dict[str, Any]] = {}
 
-    def add(type: str, key: str, **fields: Any) -> str:
+    def add(type: str, key: str, /, **fields: Any) -> str:
         resources.setdefault(f"openstack_{type}_v2", {})[key] = fields
         return f"${{openstack_{type}_v2.{key}.id}}"
 
