@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.extras.samples.certificates import certificate
 from tests.harness.killing import kill_at
 from tests.harness.proxy import DROP
 
@@ -169,3 +170,39 @@ def test_a_run_that_is_killed_as_it_asks_for_a_tree_leaves_one_tree(member, work
     assert len(member.list("load_balancers")) == 1 and len(member.members("web")) == 3
     work.destroy()
     assert member.census() == {}
+
+
+@pytest.mark.campaign
+def test_a_certificate_is_renewed_and_a_replacement_keeps_both_addresses(member, work):
+    server = {"image": "cirros", "flavor": "m1.tiny", "networks": ["n"], "ignore": ["user_data"]}
+    stack = site(
+        [{"server": "web", "port": 80}],
+        routers={"r": {"external_network": "public", "subnets": ["n"]}},
+        servers={"web": server | {"user_data": "${load_balancers.lb.vip_address}"}},
+        key_secrets={"tls": {"value": {"file": "tls.p12", "raw": True}}},
+    )
+    stack["load_balancers"]["lb"]["floating_ip"] = "public"
+    stack["lb_listeners"]["http"] |= {
+        "protocol": "terminated_https",
+        "default_tls_container_ref": "tls",
+    }
+    (work.folder / "tls.p12").write_bytes(certificate("a.example")[0])
+    work.stack(**stack)
+    work.apply()
+    (before,) = member.list("floating_ips")
+
+    (work.folder / "tls.p12").write_bytes(renewed := certificate("a.example")[0])
+    stack["lb_policies"]["api"]["position"], stack["lb_policies"]["no"]["position"] = 1, 2
+    work.stack(**stack)
+    assert work.apply("--allow-data-loss")["lb_listeners.http"] == "update"
+    used = member.one("lb_listeners", "first")["default_tls_container_ref"]
+    assert (
+        used == member.one("key_secrets", "tls")["secret_ref"] and member.payload("tls") == renewed
+    )
+    assert member.one("lb_policies", "no")["position"] == 2
+
+    assert work.apply("--replace", "load_balancers.lb")["floating_ips.lb"] == "update"
+    (after,), balancer = member.list("floating_ips"), member.one("load_balancers", "first")
+    assert after["port_id"] == balancer["vip_port_id"] != before["port_id"]
+    assert all(after[key] == before[key] for key in ("floating_ip_address", "fixed_ip_address"))
+    assert len(member.members("web")) == 1 and work.plan() == {}
