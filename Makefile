@@ -52,12 +52,13 @@ reference: install ## Generate docs/reference/ from the kinds of every installed
 
 answers: install ## Record the clouds' answers in each kind's scenario, for its offline tests
 	RECORD_ANSWERS=1 $(PYTEST) tests/openstack/test_scenario.py tests/kubevirt/test_scenario.py
+	RECORD_ANSWERS=1 $(PYTEST) tests/extras/test_scenario.py -m server
 
 constraints: ## Pin the versions that .venv has
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 # Campaigns: too long for `make test`.
-.PHONY: chaos kubevirt-campaign test-estates test-lifecycle test-logins test-moving test-netbox test-packets test-real-upgrade test-zed server-campaign upgrade-campaign
+.PHONY: chaos kubevirt-campaign test-estates test-extras test-lifecycle test-logins test-moving test-netbox test-packets test-real-upgrade test-zed server-campaign upgrade-campaign
 
 chaos: install ## Run over 250 rounds of random stacks under faults, more killed runs, and the fuzzers
 	$(PYTEST) --numprocesses 3 --dist loadgroup tests/chaos tests/kubevirt/test_chaos.py \
@@ -68,6 +69,9 @@ kubevirt-campaign: install ## Kill applies and destroys of a KubeVirt stack, wit
 
 test-estates: install ## Apply the larger examples: Kubespray's machines, and a cloud's own configuration
 	$(PYTEST) -m campaign tests/openstack/test_estates.py
+
+test-extras: install ## Run the scenarios of Octavia and Manila, rollouts behind a load balancer, and killed runs
+	$(PYTEST) -m campaign tests/extras
 
 test-lifecycle: install ## Run the long campaigns over the lifecycle of services
 	$(PYTEST) -m campaign tests/services tests/allocation/test_processes.py
@@ -101,7 +105,7 @@ test-real-upgrade: install ## Upgrade Debian 12's own OpenStack packages on thre
 	$(PYTEST) -m campaign --capture no tests/upgrade/real
 
 # Benchmarks.
-.PHONY: bench bench-kubevirt bench-services bench-server bench-console
+.PHONY: bench bench-balancers bench-kubevirt bench-services bench-server bench-console
 
 bench: install ## Time trueup against OpenTofu, Ansible and a hand-written floor
 	$(BIN)/python -m bench.startup
@@ -110,6 +114,9 @@ bench: install ## Time trueup against OpenTofu, Ansible and a hand-written floor
 	$(BIN)/python -m bench.upload
 	$(BIN)/python -m bench.peers
 	$(BIN)/python -m bench.phases
+
+bench-balancers: install ## Time 10 load balancers of 10 members each against OpenTofu
+	$(BIN)/python -m bench.balancers
 
 bench-kubevirt: install ## Time a no-change plan of 200 VMs against Ansible's kubevirt_vm
 	$(BIN)/python -m bench.kubevirt

@@ -12,6 +12,11 @@ SERVICES = {
     "compute": ("nova", "/v2.1"),
     "image": ("glance", "/v2"),
     "volume": ("cinder", "/v3"),
+    "load-balancer": ("octavia", "/v2/lbaas"),
+    "dns": ("designate", "/v2"),
+    "key-manager": ("barbican", "/v1"),
+    "object-store": ("swift", "/v1"),
+    "share": ("manila", "/v2"),
 }
 # Service, path, and the key that the list comes under. In an order in which they can be deleted.
 COLLECTIONS = {
@@ -75,6 +80,8 @@ class Client:
     def request(self, service, method, path, body=None, **options):
         name, version = SERVICES[service]
         headers = {"OpenStack-API-Version": "compute 2.79"} if service == "compute" else {}
+        if service == "share":
+            headers["X-OpenStack-Manila-API-Version"] = "2.65"
         if (service, method) == ("image", "PATCH"):
             headers["Content-Type"] = "application/openstack-images-v2.1-json-patch"
         headers |= options.pop("headers", {})

@@ -1,10 +1,14 @@
 """OpenStack resources, for stacks in Python."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from trueup.openstack.compute.aggregates import Aggregate, AggregateMetadata
 from trueup.openstack.compute.flavors import Flavor, FlavorQuery
 from trueup.openstack.compute.keypairs import Keypair
 from trueup.openstack.compute.server import BootVolume, Server
 from trueup.openstack.compute.server_groups import ServerGroup
+from trueup.openstack.compute.volume_attachments import VolumeAttachment
 from trueup.openstack.identity.projects import Domain, Project
 from trueup.openstack.identity.quotas import Quota
 from trueup.openstack.identity.roles import Role, RoleAssignment
@@ -13,6 +17,7 @@ from trueup.openstack.image.image import Image, ImageQuery
 from trueup.openstack.network.floating_ips import FloatingIp, FloatingIpAssociation
 from trueup.openstack.network.networks import Network, Segment
 from trueup.openstack.network.pools import AddressGroup, SubnetPool
+from trueup.openstack.network.port_forwardings import PortForwarding
 from trueup.openstack.network.ports import AddressPair, Port
 from trueup.openstack.network.qos import BandwidthLimit, MinimumBandwidth, QosPolicy
 from trueup.openstack.network.rbac import RbacPolicy
@@ -25,15 +30,30 @@ from trueup.openstack.settings import OpenStack
 from trueup.openstack.volume.types import VolumeType
 from trueup.openstack.volume.volumes import Volume, VolumeSnapshot
 
+if TYPE_CHECKING:
+    from trueup.openstack.optional import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.optional"), name)
+
+
 __all__ = [
+    "AccessRule",
     "AddressGroup",
     "AddressPair",
     "Aggregate",
     "AggregateMetadata",
     "AllocationPool",
+    "ApplicationCredential",
     "BandwidthLimit",
     "BootVolume",
+    "DnsRecord",
+    "DnsZone",
     "Domain",
+    "Ec2Credential",
     "Flavor",
     "FlavorQuery",
     "FloatingIp",
@@ -41,11 +61,24 @@ __all__ = [
     "Group",
     "Image",
     "ImageQuery",
+    "KeyContainer",
+    "KeySecret",
     "Keypair",
+    "LbListener",
+    "LbMember",
+    "LbPolicy",
+    "LbPool",
+    "LoadBalancer",
+    "Member",
     "MinimumBandwidth",
+    "Monitor",
     "Network",
+    "Object",
+    "ObjectContainer",
     "OpenStack",
+    "PolicyRule",
     "Port",
+    "PortForwarding",
     "Project",
     "QosPolicy",
     "Quota",
@@ -56,11 +89,18 @@ __all__ = [
     "Router",
     "RouterInterface",
     "Rule",
+    "SecretRef",
     "SecurityGroup",
     "SecurityGroupRule",
     "Segment",
     "Server",
     "ServerGroup",
+    "SessionPersistence",
+    "Share",
+    "ShareAccess",
+    "ShareNetwork",
+    "ShareSnapshot",
+    "ShareType",
     "Subnet",
     "SubnetPool",
     "Subport",
@@ -68,6 +108,7 @@ __all__ = [
     "Trunk",
     "User",
     "Volume",
+    "VolumeAttachment",
     "VolumeSnapshot",
     "VolumeType",
 ]

@@ -12,6 +12,7 @@ from trueup.model.errors import InputError
 from trueup.model.graph import Graph, Live
 from trueup.model.resource import Connection, Fields
 from trueup.provider.kind import AnyKind
+from trueup.provider.kinds import Kinds, Loader
 from trueup.provider.records import RecordStore
 from trueup.provider.view import KindView
 from trueup.provider.writes import PlannedChange
@@ -25,8 +26,8 @@ class Access:
     """The sandbox's folder, when it stands in for every cloud."""
     trace: Callable[[str], None] | None = None
     """Told of each API call."""
-    prepare: Callable[[str], None] = lambda provider: None
-    """With a sandbox, starts the part of it that the named provider needs."""
+    prepare: Callable[..., None] = lambda *needs: None
+    """With a sandbox, starts the parts of it that the named providers or services need."""
     gate: Callable[[str], None] = lambda cloud: None
     """Called just before each API call, with the cloud's address. It may wait, or raise."""
     writing: bool = True
@@ -52,6 +53,10 @@ class ListScope:
     """Kinds that are listed only in case they bear the stack's marks. Their lists may fail."""
     former_name: str | None = None
     """The name that the stack's marks may still have."""
+    services: frozenset[str] = frozenset()
+    """The optional services that the stack uses: see `Listing.service`."""
+    unsettled: bool = False
+    """The stack may have objects that neither its file nor an id in its ledger names."""
 
     @property
     def stack_names(self) -> list[str]:
@@ -103,10 +108,12 @@ class Provider:
         connect: Callable[[Fields, Access], Cloud],
         views: Mapping[str, KindView] | None = None,
         preflight: Preflight = lambda cloud, kinds, changes, before, after: (),
+        later: Mapping[str, Loader] | None = None,
     ) -> None:
+        """`later` names the kinds that few stacks use, so that the others need not import them."""
         self.name = connection.provider_name
         self.connection = connection
-        self.kinds = {kind.name: kind for kind in kinds}
+        self.kinds = Kinds(kinds, later or {})
         self.connect = connect
         self.preflight = preflight
         self.views = dict.fromkeys(self.kinds, KindView()) | dict(views or {})
