@@ -62,3 +62,22 @@ def test_a_half_finished_upload_is_redone_without_consent(member, work, url, pro
     assert member.one("images", "disk")["status"] == "queued"
     work.apply()
     assert member.one("images", "disk")["os_hash_value"] == SHA512
+
+
+def test_an_image_is_imported_checked_by_another_sum_and_then_protected(member, work, url):
+    disk = {"url": url, "checksum": f"SHA512:{SHA512}", "import_method": "glance-direct"}
+    wrong = disk | {"checksum": "md5:" + "0" * 32, "protected": True}
+    work.stack(images={"disk": disk | {"protected": True}, "wrong": wrong})
+    assert f"the image's md5 is {hashlib.md5(CONTENT).hexdigest()}" in work.refused()
+    image = member.one("images", "disk")
+    assert (image["status"], image["protected"], image["os_hash_value"]) == ("active", True, SHA512)
+    tasks = member.call("image", "GET", f"/images/{image['id']}/tasks")
+    assert [task["input"]["import_req"]["method"]["name"] for task in tasks] == ["glance-direct"]
+
+    work.stack(images={"disk": disk | {"url": url + "?mirror"}})
+    assert work.plan() == {"images.wrong": "delete"}
+    work.stack(images={"disk": disk | {"checksum": "sha512:" + "0" * 128}})
+    assert "it is protected in Glance" in work.refused("--allow-data-loss")
+    work.stack(images={"disk": disk | {"protected": False}})
+    work.apply("--allow-data-loss")
+    assert member.names("images") == ["disk"]

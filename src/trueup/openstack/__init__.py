@@ -5,14 +5,17 @@ from trueup.openstack.compute.flavors import Flavor, FlavorQuery
 from trueup.openstack.compute.keypairs import Keypair
 from trueup.openstack.compute.server import BootVolume, Server
 from trueup.openstack.compute.server_groups import ServerGroup
+from trueup.openstack.compute.user_data import UserDataPart
 from trueup.openstack.identity.projects import Domain, Project
 from trueup.openstack.identity.quotas import Quota
 from trueup.openstack.identity.roles import Role, RoleAssignment
 from trueup.openstack.identity.users import Group, User
 from trueup.openstack.image.image import Image, ImageQuery
+from trueup.openstack.network.fixed_ips import FixedIp
 from trueup.openstack.network.floating_ips import FloatingIp, FloatingIpAssociation
 from trueup.openstack.network.networks import Network, Segment
 from trueup.openstack.network.pools import AddressGroup, SubnetPool
+from trueup.openstack.network.port_options import DhcpOption
 from trueup.openstack.network.ports import AddressPair, Port
 from trueup.openstack.network.qos import BandwidthLimit, MinimumBandwidth, QosPolicy
 from trueup.openstack.network.rbac import RbacPolicy
@@ -33,7 +36,9 @@ __all__ = [
     "AllocationPool",
     "BandwidthLimit",
     "BootVolume",
+    "DhcpOption",
     "Domain",
+    "FixedIp",
     "Flavor",
     "FlavorQuery",
     "FloatingIp",
@@ -67,6 +72,7 @@ __all__ = [
     "TaggedPort",
     "Trunk",
     "User",
+    "UserDataPart",
     "Volume",
     "VolumeSnapshot",
     "VolumeType",

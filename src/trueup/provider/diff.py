@@ -10,6 +10,10 @@ MARK = "mark"
 """Stands among the changed fields when the ownership mark must be written."""
 
 
+def unverified(name: str) -> str:
+    return f"{name} is unverified: it cannot be read back"
+
+
 @dataclass
 class Diff:
     """The engine fills it in field by field, and the kind's `diff` hook has the last word."""
@@ -34,6 +38,10 @@ class Diff:
     def drop(self, name: str) -> None:
         """The field's two values mean the same."""
         self.changed.pop(name, None)
+
+    def verified(self, name: str) -> None:
+        """The field cannot be read back, but the kind has compared it in another way."""
+        self.notes = [note for note in self.notes if note != unverified(name)]
 
     def interrupts(self, reason: str, restarts: bool = False) -> None:
         self.downtime = True

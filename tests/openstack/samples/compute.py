@@ -60,6 +60,7 @@ def samples(ground):
                         "config_drive": True,
                         "server_group": "a",
                         "availability_zone": "nova",
+                        "scheduler_hints": {"rack": "any"},
                     },
                     {
                         "key_name": "a",
@@ -91,7 +92,8 @@ def samples(ground):
             look=server,
             spared=dict.fromkeys(
                 ("networks", "security_groups", "floating_ip", "rebuild"), SEE_SERVERS
-            ),
+            )
+            | {"gzip_user_data": "see test_rarer_fields"},
             never_empty=["security_groups"],
         ),
         "flavors": sample(
@@ -123,7 +125,10 @@ def samples(ground):
             "server_groups",
             {"policy": "affinity"},
             {"policy": "affinity"},
-            [same("policy", "soft-anti-affinity", "replace")],
+            [
+                same("policy", "anti-affinity", "replace"),
+                Edit({"max_server_per_host": 2}, {"rules": {"max_server_per_host": 2}}, "replace"),
+            ],
             rename="replace",
             project="project_id",
             described=False,

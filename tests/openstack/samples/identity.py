@@ -90,6 +90,16 @@ def samples(ground):
                     {"scope": {"domain": {"id": id("domains.b")}}},
                     "replace",
                 ),
+                Edit(
+                    {"inherited": True},
+                    {"scope": {"OS-INHERIT:inherited_to": "projects"}},
+                    "replace",
+                ),
+                Edit(
+                    {"inherited": False, "domain": None, "system": True},
+                    {"scope": {"system": {"all": True}}},
+                    "replace",
+                ),
             ],
         ),
         "quotas": Sample(

@@ -91,6 +91,7 @@ def whole(ground):
                 {"dns_nameservers": ["192.0.2.2", "192.0.2.1"].__eq__},
             ),
             Edit({"routes": [route]}, {"host_routes": [route]}),
+            same("service_types", ["compute:nova"]),
             TAGS,
         ),
         "routers": sample(
@@ -102,13 +103,25 @@ def whole(ground):
                 {"external_network": "ext"},
                 {"external_gateway_info": {"network_id": id("networks.ext")}},
             ),
-            Edit({"snat": False}, {"external_gateway_info": {"enable_snat": False}}),
+            Edit(
+                {"external_fixed_ips": [{"address": "10.0.5.200"}]},
+                {"external_gateway_info": {"external_fixed_ips": [{"ip_address": "10.0.5.200"}]}},
+            ),
+            Edit(
+                {"snat": False, "external_fixed_ips": [{"subnet": "ext"}]},
+                {
+                    "external_gateway_info": {
+                        "enable_snat": False,
+                        "external_fixed_ips": [{"ip_address": "10.0.5.200"}],
+                    }
+                },
+            ),
             Edit(
                 {"subnets": ["b"], "routes": [route | {"nexthop": "10.0.3.9"}]},
                 {"on": [id("networks.b")], "routes": [{"nexthop": "10.0.3.9"}]},
             ),
             Edit(
-                {"external_network": "public"},
+                {"external_network": "public", "external_fixed_ips": None},
                 {"external_gateway_info": {"enable_snat": False}},
             ),
             Edit(
@@ -120,6 +133,7 @@ def whole(ground):
             same("admin_state_up", False),
             TAGS,
             look=router,
+            never_empty=["external_fixed_ips"],
             spared=NO_ZONES
             | {
                 "ha": "it would leave Neutron's own HA network behind",
@@ -161,8 +175,10 @@ def whole(ground):
                 {"fixed_ips": [{"ip_address": "10.0.1.7"}, {"ip_address": "10.0.2.7"}]},
             ),
             Edit(
-                {"security_groups": ["a", "b"], "allowed_address_pairs": ["10.0.1.9"]},
+                {"security_groups": ["a", "b"], "allowed_address_pairs": ["10.0.1.9"]}
+                | {"addresses": None, "fixed_ips": [{"subnet": "a"}, {"address": "10.0.2.8"}]},
                 {
+                    "fixed_ips": [{"ip_address": "10.0.1.7"}, {"ip_address": "10.0.2.8"}],
                     "security_groups": [id("security_groups.a"), id("security_groups.b")],
                     "allowed_address_pairs": [{"ip_address": "10.0.1.9"}],
                 },
@@ -183,9 +199,17 @@ def whole(ground):
                 {"qos_policy": "a", "vnic_type": "direct"},
                 {"qos_policy_id": id("qos_policies.a"), "binding:vnic_type": "direct"},
             ),
-            same("admin_state_up", False),
-            same("dns_name", "sample"),
+            Edit(
+                {"admin_state_up": False, "dhcp_options": [{"name": "mtu", "value": "1400"}]},
+                {"admin_state_up": False, "extra_dhcp_opts": [{"opt_value": "1400"}]},
+            ),
+            Edit(
+                {"dhcp_options": [{"name": "tftp-server", "value": "10.0.1.2"}]},
+                {"extra_dhcp_opts": [{"opt_name": "tftp-server", "ip_version": 4}]},
+            ),
+            Edit(named := {"dns_name": "sample", "dns_domain": "example.org."}, named),
             TAGS,
+            spared={"binding_profile": "see test_rarer_fields"},
         ),
         "trunks": sample(
             "trunks",
@@ -306,7 +330,9 @@ def parts(ground):
             lambda raw: api.delete("floating_ips", raw["id"]),
             [
                 remade({"project": ground.name}, {"project_id": api.project}),
-                remade({"network": "ext"}, {"floating_network_id": id("networks.ext")}),
+                remade(
+                    {"network": "ext", "subnet": "ext"}, {"floating_network_id": id("networks.ext")}
+                ),
                 remade({"address": "10.0.5.254"}, {"floating_ip_address": "10.0.5.254"}),
                 Edit(
                     {"port": "twice", "fixed_ip_address": "10.0.4.21"},
@@ -325,6 +351,7 @@ def parts(ground):
                 Edit({"port": "float0"}, {"port_id": id("ports.float0")}),
             ],
             lambda raw: api.update("floating_ips", raw["id"], port_id=None),
+            spared=dict.fromkeys(("dns_name", "dns_domain"), "see test_rarer_fields"),
         ),
         "floating_ip_associations": Sample(
             {"address": ground.fact("floating_ips.a", "address"), "port": "float1"},

@@ -9,6 +9,14 @@ from trueup.testing.scenario import Edit
 def samples(ground):
     api, id, sample = ground.api, ground.id, ground.sample_of
     files = {key: ground.folder / f"disk-{key}.raw" for key in "ab"}
+    md5 = hashlib.md5(b"b" * 4096).hexdigest()
+
+    def volume_type():
+        raw = ground.look("volume_types")()
+        if raw and not raw["is_public"]:
+            url = f"/types/{raw['id']}/os-volume-type-access"
+            return raw | {"access": api.call("volume", "GET", url)}
+        return raw
 
     def image():
         raw = ground.look("images")()
@@ -27,7 +35,11 @@ def samples(ground):
                     {"size": 4096},
                     "replace",
                 ),
-                same("container_format", "ovf", "replace"),
+                Edit(
+                    {"container_format": "ovf", "checksum": f"md5:{md5}"},
+                    {"container_format": "ovf", "checksum": md5},
+                    "replace",
+                ),
                 Edit(
                     {"disk_format": "ami", "container_format": "ami"},
                     {"disk_format": "ami"},
@@ -49,11 +61,15 @@ def samples(ground):
                 ),
                 Edit({"properties": {"os_distro": "y"}}, {"os_distro": "y", "a/b": None}),
                 Edit({"min_disk": 1, "min_ram": 64}, {"min_disk": 1, "min_ram": 64}),
-                Edit({"tags": ["x"]}, {"tags": lambda tags: "x" in tags}),
+                same("protected", True),
+                Edit(
+                    {"tags": ["x"], "protected": False},
+                    {"tags": lambda tags: "x" in tags, "protected": False},
+                ),
             ],
             project="owner",
             look=image,
-            spared={"url": "see test_images"},
+            spared=dict.fromkeys(("url", "import_method"), "see test_images"),
         ),
         "volumes": sample(
             "volumes",
@@ -76,7 +92,10 @@ def samples(ground):
                 Edit({"metadata": {"a": "3"}}, {"metadata": {"a": "3", "b": None}}),
             ],
             project="os-vol-tenant-attr:tenant_id",
-            spared={"availability_zone": "the sandbox has one zone"},
+            spared={
+                "availability_zone": "the sandbox has one zone",
+                "scheduler_hints": "see test_rarer_fields",
+            },
         ),
         "volume_snapshots": sample(
             "volume_snapshots",
@@ -95,6 +114,16 @@ def samples(ground):
             [
                 Edit({"extra_specs": {"b": "2"}}, {"extra_specs": {"a": None, "b": "2"}}),
                 Edit({"public": False}, {"is_public": False}),
+                Edit(
+                    {"projects": [ground.other]}, {"access": [{"project_id": id("projects.other")}]}
+                ),
+                Edit({"projects": [], "public": True}, {"is_public": True}),
+                Edit(
+                    {"projects": [ground.name], "public": None},
+                    {"access": [{"project_id": api.project}]},
+                ),
             ],
+            look=volume_type,
+            never_empty=["projects"],
         ),
     }

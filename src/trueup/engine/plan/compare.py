@@ -10,7 +10,7 @@ from trueup.model.fields import Additive, Field, Local, Replaces, Sensitive, Uno
 from trueup.model.graph import Graph, Live
 from trueup.model.ledger import Record
 from trueup.model.resource import Fields
-from trueup.provider.diff import Diff
+from trueup.provider.diff import Diff, unverified
 from trueup.provider.kind import AnyKind
 
 
@@ -34,7 +34,7 @@ def compare(
             before = [id for id in before or () if record and id in record.keys.get(name, ())]
         unreadable = before is None if field.has(Sensitive) else name not in live.fields
         if unreadable and (field.has(Sensitive) or field.has(Replaces)):
-            diff.notes.append(_unverified(name))
+            diff.notes.append(unverified(name))
         elif field.is_map and isinstance(after, dict):
             dropped = dict.fromkeys(record.keys.get(name, ())) if record else {}
             held = before or {}
@@ -49,7 +49,7 @@ def compare(
         elif not same(before, after, field):
             diff.changed[name] = (before, after)
         elif record and name in record.assumed and live.fields.get(name) is None:
-            diff.notes.append(_unverified(name))
+            diff.notes.append(unverified(name))
     for name in kind.tracking.key:
         if name not in wanted and live.fields.get(name) is not None:  # in a key, omitted is none
             diff.changed[name] = (live.fields[name], None)
@@ -58,10 +58,6 @@ def compare(
         diff.changed.setdefault(name, (live.fields.get(name), wanted.get(name, unknown)))
     kind.diff(diff, graph)
     return diff
-
-
-def _unverified(name: str) -> str:
-    return f"{name} is unverified: it cannot be read back"
 
 
 def replaces(kind: AnyKind, diff: Diff) -> bool:

@@ -62,7 +62,13 @@ VOLUME = Service(
 )
 # A server's snapshot inherits its image's properties, and so would inherit a mark in one.
 IMAGE = Service(
-    "image", "v2", update="PATCH", wrapped=False, page={"limit": 1000}, marks_in_tags=True
+    "image",
+    "v2",
+    update="PATCH",
+    wrapped=False,
+    page={"limit": 1000},
+    marks_in_tags=True,
+    secrets=("uri",),
 )
 
 SERVICES = (IDENTITY, COMPUTE, NETWORK, VOLUME, IMAGE)

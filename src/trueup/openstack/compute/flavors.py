@@ -10,7 +10,7 @@ from trueup.model.graph import Graph, Live, Raw
 from trueup.model.mark import marked
 from trueup.model.resource import Fields, Model, Named
 from trueup.openstack.client.services import COMPUTE
-from trueup.openstack.identity.projects import Project
+from trueup.openstack.identity.projects import Project, check_access
 from trueup.openstack.rest import accepted
 from trueup.openstack.rest.kind import Described, OpenStackKind, gone_is_fine
 from trueup.provider.abilities import CarriesOver, Excludes, Normalizes, Queryable
@@ -101,10 +101,7 @@ class Flavors(OpenStackKind[Flavor], Normalizes, Queryable, Excludes, CarriesOve
         return {"public": False} | fields if fields.get("projects") else fields
 
     def validate(self, want: Partial[Flavor], graph: Graph) -> Mistakes:
-        if want.resource.projects and want.resource.public is True:
-            yield ("projects",), "projects: a public flavor is for every project"
-        if want.resource.projects == [] and "public" not in want:
-            yield ("projects",), "projects: is empty. Say who may use it: `public: false` or `true`"
+        return check_access(want.fields, self.noun)
 
     def exclusives(self, want: Partial[Flavor], graph: Graph) -> Iterable[Exclusive]:
         for name in ("name", "id"):

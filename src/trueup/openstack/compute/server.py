@@ -29,6 +29,7 @@ from trueup.openstack.network.networks import Network
 from trueup.openstack.network.ports import Port
 from trueup.openstack.network.security_groups import SecurityGroup
 from trueup.openstack.rest import accepted
+from trueup.openstack.rest.hints import Hints
 from trueup.openstack.rest.kind import Described
 from trueup.openstack.volume.volumes import Volume
 
@@ -107,7 +108,9 @@ class Server(Described):
     keypair: Annotated[Named[Keypair] | None, Api("key_name"), Copied(), Replaces()] = None
     """The SSH key that the guest is given at first boot."""
     user_data: Annotated[UserData | None, Api(None), Sensitive(), Replaces()] = None
-    """For cloud-init, as plain text or `{file: path}`. With `raw: true`, the file may be gzip's."""
+    """For cloud-init: text, `{file: path}`, or a list of parts, which is sent as MIME."""
+    gzip_user_data: Annotated[bool | None, Local()] = None
+    """Send `user_data` compressed, so that more fits. It changes no server that exists."""
     metadata: Annotated[Mapping[str, str] | None, Api(None), accepted.NOVA_KEYS] = None
     """Only the keys given here are managed."""
     tags: Annotated[Sequence[str] | None, Unordered(), accepted.NOVA_TAGS] = None
@@ -116,6 +119,8 @@ class Server(Described):
     """A zone, or for an admin `ZONE:HOST`."""
     server_group: Annotated[Named[ServerGroup] | None, Api(None), Copied(), Replaces()] = None
     """Decides which hosts it may share."""
+    scheduler_hints: Hints = None
+    """For Nova's filters, such as `different_host`."""
     config_drive: Annotated[bool | None, Api(None), Replaces()] = None
     """Give the guest its metadata on a disk."""
     power: Annotated[Power | None, Api(None)] = None

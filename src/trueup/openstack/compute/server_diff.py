@@ -3,7 +3,7 @@
 from trueup.model.graph import Graph, Live
 from trueup.model.resource import Fields
 from trueup.openstack.compute import flavors, server_state
-from trueup.openstack.rest import origins
+from trueup.openstack.rest import hints, origins
 from trueup.provider.diff import Diff
 
 REBUILT = frozenset({"image", "keypair", "user_data"})
@@ -12,6 +12,7 @@ _FIXED = REBUILT | {
     "boot_options",
     "availability_zone",
     "server_group",
+    "scheduler_hints",
     "config_drive",
     "project",
 }
@@ -23,6 +24,7 @@ def review(diff: Diff, graph: Graph) -> None:
     raw = diff.live.raw
     _compare_copies(diff, graph)
     _compare_placement(diff)
+    hints.review(diff, made_by_trueup=server_state.USER_DATA in raw["metadata"])
     if server_state.task(raw) == "deleting" or raw["status"] == "SOFT_DELETED":
         diff.replace, diff.changed["status"] = True, ("deleted", "ACTIVE")
     elif raw["status"] == "ERROR" and not server_state.has_launched(raw):

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from trueup.model.fields import Replaces
-from trueup.model.graph import Graph, Node, Raw
+from pydantic import PositiveInt
+
+from trueup.model.fields import Api, Replaces
+from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields
 from trueup.openstack.client.services import COMPUTE
 from trueup.openstack.identity.projects import InProject
@@ -12,13 +14,17 @@ from trueup.openstack.rest import accepted
 from trueup.openstack.rest.kind import OpenStackResource
 from trueup.openstack.rest.quotas import Charge
 from trueup.openstack.rest.scoping import TokenScopedKind
-from trueup.provider.abilities import Normalizes
+from trueup.provider.abilities import CarriesOver, Normalizes
+from trueup.provider.relations import Mistakes
 from trueup.provider.settings import ByKey
+from trueup.provider.values import Partial
+from trueup.provider.writes import Write
 
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
 
 _PAGE = 1000
+_MOST = "max_server_per_host"
 
 Policy = Literal["affinity", "anti-affinity", "soft-affinity", "soft-anti-affinity"]
 
@@ -32,12 +38,29 @@ class ServerGroup(OpenStackResource):
     """Its name in the cloud. By default, its key."""
     policy: Annotated[Policy, Replaces()]
     """A soft policy gives way when the hosts do not allow it."""
+    max_server_per_host: Annotated[PositiveInt | None, Api(None), Replaces()] = None
+    """With `anti-affinity`, how many of its servers may share a host. By default 1."""
     project: InProject = None
 
 
-class ServerGroups(TokenScopedKind[ServerGroup], Normalizes):
+class ServerGroups(TokenScopedKind[ServerGroup], Normalizes, CarriesOver):
     resource, service, path, singular = ServerGroup, COMPUTE, "/os-server-groups", "server_group"
     tracking, project_key = ByKey(("project", "name")), "project_id"
+
+    def decode(self, raw: Raw) -> Fields:
+        usual = 1 if raw["policy"] == "anti-affinity" else None
+        return super().decode(raw) | {_MOST: (raw.get("rules") or {}).get(_MOST, usual)}
+
+    def encode(self, fields: Fields, write: Write[ServerGroup], live: Live | None) -> Raw:
+        rules = {"rules": {_MOST: fields[_MOST]}} if _MOST in fields else {}
+        return super().encode(fields, write, live) | rules
+
+    def validate(self, want: Partial[ServerGroup], graph: Graph) -> Mistakes:
+        if _MOST in want and want.resource.policy != "anti-affinity":
+            yield (_MOST,), f"{_MOST}: needs `policy: anti-affinity`"
+
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        return {name: value for name, value in held.items() if (name, value) != (_MOST, 1)}
 
     def normalize(self, fields: Fields, graph: Graph) -> Fields:
         home = graph.defaults.get("project")

@@ -108,7 +108,8 @@ class Update:
         if "keypair" in self._wanted:
             body["key_name"] = fields["keypair"]
         if "user_data" in self._wanted:
-            body["user_data"] = user_data.encoded(fields["user_data"]) or None
+            sent = user_data.encoded(fields["user_data"], fields.get("gzip_user_data"))
+            body["user_data"] = sent or None
             notes[USER_DATA] = user_data.digest(fields["user_data"])
         yield from self._act("rebuild", body | {"metadata": self._live.raw["metadata"] | notes})
 

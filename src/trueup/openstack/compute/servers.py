@@ -26,7 +26,7 @@ from trueup.openstack.image.image import image_is_settled
 from trueup.openstack.network.addressing import addresses_of
 from trueup.openstack.network.ports import Ports
 from trueup.openstack.network.router_parts import interfaces_of
-from trueup.openstack.rest import origins
+from trueup.openstack.rest import hints, origins
 from trueup.openstack.rest.kind import gone_is_fine, retry_on_conflict
 from trueup.openstack.rest.quotas import Charge
 from trueup.openstack.rest.scoping import TokenScopedKind
@@ -103,7 +103,12 @@ class Servers(
         return written_out(entry)
 
     def validate(self, want: Partial[Server], graph: Graph) -> Mistakes:
-        if len(user_data.encoded(want.fields.get("user_data", ""))) > user_data.LIMIT:
+        if "group" in (facts.shaped(want.fields.get("scheduler_hints")) or ()):
+            yield ("scheduler_hints", "group"), "scheduler_hints: set `server_group` instead"
+        sent = user_data.encoded(
+            want.fields.get("user_data", ""), want.fields.get("gzip_user_data")
+        )
+        if len(sent) > user_data.LIMIT:
             yield ("user_data",), f"user_data: over Nova's {user_data.LIMIT} bytes in base64"
         yield from origins.check_metadata(want.fields)
         for name in ("ports", "volumes"):
@@ -152,7 +157,7 @@ class Servers(
             held["the ports that Nova may have made"] = LOST
         taken = {wanted.get("boot_volume"), *(id for _, id in self.deleted_with(live))}
         volumes = [id for id in live.fields["volumes"] if id not in taken]
-        return held | {"ports": ports, "volumes": volumes}
+        return held | hints.carried_over(live) | {"ports": ports, "volumes": volumes}
 
     def deleted_with(self, live: Live) -> Iterable[tuple[str, str]]:
         attached = server_state.attached_volumes(live.raw)
@@ -220,6 +225,7 @@ class Servers(
             | {server_state.USER_DATA: user_data.digest(text)}
             | {server_state.NO_DRIVE: "asked" if fields.get("config_drive") is False else None}
             | flavor_note(write)
+            | hints.note(fields)
         )
         for name in ("image", "keypair", "server_group"):
             notes |= origins.note(write, name, f"{name}s")
@@ -233,7 +239,7 @@ class Servers(
             disks.insert(0, _disk(fields["image"], 0) | image | {"delete_on_termination": True})
         optional = {
             "imageRef": fields.get("image"),
-            "user_data": user_data.encoded(text),
+            "user_data": user_data.encoded(text, fields.get("gzip_user_data")),
             "availability_zone": fields.get("availability_zone"),
             "config_drive": fields.get("config_drive"),
             "block_device_mapping_v2": disks,
@@ -244,8 +250,9 @@ class Servers(
             "networks": [{"port": port} for port in ports] or "none",
             "metadata": fields.get("metadata", {}) | {k: v for k, v in notes.items() if v},
         }
-        group = fields.get("server_group")
-        return request | ({"os:scheduler_hints": {"group": group}} if group else {})
+        asked = fields.get("scheduler_hints", {}) | {"group": fields.get("server_group")}
+        asked = {name: value for name, value in asked.items() if value is not None}
+        return request | ({"os:scheduler_hints": asked} if asked else {})
 
     def create(self, cloud: "Cloud", write: Write[Server]) -> Raw:
         with retry_on_conflict():  # a port or a volume may not have been let go of yet

@@ -1,6 +1,5 @@
 """An image as a file describes it, or asks for it."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
@@ -18,20 +17,10 @@ from trueup.model.fields import (
 )
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Model, Named, Ref, Reference
-from trueup.model.values import Parsed
 from trueup.openstack.identity.projects import InProject, Project
+from trueup.openstack.image.checksums import Checksum, Sha256
 from trueup.openstack.rest import accepted, origins
 from trueup.openstack.rest.kind import Described
-
-
-def _sha256(text: str) -> str:
-    if not re.fullmatch("[0-9a-f]{64}", text := text.lower().removeprefix("sha256:")):
-        raise ValueError(text)
-    return text
-
-
-Sha256 = Annotated[str, Parsed(_sha256, "a SHA-256 sum of 64 hexadecimal digits")]
-
 
 DiskFormat = Literal[
     "qcow2", "raw", "iso", "vmdk", "vhd", "vhdx", "vdi", "ami", "ari", "aki", "ploop"
@@ -46,9 +35,13 @@ class Image(Described):
     file: Annotated[str | None, Local(), LocalFile()] = None
     """A path, relative to the file that names it. Without `sha256`, each plan reads it whole."""
     url: Annotated[str | None, Api(None), Replaces(), Sensitive(), Download()] = None
-    """Without `sha256`, a new URL counts as a new image."""
+    """Without a sum, a new URL counts as a new image."""
     sha256: Annotated[Sha256 | None, Api(None), Replaces()] = None
     """Checked during the upload."""
+    checksum: Annotated[Checksum | None, Api(None), Replaces()] = None
+    """Like `sha256`, for another kind of sum, such as `sha512:...` or `md5:...`."""
+    import_method: Annotated[Literal["glance-direct", "web-download"] | None, Local()] = None
+    """In place of a plain upload. With `web-download`, Glance fetches the `url` itself."""
     disk_format: Annotated[DiskFormat | None, Replaces()] = None
     """By default qcow2, iso or raw, as the source's name ends; else qcow2."""
     container_format: Annotated[str | None, Replaces()] = None
@@ -59,6 +52,8 @@ class Image(Described):
     """Such as `os_distro`. Only the keys given here are managed."""
     members: Annotated[Sequence[Named[Project]] | None, Api(None), Unordered(), Weak()] = None
     """All the projects that a shared image is offered to."""
+    protected: bool | None = None
+    """Nobody can delete it, nor trueup replace it, until `false` has been applied."""
     min_disk: int | None = None
     """In GiB."""
     min_ram: int | None = None

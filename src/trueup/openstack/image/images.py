@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 
 from trueup.model import facts
 from trueup.model.digest import Digest
-from trueup.model.errors import PermanentError
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields
 from trueup.openstack.client.record_images import is_record
 from trueup.openstack.client.services import IMAGE
+from trueup.openstack.image import checksums
+from trueup.openstack.image.checksums import CHECKSUM, SHA256
 from trueup.openstack.image.image import Image, fits
-from trueup.openstack.image.upload import Upload, file_digest
+from trueup.openstack.image.transfer import Transfer, offered_methods
+from trueup.openstack.image.upload import file_digest
 from trueup.openstack.rest.kind import OpenStackKind, gone_is_fine
 from trueup.provider.abilities import LOST, CarriesOver, Normalizes, Preflights, Queryable
 from trueup.provider.diff import Diff
@@ -26,19 +28,21 @@ from trueup.provider.writes import PlannedChange, Waiting, Write
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
 
-_SHA256, _URL = "trueup_sha256", "trueup_url"
+_URL = "trueup_url"
+_FORMAT = "trueup_format"
+"""That of the source, which an import may convert."""
 _RETIRED = "trueup_retired"
 """Holds the image's own id, so that it means nothing on a snapshot that inherits it."""
 _PENDING = "trueup_pending"
 """Joined to an image as `members` is, and never sent."""
 _OF_CONTENT = ("owner_specified.", "img_signature")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_UNFINISHED = ("queued", "saving", "killed")
+_UNFINISHED = ("queued", "saving", "uploading", "importing", "killed")
 _NOT_PROPERTIES = frozenset(
     "checksum container_format created_at description direct_url disk_format file id locations "
     "members min_disk min_ram name os_hash_algo os_hash_value os_hidden owner protected schema "
-    f"self size status stores tags updated_at virtual_size visibility {_SHA256} {_URL} "
-    f"{_PENDING} {_RETIRED}".split()
+    f"self size status stores tags updated_at virtual_size visibility {SHA256} {_URL} "
+    f"{CHECKSUM} {_FORMAT} {_PENDING} {_RETIRED}".split()
 )
 
 
@@ -63,8 +67,10 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
             },
             "url": Digest.parse(raw.get(_URL)),
         }
-        if sha256 := raw.get(_SHA256) or raw.get("owner_specified.openstack.sha256"):
+        if sha256 := raw.get(SHA256) or raw.get("owner_specified.openstack.sha256"):
             live.fields["sha256"] = sha256
+        own = raw.get("os_hash_value") and f"{raw['os_hash_algo']}:{raw['os_hash_value']}"
+        live.facts["checksum"] = raw.get(CHECKSUM) or own
         return live
 
     def decode(self, raw: Raw) -> Fields:
@@ -78,7 +84,10 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
         if live is None:
             body.setdefault("disk_format", _format_by_name(fields) or "qcow2")
             body.setdefault("container_format", "bare")
-            body |= {_SHA256: fields["sha256"]} if "sha256" in fields else {}
+            body |= {SHA256: fields["sha256"]} if "sha256" in fields else {}
+            body |= {CHECKSUM: fields["checksum"]} if "checksum" in fields else {}
+            body |= {_FORMAT: body["disk_format"]} if "import_method" in fields else {}
+            body.pop("protected", None)
             body |= {_URL: Digest.of(fields["url"])} if "url" in fields else {}
         return body
 
@@ -95,6 +104,8 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
             yield ("file",), f"file: cannot read {want.fields['file']}"
         elif url and not (url.startswith(("http:", "https:")) or facts.pending(url)):
             yield ("url",), "url: expected http:// or https://"
+        if want.resource.import_method == "web-download":
+            yield from _download_mistakes(want.fields)
         if want.resource.members and want.fields.get("visibility", "shared") != "shared":
             yield ("members",), "members: needs `visibility: shared`"
         for key in {*(facts.shaped(want.fields.get("properties")) or ())} & _NOT_PROPERTIES:
@@ -105,6 +116,7 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
         held.pop("sha256", None)
         if held.get("visibility") == "public" and not graph.defaults.get("admin"):
             held["visibility"] = LOST
+        held["disk_format"] = live.raw.get(_FORMAT) or held.get("disk_format")
         if _format_by_name(wanted):
             held.pop("disk_format", None)
         properties = held.get("properties", {}).items()
@@ -127,9 +139,12 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
         if "sha256" in diff.wanted and "sha256" in live.fields:
             diff.drop("url")
         elif "file" in diff.wanted and live.raw.get("os_hash_algo") == "sha512":
-            diff.notes.clear()  # somebody else uploaded it, so Glance's own sum must do
+            diff.verified("sha256")  # somebody else uploaded it, so Glance's own sum must do
             if file_digest(diff.wanted["file"], "sha512") not in (None, live.raw["os_hash_value"]):
                 diff.changed["sha256"] = (None, diff.wanted.get("sha256"))
+        _compare_checksum(diff)
+        if diff.wanted.get("disk_format") == live.raw.get(_FORMAT):
+            diff.drop("disk_format")
         if live.raw["status"] in _UNFINISHED and diff.wanted.keys() & {"file", "url"}:
             diff.changed["status"] = (live.raw["status"], "active")
             diff.replace, diff.data_loss = True, False
@@ -138,8 +153,13 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
     def preflight(
         self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
+        imports = any(c.creates and "import_method" in (c.fields or {}) for c in changes)
+        offered = offered_methods(cloud) if imports else []
         for change in changes:
             fields = change.fields or {}
+            if change.creates and fields.get("import_method") not in (None, *offered):
+                methods = ", ".join(offered) or "none"
+                yield change.address, f"import_method: the cloud offers {methods}"
             if change.deletes and change.live and change.live.raw["protected"]:
                 yield change.address, "it is protected in Glance, so it cannot be deleted"
             if change.creates and not fields.keys() & {"file", "url"}:
@@ -190,28 +210,13 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
         )
 
     def finish(self, cloud: "Cloud", write: Write[Image], raw: Raw) -> Waiting[Raw]:
-        upload, project = Upload(write.fields, write.report), cloud.acting_in(raw["owner"])
-        if raw["status"] == "saving":  # an upload that broke off, which Glance will put back
-            raw = yield from self.until(
-                raw["id"], lambda r: "the last upload to end" if r["status"] == "saving" else None
-            )
-        if raw["status"] == "queued":
-            headers = {"Content-Type": "application/octet-stream"}
-            cloud.api.call(
-                self.service,
-                "PUT",
-                self.url(raw["id"], "file"),
-                headers=headers,
-                data=upload,
-                project=project,
-            )
-        raw = yield from self.until(raw["id"], _activation)
-        comparable = upload.sha512 and raw.get("os_hash_algo") == "sha512"
-        if comparable and raw["os_hash_value"] != upload.sha512:
-            cloud.api.remove(self.service, self.url(raw["id"]), project=project)
-            raise PermanentError("Glance's checksum differs from that of what was sent")
-        if upload.sha256 and _SHA256 not in raw:
-            raw = self._patch(cloud, self.read(raw), {_SHA256: upload.sha256})
+        transfer = Transfer(self, cloud, write, raw)
+        raw = yield from transfer.run()
+        # Not protected before, since an image whose data went wrong must be deleted.
+        late = {SHA256: transfer.upload.sums.get("sha256"), "protected": write.resource.protected}
+        raw = self._patch(
+            cloud, self.read(raw), {k: v for k, v in late.items() if v and not raw.get(k)}
+        )
         return self._set_members(cloud, write, self.read(raw))
 
     def update(self, cloud: "Cloud", write: Write[Image], live: Live) -> Raw:
@@ -276,16 +281,33 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
         return self._with_members(cloud, live.raw) if had != wanted else live.raw
 
 
+def _download_mistakes(fields: Fields) -> Mistakes:
+    if "url" not in fields:
+        yield ("import_method",), "import_method: web-download needs a `url`"
+    for name in fields.keys() & {"sha256", "checksum"}:
+        is_measured = name == "checksum" and fields[name].startswith(("sha512:", "md5:"))
+        if "url" in fields and not (is_measured or facts.pending(fields[name])):
+            advice = "so give a `checksum` of a kind that Glance works out: sha512 or md5"
+            yield (name,), f"{name}: with web-download trueup never sees the data, {advice}"
+
+
+def _compare_checksum(diff: Diff) -> None:
+    algorithm, _, digits = diff.wanted.get("checksum", "").partition(":")
+    known = checksums.known(diff.live.raw).get(algorithm)
+    if known and not facts.pending(diff.wanted["checksum"]):
+        diff.verified("checksum")
+        if known == digits:
+            diff.drop("url")
+        else:
+            diff.changed["checksum"] = (f"{algorithm}:{known}", diff.wanted["checksum"])
+    elif "file" in diff.wanted and algorithm:
+        diff.verified("checksum")  # the file itself is compared
+
+
 def _format_by_name(fields: Fields) -> str | None:
     source = fields.get("file") or fields.get("url", "").partition("?")[0]
     ending = source.rpartition(".")[2]
     return ending if ending in ("iso", "raw", "qcow2") else None
-
-
-def _activation(raw: Raw) -> str | None:
-    if raw["status"] in ("killed", "queued"):
-        raise PermanentError(f"Glance did not take the upload: the image is {raw['status']}")
-    return None if raw["status"] == "active" else f"status {raw['status']}"
 
 
 def _pointer(key: str) -> str:

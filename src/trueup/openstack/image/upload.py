@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from trueup.model.errors import PermanentError
 from trueup.model.resource import Fields
+from trueup.openstack.image import checksums
 
 _CHUNK = 1024 * 1024
 
@@ -32,13 +33,15 @@ class Upload:
     def __init__(self, fields: Fields, report: Callable[[str], None]) -> None:
         self._fields = fields
         self._report = report
-        self.sha256 = self.sha512 = ""
-        """Of what was sent. Glance has a SHA-512 of its own to compare with."""
+        self.sums: dict[str, str] = {}
+        """Of what was sent, by algorithm. Glance has a SHA-512 of its own to compare with."""
 
     def __call__(self) -> Iterator[bytes]:
-        hashes, sent, shown = (hashlib.sha256(), hashlib.sha512()), 0, ""
+        expected, sent, shown = checksums.expected(self._fields), 0, ""
+        names = ("sha256", "sha512", *expected)
+        hashes = {name: hashlib.new(name, usedforsecurity=False) for name in names}
         for chunk, size in self._chunks():
-            for each in hashes:
+            for each in hashes.values():
                 each.update(chunk)
             yield chunk
             sent += len(chunk)
@@ -49,9 +52,10 @@ class Upload:
             )
             if progress != shown:
                 self._report(f"uploaded {(shown := progress)}")
-        self.sha256, self.sha512 = (each.hexdigest() for each in hashes)
-        if (expected := self._fields.get("sha256", self.sha256)) != self.sha256:
-            raise PermanentError(f"the image's sha256 is {self.sha256}, not {expected}")
+        self.sums = {name: each.hexdigest() for name, each in hashes.items()}
+        for name, digits in expected.items():
+            if self.sums[name] != digits:
+                raise PermanentError(f"the image's {name} is {self.sums[name]}, not {digits}")
 
     def _chunks(self) -> Iterator[tuple[bytes, int]]:
         """Each with the size of the whole, or 0 if that is not known."""

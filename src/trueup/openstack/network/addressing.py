@@ -4,9 +4,10 @@ import ipaddress
 from collections.abc import Iterable
 from typing import Any
 
-from trueup.model import facts, values
+from trueup.model import facts
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields
+from trueup.openstack.network import fixed_ips
 from trueup.openstack.network.base import contains
 from trueup.openstack.network.subnets import ip_version, is_automatic
 from trueup.provider.abilities import LOST
@@ -25,11 +26,18 @@ def in_order(fixed: Iterable[Raw]) -> list[str]:
     return [str(address) for address in sorted(addresses, key=lambda a: (a.version, a))]
 
 
+def named_subnets(port: Fields) -> list[str]:
+    asked = fixed_ips.listed(port.get("fixed_ips")) or ()
+    return [each["subnet"] for each in (port, *asked) if each.get("subnet")]
+
+
 def subnets_of(port: Fields, graph: Graph) -> list[Node]:
     """The subnets that a port has, or may get, an address in."""
     subnets = graph.find("subnets", "network", port.get("network"))
     if isinstance(addresses := port.get("addresses"), list):
         return [subnet for subnet in subnets if any(_may_hold(subnet, a) for a in addresses)]
+    if (asked := fixed_ips.listed(port.get("fixed_ips"))) is not None:
+        return [subnet for subnet in subnets if any(_may_serve(subnet, ip) for ip in asked)]
     return [subnet for subnet in subnets if port.get("subnet") in (None, subnet.id)]
 
 
@@ -41,11 +49,30 @@ def check(port: Fields, graph: Graph) -> Mistakes:
             cidrs = ", ".join(each.fields["cidr"] for each in subnets)
             where = f"its subnet {cidrs}" if cidrs else "every subnet: its network has none"
             yield ("addresses", index), f"addresses: {address} is outside {where}"
+    yield from fixed_ips.check("fixed_ips", port.get("fixed_ips"), port.get("network"), graph)
+    if (asked := fixed_ips.listed(port.get("fixed_ips"))) is None:
+        return
+    if "subnet" in port:
+        yield ("subnet",), "give either `subnet` or `fixed_ips`"
+    # A replacement has both, to keep the addresses that the cloud once chose.
+    if isinstance(addresses, list) and not _satisfies(addresses, asked, subnets or []):
+        yield ("addresses",), "give either `addresses` or `fixed_ips`"
+
+
+def _satisfies(addresses: list[str], asked: list[Fields], subnets: list[Node]) -> bool:
+    chosen = [subnet for subnet in subnets if not is_automatic(subnet)]
+    held = {a: subnet.id for a in addresses for subnet in chosen if _may_hold(subnet, a)}
+    given, new_in = fixed_ips.assign(asked, held)
+    return {*given} == {*addresses} and {*new_in}.isdisjoint(subnet.id for subnet in chosen)
 
 
 def review(diff: Diff, graph: Graph) -> None:
     """`graph` is the cloud as it will be, so a subnet that is deleted or replaced is not in it."""
     wanted, held = diff.wanted, _subnet_by_address(diff.live)
+    if (asked := fixed_ips.listed(wanted.get("fixed_ips"))) is not None:
+        wanted = wanted | {"addresses": fixed_ips.outcome(*fixed_ips.assign(asked, held))}
+        diff.changed["addresses"] = ([*held], wanted["addresses"])
+        diff.drop("fixed_ips")
     if wanted.get("subnet") in held.values():
         diff.drop("subnet")
     elif "subnet" in diff.changed:
@@ -72,7 +99,8 @@ def inherited(live: Live, wanted: Fields, graph: Graph) -> object:
     chosen = [
         a for a, id in _subnet_by_address(live).items() if not _is_slaac(a, id, wanted, graph)
     ]
-    subnets = subnets_of({name: wanted.get(name) for name in ("network", "subnet")}, graph)
+    asking = ("network", "subnet", "fixed_ips")
+    subnets = subnets_of({name: wanted.get(name) for name in asking}, graph)
     cidrs = [subnet.fields.get("cidr") for subnet in subnets]
     # On another network that exists, the same address may well be in use.
     free = wanted["network"] == live.fields["network"] or facts.pending(wanted["network"])
@@ -93,7 +121,7 @@ def in_between(write: Write[Any], live: Live) -> list[str]:
     return [address for address in kept if not isinstance(wanted, list) or address in wanted]
 
 
-def fixed_ips(write: Write[Any], live: Live | None) -> list[Raw]:
+def request(write: Write[Any], live: Live | None) -> list[Raw]:
     """Neutron replaces the whole list, so what stays is sent too."""
     fields, graph = write.fields, write.graph
     held = _subnet_by_address(live) if live else {}
@@ -101,6 +129,8 @@ def fixed_ips(write: Write[Any], live: Live | None) -> list[Raw]:
     new_in: list[str] = []
     if fields.get("addresses") is not None:
         addresses = fields["addresses"]
+    elif fields.get("fixed_ips") is not None:
+        addresses, new_in = fixed_ips.assign(fields["fixed_ips"], held)
     elif subnet := fields.get("subnet"):
         addresses = [address for address, id in held.items() if id == subnet]
         new_in = [] if addresses else [subnet]
@@ -114,8 +144,7 @@ def fixed_ips(write: Write[Any], live: Live | None) -> list[Raw]:
         [*addresses, *(a for a, id in automatic.items() if id not in write.lost)]
     )
     return [
-        *({"ip_address": a} | ({"subnet_id": held[a]} if a in held else {}) for a in chosen),
-        *({"subnet_id": id} for id in new_in),
+        *fixed_ips.request(chosen, new_in, held),
         *({"subnet_id": id, "delete_subnet": True} for id in {*automatic.values()} & write.lost),
     ]
 
@@ -124,8 +153,12 @@ def _may_hold(subnet: Node, address: str) -> bool:
     return contains(subnet.fields.get("cidr"), address) is not False
 
 
+def _may_serve(subnet: Node, ip: Fields) -> bool:
+    return ip["subnet"] == subnet.id if "subnet" in ip else _may_hold(subnet, ip.get("address", ""))
+
+
 def _subnet_by_address(port: Live) -> dict[str, str]:
-    return {values.address(ip["ip_address"]): ip["subnet_id"] for ip in port.raw["fixed_ips"]}
+    return fixed_ips.subnet_by_address(port.raw["fixed_ips"])
 
 
 def _all_subnets(network: str | None, graph: Graph) -> list[Node] | None:

@@ -5,16 +5,18 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 from trueup.model import facts
+from trueup.model.errors import PermanentError
 from trueup.model.fields import Api, Owner, Replaces, Weak
 from trueup.model.graph import Graph, Id, Live, Raw
 from trueup.model.resource import Fields, Named, NamedOrNone, R
 from trueup.model.values import IpAddress
 from trueup.openstack.identity.projects import InProject
-from trueup.openstack.network.base import NeutronKind, NeutronPart, Tags
+from trueup.openstack.network.base import NeutronKind, NeutronPart, Tags, contains
 from trueup.openstack.network.networks import Network
 from trueup.openstack.network.ports import Port
 from trueup.openstack.network.qos import QosPolicy
 from trueup.openstack.network.router_parts import interfaces_of
+from trueup.openstack.network.subnets import Subnet
 from trueup.openstack.rest.kind import OpenStackResource, gone_is_fine
 from trueup.provider.abilities import LOST, Excludes
 from trueup.provider.diff import Diff
@@ -35,6 +37,8 @@ class FloatingIp(OpenStackResource):
 
     network: Annotated[Named[Network], Api("floating_network_id"), Replaces()]
     """The external network that it comes from."""
+    subnet: Annotated[Named[Subnet] | None, Replaces()] = None
+    """The subnet of that network to take the address from."""
     port: NamedOrNone[Port] | None = None
     """The port that it leads to."""
     address: Annotated[IpAddress | None, Api("floating_ip_address"), Replaces()] = None
@@ -43,6 +47,10 @@ class FloatingIp(OpenStackResource):
     """Which of the port's addresses it leads to, if that has several."""
     qos_policy: NamedOrNone[QosPolicy] | None = None
     """Limits its traffic."""
+    dns_name: Annotated[str | None, Replaces()] = None
+    """The name to publish it under, where Neutron is joined to a DNS service."""
+    dns_domain: Annotated[str | None, Replaces()] = None
+    """The zone of `dns_name`, ending in a dot."""
     description: str | None = None
     """Free text."""
     project: InProject = None
@@ -99,6 +107,7 @@ class FloatingIps(_KeepsQosPolicy[FloatingIp], Excludes):
     quota, extension = "floatingip", "router"
     tracking, data = Marked(named_by="address"), DataLoss("LOSES ITS ADDRESS")
     facts = {"fixed_ip_address": ("port.addresses",)}
+    field_extensions = {"dns_name": "dns-integration"}
     listing = Listing(reads=("ports", "routers"), may_use=("routers", "router_interfaces"))
 
     def read(self, raw: Raw) -> Live:
@@ -121,6 +130,14 @@ class FloatingIps(_KeepsQosPolicy[FloatingIp], Excludes):
         )
         if "fixed_ip_address" in want and not want.resource.port:
             yield ("fixed_ip_address",), "fixed_ip_address: needs a `port`"
+        if ("dns_name" in want) != ("dns_domain" in want):
+            given = "dns_name" if "dns_name" in want else "dns_domain"
+            yield (given,), "give both `dns_name` and `dns_domain`, or neither"
+        if subnet := graph.get("subnets", want.resource.subnet):
+            if subnet.fields.get("network") != want.resource.network:
+                yield ("subnet",), "subnet: it is not in this floating IP's network"
+            elif contains(subnet.fields.get("cidr"), want.fields.get("address")) is False:
+                yield ("address",), f"address: it is outside its subnet {subnet.fields['cidr']}"
         if isinstance(network, Live) and not network.fields.get("external"):
             yield ("network",), f"the network '{network.name}' is not external"
         if port and facts.pending(port.fields.get("network")) and not interfaces_of(port, graph):
@@ -152,6 +169,20 @@ class FloatingIps(_KeepsQosPolicy[FloatingIp], Excludes):
     def diff(self, diff: Diff, graph: Graph) -> None:
         if diff.changed.get("port", (None,))[0]:
             diff.downtime = True
+        # Neutron does not say which subnet the address came from.
+        cidr = graph.field("subnets", diff.wanted.get("subnet"), "cidr")
+        if (is_inside := contains(cidr, diff.live.fields["address"])) is not None:
+            diff.verified("subnet")
+            if not is_inside:
+                diff.changed["subnet"] = (None, diff.wanted["subnet"])
+
+    def finish(self, cloud: "Cloud", write: Write[FloatingIp], raw: Raw) -> Raw:
+        if write.fields.get("dns_name") and not raw.get("dns_name"):
+            raise PermanentError(
+                "Neutron dropped its `dns_name`, as it does where it is joined to no DNS service. "
+                "Take `dns_name` and `dns_domain` out."
+            )
+        return super().finish(cloud, write, raw)
 
 
 class FloatingIpAssociations(

@@ -11,9 +11,11 @@ from trueup.model.fields import Api, NotBlank, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Model, Named, NamedOrNone
 from trueup.model.values import IpAddress, Mac, Prefix
-from trueup.openstack.network import addressing
+from trueup.openstack.network import addressing, fixed_ips, port_options
 from trueup.openstack.network.base import NeutronKind, NeutronResource
+from trueup.openstack.network.fixed_ips import FixedIp
 from trueup.openstack.network.networks import Network
+from trueup.openstack.network.port_options import DhcpOption
 from trueup.openstack.network.qos import QosPolicy
 from trueup.openstack.network.security_groups import SecurityGroup
 from trueup.openstack.network.subnets import Subnet
@@ -40,6 +42,7 @@ INTERFACE_OWNERS = (
     "network:ha_router_replicated_interface",
 )
 _FOR_THE_NETWORKS_OWNER = ("addresses", "mac_address", "allowed_address_pairs", "port_security")
+_ADDRESSING = ("addresses", "subnet", "fixed_ips")
 _SECURITY = ("security_groups", "allowed_address_pairs")
 
 
@@ -68,11 +71,13 @@ class Port(NeutronResource):
     kind = "ports"
 
     network: Annotated[Named[Network] | None, Replaces()] = None
-    """Give this or `subnet`."""
+    """Give this, `subnet` or `fixed_ips`."""
     subnet: Annotated[Named[Subnet] | None, Api(None)] = None
     """In place of `network`, to take an address from this subnet."""
     addresses: Annotated[Sequence[IpAddress] | None, Api(None), Unordered()] = None
     """All of its addresses but those from SLAAC. By default the cloud chooses."""
+    fixed_ips: Annotated[Sequence[FixedIp] | None, Api(None), Unordered()] = None
+    """In place of `subnet` and `addresses`: all of its addresses, each with its subnet."""
     mac_address: Mac | None = None
     """A change replaces the port if it is in use."""
     security_groups: Annotated[
@@ -93,13 +98,30 @@ class Port(NeutronResource):
     """False takes it out of service."""
     dns_name: str | None = None
     """Its host name in Neutron's DNS."""
+    dns_domain: str | None = None
+    """Overrules the network's. It ends in a dot."""
+    dhcp_options: Annotated[Sequence[DhcpOption] | None, Api(None), Unordered()] = None
+    """All of its own DHCP options."""
+    binding_profile: Annotated[Mapping[str, Any] | None, Api(None)] = None
+    """For the network driver. Only the keys given here are managed. Usually for services only."""
 
 
 class Ports(NeutronKind[Port], Normalizes, Excludes, Detaches, Extracts):
     resource, path, singular = Port, "/ports", "port"
     bulk, quota, listing = True, "port", Listing(reads=("subnets",), slow=True)
-    facts = {"addresses": ("mac_address",), "subnet": ("addresses",), "status": (), "device_id": ()}
-    field_extensions = {"qos_policy": "qos", "dns_name": "dns-integration"}
+    facts = {
+        "addresses": ("mac_address", "fixed_ips"),
+        "subnet": ("addresses", "fixed_ips"),
+        "fixed_ips": ("addresses",),
+        "status": (),
+        "device_id": (),
+    }
+    field_extensions = {
+        "qos_policy": "qos",
+        "dns_name": "dns-integration",
+        "dns_domain": "dns-domain-ports",
+        "dhcp_options": "extra_dhcp_opt",
+    }
 
     def extract(self, lists: Lists) -> Iterable[Raw]:
         """Not those that Neutron makes for its own routers and DHCP servers."""
@@ -120,20 +142,26 @@ class Ports(NeutronKind[Port], Normalizes, Excludes, Detaches, Extracts):
             }
             for pair in raw.get("allowed_address_pairs", ())
         ]
-        return super().decode(raw) | {
-            "addresses": addressing.addresses_of(raw),
-            "mac_address": mac,
-            "allowed_address_pairs": _without_mac(pairs, mac),
-        }
+        return (
+            super().decode(raw)
+            | port_options.decode(raw)
+            | {
+                "addresses": addressing.addresses_of(raw),
+                "mac_address": mac,
+                "allowed_address_pairs": _without_mac(pairs, mac),
+            }
+        )
 
     def read(self, raw: Raw) -> Live:
         live = super().read(raw)
         live.facts["subnet"] = next((ip["subnet_id"] for ip in raw["fixed_ips"]), None)
+        live.facts["fixed_ips"] = fixed_ips.shown(raw["fixed_ips"])
         live.in_use = bool(raw["device_id"])
         return live
 
     def encode(self, fields: Fields, write: Write[Port], live: Live | None) -> Raw:
         body = super().encode(fields, write, live)
+        body |= port_options.encode(fields, live.raw if live else {})
         pairs = (live.fields | write.fields)["allowed_address_pairs"] if live else []
         if pairs and "mac_address" in fields:  # Neutron would leave them the old one
             own = {"mac_address": fields["mac_address"]}
@@ -146,21 +174,24 @@ class Ports(NeutronKind[Port], Normalizes, Excludes, Detaches, Extracts):
             ]
         if live and fields.get("port_security") is False:
             body |= {name: [] for name in _SECURITY}
-        if fields.keys() & {"addresses", "subnet"} or ("addresses" in write.changed and live):
-            body["fixed_ips"] = addressing.fixed_ips(write, live)
+        if fields.keys() & _ADDRESSING or ("addresses" in write.changed and live):
+            body["fixed_ips"] = addressing.request(write, live)
         return body
 
     def batch_key(self, fields: Fields) -> Hashable | None:
-        """Zed's bulk create drops address pairs."""
-        return None if fields.get("allowed_address_pairs") else super().batch_key(fields)
+        """Zed's bulk create drops address pairs, and not every one takes the others."""
+        alone = ("allowed_address_pairs", "dhcp_options", "binding_profile")
+        return None if any(map(fields.get, alone)) else super().batch_key(fields)
 
     def normalize(self, fields: Fields, graph: Graph) -> Fields:
-        network = graph.field("subnets", fields.get("subnet"), "network")
+        network = graph.field(
+            "subnets", next(iter(addressing.named_subnets(fields)), None), "network"
+        )
         return {"network": network} | fields if network else fields
 
     def validate(self, want: Partial[Port], graph: Graph) -> Mistakes:
         network, subnet = want.resource.network, graph.get("subnets", want.resource.subnet)
-        if not (network or "subnet" in want):
+        if not (network or "subnet" in want or addressing.named_subnets(want.fields)):
             yield (), "give a `network` or a `subnet`"
         if subnet and subnet.fields.get("network") != network:
             yield ("subnet",), "subnet: it is not in this port's network"
@@ -177,6 +208,9 @@ class Ports(NeutronKind[Port], Normalizes, Excludes, Detaches, Extracts):
                 ((n,), f"{n}: cannot go with {why}") for n in _SECURITY if want.fields.get(n)
             )
         yield from addressing.check(want.fields, graph)
+        options = [(o.name, o.ip_version) for o in want.resource.dhcp_options or ()]
+        if len(set(options)) < len(options):
+            yield ("dhcp_options",), "dhcp_options: one is given twice"
 
     def dependencies(self, want: Partial[Port], graph: Graph) -> Iterable[Dependency]:
         yield from super().dependencies(want, graph)
@@ -185,16 +219,19 @@ class Ports(NeutronKind[Port], Normalizes, Excludes, Detaches, Extracts):
         )
 
     def exclusives(self, want: Partial[Port], graph: Graph) -> Iterable[Exclusive]:
-        for name in ("addresses", "mac_address"):
-            value = want.fields.get(name)
+        asked = [ip.get("address") for ip in fixed_ips.listed(want.fields.get("fixed_ips")) or ()]
+        held = {name: want.fields.get(name) for name in ("addresses", "mac_address")}
+        for name, value in (held | ({} if held["addresses"] else {"fixed_ips": asked})).items():
             for address in value if isinstance(value, list) else [value]:
                 if address:
                     yield Exclusive(name, ("address", want.resource.network, address), address)
 
     def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         network = wanted.get("network", held["network"])
-        if "subnet" in wanted:
+        if addressing.named_subnets(wanted):
             del held["network"]
+        if "binding_profile" in held and "binding_profile" not in wanted:
+            held["binding_profile"] = LOST  # even an admin may be refused it
         if live.raw["device_owner"].startswith("compute:"):
             held.pop("dns_name", None)  # Nova sets it from the server's name
         if live.fields.get("port_security"):

@@ -1,6 +1,6 @@
 """Routers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,14 +8,16 @@ from trueup.model.errors import TemporaryError
 from trueup.model.fields import Api, Parts, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.resource import Fields, Named, NamedOrNone
+from trueup.openstack.network import fixed_ips
 from trueup.openstack.network.addressing import in_order
 from trueup.openstack.network.base import NeutronKind, NeutronResource
+from trueup.openstack.network.fixed_ips import FixedIp
 from trueup.openstack.network.networks import Network
 from trueup.openstack.network.ports import Port
 from trueup.openstack.network.subnets import Route, Subnet
 from trueup.provider.abilities import LOST
 from trueup.provider.diff import Diff
-from trueup.provider.relations import Mistakes
+from trueup.provider.relations import Dependency, Mistakes
 from trueup.provider.settings import Listing, Schedule
 from trueup.provider.values import Partial
 from trueup.provider.writes import Write
@@ -34,6 +36,8 @@ class Router(NeutronResource):
 
     external_network: Annotated[NamedOrNone[Network] | None, Api(None)] = None
     """Where its gateway is."""
+    external_fixed_ips: Annotated[Sequence[FixedIp] | None, Api(None), Unordered()] = None
+    """All of its gateway's addresses. By default the cloud chooses. Usually for admins only."""
     snat: Annotated[bool | None, Api(None)] = None
     """Whether traffic leaves with the gateway's address. Usually for admins only."""
     subnets: Annotated[Sequence[Named[Subnet]] | None, Parts("router_interfaces", "subnet")] = None
@@ -58,7 +62,11 @@ class Routers(NeutronKind[Router]):
     field_extensions = {"ha": "l3-ha", "distributed": "dvr"}
     listing = Listing(slow=True)
     schedule = Schedule(lock=lambda router, graph: ("router", router.id))
-    facts = {"external_addresses": ("external_network",), "status": ("admin_state_up",)}
+    facts = {
+        "external_addresses": ("external_network", "external_fixed_ips"),
+        "external_fixed_ips": ("external_network",),
+        "status": ("admin_state_up",),
+    }
 
     def read(self, raw: Raw) -> Live:
         live, gateway = super().read(raw), raw.get("external_gateway_info") or {}
@@ -66,18 +74,24 @@ class Routers(NeutronKind[Router]):
             "external_network": gateway.get("network_id"),
             "snat": gateway.get("enable_snat"),
         }
-        live.facts["external_addresses"] = in_order(gateway.get("external_fixed_ips", ()))
+        live.facts["external_addresses"] = in_order(_gateway_ips(raw))
+        live.facts["external_fixed_ips"] = fixed_ips.shown(_gateway_ips(raw))
         return live
 
     def encode(self, fields: Fields, write: Write[Router], live: Live | None) -> Raw:
         body = super().encode(fields, write, live)
-        if fields.keys() & {"external_network", "snat"}:
+        if fields.keys() & {"external_network", "external_fixed_ips", "snat"}:
             both = (live.fields if live else {}) | write.fields
             gateway = (
                 {"network_id": both["external_network"]} if both.get("external_network") else {}
             )
             if gateway and ("snat" in write.fields or both.get("snat") is False):
                 gateway["enable_snat"] = both["snat"]
+            if gateway and (asked := write.fields.get("external_fixed_ips")):
+                held = fixed_ips.subnet_by_address(_gateway_ips(live.raw if live else {}))
+                gateway["external_fixed_ips"] = fixed_ips.request(
+                    *fixed_ips.assign(asked, held), held
+                )
             body["external_gateway_info"] = gateway
         return body
 
@@ -98,17 +112,30 @@ class Routers(NeutronKind[Router]):
 
     def validate(self, want: Partial[Router], graph: Graph) -> Mistakes:
         network = graph.get("networks", want.resource.external_network)
-        if "snat" in want and not want.resource.external_network:
-            yield ("snat",), "snat: needs an `external_network`"
+        for name in ("snat", "external_fixed_ips"):
+            if name in want and not want.resource.external_network:
+                yield (name,), f"{name}: needs an `external_network`"
+        if (asked := want.fields.get("external_fixed_ips")) == []:
+            yield ("external_fixed_ips",), "external_fixed_ips: a gateway needs at least one"
+        elif network:
+            yield from fixed_ips.check("external_fixed_ips", asked, network.id, graph)
         if isinstance(network, Live) and not network.fields.get("external"):
             yield ("external_network",), f"external_network: '{network.name}' is not external"
+
+    def dependencies(self, want: Partial[Router], graph: Graph) -> Iterable[Dependency]:
+        yield from super().dependencies(want, graph)
+        if "external_fixed_ips" in want:
+            for subnet in graph.find("subnets", "network", want.resource.external_network):
+                yield Dependency("external_fixed_ips", subnet, soft=True)
 
     def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         if held.get("snat") is not False:  # the default, which only an admin may ask for
             held.pop("snat", None)
         elif not graph.defaults.get("admin"):
             held["snat"] = LOST
-        if "external_network" in held and wanted.get("external_network") is not False:
+        has_gateway = "external_network" in held and wanted.get("external_network") is not False
+        asked = fixed_ips.listed(wanted.get("external_fixed_ips")) or [{}]
+        if has_gateway and not all("address" in ip for ip in asked):
             held["external_addresses"] = LOST
         return held
 
@@ -119,3 +146,15 @@ class Routers(NeutronKind[Router]):
         if diff.changed.get("external_network", (None,))[0]:
             diff.withdraws.add("external_network")
             diff.interrupts("gives up its external address")
+        elif asked := fixed_ips.listed(diff.wanted.get("external_fixed_ips")):
+            held = fixed_ips.subnet_by_address(_gateway_ips(diff.live.raw))
+            addresses, new_in = fixed_ips.assign(asked, held)
+            diff.changed["external_fixed_ips"] = (diff.live.facts["external_fixed_ips"], asked)
+            if lost := sorted(held.keys() - addresses):
+                diff.interrupts(f"gives up {', '.join(lost)}")
+            elif not new_in and len(addresses) == len(held):
+                diff.drop("external_fixed_ips")
+
+
+def _gateway_ips(raw: Raw) -> list[Raw]:
+    return [*(raw.get("external_gateway_info") or {}).get("external_fixed_ips", ())]

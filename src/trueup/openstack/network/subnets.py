@@ -86,12 +86,15 @@ class Subnet(NeutronResource):
         Replaces(),
     ] = None
     """How guests get their addresses. It sets the router's advertisements too."""
+    service_types: Annotated[Sequence[str] | None, Unordered()] = None
+    """If it has any, only ports with such an owner, as `network:floatingip`, get its addresses."""
 
 
 class Subnets(NeutronKind[Subnet], Normalizes, Excludes, Extracts):
     resource, path, singular = Subnet, "/subnets", "subnet"
     bulk, shareable, quota = True, True, "subnet"
     listing = Listing(joins=("networks",))
+    field_extensions = {"service_types": "subnet-service-types"}
 
     def is_visible(self, cloud: "Cloud", raw: Raw) -> bool:
         raw["in_scope"] = raw["project_id"] in cloud.projects

@@ -38,15 +38,17 @@ def note(write: Write[Any], name: str, kind: str) -> Raw:
     id, written = write.fields.get(name), write.written.get(name)
     if not id or written is None:
         return {}
-    called = _UNKNOWN if facts.pending(written) else _hash(written)
+    called = _UNKNOWN if facts.pending(written) else short_hash(written)
     return {
-        PREFIX + name: " ".join(_Origin(_hash(id), called, _content(write.graph.get(kind, id))))
+        PREFIX + name: " ".join(
+            _Origin(short_hash(id), called, _content(write.graph.get(kind, id)))
+        )
     }
 
 
 def is_settled(name: str, written: Any, live: Live) -> bool:
     """Whether the object was copied from what the file names, when it was made."""
-    return written == live.fields.get(name) or _noted(name, live).written == _hash(written)
+    return written == live.fields.get(name) or _noted(name, live).written == short_hash(written)
 
 
 def same_content(diff: Diff, name: str, kind: str, graph: Graph) -> bool | None:
@@ -55,7 +57,7 @@ def same_content(diff: Diff, name: str, kind: str, graph: Graph) -> bool | None:
     if source is None or _UNKNOWN in (copied, _content(source)):
         return None
     # A note of the first release has the hash of a key together with its comment.
-    return copied in (_content(source), _hash(source.fields.get("public_key")))
+    return copied in (_content(source), short_hash(source.fields.get("public_key")))
 
 
 def key_material(public_key: str) -> str:
@@ -66,15 +68,15 @@ def key_material(public_key: str) -> str:
 def _noted(name: str, live: Live) -> _Origin:
     """Nothing, if the object has been rebuilt from another source since."""
     origin = _Origin(*(live.raw.get("metadata") or {}).get(PREFIX + name, "").split()[:3])
-    return origin if origin.id == _hash(live.fields.get(name)) else _Origin()
+    return origin if origin.id == short_hash(live.fields.get(name)) else _Origin()
 
 
 def _content(node: Node | None) -> str:
     content = node.fields.get(_CONTENT.get(node.kind, "")) if node else None
-    return _hash(key_material(content)) if content else _UNKNOWN
+    return short_hash(key_material(content)) if content else _UNKNOWN
 
 
-def _hash(value: Any) -> str:
+def short_hash(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 

@@ -83,12 +83,28 @@ class TokenScopedKind(OpenStackKind[R], Preflights["Cloud"]):
 
 def _operator_grants(project: Id, graph: Graph) -> list[Node]:
     user = graph.defaults.get("user")
+    grants = graph.find("role_assignments", "project", project)
     return [
         grant
-        for grant in graph.find("role_assignments", "project", project)
+        for grant in [
+            *(g for g in grants if not g.fields.get("inherited")),
+            *_above(project, graph),
+        ]
         if grant.fields.get("user") == user
         or user in (graph.field("groups", grant.fields.get("group"), "users") or ())
     ]
+
+
+def _above(project: Id, graph: Graph) -> Iterable[Node]:
+    """The grants that the project inherits from its domain and its ancestors."""
+    if project is None:
+        return
+    domain = graph.field("projects", project, "domain") or graph.defaults.get("domain")
+    grants, seen = graph.find("role_assignments", "domain", domain), {project}
+    while (project := graph.field("projects", project, "parent")) and project not in seen:
+        seen.add(project)
+        grants += graph.find("role_assignments", "project", project)
+    yield from (grant for grant in grants if grant.fields.get("inherited"))
 
 
 def _may_enter(cloud: "Cloud", project: str | None) -> bool:

@@ -26,6 +26,11 @@ VIEWS: dict[str, KindView] = {
     "rbac_policies": security.RbacPolicies(object_type="network", action="access_as_shared"),
     "servers": compute.Servers(availability_zone="nova", config_drive=False, power="on"),
     "flavors": compute.Flavors(disk=0, ephemeral=0, swap=0, public=True),
+    "server_groups": KindView(max_server_per_host=1),
+    "volume_types": KindView(public=True),
+    **dict.fromkeys(("domains", "projects", "users"), KindView(enabled=True)),
     "volumes": storage.Volumes(availability_zone="nova"),
-    "images": storage.Images(container_format="bare", visibility="shared", min_disk=0, min_ram=0),
+    "images": storage.Images(
+        container_format="bare", visibility="shared", min_disk=0, min_ram=0, protected=False
+    ),
 }

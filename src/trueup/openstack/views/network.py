@@ -104,6 +104,12 @@ class Ports(KindView):
 
 
 class Routers(KindView):
+    def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
+        if graph.defaults.get("admin"):  # for anybody else, the cloud chooses them
+            addresses = live.facts["external_addresses"]
+            fields["external_fixed_ips"] = [{"address": address} for address in addresses]
+        return super().export_fields(live, fields, graph)
+
     def diagram(self, node: Node, graph: Graph) -> Figure:
         return Figure("device", wires=wire(node.fields.get("external_network"), "gateway"))
 

@@ -13,7 +13,8 @@ from trueup.model.resource import Fields, Named, R
 from trueup.openstack.client.services import VOLUME
 from trueup.openstack.identity.projects import InProject
 from trueup.openstack.image.image import ImageRef, image_is_settled
-from trueup.openstack.rest import accepted, origins
+from trueup.openstack.rest import accepted, hints, origins
+from trueup.openstack.rest.hints import Hints
 from trueup.openstack.rest.kind import Described, gone_is_fine, retry_on_conflict
 from trueup.openstack.rest.quotas import Charge
 from trueup.openstack.rest.scoping import TokenScopedKind
@@ -60,6 +61,8 @@ class Volume(Described):
     """Only the keys given here are managed."""
     availability_zone: Annotated[str | None, Replaces()] = None
     """One of Cinder's zones."""
+    scheduler_hints: Hints = None
+    """For Cinder's filters, such as `local_to_instance`."""
     server_zone: Annotated[str | None, Local(), Derived()] = None
     project: InProject = None
 
@@ -186,6 +189,10 @@ class Volumes(_CinderKind[Volume], CopiesSources, CarriesOver, Extracts):
         notes = origins.note(write, "image", "images")
         notes |= origins.note(write, "snapshot", "volume_snapshots")
         request["volume"]["metadata"] = write.fields.get("metadata", {}) | notes
+        request["volume"]["metadata"] |= hints.note(write.fields)
+        asked = write.fields.get("scheduler_hints", {})
+        if asked := {name: value for name, value in asked.items() if value is not None}:
+            request["OS-SCH-HNT:scheduler_hints"] = asked
         if "snapshot" in write.fields:  # Cinder may take no type but the snapshot's, at first
             request["volume"].pop("volume_type", None)
         return request
@@ -198,6 +205,7 @@ class Volumes(_CinderKind[Volume], CopiesSources, CarriesOver, Extracts):
     def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         sources = held.keys() & {"image", "snapshot"}
         held = {name: value for name, value in held.items() if name not in sources}
+        held |= hints.carried_over(live)
         if "snapshot" in wanted:  # by default, the snapshot's
             held = {name: value for name, value in held.items() if name not in ("size", "type")}
         if "server_zone" in wanted:
@@ -214,6 +222,7 @@ class Volumes(_CinderKind[Volume], CopiesSources, CarriesOver, Extracts):
 
     def diff(self, diff: Diff, graph: Graph) -> None:
         super().diff(diff, graph)
+        hints.review(diff, made_by_trueup=False)
         if origins.same_content(diff, "image", "images", graph):
             diff.drop("image")
         if graph.field("volume_types", diff.wanted.get("type"), "name") == diff.live.fields["type"]:
