@@ -74,7 +74,7 @@ test-lifecycle: install ## Run the long campaigns over the lifecycle of services
 test-logins: install ## Hold a table of logins against the openstack command, which it installs
 	$(PYTEST) -m campaign tests/openstack/test_login.py
 
-test-moving: install ## Take over from OpenTofu and Ansible, which are installed on first use
+test-moving: install ## Take over from OpenTofu, Heat and Ansible, which are installed on first use
 	$(PYTEST) -m campaign tests/manual
 
 test-netbox: install ## Test allocation against a real NetBox, which is installed on first use

@@ -46,13 +46,19 @@ def floor(tenants: int, work: Path) -> Phases:
     }
 
 
-def tofu(tenants: int, work: Path) -> Phases:
+def tofu_in(work: Path) -> str:
+    """The program, once it is installed and has initialised the configuration in that folder."""
     prefix = cache_dir() / "bench-tofu"
     if not (prefix / "bin/tofu").exists():
         _create(prefix, "opentofu", "terraform-provider-openstack")
-    (work / "main.tf.json").write_text(json.dumps(estate.tofu(tenants)))
-    command, wide = str(prefix / "bin/tofu"), f"-parallelism={PARALLELISM}"
+    command = str(prefix / "bin/tofu")
     _run(command, f"-chdir={work}", "init", f"-plugin-dir={prefix / 'plugins'}")
+    return command
+
+
+def tofu(tenants: int, work: Path) -> Phases:
+    (work / "main.tf.json").write_text(json.dumps(estate.tofu(tenants)))
+    command, wide = tofu_in(work), f"-parallelism={PARALLELISM}"
     _show_versions([command, f"-chdir={work}", "version"], r"OpenTofu \S+|openstack v\S+")
     return {
         "apply": [[command, "apply", "-auto-approve", wide]],

@@ -1,42 +1,89 @@
-"""The page on moving, followed on what OpenTofu and Ansible have really built."""
+"""The page on moving, followed on what OpenTofu, Heat and Ansible have really built."""
 
 import json
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
 from bench.peers import tools
 from tests.harness.tenant import COLLECTIONS
 
 pytestmark = pytest.mark.campaign
+ESTATES = Path(__file__).with_name("estates")
+SECRET = "never-in-the-stack-file"
 
 
-@pytest.mark.parametrize("tool", ["tofu", "ansible"])
-def test_every_object_is_taken_over_where_it_is(tool, member, read, tmp_path):
-    def ids():
-        return {kind: {item["id"] for item in member.list(kind)} for kind in COLLECTIONS}
-
+@pytest.fixture
+def reader(member, read, tmp_path):
     (clouds := tmp_path / "clouds.yaml").write_text(json.dumps({"clouds": {"prod": member.cloud}}))
     env = {"OS_CLIENT_CONFIG_FILE": str(clouds), "OS_CLOUD": "prod"}
-    swap = {"networks.shop": "networks.t000"}
-    reader = read("docs/moving.md", swap, TF_CLI_CONFIG_FILE="/dev/null", **env)
-    (build,) = tools.TOOLS[tool](1, reader.folder)["apply"]
-    status, said = reader.run(shlex.join(build))
+    return read("docs/moving.md", TF_CLI_CONFIG_FILE="/dev/null", **env)
+
+
+def ids(tenant):
+    return {kind: {item["id"] for item in tenant.list(kind)} for kind in COLLECTIONS}
+
+
+def output(reader, command):
+    status, said = reader.run(command)
     assert status == 0, said
-    built = ids()
+    return said
+
+
+def follow(reader, *headings):
+    for heading in headings:
+        reader.skip_to(heading)
+        reader.follow(heading)
+
+
+def entries(reader):
+    text = (reader.folder / "shop.yaml").read_text()
+    assert SECRET not in text
+    return yaml.safe_load(text)["openstack"]
+
+
+def check_it_is_all_the_stacks(reader, tenant, built, but=None):
+    assert ids(tenant) == built
+    assert "No changes." in output(reader, "trueup plan shop.yaml --check")
+    output(reader, "trueup destroy shop.yaml --yes --allow-data-loss")
+    assert tenant.census() == (but or {})
+
+
+def test_from_opentofu_with_modules(member, reader):
+    shutil.copytree(ESTATES / "terraform", reader.folder, dirs_exist_ok=True)
+    reader.run(f"PATH=$PATH:{shlex.quote(str(Path(tools.tofu_in(reader.folder)).parent))}")
+    reader.run(f"export TF_VAR_volume={member.create('volumes', name='data', size=1)['id']}")
+    output(reader, "tofu apply -auto-approve -no-color")
+    built = ids(member)
+
+    follow(reader, "From Terraform", "Take over", "Make the old tool let go")
+
+    kinds = entries(reader)
+    assert kinds["servers"].keys() == {"bastion", "web-a/this", "web-b-1/this"}
+    server = kinds["servers"]["web-a/this"]
+    assert (server["volumes"], server["metadata"]) == (["data"], {"role": "web"})
+    assert kinds["floating_ips"]["bastion"]["port"] == "bastion-eth0"
+    assert kinds["routers"]["net/this"]["subnets"] == ["net/this"]
+    assert len(kinds["security_groups"]["web"]["ingress"]) == 2
+    listed = output(reader, "tofu state list").split()
+    kept = [address for address in listed if "data" not in address.split(".")[:3:2]]
+    assert kept == ["terraform_data.not_openstacks"]
+    output(reader, "tofu destroy -auto-approve -refresh=false")
+    follow(reader, "Going back")
+    assert "openstack_compute_instance_v2.bastion" in output(reader, "tofu state list")
+    check_it_is_all_the_stacks(reader, member, built, but={"volumes": 1})
+    assert member.list("keypairs") == []
+
+
+def test_from_ansible(member, reader):
+    (build,) = tools.ansible(1, reader.folder)["apply"]
+    output(reader, shlex.join(build))
+    built = ids(member)
     assert built["servers"] and built["floating_ips"]
 
-    reader.follow("Take over")
-    if tool == "tofu":
-        reader.run(f"PATH=$PATH:{shlex.quote(str(Path(build[0]).parent))}")
-        reader.follow("Terraform")
-        assert reader.run("tofu destroy -auto-approve")[0] == 0
-        reader.skip_to("Going back")
-        reader.follow("Going back")
-        assert "openstack_compute_instance_v2.t000" in reader.run("tofu state list")[1]
-    assert ids() == built
-    assert "[trueup/1 stack=shop " in member.settled("t000")["description"]
+    follow(reader, "From Ansible, or from no tool", "Take over")
 
-    assert reader.run("trueup destroy shop.yaml --yes --allow-data-loss")[0] == 0
-    assert member.census() == {}
+    check_it_is_all_the_stacks(reader, member, built)

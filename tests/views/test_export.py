@@ -161,7 +161,8 @@ def test_a_project_built_by_hand_is_written_as_a_person_would_and_only_adopted(w
             "till": {"network": "public", "port": "till-eth0", "address": address, "adopt": True}
         },
     }
-    assert "skipped" not in warnings
+    unread = "servers.*.user_data: the cloud does not show it"
+    assert re.findall("skipped (.*)", warnings) == [unread]
     check_it_only_adopts(work, member)
     assert f"stack={member.name} " in member.one("servers", "till")["description"]
 
@@ -218,6 +219,7 @@ def test_an_admin_exports_only_its_own_project_with_the_rarer_kinds(member, admi
     assert kinds["images"]["golden"]["members"] == [member.name]
     assert not kinds.keys() & {"flavors", "projects", "users", "aggregates", "quotas"}
     assert not re.search(UUID, str(kinds))
+    assert "trueup has no field" not in warnings
     check_it_only_adopts(work, admin)
 
 
@@ -290,3 +292,43 @@ def test_a_file_that_exists_is_not_overwritten(work, content):
     file = work.write("stack.yaml", content)
     assert "is not overwritten" in work.run("export", "--out", "stack.yaml", status=2).err
     assert file.read_text() == content
+
+
+def test_a_part_of_a_project_is_chosen_by_address_or_by_tag(work, member):
+    ids = {name: member.create("networks", name=name)["id"] for name in ("web", "web2", "db")}
+    port = member.create("ports", name="web", network_id=ids["db"])["id"]
+    member.create("ports", name="vip", network_id=ids["db"], device_owner="Octavia")
+    for path in (f"/ports/{port}", f"/networks/{ids['web2']}"):
+        member.call("network", "PUT", f"{path}/tags", {"tags": ["shop"]})
+
+    def chosen(*arguments):
+        result = work.run("export", "--json", *arguments).json
+        assert result["skipped"] == []
+        kinds = yaml.safe_load(result["text"])["openstack"]
+        return {f"{kind}.{key}" for kind, entries in kinds.items() for key in entries}
+
+    assert chosen("--only", "networks.web*", "db") == {f"networks.{name}" for name in ids}
+    assert chosen("--tag", "shop") == {"networks.web2", "ports.web"}
+    assert (
+        "Did you mean 'networks.web'?" in work.run("export", "--only", "networks.wb", status=2).err
+    )
+    kinds, _ = exported(work, "--only", "ports.*", "--tag", "shop")
+    assert (kinds.keys(), kinds["ports"]["web"]["network"]) == ({"ports"}, "db")
+    check_it_only_adopts(work, member)
+
+
+def test_what_no_field_can_say_is_named(work, member):
+    network = member.create("networks", name="lan")["id"]
+    v6 = {"cidr": "fd00::/64", "ip_version": 6, "ipv6_address_mode": "slaac"}
+    member.create("subnets", name="v6", network_id=network, **v6)
+    scope = {"address_scope": {"name": "scope", "ip_version": 4}}
+    scope = member.call("network", "POST", "/address-scopes", scope)["id"]
+    pool = member.create("subnet_pools", name="p", prefixes=["10.0.0.0/8"], address_scope_id=scope)
+
+    skipped = work.run("export", "--json").json["skipped"]
+
+    member.delete("subnet_pools", pool["id"])
+    member.call("network", "DELETE", f"/address-scopes/{scope}")
+    assert {each["what"]: each["reason"] for each in skipped} == dict.fromkeys(
+        ("subnet_pools.p.address_scope_id", "subnets.v6.ipv6_ra_mode"), "trueup has no field for it"
+    )

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 import click
@@ -20,6 +21,7 @@ COMMANDS = {
     "graph": ("graph", "Draw a stack's topology, coloured by the plan."),
     "inventory": ("inventory", "Print a stack's machines as an Ansible inventory."),
     "export": ("export", "Write an existing project as a stack file."),
+    "import": ("importing", "Write a stack file that adopts what Terraform or Heat manages."),
     "schema": ("schema", "Print the JSON Schema of stack files."),
     "service": ("service", "Order, change and delete instances of a catalog's services."),
     "pool": ("pool", "Show, reserve and audit allocated values."),
@@ -49,7 +51,9 @@ class Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = import_module(f"{__name__}.{COMMANDS[cmd_name][0]}")
-        command: click.Command = getattr(module, cmd_name)
+        command: click.Command = getattr(
+            module, f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
+        )
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -1,5 +1,6 @@
-"""`trueup export`."""
+"""`trueup export`, and what `trueup import` shares with it."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -7,62 +8,101 @@ import click
 from trueup.cli import options, terminal
 from trueup.cli.options import Command, Setting
 from trueup.model.errors import InputError, RefusedError
-from trueup.provider.connection import installed
+from trueup.provider.connection import Provider, installed
 from trueup.stacks.export import export as exporting
+from trueup.stacks.export.export import Export
+from trueup.stacks.export.selection import Filter
 from trueup.views.docstrings import field_docs
 
 
-def _connection_options(command: Command) -> Command:
+def connection_options(*providers: Provider) -> Callable[[Command], Command]:
     """An option for each setting that a provider's block takes, such as `--cloud`."""
     helps: dict[str, list[str]] = {}
-    for provider in map(installed().of, installed().names):
+    for provider in providers:
         docs = field_docs(provider.connection)
+        whose = f"For {provider.name}. " if providers[1:] else ""
         for name in provider.connection.model_fields:
-            helps.setdefault(name, []).append(f"For {provider.name}. {docs.get(name, '')}")
-    for name, texts in reversed(helps.items()):
-        command = click.option(f"--{name.replace('_', '-')}", help=" ".join(texts))(command)
-    return command
+            helps.setdefault(name, []).append(whose + docs.get(name, ""))
+
+    def decorate(command: Command) -> Command:
+        for name, texts in reversed(helps.items()):
+            command = click.option(f"--{name.replace('_', '-')}", help=" ".join(texts))(command)
+        return command
+
+    return decorate
+
+
+def file_options(command: Command) -> Command:
+    path = click.Path(dir_okay=False, path_type=Path)
+    command = click.option("--out", type=path, help="A new file to write.")(command)
+    about = "The stack's name. By default, that of where it comes from."
+    return click.option("--stack", metavar="NAME", help=about)(command)
 
 
 @click.command()
-@click.argument("provider", type=click.Choice(installed().names), default="openstack")
-@click.option("--stack", metavar="NAME", help="The stack's name. By default, the project's.")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A new file to write.")
-@_connection_options
+@click.argument("words", nargs=-1, metavar=f"[{'|'.join(installed().names)}]")
+@file_options
+@click.option(
+    "--only", multiple=True, metavar="GLOB...", help="Just these addresses, such as `servers.web*`."
+)
+@click.option("--tag", help="Just the objects that have this tag.")
+@connection_options(*map(installed().of, installed().names))
 @options.json_option
 @options.setting_options
 def export(
-    provider: str,
+    words: tuple[str, ...],
     stack: str | None,
     out: Path | None,
+    only: tuple[str, ...],
+    tag: str | None,
     as_json: bool,
     setting: Setting,
     **connection: str | None,
 ) -> None:
     """Write what a project holds as a stack file that adopts it. Writes nothing to the cloud."""
-    chosen = installed().of(provider)
+    # An option takes one value, so the further patterns of `--only` arrive beside the provider.
+    is_named = bool(words) and (words[0] in installed().names or not only)
+    provider, patterns = installed().of(words[0] if is_named else "openstack"), words[is_named:]
+    if patterns and not only:
+        raise click.UsageError(f"Got an unexpected extra argument ({patterns[0]})")
     settings = {name: value for name, value in connection.items() if value is not None}
-    if foreign := sorted(settings.keys() - chosen.connection.model_fields.keys()):
-        raise InputError(f"--{foreign[0]} is not a setting of {provider}")
-    if out and out.exists():
-        raise InputError(f"--out: {out} exists, and is not overwritten")
-    made = exporting.export(chosen, settings, setting.access(), stack)
-    for omission in made.skipped:
-        terminal.remark(f"skipped {omission}")
+    if foreign := sorted(settings.keys() - provider.connection.model_fields.keys()):
+        raise InputError(f"--{foreign[0]} is not a setting of {provider.name}")
+    check_new(out)
+    made = exporting.export(
+        provider, settings, setting.access(), stack, Filter(only + patterns, tag)
+    )
+    list_skipped(made)
     if not made.resources:
         advice = (
             " To write out a stack's own objects, name it with --stack." if made.skipped else ""
         )
-        raise RefusedError(f"There is nothing to export in {made.source}.{advice}")
+        tagged = f" with the tag '{tag}'" if tag else ""
+        raise RefusedError(f"There is nothing{tagged} to export in {made.source}.{advice}")
+    deliver(made, out, as_json)
+    count = f"{made.resources} resource{'s'[: made.resources != 1]}"
+    terminal.remark(f"Exported {count} as stack '{made.stack}'.")
+
+
+def check_new(out: Path | None) -> None:
+    if out and out.exists():
+        raise InputError(f"--out: {out} exists, and is not overwritten")
+
+
+def list_skipped(made: Export) -> None:
+    for omission in made.skipped:
+        terminal.remark(f"skipped {omission}")
+
+
+def deliver(made: Export, out: Path | None, as_json: bool, **more: object) -> None:
+    """`more` goes into the JSON."""
     if out:
         _write_new(out, made.text)
     if as_json:
         skipped = [omission._asdict() for omission in made.skipped]
-        terminal.say_json({"stack": made.stack, "text": made.text, "skipped": skipped})
+        terminal.say_json({"stack": made.stack, "text": made.text, "skipped": skipped} | more)
     elif not out:
         click.echo(made.text.encode(), nl=False)
-    count = f"{made.resources} resource{'s'[: made.resources != 1]}"
-    terminal.remark(f"Exported {count} as stack '{made.stack}'.")
 
 
 def _write_new(file: Path, text: str) -> None:

@@ -10,6 +10,7 @@ from trueup.openstack.rest.kind import OpenStackKind
 from trueup.openstack.rest.quotas import over_quota
 from trueup.openstack.settings import OpenStack
 from trueup.openstack.views import VIEWS
+from trueup.openstack.views.unmanaged import unmanaged
 from trueup.provider.connection import Access, Cloud, Provider
 from trueup.provider.kind import AnyKind
 
@@ -31,4 +32,4 @@ def _connect(settings: Fields, access: Access) -> Cloud:
     return cloud.Cloud(settings, access)
 
 
-provider = Provider(OpenStack, _kinds(), _connect, VIEWS, over_quota)
+provider = Provider(OpenStack, _kinds(), _connect, VIEWS, over_quota, unmanaged)

@@ -103,12 +103,15 @@ class Provider:
         connect: Callable[[Fields, Access], Cloud],
         views: Mapping[str, KindView] | None = None,
         preflight: Preflight = lambda cloud, kinds, changes, before, after: (),
+        unmanaged: Callable[[AnyKind, Live], Iterable[str]] = lambda kind, live: (),
     ) -> None:
         self.name = connection.provider_name
         self.connection = connection
         self.kinds = {kind.name: kind for kind in kinds}
         self.connect = connect
         self.preflight = preflight
+        self.unmanaged = unmanaged
+        """What an object has that no field can say. An export names these."""
         self.views = dict.fromkeys(self.kinds, KindView()) | dict(views or {})
 
 

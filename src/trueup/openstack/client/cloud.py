@@ -33,7 +33,7 @@ class Cloud:
             "user": token.user_id,
             "admin": self.is_admin,
         }
-        region = api.region or self._first_region()
+        self.region = region = api.region or self._first_region()
         self.id = " ".join([self._public_identity_url(), self.home, region])
         self.label = f"cloud '{api.name}' (project {token.project_name}, region {region})"
         self.records = ImageRecords(api, self.home, region)

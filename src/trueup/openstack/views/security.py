@@ -27,7 +27,8 @@ class SecurityGroupRules(KindView):
     def export_fields(self, live: Live, fields: Fields, graph: Graph) -> Fields | None:
         narrowed = any(fields.get(name) for name in ("protocol", "remote", "remote_address_group"))
         peers = fields["security_group"] if fields["direction"] == "ingress" else None
-        if not narrowed and fields.get("remote_group") == peers:
+        is_default = graph.field("security_groups", fields["security_group"], "name") == "default"
+        if is_default and not narrowed and fields.get("remote_group") == peers:
             return None  # one of the four that the group `default` starts with
         return super().export_fields(live, fields, graph)
 

@@ -4,25 +4,28 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import count
 from typing import Any, NamedTuple
 
 from trueup.engine import hooks
 from trueup.engine.observe.snapshot import Key, Snapshot
-from trueup.engine.plan import lookup
 from trueup.model.address import Address
 from trueup.model.digest import Digest
-from trueup.model.fields import Derived, Sensitive
-from trueup.model.graph import Live, Node
+from trueup.model.errors import InputError, did_you_mean
+from trueup.model.fields import Sensitive
+from trueup.model.graph import Live
 from trueup.model.mark import Mark
+from trueup.model.masking import Mask
 from trueup.model.resource import Fields
 from trueup.provider.connection import Provider
 from trueup.provider.kind import AnyKind
 from trueup.provider.view import Unexportable
+from trueup.stacks.export.entries import EntryWriter, in_reading_order
+from trueup.stacks.export.selection import Filter, Selection, names
 
 # An ownership mark holds the key, and has little room.
 _LONGEST_KEY = 48
+_SECRET = "it holds a secret"
 
 
 class Omission(NamedTuple):
@@ -37,8 +40,12 @@ class Omission(NamedTuple):
 
 
 class ExportDraft:
-    def __init__(self, provider: Provider, snapshot: Snapshot, stack: str) -> None:
-        self.stack = stack
+    def __init__(
+        self, provider: Provider, snapshot: Snapshot, stack: str, selection: Selection | None = None
+    ) -> None:
+        """Without a selection, it has all that is the project's own."""
+        self.stack, self._selection, self._unmanaged = stack, selection, provider.unmanaged
+        self._secrets = selection.secrets if selection else Mask()
         self._kinds, self._portraits = provider.kinds, provider.views
         self._snapshot, self._graph = snapshot, snapshot.graph
         self._fields: dict[Live, Fields] = {}
@@ -56,6 +63,8 @@ class ExportDraft:
         self._by_address: dict[str, Live] = {}
         for live in sorted(self._fields, key=self._precedence):
             self._give_key(live)
+        for live in [*self._fields] if selection else ():
+            self._take_out_secrets(live)
 
     @property
     def omissions(self) -> list[Omission]:
@@ -66,23 +75,64 @@ class ExportDraft:
         fields = [
             Omission(f"{address}.{name}", None, reason)
             for address, live in self._by_address.items()
-            for name, reason in (self._left_out[live] if live in self._fields else {}).items()
+            for name, reason in self._gaps(live)
         ]
-        return sorted(objects) + sorted(fields)
+        unread = {
+            Omission(f"{live.kind}.*.{name}", None, "the cloud does not show it")
+            for live in self._fields
+            for name, field in self._kinds[live.kind].fields.items()
+            if field.has(Sensitive) and live.fields.get(name) is None
+        }
+        return [
+            Omission(self._secrets(each.what), each.id, self._secrets(each.reason))
+            for each in (*sorted(objects), *sorted(fields), *sorted(unread))
+        ]
+
+    def _gaps(self, live: Live) -> Iterator[tuple[str, str]]:
+        if live in self._fields:
+            yield from self._left_out[live].items()
+            for name in self._unmanaged(self._kinds[live.kind], live):
+                yield name, "trueup has no field for it"
+
+    def obstacle(self, live: Live, field: str | None) -> str | None:
+        """Why the file does not have this object, or this field of it."""
+        if live in self._fields:
+            return self._left_out[live].get(field or "")
+        if field:
+            noun = self._kinds[live.kind].noun
+            return f"it is a part of the {noun} '{self._called(live)}', which is not taken"
+        return self._skipped.get(live, "the cloud makes it by itself, or as a part of another")
 
     def export_fields(self) -> dict[str, dict[str, Fields]]:
         """The entries by kind and key."""
-        kinds: dict[str, dict[str, Fields]] = {name: {} for name in _in_reading_order(self._kinds)}
+        kinds: dict[str, dict[str, Fields]] = {name: {} for name in in_reading_order(self._kinds)}
+        writer = EntryWriter(self._kinds, self._snapshot, self._keys, self._secrets)
         for live in sorted(self._fields, key=lambda live: self._keys[live.kind, live.id]):
-            kinds[live.kind][self._keys[live.kind, live.id]] = self._entry(live)
+            kinds[live.kind][self._keys[live.kind, live.id]] = writer.entry(
+                live, self._fields[live], self._left_out[live], self._own_mark(live)
+            )
         return {name: entries for name, entries in kinds.items() if entries}
 
-    def take_out(self, address: str, names: set[str], reason: str) -> None:
+    def narrow(self, only: Filter) -> None:
+        """The stack's own objects stay, since a file without them would delete them."""
+        addresses = {live: address for address, live in self._by_address.items()}
+        addresses |= {live: f"{live.kind}.{_key_for(self._called(live))}" for live in self._skipped}
+        for pattern in only.patterns:
+            if not any(names(pattern, address) for address in addresses.values()):
+                hint = did_you_mean(pattern, addresses.values())
+                raise InputError(f"--only: nothing would have an address like '{pattern}'.{hint}")
+        for live, address in addresses.items():
+            if not (only.admits(address, live) or self._own_mark(live)):
+                self._fields.pop(live, None)
+                self._skipped.pop(live, None)
+                self._keys.pop((live.kind, live.id), None)
+
+    def take_out(self, address: str, unwanted: set[str], reason: str) -> None:
         """Leave these fields unmanaged. If the entry cannot do without them, skip the object."""
         live = self._by_address[address]
         declared, fields = self._kinds[live.kind].fields, self._fields[live]
         written = (({"name"} | fields.keys()) & declared.keys()) - self._left_out[live].keys()
-        optional = {name for name in names & written if not declared[name].required}
+        optional = {name for name in unwanted & written if not declared[name].required}
         for name in optional:
             fields.pop(name, None)
             self._left_out[live][name] = reason
@@ -92,6 +142,24 @@ class ExportDraft:
             self._skipped[live] = first
             del self._fields[live], self._keys[live.kind, live.id]
 
+    def _take_out_secrets(self, live: Live) -> None:
+        """A map loses just the keys that hold one. A reference is written as an id instead."""
+        fields, secret = self._fields[live], set()
+        for name, value in [*fields.items()]:
+            field = self._kinds[live.kind].fields[name]
+            value = field.map_references(value, lambda id, kind, path: None)
+            if field.is_map and isinstance(value, dict):
+                for key in (
+                    k for k, item in value.items() if self._secrets([k, item]) != [k, item]
+                ):
+                    fields[name] = {k: item for k, item in fields[name].items() if k != key}
+                    self._left_out[live][f"{name}.{key}"] = _SECRET
+            elif self._secrets(value) != value:
+                secret.add(name)
+        for name in sorted(secret):
+            if live in self._fields:
+                self.take_out(f"{live.kind}.{self._keys[live.kind, live.id]}", {name}, _SECRET)
+
     # Which objects
 
     def _own_mark(self, live: Live) -> Mark | None:
@@ -100,6 +168,8 @@ class ExportDraft:
         return mark if ours else None
 
     def _is_candidate(self, kind: AnyKind, live: Live) -> bool:
+        if self._selection and live in self._selection.keys:
+            return True
         if (
             (live.kind, live.id) in self._snapshot.beyond
             or live.retired
@@ -109,6 +179,8 @@ class ExportDraft:
             return False
         if self._own_mark(live):
             return True  # of whatever kind: a file without it would delete it
+        if self._selection:
+            return False
         if kind.owner and not kind.place:
             owner_kind = self._kinds[kind.owner.references[0][1]]
             owner = self._snapshot.get(owner_kind.name, live.fields[kind.owner.name])
@@ -120,18 +192,30 @@ class ExportDraft:
         try:
             if live.mark and not self._own_mark(live):
                 raise Unexportable(f"it belongs to stack '{live.mark.stack}'")
+            if (live.kind, live.id) in self._snapshot.beyond:
+                raise Unexportable("it is in another project")
+            if kind.listing.inline_only:
+                raise Unexportable("only its owner's whole list can hold it")
             if live.blocked:
                 raise Unexportable(live.blocked)
             fields = self._portraits[kind.name].export_fields(
                 live, self._read(kind, live), self._graph
             )
-            if fields is not None and not kind.marked and (stack := self._stranger_beside(live)):
+            is_in_doubt = fields is not None and not (kind.marked or self._selection)
+            if is_in_doubt and (stack := self._stranger_beside(live)):
                 raise Unexportable(f"it can bear no mark, and may belong to stack '{stack}'")
         except Unexportable as error:
             self._skipped[live] = error.args[0]
         else:
             if fields is not None:
                 self._fields[live] = fields
+                self._leave_out_unwanted(live)
+
+    def _leave_out_unwanted(self, live: Live) -> None:
+        without = self._selection.without.get(live, {}) if self._selection else {}
+        for name in self._fields[live].keys() & without:
+            del self._fields[live][name]
+            self._left_out[live][name] = without[name]
 
     def _read(self, kind: AnyKind, live: Live) -> Fields:
         fields = {}
@@ -191,85 +275,13 @@ class ExportDraft:
     def _give_key(self, live: Live) -> None:
         mark = self._own_mark(live)
         stem = Address(mark.address).path if mark else _key_for(self._called(live))
+        if self._selection and not mark:
+            stem = "/".join(map(_key_for, self._selection.keys[live].split("/")))
         keys = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         key = next(key for key in keys if f"{live.kind}.{key}" not in self._by_address)
         self._keys[live.kind, live.id], self._by_address[f"{live.kind}.{key}"] = key, live
-
-    def _reference(self, target: Any, kind_name: str, place: str | None) -> Any:
-        """Its key, else its name where that can mean nothing else, else its id."""
-        if not isinstance(target, str):
-            return target
-        if key := self._keys.get((kind_name, target)):
-            return key
-        kind = self._kinds[kind_name]
-        name = self._graph.field(kind_name, target, kind.tracking.named_by)
-        if name and self._by_address.get(f"{kind_name}.{name}") not in self._fields:
-            with suppress(LookupError):
-                if lookup.referred(self._snapshot, kind, name, place, ()).id == target:
-                    return name
-        return target
-
-    # How they are written
-
-    def _entry(self, live: Live) -> Fields:
-        kind, key = self._kinds[live.kind], self._keys[live.kind, live.id]
-        entry: Fields = {}
-        for name, value in self._fields[live].items():
-            field = kind.fields[name]
-            at_home = field is kind.place and value == self._graph.defaults.get(name)
-            if not (field.has(Derived) or at_home or (name == "name" and value == key)):
-                value = field.map_references(
-                    value, lambda id, target, path: self._reference(id, target, live.place)
-                )
-                entry[name] = self._without_nodes(value, live.place)
-        if "name" in kind.fields and (not live.name or "name" in self._left_out[live]):
-            entry["ignore"] = ["name"]  # or it would be given its key for a name
-        if mark := self._own_mark(live):
-            entry |= {flag: True for flag in ("protect", "keep") if getattr(mark, flag)}
-        return entry | {"adopt": self._is_found_by_name(kind, live) or live.id}
-
-    def _without_nodes(self, value: Any, place: str | None) -> Any:
-        if isinstance(value, Node):
-            return self._reference(value.id, value.kind, place)
-        if isinstance(value, dict):
-            return {k: self._without_nodes(v, place) for k, v in value.items() if v is not None}
-        if isinstance(value, list):
-            return [self._without_nodes(item, place) for item in value]
-        return value
-
-    def _is_found_by_name(self, kind: AnyKind, live: Live) -> bool:
-        if not kind.marked:
-            return len(self._snapshot.identified(kind, kind.identity(live.fields))) == 1
-        name = live.fields.get(kind.tracking.named_by)
-        if (
-            not name
-            or kind.tracking.named_by in self._left_out[live]
-            or not _survives_reading(name)
-        ):
-            return False
-        namesakes = self._snapshot.find(kind.name, kind.tracking.named_by, name)
-        return [other for other in namesakes if other.place in (None, live.place)] == [live]
-
-
-def _survives_reading(text: str) -> bool:
-    return unicodedata.is_normalized("NFC", text)
 
 
 def _key_for(name: str | None) -> str:
     words = re.sub(r"[^\w-]+", "-", unicodedata.normalize("NFC", name or ""))
     return words[:_LONGEST_KEY].strip("-") or "unnamed"
-
-
-def _in_reading_order(kinds: dict[str, AnyKind]) -> list[str]:
-    """Each kind after those that it refers to, as far as they form no cycle."""
-    seen: set[str] = set()
-
-    def visit(name: str) -> Iterator[str]:
-        if name not in seen:
-            seen.add(name)
-            for field in kinds[name].fields.values():
-                for _, target in field.references:
-                    yield from visit(target)
-            yield name
-
-    return [each for name in kinds for each in visit(name)]

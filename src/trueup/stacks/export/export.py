@@ -3,22 +3,19 @@
 from contextlib import closing
 from dataclasses import dataclass
 
-from trueup.engine import hooks
 from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan.plan import make_plan
 from trueup.files.yaml_stack import parse_untrusted
 from trueup.model.change import Change
 from trueup.model.entry import Entry
-from trueup.model.errors import ForbiddenError, InputError, Position, Problem, RefusedError
-from trueup.model.graph import Graph, Raw
+from trueup.model.errors import InputError, Position, Problem, RefusedError
 from trueup.model.resource import Fields
-from trueup.provider.connection import Access, Cloud, ListScope, Provider, Providers
-from trueup.provider.parallel import in_parallel
+from trueup.provider.connection import Access, Provider, Providers
 from trueup.stacks.export.draft import ExportDraft, Omission
+from trueup.stacks.export.selection import Filter
+from trueup.stacks.export.survey import Reach, Survey, survey
 from trueup.stacks.export.text import stack_text
-
-_THE_REST = "what it has in other clouds, or without a mark, is known only to its database"
 
 
 @dataclass(frozen=True)
@@ -30,68 +27,31 @@ class Export:
     skipped: list[Omission]
 
 
-class _EveryName(set[str]):
-    """Asks for the details that a provider reads only of the objects that a stack names."""
-
-    def __contains__(self, name: object) -> bool:
-        return True
-
-
-def export(provider: Provider, settings: Fields, access: Access, stack: str | None) -> Export:
-    """Writes nothing. Without a name, the stack is called after the place that it comes from."""
+def export(
+    provider: Provider, settings: Fields, access: Access, stack: str | None, only: Filter
+) -> Export:
+    """Writes nothing."""
     with closing(provider.connect(settings, access)) as cloud:
-        snapshot, unlisted = _survey(provider, cloud, stack or "")
-        name = stack or _place_name(provider, snapshot.graph)
-        if _has_stack(provider, snapshot, name):
-            if not stack:  # now that it has a name, it may reach further
-                snapshot, unlisted = _survey(provider, cloud, name)
-            unlisted.append(Omission(f"the rest of stack '{name}'", None, _THE_REST))
-    draft = ExportDraft(provider, snapshot, name)
-    # Whatever the plan would change or refuse is taken out, until it only adopts.
+        seen = survey(provider, cloud, stack, Reach())
+    draft = ExportDraft(provider, seen.snapshot, seen.stack)
+    draft.narrow(only)
+    settle(draft, provider, settings, seen)
+    return written(draft, provider, settings, seen)
+
+
+def settle(draft: ExportDraft, provider: Provider, settings: Fields, seen: Survey) -> None:
+    """Take out whatever the plan would change or refuse, until it only adopts."""
     while True:
-        kinds, skipped = draft.export_fields(), unlisted + draft.omissions
-        content = {"stack": draft.stack, provider.name: settings | kinds}
-        text = stack_text(content, snapshot.label, skipped)
-        if not (kinds and _take_out_trouble(draft, text, provider, snapshot)):
-            count = sum(map(len, kinds.values()))
-            return Export(draft.stack, snapshot.label, text, count, skipped)
+        made = written(draft, provider, settings, seen)
+        if not (made.resources and _take_out_trouble(draft, made.text, provider, seen.snapshot)):
+            return
 
 
-def _survey(provider: Provider, cloud: Cloud, stack: str) -> tuple[Snapshot, list[Omission]]:
-    kinds, lists = provider.kinds, dict[str, list[Raw]]()
-    own = {name for name, kind in kinds.items() if kind.place and provider.views[name].exported}
-    names = {name: _EveryName() if name in own else set() for name in kinds}
-    cloud.set_scope(ListScope(stack, frozenset(own), names))
-    unlisted = []
-
-    def listed(name: str) -> list[Raw]:
-        try:
-            return hooks.listed(kinds[name], cloud, lists)
-        except ForbiddenError as error:
-            if name in own:
-                unlisted.append(Omission(name, None, f"they cannot be listed: {error}"))
-            return []
-
-    for nested in (False, True):
-        wave = [name for name, kind in kinds.items() if bool(hooks.parent_of(kind)) is nested]
-        lists.update(zip(wave, in_parallel(listed, wave), strict=True))
-    lives = [live for kind in kinds.values() for live in hooks.read_all(kind, lists)]
-    beyond = {(live.kind, live.id) for live in lives if not cloud.in_scope(live)}
-    graph = Graph(lives, cloud.defaults)
-    return Snapshot(cloud.home, cloud.label, graph, beyond=beyond), sorted(unlisted)
-
-
-def _has_stack(provider: Provider, snapshot: Snapshot, stack: str) -> bool:
-    marks = (live.mark for kind in provider.kinds for live in snapshot.all(kind))
-    return any(mark and (mark.stack, mark.home) == (stack, snapshot.home) for mark in marks)
-
-
-def _place_name(provider: Provider, graph: Graph) -> str:
-    for kind in provider.kinds.values():
-        if kind.place and (id := graph.defaults.get(kind.place.name)):
-            names = (graph.field(target, id, "name") for _, target in kind.place.references)
-            return str(next(names, None) or id)
-    return provider.name
+def written(draft: ExportDraft, provider: Provider, settings: Fields, seen: Survey) -> Export:
+    kinds, skipped = draft.export_fields(), seen.unlisted + draft.omissions
+    content = {"stack": draft.stack, provider.name: settings | kinds}
+    text = stack_text(content, seen.snapshot.label, skipped)
+    return Export(draft.stack, seen.snapshot.label, text, sum(map(len, kinds.values())), skipped)
 
 
 def _take_out_trouble(

@@ -1,0 +1,97 @@
+"""`trueup import`."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from trueup.cli import export, options, terminal
+from trueup.cli.options import Command, Setting
+from trueup.model.errors import RefusedError
+from trueup.model.masking import Mask
+from trueup.model.resource import Fields
+from trueup.openstack.client.cloud import Cloud
+from trueup.openstack.provider import provider
+from trueup.stacks.importing import heat, terraform, terraform_state
+from trueup.stacks.importing.heat_stack import ORCHESTRATION, HeatStack
+from trueup.stacks.importing.takeover import Takeover, take_over
+
+
+@click.group("import")
+def import_() -> None:
+    """Write a stack file that adopts what another tool manages. Changes neither tool nor cloud."""
+
+
+def _shared_options(command: Command) -> Command:
+    connection = export.connection_options(provider)
+    return export.file_options(connection(options.json_option(options.setting_options(command))))
+
+
+@import_.command("terraform")
+@click.argument("file", metavar="STATE", type=click.File("rb"))
+@_shared_options
+def from_terraform(
+    file: BinaryIO,
+    stack: str | None,
+    out: Path | None,
+    as_json: bool,
+    setting: Setting,
+    **connection: str | None,
+) -> None:
+    """Take what a state file of Terraform or OpenTofu has. With `-`, read it from stdin."""
+    export.check_new(out)
+    state = terraform_state.parse(file.read(), getattr(file, "name", "<stdin>"))
+    if not state.instances:
+        raise RefusedError("There is nothing to import: the state has no resources.")
+    with _connected(connection, setting) as (cloud, settings):
+        resources = terraform.resources(state, cloud.region)
+        takeover = take_over(provider, cloud, settings, stack, resources, Mask(state.secrets))
+    _report(takeover, terraform.let_go(state, takeover.taken), out, as_json)
+
+
+@import_.command("heat")
+@click.argument("name", metavar="STACK")
+@_shared_options
+def from_heat(
+    name: str,
+    stack: str | None,
+    out: Path | None,
+    as_json: bool,
+    setting: Setting,
+    **connection: str | None,
+) -> None:
+    """Take what a Heat stack has, by its name or id. By default, the new stack gets that name."""
+    export.check_new(out)
+    with _connected(connection, setting, ORCHESTRATION.type) as (cloud, settings):
+        old = HeatStack(cloud, name)
+        resources = heat.resources(old)
+        takeover = take_over(provider, cloud, settings, stack or old.name, resources, Mask())
+        script = heat.let_go(old, has_left=bool(takeover.left))
+    _report(takeover, script, out, as_json)
+
+
+@contextmanager
+def _connected(
+    connection: dict[str, str | None], setting: Setting, *services: str
+) -> Iterator[tuple[Cloud, Fields]]:
+    settings = {name: value for name, value in connection.items() if value is not None}
+    access = setting.access()
+    for service in services if access.sandbox else ():
+        access.prepare(service)
+    with closing(Cloud(settings, access)) as cloud:
+        yield cloud, settings
+
+
+def _report(takeover: Takeover, script: str, out: Path | None, as_json: bool) -> None:
+    """The script has stdout to itself unless the file needs that."""
+    made, total = takeover.export, len(takeover.taken) + len(takeover.left)
+    export.list_skipped(made)
+    if not takeover.taken:
+        raise RefusedError(f"There is nothing to import in {made.source}.")
+    taken = [resource.address for resource in takeover.taken]
+    export.deliver(made, out, as_json, taken=taken, let_go=script)
+    terminal.remark(f"Took {len(taken)} of {total} resources into stack '{made.stack}'.")
+    if not as_json:
+        click.echo(script, nl=False, err=not out)

@@ -1,0 +1,1 @@
+"""What Terraform or Heat manages, as a stack file that adopts it."""
