@@ -3,13 +3,20 @@
 import json
 import shlex
 import shutil
+import subprocess
+import venv
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 import yaml
 
 from bench.peers import tools
-from tests.harness.tenant import COLLECTIONS
+from tests.harness.proxy import Proxy, Reply
+from tests.harness.tenant import COLLECTIONS, until
+from trueup.sandbox import ensure_extras
+from trueup.sandbox.local.layout import EXTRAS, SERVICES, cache_dir
 
 pytestmark = pytest.mark.campaign
 ESTATES = Path(__file__).with_name("estates")
@@ -76,6 +83,58 @@ def test_from_opentofu_with_modules(member, reader):
     assert "openstack_compute_instance_v2.bastion" in output(reader, "tofu state list")
     check_it_is_all_the_stacks(reader, member, built, but={"volumes": 1})
     assert member.list("keypairs") == []
+
+
+@pytest.fixture(scope="module")
+def heat_client(sandbox):
+    """The folder that has `openstack`, with Heat's plugin."""
+    ensure_extras(sandbox, ["heat"])
+    programs = cache_dir() / "heat-client/bin"
+    if not (programs / "heat").exists():
+        venv.create(programs.parent, with_pip=True)
+        packages = ("python-openstackclient", "python-heatclient")
+        subprocess.run([programs / "pip", "install", "-q", *packages], check=True)
+    return programs
+
+
+@contextmanager
+def abandon_turned_off(sandbox, reader):
+    """The sandbox's Heat has it on. This is what Heat answers by default."""
+    refusal = Reply(400, b'{"error": {"message": "Stack Abandon is not supported."}}')
+    proxy = Proxy({urlsplit(sandbox.url(name)).port for name in (*SERVICES, *EXTRAS)})
+    proxy.rule = lambda request: refusal if request.matches("GET", "/export") else None
+    reader.run(f"export http_proxy={proxy.url} no_proxy=")
+    try:
+        yield
+    finally:
+        reader.run("unset http_proxy; export no_proxy=127.0.0.1")
+        proxy.close()
+
+
+@pytest.mark.parametrize("way", ["abandon", "retain"])
+def test_from_heat_with_nested_stacks(sandbox, heat_client, member, reader, way):
+    shutil.copytree(ESTATES / "heat", reader.folder / "heat")
+    reader.run(f"PATH=$PATH:{shlex.quote(str(heat_client))}")
+    (public,) = member.call("network", "GET", "/networks?name=public&router:external=true")
+    options = f"--wait --template heat/shop.yaml --parameter public={public['id']}"
+    output(reader, f"openstack stack create {options} shop")
+    built = ids(member)
+    shutil.rmtree(reader.folder / "heat")
+
+    with abandon_turned_off(sandbox, reader) if way == "retain" else nullcontext():
+        follow(reader, "From Heat")
+    follow(reader, "Take over", "Make the old tool let go")
+
+    assert ("--retain" in (reader.folder / "let-go.sh").read_text()) == (way == "retain")
+    until(lambda: output(reader, "openstack stack list --format value") == "")
+    kinds = entries(reader)
+    assert kinds["networks"].keys() == {"net"}
+    server = kinds["servers"]["web-1/server"]
+    assert (server["ports"], server["volumes"]) == (["web-1/server-eth0"], ["web-1/data"])
+    assert kinds["floating_ips"]["address"]["port"] == "vip"
+    assert kinds["routers"]["router"]["subnets"] == ["subnet"]
+    assert kinds["security_groups"]["group"]["ingress"] == [{"protocol": "tcp", "port": 22}]
+    check_it_is_all_the_stacks(reader, member, built)
 
 
 def test_from_ansible(member, reader):

@@ -21,7 +21,7 @@ from trueup.stacks.importing.takeover import Takeover, take_over
 
 @click.group("import")
 def import_() -> None:
-    """Write a stack file that adopts what another tool manages. Changes neither tool nor cloud."""
+    """Write a stack file that adopts what another tool manages."""
 
 
 def _shared_options(command: Command) -> Command:
@@ -53,9 +53,15 @@ def from_terraform(
 
 @import_.command("heat")
 @click.argument("name", metavar="STACK")
+@click.option(
+    "--retain",
+    is_flag=True,
+    help="Write no file, but update Heat's stack so that deleting it leaves its objects.",
+)
 @_shared_options
 def from_heat(
     name: str,
+    retain: bool,
     stack: str | None,
     out: Path | None,
     as_json: bool,
@@ -66,9 +72,15 @@ def from_heat(
     export.check_new(out)
     with _connected(connection, setting, ORCHESTRATION.type) as (cloud, settings):
         old = HeatStack(cloud, name)
+        if retain:
+            old.retain()
+            terminal.remark(f"Heat now retains every resource of its stack '{old.name}'.")
+            return
         resources = heat.resources(old)
         takeover = take_over(provider, cloud, settings, stack or old.name, resources, Mask())
-        script = heat.let_go(old, has_left=bool(takeover.left))
+        again = [f"--{key}={value}" for key, value in settings.items()]
+        again += ["--sandbox"] if setting.sandbox else []
+        script = heat.let_go(old, bool(takeover.left), again)
     _report(takeover, script, out, as_json)
 
 

@@ -1,6 +1,7 @@
 """Taking over from Heat."""
 
 import shlex
+from collections.abc import Sequence
 
 from trueup.stacks.importing.foreign import ForeignResource
 from trueup.stacks.importing.heat_stack import HeatResource, HeatStack
@@ -8,11 +9,6 @@ from trueup.stacks.importing.heat_types import TYPES
 
 _RANDOM = "OS::Heat::RandomString"
 _FREE_TEXT = {"metadata", "description", "tags", "extra_specs"}
-_RETAIN = (
-    "import json, sys; t = json.load(sys.stdin); "
-    '[r.update({policy}="Retain") for r in t["{section}"].values()]; '
-    "json.dump(t, sys.stdout)"
-)
 
 
 def resources(stack: HeatStack) -> list[ForeignResource]:
@@ -46,8 +42,8 @@ def _obstacle(resource: HeatResource) -> str | None:
     return None
 
 
-def let_go(stack: HeatStack, has_left: bool) -> str:
-    """A script for `sh`. Heat cannot let go of a part of a stack."""
+def let_go(stack: HeatStack, has_left: bool, options: Sequence[str]) -> str:
+    """A script for `sh`. Heat cannot let go of a part of a stack. `options` choose the cloud."""
     lines = ["# Once the stack is applied, run this. Never just delete Heat's stack."]
     if has_left:
         lines.append("# What was skipped stays in the cloud too, and nothing manages it then.")
@@ -61,20 +57,9 @@ def let_go(stack: HeatStack, has_left: bool) -> str:
             "false",
         ]
     else:
-        lines += _retain_and_delete(stack)
+        lines += [
+            "# This cloud does not allow `stack abandon`, so each resource is first retained.",
+            shlex.join(["trueup", "import", "heat", stack.id, "--retain", *options]) + " &&",
+            f"openstack stack delete --yes --wait {stack.id}",
+        ]
     return "".join(f"{line}\n" for line in lines)
-
-
-def _retain_and_delete(stack: HeatStack) -> list[str]:
-    """A nested stack that is retained is not deleted, so the top level is enough."""
-    words = {"section": "resources", "policy": "deletion_policy"}
-    if stack.is_cloudformation:
-        words = {"section": "Resources", "policy": "DeletionPolicy"}
-    file = shlex.quote(f"{stack.name}-retained.json")
-    return [
-        "# This cloud does not allow `stack abandon`, so each resource is first retained.",
-        f"openstack stack template show --format json {stack.id} |",
-        f"  python3 -c {shlex.quote(_RETAIN.format(**words))} > {file} &&",
-        f"openstack stack update --existing --template {file} --wait {stack.id} &&",
-        f"openstack stack delete --yes --wait {stack.id}",
-    ]

@@ -1,6 +1,7 @@
 """Reading a live Heat stack, with the stacks that are nested in it."""
 
 import re
+import time
 from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
 
 ORCHESTRATION = Service("orchestration", "v1")
+_UPDATE_SECONDS = 3600
 
 
 class HeatResource(NamedTuple):
@@ -49,10 +51,6 @@ class HeatStack:
             raise RefusedError(f"Heat's stack '{self.name}' is {self.status}. Wait for its end.")
         self._url = f"/stacks/{quote(self.name, safe='')}/{self.id}"
 
-    @property
-    def is_cloudformation(self) -> bool:
-        return "heat_template_version" not in self._get(f"{self._url}/template")
-
     def may_be_abandoned(self) -> bool:
         """Heat allows an export, which changes nothing, under the same setting."""
         try:
@@ -60,6 +58,39 @@ class HeatStack:
         except PermanentError:
             return False
         return True
+
+    def retain(self) -> None:
+        """Have Heat keep every object when the stack is deleted.
+
+        A nested stack that is retained is not deleted, so the top level is enough. Heat's own
+        client would send the nested templates again, as they are on this machine by now.
+        """
+        if not self.status.endswith("COMPLETE"):
+            raise RefusedError(
+                f"Heat's stack is {self.status}, so an update could replace objects."
+            )
+        body = {"template": _retained(self._get(f"{self._url}/template"))}
+        preview = self._api.call(
+            ORCHESTRATION, "PATCH", f"{self._url}/preview", body, query={"show_nested": True}
+        )
+        for change in ("added", "replaced", "deleted"):
+            if names := [each["resource_name"] for each in preview["resource_changes"][change]]:
+                raise RefusedError(f"In an update, Heat would have {change} {', '.join(names)}.")
+        self._api.call(ORCHESTRATION, "PATCH", self._url, body, read=lambda response: None)
+        deadline = time.monotonic() + _UPDATE_SECONDS
+        while not self._is_retained():
+            if time.monotonic() > deadline:
+                raise PermanentError("Heat has not finished the update. Do not delete its stack.")
+            time.sleep(2)
+
+    def _is_retained(self) -> bool:
+        """The template is read first, so that the status is not that of an earlier update."""
+        template = self._api.call(ORCHESTRATION, "GET", f"{self._url}/template")
+        stack = self._api.call(ORCHESTRATION, "GET", f"{self._url}?resolve_outputs=false")["stack"]
+        if stack["stack_status"].endswith("FAILED"):
+            reason = stack["stack_status_reason"]
+            raise PermanentError(f"Heat's update failed, so do not delete its stack: {reason}")
+        return bool(template == _retained(template) and stack["stack_status"] == "UPDATE_COMPLETE")
 
     def resources(self) -> list[HeatResource]:
         """Without those that only hold others."""
@@ -107,6 +138,13 @@ class HeatStack:
             stack = self._get(f"{url}?resolve_outputs=false")["stack"]
             return stack["parameters"].get(argument)
         return {name: self._resolved(item, url, ids) for name, item in value.items()}
+
+
+def _retained(template: Raw) -> Raw:
+    is_hot = "heat_template_version" in template
+    section, key = ("resources", "deletion_policy") if is_hot else ("Resources", "DeletionPolicy")
+    definitions = template.get(section) or {}
+    return template | {section: {name: d | {key: "Retain"} for name, d in definitions.items()}}
 
 
 def _has_function(value: Any) -> bool:

@@ -15,7 +15,7 @@ from trueup.stacks.importing.foreign import (
     whole,
 )
 
-_HEATS_OWN_PORT = re.compile(r"|.*-[a-z0-9]{12}-port-\d+")
+_HEATS_OWN_PORT = re.compile(r"|.+-port-\d+")
 """The name of a port that Heat or Nova has made for a server."""
 
 

@@ -104,7 +104,7 @@ def _validated(data: bytes, file: str) -> _State:
         if key in content:
             raise mistake(f"{what}. {_PULL}")
     if not isinstance(version := content.get("version"), int):
-        raise mistake(f"it is not a state file. {_PULL}")
+        raise mistake(f"it is not a state file, whose `version` is a whole number. {_PULL}")
     if version != 4:
         raise mistake(f"its version is {version}. trueup reads 4, as Terraform writes since 0.12.")
     try:
