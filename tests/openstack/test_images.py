@@ -81,3 +81,17 @@ def test_an_image_is_imported_checked_by_another_sum_and_then_protected(member, 
     work.stack(images={"disk": disk | {"protected": False}})
     work.apply("--allow-data-loss")
     assert member.names("images") == ["disk"]
+
+
+def test_glance_downloads_an_image_itself_and_its_sum_is_checked(sandbox, member, work):
+    url = sandbox.url("keystone") + "/v3"
+    sha512 = hashlib.sha512(member.request("identity", "GET", "").content).hexdigest()
+    good = {"url": url, "import_method": "web-download", "disk_format": "raw"}
+    good["checksum"] = f"sha512:{sha512}"
+    bad = {"sum": good | {"checksum": "md5:" + "0" * 32}, "link": good | {"url": url + "x"}}
+    work.stack(images={"good": good} | bad)
+    message = work.refused()
+    assert "the image's md5 is" in message and "Glance did not take the data" in message
+    active = [image for image in member.list("images") if image["status"] == "active"]
+    assert [(image["name"], image["os_hash_value"]) for image in active] == [("good", sha512)]
+    assert "images.good" not in work.plan()

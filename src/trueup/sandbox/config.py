@@ -167,12 +167,17 @@ def _glance(sandbox: Sandbox, packaged: Path) -> Config:
     return {
         "DEFAULT": {
             "enabled_backends": "file:file",
-            "enabled_import_methods": "[glance-direct]",
+            "enabled_import_methods": "[glance-direct,web-download]",
             "worker_self_reference_url": sandbox.url("glance"),
         },
         "paste_deploy": {
             "flavor": "keystone",
             "config_file": packaged / "glance/glance-api-paste.ini",
+        },
+        # So that there is something to download, which is in the sandbox.
+        "import_filtering_opts": {
+            "allowed_hosts": f"[{LOOPBACK}]",
+            "allowed_ports": f"[{sandbox.port_of('keystone')}]",
         },
         "glance_store": {"default_backend": "file"},
         "file": {"filesystem_store_datadir": sandbox.data / "images"},
