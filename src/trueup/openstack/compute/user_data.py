@@ -65,7 +65,7 @@ if TYPE_CHECKING:
     UserData = str | bytes | Sequence[str | bytes | UserDataPart]
 else:
     UserData = Annotated[
-        str | bytes, BeforeValidator(_parts_as_text, str | bytes | list[str | UserDataPart])
+        str | bytes, BeforeValidator(_parts_as_text, str | list[str | UserDataPart])
     ]
 
 

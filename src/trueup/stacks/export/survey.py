@@ -8,6 +8,7 @@ from trueup.engine.observe.snapshot import Snapshot
 from trueup.model.errors import ForbiddenError
 from trueup.model.graph import Graph, Raw
 from trueup.provider.connection import Cloud, ListScope, Provider
+from trueup.provider.errors import NoServiceError
 from trueup.provider.parallel import in_parallel
 from trueup.stacks.export.draft import Omission
 
@@ -62,7 +63,8 @@ def _read(
         try:
             return hooks.listed(kinds[name], cloud, lists)
         except ForbiddenError as error:
-            if name in wanted:
+            is_optional = kinds[name].listing.service and isinstance(error, NoServiceError)
+            if name in wanted and not is_optional:
                 unlisted.append(Omission(name, None, f"they cannot be listed: {error}"))
             return []
 
