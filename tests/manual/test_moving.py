@@ -1,6 +1,7 @@
 """The page on moving, followed on what OpenTofu, Heat and Ansible have really built."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -13,6 +14,8 @@ import pytest
 import yaml
 
 from bench.peers import tools
+from tests.harness import extras
+from tests.harness.extras import tenant_with_extras
 from tests.harness.proxy import Proxy, Reply
 from tests.harness.tenant import COLLECTIONS, until
 from trueup.sandbox import ensure_extras
@@ -24,6 +27,12 @@ SECRET = "never-in-the-stack-file"
 
 
 @pytest.fixture
+def member(sandbox):
+    with tenant_with_extras(sandbox, "member") as tenant:
+        yield tenant
+
+
+@pytest.fixture
 def reader(member, read, tmp_path):
     (clouds := tmp_path / "clouds.yaml").write_text(json.dumps({"clouds": {"prod": member.cloud}}))
     env = {"OS_CLIENT_CONFIG_FILE": str(clouds), "OS_CLOUD": "prod"}
@@ -31,7 +40,11 @@ def reader(member, read, tmp_path):
 
 
 def ids(tenant):
-    return {kind: {item["id"] for item in tenant.list(kind)} for kind in COLLECTIONS}
+    found = {kind: tenant.list(kind) for kind in (*COLLECTIONS, *extras.COLLECTIONS)}
+    found["members"] = [member for pool in found["lb_pools"] for member in pool["members"]]
+    found["monitors"] = [{"id": pool["healthmonitor_id"]} for pool in found["lb_pools"]]
+    found["records"] = tenant.recordsets()
+    return {kind: {item["id"] for item in items} for kind, items in found.items()}
 
 
 def output(reader, command):
@@ -49,6 +62,7 @@ def follow(reader, *headings):
 def entries(reader):
     text = (reader.folder / "shop.yaml").read_text()
     assert SECRET not in text
+    assert re.findall(r"(\w+): trueup has no field", text) in ([], ["delete_on_termination"])
     return yaml.safe_load(text)["openstack"]
 
 
@@ -59,10 +73,11 @@ def check_it_is_all_the_stacks(reader, tenant, built, but=None):
     assert tenant.census() == (but or {})
 
 
-def test_from_opentofu_with_modules(member, reader):
+def test_from_opentofu_with_modules_and_a_load_balancer(member, reader):
     shutil.copytree(ESTATES / "terraform", reader.folder, dirs_exist_ok=True)
     reader.run(f"PATH=$PATH:{shlex.quote(str(Path(tools.tofu_in(reader.folder)).parent))}")
     reader.run(f"export TF_VAR_volume={member.create('volumes', name='data', size=1)['id']}")
+    reader.run(f"export TF_VAR_zone={member.name}.example.")
     output(reader, "tofu apply -auto-approve -no-color")
     built = ids(member)
 
@@ -75,6 +90,9 @@ def test_from_opentofu_with_modules(member, reader):
     assert kinds["floating_ips"]["bastion"]["port"] == "bastion-eth0"
     assert kinds["routers"]["net/this"]["subnets"] == ["net/this"]
     assert len(kinds["security_groups"]["web"]["ingress"]) == 2
+    pool = kinds["lb_pools"]["web"]
+    assert (len(pool["members"]), pool["monitor"]["path"]) == (2, "/healthz")
+    assert kinds["floating_ips"]["web"]["port"] == "${load_balancers.web.vip_port_id}"
     listed = output(reader, "tofu state list").split()
     kept = [address for address in listed if "data" not in address.split(".")[:3:2]]
     assert kept == ["terraform_data.not_openstacks"]
@@ -131,6 +149,7 @@ def test_from_heat_with_nested_stacks(sandbox, heat_client, member, reader, way)
     assert kinds["networks"].keys() == {"net"}
     server = kinds["servers"]["web-1/server"]
     assert (server["ports"], server["volumes"]) == (["web-1/server-eth0"], ["web-1/data"])
+    assert (len(kinds["lb_pools"]["pool"]["members"]), "lb_members" in kinds) == (2, False)
     assert kinds["floating_ips"]["address"]["port"] == "vip"
     assert kinds["routers"]["router"]["subnets"] == ["subnet"]
     assert kinds["security_groups"]["group"]["ingress"] == [{"protocol": "tcp", "port": 22}]

@@ -161,7 +161,7 @@ def test_a_project_built_by_hand_is_written_as_a_person_would_and_only_adopted(w
             "till": {"network": "public", "port": "till-eth0", "address": address, "adopt": True}
         },
     }
-    unread = "servers.*.user_data: the cloud does not show it"
+    unread = "servers.*.user_data: it is not read from the cloud"
     assert re.findall("skipped (.*)", warnings) == [unread]
     check_it_only_adopts(work, member)
     assert f"stack={member.name} " in member.one("servers", "till")["description"]

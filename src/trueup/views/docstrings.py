@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 from trueup.model.fields import Derived, Field, Place, fields_of, is_model
 from trueup.model.resource import Ref, Reference
@@ -48,6 +48,8 @@ def _models_in(hint: Any) -> Iterator[type[BaseModel]]:
         yield hint
     elif isinstance(hint, Reference) and hint.query:
         yield hint.query
+    elif isinstance(hint, BeforeValidator):
+        yield from _models_in(hint.json_schema_input_type)
     elif typing.get_origin(hint) is not Ref:
         for argument in typing.get_args(hint):
             yield from _models_in(argument)

@@ -13,7 +13,9 @@ _BOOKKEEPING = (
     "id name description tags links status created created_at updated updated_at revision_number "
     "project_id tenant_id user_id standard_attr_id"
 )
+_OCTAVIAS = "provisioning_status operating_status loadbalancers"
 # By kind: what fields stand for under another name, and what only the cloud sets.
+# A word that ends in `-` is a prefix.
 _ACCOUNTED_FOR = {
     "networks": "provider:network_type provider:physical_network provider:segmentation_id "
     "subnets availability_zones ipv4_address_scope ipv6_address_scope l2_adjacency",
@@ -44,12 +46,31 @@ _ACCOUNTED_FOR = {
     "roles": "",
     "groups": "users",
     "users": "password_expires_at",
+    "application_credentials": "roles",
+    "port_forwardings": "external_port_range internal_port_range",
+    "load_balancers": f"{_OCTAVIAS} listeners pools",
+    "lb_listeners": f"{_OCTAVIAS} l7policies default_tls_container_ref sni_container_refs "
+    "client_ca_tls_container_ref",
+    "lb_pools": f"{_OCTAVIAS} listeners members healthmonitor healthmonitor_id",
+    "lb_policies": f"{_OCTAVIAS} rules",
+    "lb_members": _OCTAVIAS,
+    "dns_zones": "action version pool_id type transferred_at shared",
+    "dns_records": "action version zone_id zone_name",
+    "key_secrets": "creator_id content_types metadata value",
+    "key_containers": "creator_id consumers secret_refs",
+    "shares": "access_rules_status share_type_name volume_type export_location host task_state "
+    "share_server_id snapshot_support create_share_from_snapshot_support has_replicas "
+    "revert_to_snapshot_support mount_snapshot_support replication_type progress",
+    "share_snapshots": "size share_size share_proto provider_location",
+    "share_networks": "share_network_subnets",
+    "object_containers": "x-container-meta- x-container-bytes- x-container-object-",
 }
 _USUAL: dict[tuple[str, str], Any] = {
     ("ports", "propagate_uplink_status"): True,
     ("trunks", "admin_state_up"): True,
     ("flavors", "rxtx_factor"): 1.0,
     ("keypairs", "type"): "ssh",
+    ("load_balancers", "vip_vnic_type"): "normal",
 }
 _QOS_RULES = ("bandwidth_limit", "minimum_bandwidth", "dscp_marking")
 

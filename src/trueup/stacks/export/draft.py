@@ -78,7 +78,7 @@ class ExportDraft:
             for name, reason in self._gaps(live)
         ]
         unread = {
-            Omission(f"{live.kind}.*.{name}", None, "the cloud does not show it")
+            Omission(f"{live.kind}.*.{name}", None, "it is not read from the cloud")
             for live in self._fields
             for name, field in self._kinds[live.kind].fields.items()
             if field.has(Sensitive) and live.fields.get(name) is None

@@ -7,11 +7,13 @@ from typing import Any
 
 from trueup.engine.observe.snapshot import Key, Snapshot
 from trueup.engine.plan import lookup
+from trueup.model import facts
 from trueup.model.fields import Derived
 from trueup.model.graph import Live, Node
 from trueup.model.mark import Mark
 from trueup.model.masking import Mask
 from trueup.model.resource import Fields
+from trueup.provider.abilities import Brings, has
 from trueup.provider.kind import AnyKind
 
 
@@ -26,12 +28,24 @@ class EntryWriter:
         self._kinds, self._snapshot, self._graph = kinds, snapshot, snapshot.graph
         self._keys, self._secrets = keys, secrets
         self._taken = {(kind, key) for (kind, _), key in keys.items()}
+        self._facts = dict(self._id_facts())
+
+    def _id_facts(self) -> Iterator[tuple[Key, str]]:
+        """What an exported object has brought, as a load balancer its port, goes when that goes."""
+        for (name, id), key in self._keys.items():
+            kind, live = self._kinds[name], self._snapshot.get(name, id)
+            if not (live and has(kind, Brings)):
+                continue
+            brought = {each.node.id for each in kind.brought(live, self._graph)}
+            for fact, target in self._kinds[name].id_facts.items():
+                if live.facts[fact] in brought:
+                    yield (target, live.facts[fact]), facts.token(f"{name}.{key}.{fact}")
 
     def _reference(self, target: Any, kind_name: str, place: str | None) -> Any:
         """Its key, else its name where that can mean nothing else, else its id."""
         if not isinstance(target, str):
             return target
-        if key := self._keys.get((kind_name, target)):
+        if key := self._keys.get((kind_name, target)) or self._facts.get((kind_name, target)):
             return key
         kind = self._kinds[kind_name]
         name = self._graph.field(kind_name, target, kind.tracking.named_by)

@@ -1,12 +1,13 @@
 """Reading all that an export may write or refer to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from trueup.engine import hooks
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.model.errors import ForbiddenError
 from trueup.model.graph import Graph, Raw
+from trueup.model.resource import Fields
 from trueup.provider.connection import Cloud, ListScope, Provider
 from trueup.provider.errors import NoServiceError
 from trueup.provider.parallel import in_parallel
@@ -22,6 +23,8 @@ class Reach:
     ids: Mapping[str, set[str]] = field(default_factory=dict)
     """By kind."""
     places: frozenset[str] = frozenset()
+    described: Mapping[str, Sequence[Fields]] = field(default_factory=dict)
+    """By kind, the fields of objects that are listed only if they are asked for."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ def _read(
     own = {name for name, kind in kinds.items() if kind.place and provider.views[name].exported}
     names = {name: (_EveryName if name in own else set)(reach.ids.get(name, ())) for name in kinds}
     wanted = frozenset({*own, *reach.ids})
-    cloud.set_scope(ListScope(stack, wanted, names, reach.places))
+    cloud.set_scope(ListScope(stack, wanted, names, reach.places, reach.described))
     unlisted = []
 
     def listed(name: str) -> list[Raw]:

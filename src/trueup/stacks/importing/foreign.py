@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.model.graph import Live
+from trueup.model.resource import Fields
 
 Attributes = Mapping[str, Any]
 """What the tool knows of a resource. It always has `id`."""
@@ -28,6 +29,8 @@ class ForeignType:
     kind: str
     find: Find
     """What the resource stands for comes first, and then what it has brought along."""
+    described: Callable[[Attributes], Fields] = lambda attributes: {}
+    """The fields that it is looked for by, if not by an id."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +72,27 @@ def field_of(kind: str, id: str, field: str) -> ForeignType:
 def having(kind: str, **attribute_by_field: str) -> ForeignType:
     """The object whose fields have the values of these attributes. Empty means none."""
 
+    def described(attributes: Attributes) -> Fields:
+        return {name: text(attributes, each) for name, each in attribute_by_field.items()}
+
     def find(attributes: Attributes, snapshot: Snapshot) -> Iterable[Held]:
-        wanted = {name: text(attributes, each) for name, each in attribute_by_field.items()}
-        return matching(snapshot, kind, **wanted)
+        return matching(snapshot, kind, **described(attributes))
+
+    return ForeignType(kind, find, described)
+
+
+def by_last_id(kind: str) -> ForeignType:
+    """For an id that follows its owner's or ends a URL, on either side."""
+
+    def find(attributes: Attributes, snapshot: Snapshot) -> Iterable[Held]:
+        id = last_id(text(attributes, "id"))
+        return [Held(live) for live in snapshot.all(kind) if last_id(live.id) == id]
 
     return ForeignType(kind, find)
+
+
+def last_id(path: str) -> str:
+    return path.rpartition("/")[2]
 
 
 def matching(snapshot: Snapshot, kind: str, **fields: Any) -> list[Held]:

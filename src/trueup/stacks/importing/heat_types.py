@@ -11,6 +11,8 @@ from trueup.stacks.importing.foreign import (
     ForeignType,
     Held,
     blocks,
+    by_last_id,
+    matching,
     text,
     whole,
 )
@@ -33,7 +35,8 @@ def _made_with_server(server: Live, attributes: Attributes, snapshot: Snapshot) 
 
 def _inline_rules(group: Live, attributes: Attributes, snapshot: Snapshot) -> Iterable[Held]:
     """Heat keeps no ids of them, and takes all of a group's rules for its own in an update."""
-    return lookups.all_rules(group, attributes, snapshot) if attributes.get("rules") else ()
+    rules = matching(snapshot, "security_group_rules", security_group=group.id)
+    return rules if "rules" in attributes else ()
 
 
 def _interface(attributes: Attributes, snapshot: Snapshot) -> Iterable[Held]:
@@ -57,9 +60,9 @@ def _association(attributes: Attributes, snapshot: Snapshot) -> Iterable[Held]:
 
 def _attachment(attributes: Attributes, snapshot: Snapshot) -> Iterable[Held]:
     """Its id is the volume's."""
-    servers = snapshot.find("servers", "volumes", text(attributes, "id"))
-    named = [server for server in servers if server.id == attributes.get("instance_uuid")]
-    return [Held(server, "volumes") for server in named or servers]
+    found = matching(snapshot, "volume_attachments", volume=text(attributes, "id"))
+    server = attributes.get("instance_uuid")
+    return [each for each in found if each.live.fields["server"] == server] or found
 
 
 _ASSOCIATION = ForeignType("floating_ip_associations", _association)
@@ -74,13 +77,14 @@ TYPES = {
     "OS::Neutron::ExtraRoute": ForeignType("router_routes", _route),
     "OS::Neutron::FloatingIP": whole("floating_ips"),
     "OS::Neutron::FloatingIPAssociation": _ASSOCIATION,
+    "OS::Neutron::FloatingIPPortForward": by_last_id("port_forwardings"),
     "OS::Neutron::SecurityGroup": whole("security_groups", along=_inline_rules),
     "OS::Neutron::SecurityGroupRule": whole("security_group_rules"),
-    "OS::Neutron::Trunk": whole("trunks", along=lookups.all_subports),
+    "OS::Neutron::Trunk": lookups.with_parts("trunks", "subports", "trunk"),
     "OS::Neutron::QoSPolicy": whole("qos_policies"),
-    "OS::Neutron::QoSBandwidthLimitRule": lookups.qos_rule("bandwidth_limit"),
-    "OS::Neutron::QoSMinimumBandwidthRule": lookups.qos_rule("minimum_bandwidth"),
-    "OS::Neutron::QoSDscpMarkingRule": lookups.qos_rule("dscp"),
+    "OS::Neutron::QoSBandwidthLimitRule": lookups.rule_of("qos_policies", "bandwidth_limit"),
+    "OS::Neutron::QoSMinimumBandwidthRule": lookups.rule_of("qos_policies", "minimum_bandwidth"),
+    "OS::Neutron::QoSDscpMarkingRule": lookups.rule_of("qos_policies", "dscp"),
     "OS::Neutron::RBACPolicy": whole("rbac_policies"),
     "OS::Nova::Server": whole("servers", along=_made_with_server),
     "OS::Nova::FloatingIP": whole("floating_ips"),
@@ -90,7 +94,7 @@ TYPES = {
     "OS::Nova::Flavor": whole("flavors"),
     "OS::Nova::HostAggregate": whole("aggregates"),
     "OS::Cinder::Volume": whole("volumes"),
-    "OS::Cinder::VolumeAttachment": ForeignType("servers", _attachment),
+    "OS::Cinder::VolumeAttachment": ForeignType("volume_attachments", _attachment),
     "OS::Cinder::VolumeType": whole("volume_types"),
     "OS::Glance::Image": whole("images"),
     "OS::Glance::WebImage": whole("images"),
@@ -99,4 +103,21 @@ TYPES = {
     "OS::Keystone::User": whole("users"),
     "OS::Keystone::Group": whole("groups"),
     "OS::Keystone::Role": whole("roles"),
+    "OS::Octavia::LoadBalancer": whole("load_balancers"),
+    "OS::Octavia::Listener": whole("lb_listeners"),
+    "OS::Octavia::Pool": whole("lb_pools"),
+    "OS::Octavia::PoolMember": by_last_id("lb_members"),
+    "OS::Octavia::HealthMonitor": lookups.MONITOR,
+    "OS::Octavia::L7Policy": whole("lb_policies"),
+    "OS::Octavia::L7Rule": lookups.rule_of("lb_policies", "rules"),
+    "OS::Designate::Zone": whole("dns_zones"),
+    "OS::Designate::RecordSet": by_last_id("dns_records"),
+    "OS::Manila::Share": lookups.with_parts("shares", "share_access_rules", "share"),
+    "OS::Manila::ShareNetwork": whole("share_networks"),
+    "OS::Manila::ShareType": whole("share_types"),
+    "OS::Swift::Container": whole("object_containers"),
+    "OS::Barbican::Secret": by_last_id("key_secrets"),
+    "OS::Barbican::GenericContainer": by_last_id("key_containers"),
+    "OS::Barbican::CertificateContainer": by_last_id("key_containers"),
+    "OS::Barbican::RSAContainer": by_last_id("key_containers"),
 }

@@ -7,7 +7,15 @@ from trueup.engine.observe.snapshot import Snapshot
 from trueup.model import values
 from trueup.model.graph import Live
 from trueup.openstack.compute.server_state import attached_volumes
-from trueup.stacks.importing.foreign import Attributes, ForeignType, Held, matching, text
+from trueup.stacks.importing.foreign import (
+    Attributes,
+    ForeignType,
+    Held,
+    last_id,
+    matching,
+    text,
+    whole,
+)
 
 
 def ports_made_with(server: Live, ids: Collection[str], snapshot: Snapshot) -> Iterator[Held]:
@@ -49,21 +57,30 @@ def association(floating_ip: str, snapshot: Snapshot) -> list[Held]:
     return [Held(live) for live in found if live]
 
 
-def qos_rule(field: str) -> ForeignType:
-    """Its id may follow its policy's."""
+def rule_of(kind: str, field: str) -> ForeignType:
+    """A rule of a QoS or an L7 policy. Its id may follow its policy's."""
 
     def find(attributes: Attributes, snapshot: Snapshot) -> Iterable[Held]:
-        id = text(attributes, "id").rpartition("/")[2]
-        for policy in snapshot.all("qos_policies"):
+        id = last_id(text(attributes, "id"))
+        for policy in snapshot.all(kind):
             if any(rule["id"] == id for rule in policy.raw["rules"]):
                 yield Held(policy, field)
 
-    return ForeignType("qos_policies", find)
+    return ForeignType(kind, find)
 
 
-def all_rules(group: Live, attributes: Attributes, snapshot: Snapshot) -> Iterable[Held]:
-    return matching(snapshot, "security_group_rules", security_group=group.id)
+def _monitor(attributes: Attributes, snapshot: Snapshot) -> Iterable[Held]:
+    id, pools = text(attributes, "id"), snapshot.all("lb_pools")
+    return [Held(pool, "monitor") for pool in pools if pool.raw["healthmonitor_id"] == id]
 
 
-def all_subports(trunk: Live, attributes: Attributes, snapshot: Snapshot) -> Iterable[Held]:
-    return matching(snapshot, "subports", trunk=trunk.id)
+MONITOR = ForeignType("lb_pools", _monitor)
+
+
+def with_parts(kind: str, parts: str, link: str) -> ForeignType:
+    """An object whose resource sets the whole list of its parts."""
+
+    def along(owner: Live, attributes: Attributes, snapshot: Snapshot) -> Iterable[Held]:
+        return matching(snapshot, parts, **{link: owner.id})
+
+    return whole(kind, along=along)

@@ -64,14 +64,16 @@ def take_over(
 
 
 def _reach(resources: Sequence[ForeignResource]) -> Reach:
-    ids, places = defaultdict(set), set()
+    ids, places, described = defaultdict(set), set(), defaultdict(list)
     for resource in resources:
         if resource.type and not resource.obstacle:
             id = text(resource.attributes, "id")
             ids[resource.type.kind].add(id)
+            if fields := resource.type.described(resource.attributes):
+                described[resource.type.kind].append(fields)
             places |= {text(resource.attributes, name) for name in _PLACES}
             places |= {id} if resource.type.kind == "projects" else set()
-    return Reach(ids, frozenset(places - {""}))
+    return Reach(ids, frozenset(places - {""}), described)
 
 
 class _Folding:

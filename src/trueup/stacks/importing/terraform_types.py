@@ -11,7 +11,9 @@ from trueup.stacks.importing.foreign import (
     ForeignType,
     Held,
     blocks,
+    by_last_id,
     field_of,
+    having,
     matching,
     text,
     whole,
@@ -61,6 +63,12 @@ def _plugged_port(attributes: Attributes, snapshot: Snapshot) -> Iterator[Held]:
             yield Held(port, suffix="-port")
 
 
+def _members(attributes: Attributes, snapshot: Snapshot) -> Iterable[Held]:
+    """All of a pool's."""
+    members = matching(snapshot, "lb_members", pool=text(attributes, "pool_id"))
+    return members or field_of("lb_pools", "pool_id", "members").find(attributes, snapshot)
+
+
 def _grant(inherited: bool) -> ForeignType:
     def find(attributes: Attributes, snapshot: Snapshot) -> Iterable[Held]:
         names = ("role", "user", "group", "project", "domain")
@@ -85,18 +93,19 @@ _TYPES = {
     "networking_router_route": ForeignType("router_routes", _route),
     "networking_floatingip": whole("floating_ips"),
     "networking_floatingip_associate": _ASSOCIATION,
+    "networking_portforwarding": by_last_id("port_forwardings"),
     "networking_secgroup": whole("security_groups"),
     "networking_secgroup_rule": whole("security_group_rules"),
-    "networking_trunk": whole("trunks", along=lookups.all_subports),
+    "networking_trunk": lookups.with_parts("trunks", "subports", "trunk"),
     "networking_qos_policy": whole("qos_policies"),
-    "networking_qos_bandwidth_limit_rule": lookups.qos_rule("bandwidth_limit"),
-    "networking_qos_minimum_bandwidth_rule": lookups.qos_rule("minimum_bandwidth"),
-    "networking_qos_dscp_marking_rule": lookups.qos_rule("dscp"),
+    "networking_qos_bandwidth_limit_rule": lookups.rule_of("qos_policies", "bandwidth_limit"),
+    "networking_qos_minimum_bandwidth_rule": lookups.rule_of("qos_policies", "minimum_bandwidth"),
+    "networking_qos_dscp_marking_rule": lookups.rule_of("qos_policies", "dscp"),
     "networking_rbac_policy": whole("rbac_policies"),
     "networking_quota": field_of("quotas", "project_id", "network"),
     "compute_instance": whole("servers", along=_made_with_server),
     "compute_interface_attach": ForeignType("servers", _plugged_port),
-    "compute_volume_attach": field_of("servers", "instance_id", "volumes"),
+    "compute_volume_attach": having("volume_attachments", server="instance_id", volume="volume_id"),
     "compute_floatingip": whole("floating_ips"),
     "compute_floatingip_associate": _ASSOCIATION,
     "compute_secgroup": whole("security_groups", along=_inline_rules),
@@ -119,4 +128,23 @@ _TYPES = {
     "identity_role": whole("roles"),
     "identity_role_assignment": _grant(inherited=False),
     "identity_inherit_role_assignment": _grant(inherited=True),
+    "identity_application_credential": whole("application_credentials"),
+    "identity_ec2_credential": having("ec2_credentials", access="access"),
+    "lb_loadbalancer": whole("load_balancers"),
+    "lb_listener": whole("lb_listeners"),
+    "lb_pool": whole("lb_pools"),
+    "lb_member": by_last_id("lb_members"),
+    "lb_members": ForeignType("lb_members", _members),
+    "lb_monitor": lookups.MONITOR,
+    "lb_l7policy": whole("lb_policies"),
+    "lb_l7rule": lookups.rule_of("lb_policies", "rules"),
+    "dns_zone": whole("dns_zones"),
+    "dns_recordset": by_last_id("dns_records"),
+    "sharedfilesystem_share": whole("shares"),
+    "sharedfilesystem_share_access": by_last_id("share_access_rules"),
+    "sharedfilesystem_sharenetwork": whole("share_networks"),
+    "objectstorage_container": whole("object_containers"),
+    "objectstorage_object": having("objects", container="container_name", name="name"),
+    "keymanager_secret": by_last_id("key_secrets"),
+    "keymanager_container": by_last_id("key_containers"),
 }

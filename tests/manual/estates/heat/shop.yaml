@@ -30,7 +30,31 @@ resources:
       count: 2
       resource_def:
         type: node.yaml
-        properties: {subnet: {get_resource: subnet}, token: {get_param: token}}
+        properties:
+          subnet: {get_resource: subnet}
+          pool: {get_resource: pool}
+          token: {get_param: token}
+  balancer:
+    type: OS::Octavia::LoadBalancer
+    properties: {vip_subnet: {get_resource: subnet}}
+  listener:
+    type: OS::Octavia::Listener
+    properties: {loadbalancer: {get_resource: balancer}, protocol: HTTP, protocol_port: 80}
+  pool:
+    type: OS::Octavia::Pool
+    properties: {listener: {get_resource: listener}, protocol: HTTP, lb_algorithm: ROUND_ROBIN}
+  monitor:
+    type: OS::Octavia::HealthMonitor
+    properties: {pool: {get_resource: pool}, type: HTTP, delay: 5, timeout: 3, max_retries: 2}
+  zone:
+    type: OS::Designate::Zone
+    properties: {name: {list_join: [".", [{get_param: "OS::project_id"}, "example."]]}, email: ops@example.org}
+  www:
+    type: OS::Designate::RecordSet
+    properties: {zone: {get_resource: zone}, type: A, records: [192.0.2.1]}
+  key:
+    type: OS::Barbican::Secret
+    properties: {name: key, payload: {get_param: token}, payload_content_type: text/plain}
   vip:
     type: OS::Neutron::Port
     properties: {network: {get_resource: net}, security_groups: [{get_resource: group}]}

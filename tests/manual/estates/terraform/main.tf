@@ -4,6 +4,10 @@ terraform {
   }
 }
 
+provider "openstack" {
+  use_octavia = true
+}
+
 variable "token" {
   default   = "never-in-the-stack-file"
   sensitive = true
