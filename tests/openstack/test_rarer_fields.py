@@ -20,17 +20,20 @@ def test_addresses_by_subnet_outlast_a_new_subnet_and_a_new_port(member, work):
         cidrs = {"a": "10.1.0.0/24", "b": second, "unused": "10.9.0.0/24"}
         subnets = {key: {"network": "lan", "cidr": cidr} for key, cidr in cidrs.items()}
         subnets["v6"] = {"network": "lan", "cidr": "fd00::/64", "ipv6_mode": "slaac"}
-        fixed = [{"subnet": "a"}, {"subnet": "b"}, {"subnet": "v6"}]
+        fixed = [{"subnet": "b"}, {"subnet": "a"}, {"subnet": "v6"}]
         port = {"fixed_ips": fixed, "mac_address": "fa:16:3e:00:00:01"}
-        work.stack(**NETWORKS, subnets=subnets, ports={"p": port})
+        note = {"note": {"description": "${ports.p.fixed_ips.0.address}"}}
+        work.stack(**NETWORKS, subnets=subnets, ports={"p": port}, security_groups=note)
 
     write("10.2.0.0/24")
     work.apply()
     first, second, automatic = addresses(member, "p")
     assert (first[:5], second[:5], automatic[:5]) == ("10.1.", "10.2.", "fd00:")
+    assert member.one("security_groups", "note")["description"].startswith(f"{second} ")
 
     write("10.3.0.0/24")
-    assert work.apply() == {"subnets.b": "replace", "ports.p": "update"}
+    updated = dict.fromkeys(("ports.p", "security_groups.note"), "update")
+    assert work.apply() == {"subnets.b": "replace"} | updated
     held = addresses(member, "p")
     assert (held[0], held[1][:5], held[2]) == (first, "10.3.", automatic)
 

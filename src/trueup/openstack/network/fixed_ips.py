@@ -26,7 +26,7 @@ def subnet_by_address(fixed_ips: list[Raw]) -> dict[str, str]:
 
 
 def shown(fixed_ips: list[Raw]) -> list[Fields]:
-    return [{"subnet": id, "address": a} for a, id in subnet_by_address(fixed_ips).items()]
+    return [{"subnet": id, "address": a} for a, id in sorted(subnet_by_address(fixed_ips).items())]
 
 
 def assign(wanted: list[Fields], held: Mapping[str, str]) -> tuple[list[str], list[str]]:

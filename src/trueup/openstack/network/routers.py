@@ -14,7 +14,7 @@ from trueup.openstack.network.base import NeutronKind, NeutronResource
 from trueup.openstack.network.fixed_ips import FixedIp
 from trueup.openstack.network.networks import Network
 from trueup.openstack.network.ports import Port
-from trueup.openstack.network.subnets import Route, Subnet
+from trueup.openstack.network.subnets import Route, Subnet, is_automatic
 from trueup.provider.abilities import LOST
 from trueup.provider.diff import Diff
 from trueup.provider.relations import Dependency, Mistakes
@@ -150,9 +150,10 @@ class Routers(NeutronKind[Router]):
             held = fixed_ips.subnet_by_address(_gateway_ips(diff.live.raw))
             addresses, new_in = fixed_ips.assign(asked, held)
             diff.changed["external_fixed_ips"] = (diff.live.facts["external_fixed_ips"], asked)
-            if lost := sorted(held.keys() - addresses):
+            automatic = {a for a, id in held.items() if is_automatic(graph.get("subnets", id))}
+            if lost := sorted(held.keys() - addresses - automatic):
                 diff.interrupts(f"gives up {', '.join(lost)}")
-            elif not new_in and len(addresses) == len(held):
+            elif not new_in and held.keys() >= {*addresses}:
                 diff.drop("external_fixed_ips")
 
 

@@ -49,9 +49,9 @@ def let_go(stack: HeatStack, has_left: bool, options: Sequence[str]) -> str:
         lines.append("# What was skipped stays in the cloud too, and nothing manages it then.")
     if stack.may_be_abandoned():
         lines.append(f"openstack stack abandon {stack.id} > /dev/null")
-    elif not stack.status.endswith("COMPLETE"):
+    elif failure := stack.failure():
         lines += [
-            f"# This cloud does not allow `stack abandon`, and Heat's stack is {stack.status}, so",
+            f"# This cloud does not allow `stack abandon`, and {failure}, so",
             "# an update could replace objects. Leave it alone, or ask the cloud's operator to set",
             "# enable_stack_abandon.",
             "false",

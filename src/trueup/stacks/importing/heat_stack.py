@@ -59,23 +59,25 @@ class HeatStack:
             return False
         return True
 
+    def failure(self) -> str | None:
+        """An update replaces what has failed. Heat's preview is no help: it reports too much."""
+        if not self.status.endswith("COMPLETE"):
+            return f"the stack is {self.status}"
+        query = {"nested_depth": "MAX"}
+        for raw in self._api.list(ORCHESTRATION, f"{self._url}/resources", "resources", query):
+            if not raw["resource_status"].endswith("COMPLETE"):
+                return f"the resource {raw['resource_name']!r} is {raw['resource_status']}"
+        return None
+
     def retain(self) -> None:
         """Have Heat keep every object when the stack is deleted.
 
         A nested stack that is retained is not deleted, so the top level is enough. Heat's own
         client would send the nested templates again, as they are on this machine by now.
         """
-        if not self.status.endswith("COMPLETE"):
-            raise RefusedError(
-                f"Heat's stack is {self.status}, so an update could replace objects."
-            )
+        if failure := self.failure():
+            raise RefusedError(f"In Heat, {failure}, so an update could replace objects.")
         body = {"template": _retained(self._get(f"{self._url}/template"))}
-        preview = self._api.call(
-            ORCHESTRATION, "PATCH", f"{self._url}/preview", body, query={"show_nested": True}
-        )
-        for change in ("added", "replaced", "deleted"):
-            if names := [each["resource_name"] for each in preview["resource_changes"][change]]:
-                raise RefusedError(f"In an update, Heat would have {change} {', '.join(names)}.")
         self._api.call(ORCHESTRATION, "PATCH", self._url, body, read=lambda response: None)
         deadline = time.monotonic() + _UPDATE_SECONDS
         while not self._is_retained():
