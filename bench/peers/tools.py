@@ -57,7 +57,11 @@ def tofu_in(work: Path) -> str:
 
 
 def tofu(tenants: int, work: Path) -> Phases:
-    (work / "main.tf.json").write_text(json.dumps(estate.tofu(tenants)))
+    return tofu_on(estate.tofu(tenants), work)
+
+
+def tofu_on(configuration: dict[str, Any], work: Path) -> Phases:
+    (work / "main.tf.json").write_text(json.dumps(configuration))
     command, wide = tofu_in(work), f"-parallelism={PARALLELISM}"
     _show_versions([command, f"-chdir={work}", "version"], r"OpenTofu \S+|openstack v\S+")
     return {

@@ -27,6 +27,7 @@ class Link(NamedTuple):
     soft: bool = False
     of: str | None = None
     follows: bool = False
+    """It also breaks while the target restarts."""
 
 
 def links(kind: AnyKind, fields: Fields, graph: Graph) -> Iterator[Link]:
@@ -34,7 +35,10 @@ def links(kind: AnyKind, fields: Fields, graph: Graph) -> Iterator[Link]:
         if field.references and fields.get(name) and not (field.has(Copied) or field.has(Parts)):
             for reference, target, _ in field.referred(fields[name]):
                 yield Link(
-                    name, (target, reference), soft=field.has(Weak), follows=field.has(Follows)
+                    name,
+                    (target, reference),
+                    soft=field.has(Weak),
+                    follows=field.marker(Follows) == Follows(restarts=True),
                 )
     for need in hooks.dependencies(kind, fields, graph):
         yield Link(need.field, (need.node.kind, need.node.id), True, need.soft, need.of)
@@ -111,9 +115,10 @@ class Usage:
     def _makers(self) -> dict[Key, tuple[Live, str]]:
         """For each object that the cloud has made for another, that other and its field."""
         makers = {}
-        for name, kind in self._kinds.items():
+        for kind in self._kinds.loaded():
+            lives = self._snapshot.all(kind.name)
             if has(kind, Brings):
-                for live in self._snapshot.all(name):
+                for live in lives:
                     for each in kind.brought(live, self._snapshot.graph):
                         makers[each.node.kind, each.node.id] = (live, each.field)
         return makers
@@ -144,7 +149,7 @@ class Usage:
         }
 
     def _lives(self) -> Iterator[Live]:
-        for kind in self._kinds.values():
+        for kind in self._kinds.loaded():
             for live in self._snapshot.all(kind.name):
                 if (
                     not kind.listing.mirrors

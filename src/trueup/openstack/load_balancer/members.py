@@ -4,19 +4,15 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from trueup.model import facts
-from trueup.model.errors import PermanentError
+from trueup.model.errors import PermanentError, TemporaryError
 from trueup.model.fields import Api, Derived, Owner, Replaces
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.resource import Fields, Named
 from trueup.model.values import IpAddress
-from trueup.openstack.load_balancer.base import (
-    BALANCERS,
-    BranchKind,
-    balancer_of,
-    change,
-    listing,
-)
+from trueup.openstack.load_balancer.base import BranchKind, change, listing
 from trueup.openstack.load_balancer.pools import LbPool, Member
+from trueup.openstack.load_balancer.relations import BALANCERS, balancer_of, network_of
+from trueup.openstack.network.addressing import in_order
 from trueup.openstack.rest.kind import OpenStackResource
 from trueup.openstack.rest.nested import NestedKind
 from trueup.provider.abilities import (
@@ -138,11 +134,10 @@ class LbMembers(
         return raw and self.under(id.partition("/")[0], raw)
 
     def balancer_above(self, cloud: "Cloud", live: Live) -> str:
-        return str(self._pool(cloud, live)["loadbalancers"][0]["id"])
+        return str(self._pool(cloud, live.fields["pool"])["loadbalancers"][0]["id"])
 
-    def _pool(self, cloud: "Cloud", live: Live) -> Raw:
-        url = f"/lbaas/pools/{live.fields['pool']}"
-        return dict(cloud.api.call(self.service, "GET", url)["pool"])
+    def _pool(self, cloud: "Cloud", id: str) -> Raw:
+        return dict(cloud.api.call(self.service, "GET", f"/lbaas/pools/{id}")["pool"])
 
     def write_together(
         self, cloud: "Cloud", writes: Sequence[Write[Any]], gone: Sequence[Live], graph: Graph
@@ -155,8 +150,11 @@ class LbMembers(
 
         def send() -> None:
             """The request deletes whoever it leaves out, so it is made from a fresh list."""
-            held = {_endpoint(raw): raw for raw in listed() if raw["id"] not in going}
-            members = {key: {name: raw[name] for name in _RESENT} for key, raw in held.items()}
+            raws = listed()
+            if going and len(raws) != len(self._pool(cloud, pool)["members"]):
+                raise TemporaryError("the list of the pool's members is not whole")
+            held = {_endpoint(raw): raw for raw in raws if raw["id"] not in going}
+            members = {key: {name: raw.get(name) for name in _RESENT} for key, raw in held.items()}
             written = {}
             for write in writes:
                 body = self.body(write)
@@ -183,8 +181,8 @@ class LbMembers(
         status = raw["operating_status"]
         if status in ("ONLINE", "NO_MONITOR", "DRAINING") or not raw["admin_state_up"]:
             return None
-        pool = self._pool(cloud, live)  # one that nothing uses is never checked
-        is_checked = pool["listeners"] and pool["admin_state_up"] and pool["healthmonitor_id"]
+        pool = self._pool(cloud, live.fields["pool"])  # one that nothing uses is never checked
+        is_checked = pool["listeners"] and pool["admin_state_up"] and pool.get("healthmonitor_id")
         return f"the member {raw['address']} is {status}" if is_checked else None
 
 
@@ -206,11 +204,14 @@ def _has_its_addresses(port: Node) -> bool:
 
 
 def _address(member: Fields, graph: Graph) -> str | None:
-    """That in its `subnet`, else that in the load balancer's, else the first with IPv4."""
-    ips = [ip for port in _ports(member, graph) or () for ip in port.raw["fixed_ips"]]
-    if "subnet" in member:
-        ips = [ip for ip in ips if ip["subnet_id"] == member["subnet"]]
-    balancer = balancer_of(graph.get("lb_pools", member.get("pool")), graph)
-    near = graph.field(BALANCERS, balancer, "subnet")
-    best = min(ips, key=lambda ip: (ip["subnet_id"] != near, ":" in ip["ip_address"]), default=None)
-    return best["ip_address"] if best else None
+    """That in its `subnet`, else in the load balancer's network, else its first. IPv4 is first."""
+    balancer = graph.get(BALANCERS, balancer_of(graph.get("lb_pools", member.get("pool")), graph))
+    near = network_of(balancer.fields, graph) if balancer else None
+    ports = sorted(_ports(member, graph) or (), key=lambda port: port.fields["network"] != near)
+    for port in ports:
+        ips = (
+            ip for ip in port.raw["fixed_ips"] if member.get("subnet") in (None, ip["subnet_id"])
+        )
+        if addresses := in_order(ips):
+            return addresses[0]
+    return None

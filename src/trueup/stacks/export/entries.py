@@ -97,7 +97,7 @@ def _survives_reading(text: str) -> bool:
     return unicodedata.is_normalized("NFC", text)
 
 
-def in_reading_order(kinds: dict[str, AnyKind]) -> list[str]:
+def in_reading_order(kinds: Mapping[str, AnyKind]) -> list[str]:
     """Each kind after those that it refers to, as far as they form no cycle."""
     seen: set[str] = set()
 
