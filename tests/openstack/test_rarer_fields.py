@@ -22,7 +22,7 @@ def test_addresses_by_subnet_outlast_a_new_subnet_and_a_new_port(member, work):
         subnets["v6"] = {"network": "lan", "cidr": "fd00::/64", "ipv6_mode": "slaac"}
         fixed = [{"subnet": "b"}, {"subnet": "a"}, {"subnet": "v6"}]
         port = {"fixed_ips": fixed, "mac_address": "fa:16:3e:00:00:01"}
-        note = {"note": {"description": "${ports.p.fixed_ips.0.address}"}}
+        note = {"note": {"description": "${ports.p.fixed_ips.1.address}"}}
         work.stack(**NETWORKS, subnets=subnets, ports={"p": port}, security_groups=note)
 
     write("10.2.0.0/24")

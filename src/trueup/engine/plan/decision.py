@@ -1,6 +1,6 @@
 """What the plan decides about one object."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -159,7 +159,8 @@ class Decision:
         for name, wanted in self.fields.items():
             # `addresses.0` is the first in the file, in whatever order the cloud gives them.
             if self.kind.fields[name].has(Unordered) and isinstance(known.get(name), list):
-                known[name] = _in_order_of(wanted or (), known[name])
+                first = [item for item in wanted or () if item in known[name]]
+                known[name] = first + [item for item in known[name] if item not in first]
         return {name: known[name] for name in self.kind.fact_names if name in known}
 
     def fact(self, live: Live, words: list[str]) -> Any:
@@ -168,21 +169,6 @@ class Decision:
         if value is None:
             raise LookupError(words[-1])
         return value
-
-
-def _in_order_of(wanted: Iterable[Any], held: list[Any]) -> list[Any]:
-    """A map in the file may have only some of the keys. What it does not name comes last."""
-    rest, first = [*held], []
-    for item in wanted:
-        fitting = [each for each in rest if each == item or _has_keys(each, item)]
-        if fitting:
-            first.append(rest.pop(rest.index(fitting[0])))
-    return first + rest
-
-
-def _has_keys(held: Any, wanted: Any) -> bool:
-    are_maps = isinstance(held, dict) and isinstance(wanted, dict)
-    return are_maps and all(held.get(key) == value for key, value in wanted.items())
 
 
 @dataclass

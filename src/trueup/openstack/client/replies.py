@@ -33,6 +33,8 @@ def complaint(response: Any) -> tuple[str, str]:
         body = response.text
     if isinstance(body, dict) and "message" not in body and len(body) == 1:
         (body,) = body.values()
+    if isinstance(body, dict) and isinstance(body.get("error"), dict):  # Heat's has siblings
+        body = body["error"]
     message, cause = body, ""
     if isinstance(body, dict) and isinstance(body.get("errors"), dict):  # Designate's schema
         body = next(iter(body["errors"].get("errors", ())), body)

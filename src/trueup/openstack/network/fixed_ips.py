@@ -7,7 +7,7 @@ from trueup.model import facts, values
 from trueup.model.graph import Graph, Raw
 from trueup.model.resource import Fields, Model, Named
 from trueup.model.values import IpAddress
-from trueup.openstack.network.base import contains
+from trueup.openstack.network.base import contains, span
 from trueup.openstack.network.subnets import Subnet
 from trueup.provider.relations import Mistakes
 
@@ -26,7 +26,9 @@ def subnet_by_address(fixed_ips: list[Raw]) -> dict[str, str]:
 
 
 def shown(fixed_ips: list[Raw]) -> list[Fields]:
-    return [{"subnet": id, "address": a} for a, id in sorted(subnet_by_address(fixed_ips).items())]
+    """As a fact: in the order of the addresses, whatever that of the file or the cloud is."""
+    held = subnet_by_address(fixed_ips)
+    return [{"subnet": held[a], "address": a} for a in sorted(held, key=lambda a: span(a) or ())]
 
 
 def assign(wanted: list[Fields], held: Mapping[str, str]) -> tuple[list[str], list[str]]:

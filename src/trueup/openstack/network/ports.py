@@ -76,8 +76,8 @@ class Port(NeutronResource):
     """In place of `network`, to take an address from this subnet."""
     addresses: Annotated[Sequence[IpAddress] | None, Api(None), Unordered()] = None
     """All of its addresses but those from SLAAC. By default the cloud chooses."""
-    fixed_ips: Annotated[Sequence[FixedIp] | None, Api(None), Unordered()] = None
-    """In place of `subnet` and `addresses`: all of its addresses, each with its subnet."""
+    fixed_ips: Annotated[Sequence[FixedIp] | None, Api(None)] = None
+    """In place of `subnet` and `addresses`: all its addresses. As a fact, it is sorted by them."""
     mac_address: Mac | None = None
     """A change replaces the port if it is in use."""
     security_groups: Annotated[

@@ -36,7 +36,7 @@ class Router(NeutronResource):
 
     external_network: Annotated[NamedOrNone[Network] | None, Api(None)] = None
     """Where its gateway is."""
-    external_fixed_ips: Annotated[Sequence[FixedIp] | None, Api(None), Unordered()] = None
+    external_fixed_ips: Annotated[Sequence[FixedIp] | None, Api(None)] = None
     """All of its gateway's addresses. By default the cloud chooses. Usually for admins only."""
     snat: Annotated[bool | None, Api(None)] = None
     """Whether traffic leaves with the gateway's address. Usually for admins only."""

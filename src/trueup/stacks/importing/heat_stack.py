@@ -63,7 +63,7 @@ class HeatStack:
         """An update replaces what has failed. Heat's preview is no help: it reports too much."""
         if not self.status.endswith("COMPLETE"):
             return f"the stack is {self.status}"
-        query = {"nested_depth": "MAX"}
+        query = {"nested_depth": 100}  # Heat lowers it to its own limit
         for raw in self._api.list(ORCHESTRATION, f"{self._url}/resources", "resources", query):
             if not raw["resource_status"].endswith("COMPLETE"):
                 return f"the resource {raw['resource_name']!r} is {raw['resource_status']}"
