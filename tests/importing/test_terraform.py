@@ -21,13 +21,14 @@ def of(type, name, id, **attributes):
 
 
 def test_just_what_the_state_has_is_adopted_and_let_go_of(member, work):
-    def rule(group, port):
+    def rule(group, port, **secret):
         body = {"security_group_id": group, "direction": "ingress", "protocol": "tcp"}
-        body |= {"port_range_min": port, "port_range_max": port}
+        body |= {"port_range_min": port, "port_range_max": port} | secret
         made = member.call(
             "network", "POST", "/security-group-rules", {"security_group_rule": body}
         )
-        return of("networking_secgroup_rule", f"port{port}", made["id"])
+        stored = instance(id=made["id"], sensitive=secret, **secret)
+        return resource(f"openstack_networking_secgroup_rule_v2.port{port}", stored)
 
     network = member.create("networks", name="lan", description="the key is hunter22")["id"]
     wordy = member.create("networks", name="wordy", description="x" * 250)["id"]
@@ -50,6 +51,7 @@ def test_just_what_the_state_has_is_adopted_and_let_go_of(member, work):
         of("networking_secgroup", "mixed", mixed),
         rule(whole, 1),
         rule(mixed, 2),
+        rule(mixed, 3, remote_ip_prefix="198.51.100.7/32"),
         of("vpnaas_site_connection", "v", "5678", psk="hunter22"),
     )
 
@@ -67,9 +69,10 @@ def test_just_what_the_state_has_is_adopted_and_let_go_of(member, work):
             "port2": {"protocol": "tcp", "port": 2, "security_group": "mixed", "adopt": True}
         },
     }
-    assert "hunter22" not in json.dumps(result)
+    assert "hunter22" not in json.dumps(result) and "198.51" not in json.dumps(result)
     assert reasons["networks.m/n-0.description"] == "it holds a secret"
     left = {
+        "openstack_networking_secgroup_rule_v2.port3": "it holds a secret",
         "openstack_networking_network_v2.wordy": "no room for the ownership mark",
         "openstack_networking_network_v2.gone": "it is not to be found in cloud",
         "openstack_vpnaas_site_connection_v2.v": "trueup has no kind for it",

@@ -84,7 +84,7 @@ class ExportDraft:
             if field.has(Sensitive) and live.fields.get(name) is None
         }
         return [
-            Omission(self._secrets(each.what), each.id, self._secrets(each.reason))
+            Omission(self._secrets(each.what), self._secrets(each.id), self._secrets(each.reason))
             for each in (*sorted(objects), *sorted(fields), *sorted(unread))
         ]
 
@@ -144,21 +144,22 @@ class ExportDraft:
 
     def _take_out_secrets(self, live: Live) -> None:
         """A map loses just the keys that hold one. A reference is written as an id instead."""
-        fields, secret = self._fields[live], set()
+        kind, fields, secret = self._kinds[live.kind], self._fields[live], set()
         for name, value in [*fields.items()]:
-            field = self._kinds[live.kind].fields[name]
+            field = kind.fields[name]
             value = field.map_references(value, lambda id, kind, path: None)
             if field.is_map and isinstance(value, dict):
-                for key in (
-                    k for k, item in value.items() if self._secrets([k, item]) != [k, item]
-                ):
-                    fields[name] = {k: item for k, item in fields[name].items() if k != key}
-                    self._left_out[live][f"{name}.{key}"] = _SECRET
+                kept = {k: v for k, v in value.items() if self._secrets([k, v]) == [k, v]}
+                fields[name] = kept
+                self._left_out[live] |= {f"{name}.{k}": _SECRET for k in value.keys() - kept.keys()}
             elif self._secrets(value) != value:
                 secret.add(name)
-        for name in sorted(secret):
-            if live in self._fields:
-                self.take_out(f"{live.kind}.{self._keys[live.kind, live.id]}", {name}, _SECRET)
+        address = f"{live.kind}.{self._keys[live.kind, live.id]}"
+        needed = {*kind.tracking.key, *(name for name in secret if kind.fields[name].required)}
+        if secret & needed or ("name" in secret and live.id == live.name):
+            self.take_out(address, set(), _SECRET)  # the entry would stand for another object
+        elif secret:
+            self.take_out(address, secret, _SECRET)
 
     # Which objects
 
