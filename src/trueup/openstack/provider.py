@@ -10,6 +10,7 @@ from trueup.openstack.rest.kind import OpenStackKind
 from trueup.openstack.rest.quotas import over_quota
 from trueup.openstack.settings import OpenStack
 from trueup.openstack.views import VIEWS
+from trueup.openstack.views.unmanaged import unmanaged
 from trueup.provider.connection import Access, Cloud, Provider
 from trueup.provider.kind import AnyKind
 
@@ -44,4 +45,4 @@ def _connect(settings: Fields, access: Access) -> Cloud:
 
 _LATER = {name: partial(kinds_in, each) for each, names in _OPTIONAL.items() for name in names}
 
-provider = Provider(OpenStack, kinds_in(*_CORE), _connect, VIEWS, over_quota, _LATER)
+provider = Provider(OpenStack, kinds_in(*_CORE), _connect, VIEWS, over_quota, _LATER, unmanaged)

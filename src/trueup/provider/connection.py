@@ -109,6 +109,7 @@ class Provider:
         views: Mapping[str, KindView] | None = None,
         preflight: Preflight = lambda cloud, kinds, changes, before, after: (),
         later: Mapping[str, Loader] | None = None,
+        unmanaged: Callable[[AnyKind, Live], Iterable[str]] = lambda kind, live: (),
     ) -> None:
         """`later` names the kinds that few stacks use, so that the others need not import them."""
         self.name = connection.provider_name
@@ -116,6 +117,8 @@ class Provider:
         self.kinds = Kinds(kinds, later or {})
         self.connect = connect
         self.preflight = preflight
+        self.unmanaged = unmanaged
+        """What an object has that no field can say. An export names these."""
         self.views = dict.fromkeys(self.kinds, KindView()) | dict(views or {})
 
 
