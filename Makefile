@@ -90,7 +90,7 @@ test-zed: install ## Run every kind's scenario and the examples on Debian 12's Z
 	$(PYTEST) --zed ovs $(ON_ZED)
 	$(PYTEST) --zed ovn $(ON_ZED) tests/ovn/test_networking.py
 
-server-campaign: install ## Place 200 orders while workers are killed and PostgreSQL is restarted
+server-campaign: install ## Kill workers during orders, steps, signals, children and deliveries, and restart PostgreSQL
 	$(PYTEST) -m campaign --capture no tests/server
 
 upgrade-campaign: install ## Kill a rollout after every step, and run the longer rollouts of the control plane
@@ -117,8 +117,9 @@ bench-services: install ## Time claims in full pools, and updates among many ins
 	$(BIN)/python -m bench.claims
 	$(BIN)/python -m bench.updates
 
-bench-server: install ## Time the API among many instances, and orders with 1, 2 and 4 workers
+bench-server: install ## Time the API among many instances, orders with 1, 2 and 4 workers, and sweeps
 	$(BIN)/python -m bench.server
+	$(BIN)/python -m bench.sweep
 
 bench-console: install ## Time the console's inventory with 10,000 instances against 100
 	$(BIN)/python -m bench.console

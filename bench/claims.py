@@ -61,7 +61,7 @@ def claiming(database: Database, case: Case, count: int) -> Callable[[int], obje
         connection.execute(claims.insert(), claimed)
         connection.execute(uses.insert(), used)
         connection.execute(runs.insert(), [row(span) for span in merged(taken)])
-    return lambda n: Claims(database, {}, AllocatorSessions(), f"new{n}", "").take(
+    return lambda n: Claims(database, {}, AllocatorSessions(), f"new{n}", "", "").take(
         pool, ClaimRequest(), 1, "v"
     )
 

@@ -8,7 +8,7 @@ from typing import Literal
 from trueup import Stack
 from trueup.allocation import IntPool, PrefixPool
 from trueup.openstack import Network, Port, Server, Subnet, Volume
-from trueup.services import Part, Secret, Service, allocated
+from trueup.services import Instance, Part, Secret, Service, Signal, allocated, step
 
 numbers = IntPool("numbers", 5000, 9999, pick="lowest")
 slots = IntPool("slots", 1, 9)
@@ -49,6 +49,47 @@ class Slow(Note):
         Path(f"deploying-{self.name}").touch()
         while Path(f"hold-{self.name}").exists():
             time.sleep(0.05)
+
+
+class Common(Note, shared=True):
+    pass
+
+
+class Branch(Service):
+    """While it is deployed, the server's folder has a file `open-NUMBER`."""
+
+    common: Instance[Common] | None = None
+    seconds: float = 0
+    number: int = allocated(numbers)
+
+    def render(self, stack: Stack) -> None:
+        stack.output("text", self.common.outputs["text"] if self.common else "")
+
+    @step(after="deploy")
+    def open(self) -> None:
+        Path(f"open-{self.number}").write_text(self.name)
+        time.sleep(self.seconds)
+
+    @open.undo
+    def close(self) -> None:
+        time.sleep(self.seconds)
+        Path(f"open-{self.number}").unlink(missing_ok=True)
+
+
+class Site(Service):
+    common: Instance[Common] | None = None
+    seconds: float = 0
+
+    cabling = Signal(before="deploy", on={"create"})
+
+    def render(self, stack: Stack) -> None:
+        for key in "ab":
+            branch = stack.order(key, Branch, common=self.common, seconds=self.seconds)
+            stack.output(key, branch.output("text"))
+
+
+class Hurried(Service):
+    cabling = Signal(before="deploy", timeout="1s")
 
 
 class Bare(Service):

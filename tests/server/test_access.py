@@ -11,12 +11,18 @@ from trueup.server.api.throttle import FAILURES
 pytestmark = [pytest.mark.server, pytest.mark.xdist_group("cloudless")]
 
 ROLES = ["viewer", "member", "approver", "admin"]
-OPEN = {"GET /healthz", "GET /readyz", "GET /api/v1/session", "POST /api/v1/session"}
+OPEN = {
+    "GET /healthz",
+    "GET /readyz",
+    "GET /api/v1/session",
+    "POST /api/v1/session",
+    "GET /api/v1/session/methods",
+}
 
 
 def least_role(method, path):
     """The rules of docs/server.md."""
-    if re.search(r"/stacks|audit|/drift/|reserve|/migrate", path):
+    if re.search(r"/stacks|audit|/drift/|reserve|/migrate|/forget|/webhooks", path):
         return "admin"
     if path.endswith(("/approve", "/reject")):
         return "approver"

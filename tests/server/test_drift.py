@@ -64,8 +64,9 @@ def test_drift_is_reported_and_then_repaired_as_each_service_says(member, api, p
     api.sweep()
     repaired, subnet = healed(api, LAN), member.one("subnets", "a")
     assert (subnet["cidr"], subnet["id"]) == (made["active"]["cidr"], repaired["outputs"]["subnet"])
-    assert (actions(api, LAN)[-2:], repaired["version"]) == (
-        ["drifted", "repaired"],
+    assert actions(api, "/stacks/edge") == ["upload", "finished", "drifted", "repaired"]
+    assert (actions(api, LAN)[-4:], repaired["version"]) == (
+        ["paused", "drifted", "resumed", "repaired"],
         made["version"],
     )
     assert member.names("subnets") == ["a", "edge"]
@@ -182,3 +183,30 @@ def test_an_attribute_reaches_no_private_object_of_another_project(sandbox, admi
         assert (admin.census(), other.names("ports")) == ({}, [])
     finally:
         other.purge()
+
+
+def test_each_further_loss_is_in_the_history_once(member, api):
+    path = "/services/watched/w"
+    api.create("watched", "w")
+    for kind in ("subnets", "networks"):
+        member.delete(kind, member.one(kind, "w")["id"])
+        api.sweep()
+    api.sweep()
+    lines = [e["reason"] for e in api.read(f"{path}/history")["items"] if e["action"] == "drifted"]
+    assert ["networks.lan" in line for line in lines] == [False, True]
+
+    # A stack that failed is tried again, and its history outlasts it.
+    plug = "stack: plug\nopenstack: {ports: {plug: {network: later}}}"
+    api.ok("PUT", "/stacks/plug", 202, json={"yaml": plug})
+    assert api.rested("/stacks/plug")["phase"] == "failed"
+    member.create("networks", name="later")
+    api.ok("POST", "/stacks/plug/retry", 202, params={"reason": "it is there now"})
+    assert (api.rested("/stacks/plug")["phase"], member.names("ports")) == ("active", ["plug"])
+    api.ok("POST", "/stacks/plug/retry", 409)
+    for method in ("PUT", "PUT", "DELETE"):
+        api.ok(method, "/stacks/plug/pause", 204)
+    api.ok("DELETE", "/stacks/plug", 202)
+    until(lambda: api.get("/stacks/plug").status_code == 404, "the delete")
+    assert actions(api, "/stacks/plug") == [
+        *("upload", "failed", "retry", "finished", "paused", "resumed", "delete", "finished")
+    ]

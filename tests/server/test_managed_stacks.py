@@ -86,3 +86,16 @@ def test_a_stop_leaves_the_stack_for_the_next_worker(stacks):
     with pytest.raises(StoppedError):
         stacks.reconcile("s", stop)
     assert (stacks.deployer.written, stacks.unfinished()) == ([], ["s"])
+
+
+def test_a_retry_of_a_failed_delete_deletes(stacks):
+    def fail():
+        raise PermanentError("no")
+
+    stacks.upload("bob")
+    stacks.deployer.while_planning.append(fail)
+    with stacks.database.write() as connection:
+        stacks.delete(connection, "s", False, ANN, None, "")
+    stacks.reconcile("s", threading.Event())
+    with stacks.database.write() as connection:
+        assert stacks.retry(connection, "s", ANN, None, "").phase == "deleting"

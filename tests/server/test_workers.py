@@ -1,6 +1,7 @@
 """Servers and workers on PostgreSQL, through kills, freezes and restarts."""
 
 import signal
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ import pytest
 
 from tests.harness.postgresql import query, temporary_server
 from tests.harness.tenant import until
+from tests.server.receiver import Receiver
 from tests.server.running import CATALOG, Server
 
 pytestmark = pytest.mark.server
@@ -51,6 +53,7 @@ class Fleet:
     def __init__(self, server, url, options):
         self._server, self._url, self._options = server, url, options
         self.all = [server.worker(*options) for _ in range(3)]
+        self._killing = threading.Lock()
         self._by_id = {worker.until_working(): worker for worker in self.all}
 
     def _jobs(self):
@@ -86,6 +89,13 @@ class Fleet:
         seconds = self._until_taken_over(id)
         self._by_id[id].process.send_signal(signal.SIGCONT)
         return seconds
+
+    def kill_all(self):
+        """Two new ones take their place. Threads may call it."""
+        with self._killing:
+            self.close()
+            self.all += [self._server.worker(*self._options) for _ in range(2)]
+            self.all[-1].until_working()
 
     def until_busy(self):
         until(self._jobs, "a job")
@@ -138,4 +148,72 @@ def test_every_order_ends_active_and_single_whatever_befalls_the_workers(
         assert sorted(in_cloud) == sorted(numbers.items())
         assert len(set(numbers.values())) == orders == api.read("/pools/numbers")["used"]
         assert api.get(f"{server.url}/readyz").status_code == 200
+        assert not [entry for worker in fleet.all for entry in worker.logged("a job failed")]
+
+
+@pytest.mark.campaign
+def test_steps_signals_children_and_deliveries_outlast_their_workers(work):
+    """Every order's worker may be killed in a step, an undo, or between parent and child."""
+    work.env["TRUEUP_KEY_FILE"] = str(work.folder / "key")
+    names, killed_in = [f"s{n}" for n in range(12)], Counter()
+    with ExitStack() as closing:
+        url = closing.enter_context(temporary_server()).new_database()
+        server = closing.enter_context(Server(work, CATALOG, "--no-worker", db=url))
+        api, fleet = server.client("root"), Fleet(server, url, ("--lease", "6s", "--sweep", "23h"))
+        closing.callback(fleet.close)
+
+        def answer(event):
+            """Twice, every worker dies while its delivery is unanswered."""
+            if len(receiver.tried) in (30, 300):
+                killed_in["a delivery"] += 1
+                fleet.kill_all()
+            return 204
+
+        def kill_during(step):
+            doing = "SELECT 1 FROM instances WHERE step = %s"
+            until(lambda: query(url, doing, step), step)
+            killed_in[step] += 1
+            fleet.kill_all()
+
+        def open_rules():
+            return {
+                int(f.name.removeprefix("open-")): f.read_text() for f in work.folder.glob("open-*")
+            }
+
+        receiver = closing.enter_context(Receiver(answer))
+        hook = api.ok("POST", "/webhooks", 201, json={"name": "all", "url": receiver.url})
+        receiver.secret = hook["secret"]
+        for name in names:
+            api.ok("POST", "/services/site", 202, json={"name": name, "attributes": {"seconds": 1}})
+        kill_during("cabling")
+        for name in names:
+            api.ok("POST", f"/services/site/{name}/signals/cabling", 202)
+        for step in ("children", "open", "open"):
+            kill_during(step)
+        assert {api.rested(f"/services/site/{name}")["phase"] for name in names} == {"active"}
+        branches = api.read("/services/branch")["items"]
+        assert open_rules() == {each["active"]["number"]: each["name"] for each in branches}
+        assert len(open_rules()) == 2 * len(names) == api.read("/pools/numbers")["used"]
+
+        for name in names:
+            api.ok("DELETE", f"/services/site/{name}", 202)
+        kill_during("undo open")
+        assert {api.rested(f"/services/site/{name}")["phase"] for name in names} == {"deleted"}
+        assert (open_rules(), api.read("/pools/numbers")["used"]) == ({}, 0)
+
+        events = query(
+            url,
+            "SELECT name, sequence FROM instance_events JOIN instances ON id = instance ORDER BY 2",
+        )
+        until(
+            lambda: len({e["data"]["sequence"] for e in receiver.taken}) == len(events),
+            "deliveries",
+        )
+        for name in {name for name, _ in events}:
+            firsts = list(dict.fromkeys(receiver.sequences(name)))
+            assert firsts == [sequence for other, sequence in events if other == name]
+        print(
+            f"killed in: {dict(killed_in)}; {len(events)} events, {len(receiver.tried)} deliveries"
+        )
+        assert killed_in["a delivery"] == 2
         assert not [entry for worker in fleet.all for entry in worker.logged("a job failed")]

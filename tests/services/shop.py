@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from trueup.model.errors import PermanentError, RefusedError
+from trueup.engine.expand.stack import ExpandedStack
+from trueup.model.errors import PermanentError
+from trueup.provider.connection import installed
 from trueup.services.catalog.catalog import Catalog
 from trueup.services.client.local import LocalClient
 from trueup.services.instances.reader import InstanceReader
 from trueup.services.lifecycle import Lifecycle
 from trueup.services.orders.order import Order
 from trueup.services.reconcile.deployer import Deployed, Deployer
+from trueup.stacks.run import check_consent
 
 
 class Killed(BaseException):
@@ -24,12 +27,12 @@ class Site(Deployer):
     """For each coming deploy: None, or an exception or a function for its middle."""
 
     def deploy(self, description, destroying, consent, begin, stop):
-        outputs = {name: output.value for name, output in description.outputs.items()}
+        expanded = ExpandedStack(description, installed())
+        outputs = {name: output.value for name, output in expanded.outputs.items()}
         wanted = set() if destroying else set(outputs.get("carries", ()))
         there = self.carried.setdefault(description.name, set())
-        if "disk" in there - wanted and not consent.everything:
-            raise RefusedError("Nothing was changed: data would be lost. Pass --allow-data-loss.")
-        begin(set())
+        check_consent({"disk"} & there - wanted, consent)
+        begin(set(), ["disk"] if "disk" in wanted - there else [])
         there |= wanted
         fault = self.faults.pop(0) if self.faults else None
         if isinstance(fault, BaseException):
@@ -38,6 +41,9 @@ class Site(Deployer):
             fault()
         there &= wanted
         return Deployed(outputs)
+
+    def check_destroy(self, description, consent, with_family):
+        check_consent({"disk"} & self.carried.get(description.name, set()), consent)
 
     def break_next(self, times=1):
         self.faults.extend(PermanentError("the cloud said no") for _ in range(times))
@@ -76,6 +82,10 @@ class Shop:
     def show(self, name, team=None):
         order = self.order("retry", name)
         return self.client.show(order.service, order.name, team)
+
+    def actions(self, name):
+        order = self.order("retry", name)
+        return [event["action"] for event in self.client.history(order.service, order.name, None)]
 
     def claimed(self, pool):
         return [claim["value"] for claim in self.client.pool(pool.name)["claims"]]

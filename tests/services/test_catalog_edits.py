@@ -170,3 +170,35 @@ def test_a_failing_migration_masks_a_secret_that_it_renames(sqlite):
     shop.done("create", "a", {"pin": "hunter22"})
     (finding,) = shop.reopened(New).client.check(Query())
     assert "invalid literal" in finding["error"] and "hunter22" not in finding["error"]
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_making_an_attribute_secret_hides_its_earlier_values(sqlite, renamed):
+    class Open(Service, name="vpn"):
+        key: str
+
+        def render(self, stack):
+            stack.output("login", f"me:{self.key}")
+
+    class Closed(Service, name="vpn"):
+        key: Secret[str]
+
+    class Renamed(Service, name="vpn", version=2):
+        password: Secret[str]
+
+        @classmethod
+        def migrate(cls, attributes, version):
+            return {"password": attributes["key"]}
+
+    shop = Shop(sqlite, Open)
+    shop.done("create", "gone", {"key": "hunter00"})
+    shop.done("delete", "gone")
+    shop.done("create", "v", {"key": "hunter11"})
+    shop.done("update", "v", {"key": "x"})
+    shop.done("update", "v", {"key": "hunter22"}, reason="now hunter22")
+    shop = shop.reopened(Renamed if renamed else Closed)
+    with sqlite.read() as connection:
+        assert "hunter" not in "".join(connection.connection.iterdump())
+    events = shop.client.history("vpn", "v", None)
+    assert {change["after"] for event in events for change in event["changes"]} == {"(sensitive)"}
+    assert list(shop.done("rollback", "v").values()) == ["(sensitive)"]

@@ -5,7 +5,7 @@ import pytest
 
 from tests.services.shop import Killed, Shop
 from trueup.allocation import IntPool
-from trueup.model.errors import InputError
+from trueup.model.errors import InputError, PermanentError
 from trueup.services import Instance, Part, Service, allocated
 from trueup.services.client.protocol import every
 from trueup.services.errors import StaleError, StateConflictError, UnknownNameError
@@ -127,15 +127,38 @@ def test_losing_data_needs_consent_for_that_very_order(shop, name):
     assert carried(shop) == set()
 
 
-def test_an_unattended_rollback_holds_rather_than_lose_data(shop):
-    shop.done("create", "n")
+def test_a_rollback_deletes_the_disk_that_the_failed_edit_itself_made(shop):
+    before = shop.done("create", "n")
     shop.site.break_next()
-    found = shop.submit("update", "n", A | {"disk": True}, allow_data_loss=True)
+    found = shop.submit("update", "n", A | {"disk": True})
+    assert (found["phase"], found["active"], found["error"]) == (
+        "active",
+        before,
+        "the cloud said no",
+    )
+    assert (carried(shop), shop.claimed(vlans)) == (set(), [])
+
+
+def test_an_unattended_rollback_holds_rather_than_lose_data(shop):
+    def disk_turns_up():
+        next(iter(shop.site.carried.values())).add("disk")
+        raise PermanentError("the cloud said no")
+
+    shop.done("create", "n")
+    shop.site.faults.append(disk_turns_up)
+    found = shop.submit("update", "n", A, allow_data_loss=True)
     assert (found["phase"], carried(shop), shop.claimed(vlans)) == ("failed", {100, "disk"}, [100])
     assert "said no" in found["error"] and "--allow-data-loss" in found["error"]
     assert shop.submit("rollback", "n")["phase"] == "failed"
     shop.done("rollback", "n", allow_data_loss=True)
     assert (carried(shop), shop.claimed(vlans)) == (set(), [])
+
+
+def test_a_disk_of_a_held_failure_needs_consent_since_it_may_have_been_used(shop):
+    shop.done("create", "held/n")
+    shop.site.break_next()
+    shop.submit("update", "held/n", {"disk": True})
+    assert (shop.submit("rollback", "held/n")["phase"], carried(shop)) == ("failed", {"disk"})
 
 
 @pytest.mark.parametrize("way_out", ["update", "retry", "delete"])

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from trueup.allocation import rows
 from trueup.allocation.claims import exclusively, free_span
 from trueup.allocation.external import External
-from trueup.allocation.ip import IpPool
+from trueup.allocation.ip import IpPool, PrefixPool
 from trueup.allocation.occupancy import Occupancy
 from trueup.allocation.pools import Pool
 from trueup.allocation.source import AllocationError, ClaimRequest, ValueSource
@@ -26,7 +26,11 @@ _MOST_NAMED = 5
 def summary(connection: sa.Connection, source: ValueSource) -> Json:
     """`size` is null where only another system knows it, or no prefix is in use yet."""
     counting = sa.select(claims.c.scope, sa.func.count()).filter_by(pool=source.name)
-    used = {row[0]: row[1] for row in connection.execute(counting.group_by(claims.c.scope))}
+    used: dict[str, float] = {
+        row[0]: row[1] for row in connection.execute(counting.group_by(claims.c.scope))
+    }
+    if isinstance(source, PrefixPool):
+        used = {scope: _space_used(connection, source, scope) for scope in used}
     sizes: dict[str, int | None] = dict.fromkeys(used)
     if isinstance(source, Pool):
         nested = isinstance(source, IpPool) and not source.networks
@@ -37,6 +41,7 @@ def summary(connection: sa.Connection, source: ValueSource) -> Json:
         "name": source.name,
         "size": sum(filter(None, sizes.values())) if isinstance(source, Pool) and sizes else None,
         "used": sum(used.values()),
+        "per_team": source.per_team,
         "external": isinstance(source, External),
         "scopes": [
             {"scope": scope, "size": size, "used": used.get(scope, 0)}
@@ -44,6 +49,13 @@ def summary(connection: sa.Connection, source: ValueSource) -> Json:
             if scope
         ],
     }
+
+
+def _space_used(connection: sa.Connection, pool: PrefixPool, scope: str) -> float:
+    """In prefixes of the pool's own length, as its size is. A longer prefix is a fraction."""
+    taken = sum(run.size for run in Occupancy(connection, pool.name, scope).onward(0))
+    width = pool.width(scope, None)
+    return taken / width if taken % width else taken // width
 
 
 def holders(connection: sa.Connection, pool: str, team: str | None = None) -> list[Json]:

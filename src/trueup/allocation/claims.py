@@ -38,9 +38,10 @@ class Claims:
         sessions: AllocatorSessions,
         instance: str,
         label: str,
+        team: str,
     ) -> None:
         self._database, self._sources, self._sessions = database, sources, sessions
-        self._instance, self._label = instance, label
+        self._instance, self._label, self._team = instance, label, team
 
     def take(
         self, source: ValueSource, request: ClaimRequest, revision: int, path: str, had: Any = None
@@ -57,7 +58,9 @@ class Claims:
         with self._database.write() as connection:
             rows.lock_pool(connection, source.name)
             key = _key(request, use, shared_only=True)
-            if claim := existing(connection, source, request, use, had):
+            claim = existing(connection, source, request, use, had)
+            check_limit(connection, source, self._team, claim)
+            if claim:
                 if key and claim.key is None:
                     rows.update(connection, claim.id, key=key)
                 _use(connection, use, claim.id, basis(source, request))
@@ -82,6 +85,12 @@ class Claims:
                 value = str(rows.decode(row.value))
                 if value in values or (row.first is None and value.partition("/")[0] in values):
                     rows.update(connection, row.id, reserved=note)
+
+    def reserve_all(self, note: str) -> None:
+        """Keep its claims for good: nobody knows what still carries them."""
+        with self._database.write() as connection:
+            for row in rows.held_by(connection, self._instance):
+                rows.update(connection, row.id, reserved=note, releasing=False)
 
     def end_reservations(self, revision: int) -> None:
         """Once an adoption has succeeded. Until then, its values may be in use without it."""
@@ -118,6 +127,7 @@ class Claims:
         with exclusively(self._database, source.name):
             with self._database.write() as connection:
                 claim = existing(connection, source, request, use, had)
+                check_limit(connection, source, self._team, claim)
                 key = claim.key if claim else _key(request, use)
                 if claim:
                     id = claim.id
@@ -228,6 +238,24 @@ def existing(
     if claim and _used_beside(connection, claim, use):
         raise AllocationError(f"{rows.decode(claim.value)} is requested for another attribute")
     return claim
+
+
+def check_limit(
+    connection: sa.Connection,
+    source: ValueSource,
+    team: str,
+    claim: sa.Row[Any] | None,
+    pretended: int = 0,
+) -> None:
+    """Before a team takes `claim`, or else a new one. `pretended` are those of a dry run."""
+    if source.per_team is None:
+        return
+    held = rows.of_team(connection, source.name, team)
+    if not (claim and claim.id in held) and len(held) + pretended >= source.per_team:
+        raise AllocationError(
+            f"team {team} may hold at most {source.per_team} of pool '{source.name}'. "
+            "Release one with `service delete` or `service commit`."
+        )
 
 
 def free_span(pool: Pool, request: ClaimRequest, taken: Taken) -> Span:

@@ -1,12 +1,12 @@
 """What `Claims` would give, without taking anything."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from trueup.allocation import rows
-from trueup.allocation.claims import existing, free_span
+from trueup.allocation.claims import check_limit, existing, free_span
 from trueup.allocation.occupancy import Occupancy
 from trueup.allocation.pools import Pool
 from trueup.allocation.source import ClaimRequest, ValueSource
@@ -19,8 +19,9 @@ class UnknownInDryRun(Exception):
 
 
 class DryRunClaims:
-    def __init__(self, database: Database, instance: str) -> None:
-        self._database, self._instance = database, instance
+    def __init__(self, database: Database, instance: str, team: str) -> None:
+        self._database, self._instance, self._team = database, instance, team
+        self._counts: Counter[str] = Counter()
         self._taken: defaultdict[tuple[str, str], list[Span]] = defaultdict(list)
         self._shared: dict[tuple[str, ClaimRequest], Any] = {}
 
@@ -32,6 +33,8 @@ class DryRunClaims:
         with self._database.read() as connection:
             use = rows.Use(self._instance, revision, path)
             claim = existing(connection, source, request, use, had)
+            check_limit(connection, source, self._team, claim, self._counts[source.name])
+            self._counts[source.name] += claim is None
             if claim and claim.value and not claim.releasing:
                 return rows.decode(claim.value)
             if not isinstance(source, Pool):

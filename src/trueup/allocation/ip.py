@@ -38,6 +38,7 @@ class IpPool(Pool):
         scopes: Mapping[Any, Networks] | None,
         exclude: Exclusions,
         pick: Literal["lowest", "random"],
+        per_team: int | None,
     ) -> None:
         if networks and scopes:
             raise ValueError(f"pool '{name}' takes either networks or scopes")
@@ -53,7 +54,9 @@ class IpPool(Pool):
             raise ValueError(f"pool '{name}' mixes IPv4 and IPv6. Make a pool for each.")
         self.networks = own
         self._holes = merged(map(_whole, excluded))
-        super().__init__(name, {s: self._usable(n) for s, n in self._networks.items()}, pick)
+        super().__init__(
+            name, {s: self._usable(n) for s, n in self._networks.items()}, pick, per_team
+        )
 
     def spans(self, scope: str) -> list[Span]:
         return super().spans(scope) if self.networks else self._usable(self._networks_in(scope))
@@ -95,9 +98,10 @@ class AddressPool(IpPool):
         exclude: Exclusions = (),
         skip: int = 0,
         pick: Literal["lowest", "random"] = "lowest",
+        per_team: int | None = None,
     ) -> None:
         self._skip = max(skip, 0)
-        super().__init__(name, networks, scopes, exclude, pick)
+        super().__init__(name, networks, scopes, exclude, pick, per_team)
 
     def value(self, span: Span, scope: str) -> str:
         return str(self._address(span.first, scope))
@@ -129,8 +133,9 @@ class PrefixPool(IpPool):
         scopes: Mapping[Any, Networks] | None = None,
         exclude: Exclusions = (),
         pick: Literal["lowest", "random"] = "lowest",
+        per_team: int | None = None,
     ) -> None:
-        super().__init__(name, networks, scopes, exclude, pick)
+        super().__init__(name, networks, scopes, exclude, pick, per_team)
         self.length = length
         for network in self.networks:
             if not network.prefixlen <= length <= network.max_prefixlen:

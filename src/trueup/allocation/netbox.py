@@ -48,10 +48,11 @@ class NetBox:
         *,
         prefix: Parent | Mapping[str, Parent] | None = None,
         vrf: str | None = None,
+        per_team: int | None = None,
     ) -> External:
         """From a prefix in NetBox, or one for each scope. Without any, it serves `within=`."""
         with_length = issubclass(type, IPv4Interface | IPv6Interface)
-        return _Addresses(self, name, prefix, vrf, with_length)
+        return _Addresses(self, name, prefix, per_team, vrf, with_length)
 
     def prefixes(
         self,
@@ -60,12 +61,15 @@ class NetBox:
         prefix: Parent | Mapping[str, Parent] | None = None,
         length: int,
         vrf: str | None = None,
+        per_team: int | None = None,
     ) -> External:
-        return _Prefixes(self, name, prefix, vrf, length)
+        return _Prefixes(self, name, prefix, per_team, vrf, length)
 
-    def vlans(self, name: str, *, group: str | Mapping[str, str]) -> External:
+    def vlans(
+        self, name: str, *, group: str | Mapping[str, str], per_team: int | None = None
+    ) -> External:
         """From a VLAN group, or one for each scope: its slug, or `SITE/SLUG` if sites share it."""
-        return _Vlans(self, name, group)
+        return _Vlans(self, name, group, per_team)
 
 
 class _Objects(External):
@@ -74,8 +78,8 @@ class _Objects(External):
     path: str
     value_field: str
 
-    def __init__(self, netbox: NetBox, name: str, parents: Any) -> None:
-        super().__init__(name)
+    def __init__(self, netbox: NetBox, name: str, parents: Any, per_team: int | None) -> None:
+        super().__init__(name, per_team)
         self._netbox, self._parents = netbox, parents
         self._mark = f"trueup:{name}:"
 
@@ -205,8 +209,10 @@ class _Objects(External):
 
 
 class _InPrefix(_Objects):
-    def __init__(self, netbox: NetBox, name: str, parents: Any, vrf: str | None) -> None:
-        super().__init__(netbox, name, parents)
+    def __init__(
+        self, netbox: NetBox, name: str, parents: Any, per_team: int | None, vrf: str | None
+    ) -> None:
+        super().__init__(netbox, name, parents, per_team)
         self._vrf = vrf
 
     def _parent(self, ticket: Ticket) -> Json:
@@ -228,9 +234,15 @@ class _Addresses(_InPrefix):
     path, value_field = "ip-addresses", "address"
 
     def __init__(
-        self, netbox: NetBox, name: str, parents: Any, vrf: str | None, with_length: bool
+        self,
+        netbox: NetBox,
+        name: str,
+        parents: Any,
+        per_team: int | None,
+        vrf: str | None,
+        with_length: bool,
     ) -> None:
-        super().__init__(netbox, name, parents, vrf)
+        super().__init__(netbox, name, parents, per_team, vrf)
         self._with_length = with_length
 
     def _value(self, found: Json) -> str:
@@ -255,9 +267,15 @@ class _Prefixes(_InPrefix):
     path, value_field = "prefixes", "prefix"
 
     def __init__(
-        self, netbox: NetBox, name: str, parents: Any, vrf: str | None, length: int
+        self,
+        netbox: NetBox,
+        name: str,
+        parents: Any,
+        per_team: int | None,
+        vrf: str | None,
+        length: int,
     ) -> None:
-        super().__init__(netbox, name, parents, vrf)
+        super().__init__(netbox, name, parents, per_team, vrf)
         self._length = length
 
     def _take_next(self, parent: Json, ticket: Ticket, mark: Json) -> Json:

@@ -20,9 +20,11 @@ Numbers = Iterable[int | tuple[int, int] | range]
 
 
 class Pool(ValueSource):
-    def __init__(self, name: str, spans: Mapping[str, list[Span]], pick: Pick) -> None:
+    def __init__(
+        self, name: str, spans: Mapping[str, list[Span]], pick: Pick, per_team: int | None
+    ) -> None:
         """`spans` are by scope. Those under "" serve every scope."""
-        super().__init__(name)
+        super().__init__(name, per_team)
         if not (pick in ("lowest", "random") or callable(pick)):
             raise ValueError(f"pool '{name}': pick is 'lowest', 'random' or a function")
         self._spans, self._pick = dict(spans), pick
@@ -122,6 +124,7 @@ class IntPool(Pool):
         scopes: Mapping[Any, Numbers] | None = None,
         exclude: Numbers = (),
         pick: Pick = "lowest",
+        per_team: int | None = None,
     ) -> None:
         shared: list[Any] = [*ranges, *([] if first is None and last is None else [(first, last)])]
         if bool(shared) == bool(scopes):
@@ -131,7 +134,7 @@ class IntPool(Pool):
             str(scope): list(without(_spans_of(name, numbers), holes))
             for scope, numbers in (scopes or {"": shared}).items()
         }
-        super().__init__(name, spans, pick)
+        super().__init__(name, spans, pick, per_team)
 
     def value(self, span: Span, scope: str) -> int:
         return span.first
@@ -145,7 +148,13 @@ class MacPool(Pool):
     """The MAC addresses that start with `prefix`, such as `02:00:5e`."""
 
     def __init__(
-        self, name: str, prefix: str, *, exclude: Iterable[str] = (), pick: Pick = "lowest"
+        self,
+        name: str,
+        prefix: str,
+        *,
+        exclude: Iterable[str] = (),
+        pick: Pick = "lowest",
+        per_team: int | None = None,
     ) -> None:
         octets = prefix.replace("-", ":").strip(":").split(":")
         try:
@@ -158,7 +167,7 @@ class MacPool(Pool):
             raise ValueError(f"pool '{name}': {error} is not a MAC address") from None
         if first >> 40 & 1:
             raise ValueError(f"pool '{name}': {prefix} is multicast. Its first octet must be even.")
-        super().__init__(name, {"": list(without([Span(first, last)], holes))}, pick)
+        super().__init__(name, {"": list(without([Span(first, last)], holes))}, pick, per_team)
 
     def value(self, span: Span, scope: str) -> str:
         return span.first.to_bytes(6).hex(":")
@@ -178,6 +187,7 @@ class ValuePool(Pool):
         *,
         scopes: Mapping[Any, Iterable[str | int]] | None = None,
         pick: Literal["lowest", "random"] = "lowest",
+        per_team: int | None = None,
     ) -> None:
         shared = list(values)
         if isinstance(values, str) or bool(shared) == bool(scopes):
@@ -190,7 +200,7 @@ class ValuePool(Pool):
         spans = {}
         for scope, listed in lists.items():
             spans[scope] = sorted({self.parse(value, scope) for value in listed})
-        super().__init__(name, spans, pick)
+        super().__init__(name, spans, pick, per_team)
 
     def value(self, span: Span, scope: str) -> str | int:
         return self._values[span]

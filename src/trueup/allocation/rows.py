@@ -10,6 +10,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from trueup.allocation.occupancy import Occupancy, position
 from trueup.allocation.spans import Span
 from trueup.store.tables.claims import claims, pools, uses
+from trueup.store.tables.instances import instances
 
 
 class Use(NamedTuple):
@@ -73,6 +74,12 @@ def held_by(connection: sa.Connection, instance: str, **columns: object) -> list
     """Each use joined to its claim, the newest revision first."""
     query = sa.select(uses).filter_by(instance=instance, **columns).join(claims).add_columns(claims)
     return list(connection.execute(query.order_by(uses.c.revision.desc(), uses.c.path)))
+
+
+def of_team(connection: sa.Connection, pool: str, team: str) -> set[int]:
+    """The claims that a team's instances use."""
+    query = sa.select(uses.c.claim).join(claims).join(instances, instances.c.id == uses.c.instance)
+    return set(connection.scalars(query.where(claims.c.pool == pool, instances.c.team == team)))
 
 
 def attach(connection: sa.Connection, use: Use, claim: int, basis: str) -> None:

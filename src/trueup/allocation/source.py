@@ -23,10 +23,15 @@ class AllocationError(TrueupError):
 class ValueSource:
     """Anything that `allocated(...)` takes. Its claims are stored under its name."""
 
-    def __init__(self, name: str) -> None:
+    per_team: int | None = None
+    """The most values that one team may hold."""
+
+    def __init__(self, name: str, per_team: int | None = None) -> None:
         if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z0-9][\w.-]{0,62}", name)):
             raise ValueError(f"{name!r} cannot name a pool: use letters, digits, '-', '_' and '.'")
-        self.name = name
+        if per_team is not None and not (type(per_team) is int and per_team >= 0):
+            raise ValueError(f"pool '{name}': per_team is a whole number, not {per_team!r}")
+        self.name, self.per_team = name, per_team
         note_defined(self)
 
     def open(self) -> None:

@@ -28,9 +28,10 @@ class SqlTable(External):
         owner: str = "owner",
         scope: str | None = None,
         schema: str | None = None,
+        per_team: int | None = None,
     ) -> None:
         """`value`, `owner` and `scope` name columns."""
-        super().__init__(name)
+        super().__init__(name, per_team)
         self._url = url
         self._value: sa.ColumnClause[Any] = sa.column(value)
         self._owner: sa.ColumnClause[str] = sa.column(owner, sa.String)

@@ -26,6 +26,7 @@ COMMANDS = {
     "serve": ("serve", "Run the REST API, the console and a worker."),
     "worker": ("serve", "Run one more worker, on PostgreSQL."),
     "token": ("token", "Create, list and revoke the server's tokens."),
+    "webhook": ("webhook", "Create, list and delete the webhooks that events are sent to."),
     "db": ("db", "Back up, restore, move and upgrade the database."),
     "upgrade": ("upgrade", "Upgrade the hosts that the cloud runs on."),
     "sandbox": ("sandbox", "Run a real OpenStack on this machine."),

@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
@@ -19,6 +19,7 @@ from trueup.cli.service_options import Duration, catalog_file, catalog_option
 from trueup.model.errors import InputError, TrueupError
 
 if TYPE_CHECKING:
+    from trueup.server.oidc.provider import IdentityProvider
     from trueup.server.runtime import Runtime
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -53,7 +54,11 @@ def _runtime_options(command: Command) -> Command:
     )
     @functools.wraps(command)
     def wrapper(**given: Any) -> None:
-        if not all(map(find_spec, ("dbos", "fastapi", "prometheus_client", "uvicorn"))):
+        if not all(
+            map(
+                find_spec, ("authlib", "dbos", "fastapi", "joserfc", "prometheus_client", "uvicorn")
+            )
+        ):
             raise TrueupError("This needs trueup's extra `server`: pip install 'trueup[server]'")
         command(**given)
 
@@ -72,6 +77,13 @@ def _runtime_options(command: Command) -> Command:
     help="A proxy that does the TLS, and whose X-Forwarded headers are believed.",
 )
 @click.option("--no-worker", is_flag=True, help="Take orders, and leave the work to others.")
+@click.option("--oidc-issuer", metavar="URL", help="The OpenID Connect provider to sign in with.")
+@click.option(
+    "--oidc-client-id",
+    metavar="ID",
+    help="trueup's id there. If it has a secret, give that in TRUEUP_OIDC_CLIENT_SECRET.",
+)
+@click.option("--oidc-roles", type=_FILE, help="The file that maps groups to roles and teams.")
 @_runtime_options
 def serve(
     host: str,
@@ -80,18 +92,36 @@ def serve(
     tls_key: Path | None,
     trust_proxy: tuple[str, ...],
     no_worker: bool,
+    oidc_issuer: str | None,
+    oidc_client_id: str | None,
+    oidc_roles: Path | None,
     **given: Any,
 ) -> None:
     """Run the REST API, the console and a worker. The console's URL goes to stdout."""
     from trueup.server.api.app import create_app
     from trueup.server.listening import Listening
 
+    provider = _identity_provider(oidc_issuer, oidc_client_id, oidc_roles)
     listening = Listening(host, port, tls_cert, tls_key, trust_proxy)
     listener = listening.bind()
     with _running(alone=not no_worker, works=not no_worker, **given) as (runtime, stop):
-        app = create_app(runtime, stop)
+        app = create_app(runtime, stop, provider)
         terminal.say(f"The console is at {listening.url(listener)}")
         listening.serve(app, listener, stop)
+
+
+def _identity_provider(
+    issuer: str | None, client_id: str | None, roles: Path | None
+) -> "IdentityProvider | None":
+    from trueup.server.oidc.provider import IdentityProvider
+    from trueup.server.oidc.roles import Roles
+
+    if issuer and client_id and roles:
+        secret = os.environ.get("TRUEUP_OIDC_CLIENT_SECRET", "").strip() or None
+        return IdentityProvider(issuer, client_id, secret, Roles.load(roles))
+    if (issuer, client_id, roles) != (None, None, None):
+        raise click.UsageError("--oidc-issuer, --oidc-client-id and --oidc-roles go together.")
+    return None
 
 
 @click.command()
@@ -134,12 +164,15 @@ def _running(
     _leave(status)
 
 
-def _worker(runtime: "Runtime") -> AbstractContextManager[object]:
+@contextmanager
+def _worker(runtime: "Runtime") -> Iterator[None]:
+    from trueup.server.dispatch import dispatching
     from trueup.server.jobs.worker import Worker
     from trueup.server.tasks import perform
 
     parts = (runtime.database, runtime.jobs, runtime.lease, runtime.settings.sweep_seconds)
-    return Worker(*parts, functools.partial(perform, runtime))
+    with Worker(*parts, functools.partial(perform, runtime)), dispatching(runtime):
+        yield
 
 
 def _leave(status: int) -> NoReturn:

@@ -41,6 +41,7 @@ file_option = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     help="Set the attributes in this YAML or JSON file.",
 )
+id_option = click.option("--id", help="One that had this name before, by the id in `list --json`.")
 any_type_argument = click.argument("service", metavar="[TYPE]", required=False)
 
 
@@ -130,8 +131,7 @@ def delete(client: ServiceClient, order: Order, preview: bool, as_json: bool, ye
         addresses = list(found["resources"])
         # Unfinished work may have made more, and what is shared or only used stays.
         with suppress(TrueupError):
-            changes = _aside(lambda: client.preview(order))["changes"]
-            addresses = [change["address"] for change in changes if change["action"] != "forget"]
+            addresses = list(service_text.deletions(_aside(lambda: client.preview(order))))
         for address in addresses:
             terminal.remark(f"- {address}")
         terminal.confirm(f"Delete {service_text.label(found)}?", yes)
@@ -155,38 +155,70 @@ def _plain(operation: Operation, summary: str) -> None:
 
 _plain("approve", "Let the pending operation go ahead.")
 _plain("reject", "Drop the pending operation.")
+_plain("withdraw", "Take back your own pending order.")
 _plain("retry", "Finish what failed, or what a killed command began.")
 _plain("commit", "Give up the previous revision, and release its values.")
 
 
+@_ordering("signal")
+@click.argument("signal")
+@click.option("--fail", is_flag=True, help="Say no: the work fails, with the reason given.")
+def signal(client: ServiceClient, order: Order, as_json: bool, yes: bool) -> None:
+    """Let the work go on that waits for this signal."""
+    _carry_out(client, order, as_json)
+
+
+@_ordering("forget")
+def forget(client: ServiceClient, order: Order, as_json: bool, yes: bool) -> None:
+    """Drop an instance without reaching its cloud. Its values become reservations."""
+    found = client.show(order.service, order.name, order.team)
+    question = f"Forget {service_text.label(found)}? Its objects stay, and no step is undone."
+    terminal.confirm(question, yes)
+    _carry_out(client, order, as_json)
+
+
 @service.command()
 @_instance_arguments
+@id_option
 @client_options
-def show(client: ServiceClient, service: str, name: str, team: str | None, as_json: bool) -> None:
+def show(
+    client: ServiceClient, service: str, name: str, team: str | None, id: str | None, as_json: bool
+) -> None:
     """Show an instance's phase, attributes, outputs and resources."""
-    _say(client.show(service, name, team), service_text.instance, as_json)
+    _say(client.show(service, name, team, id), service_text.instance, as_json)
 
 
 @service.command()
 @_instance_arguments
+@id_option
 @client_options
 def history(
-    client: ServiceClient, service: str, name: str, team: str | None, as_json: bool
+    client: ServiceClient, service: str, name: str, team: str | None, id: str | None, as_json: bool
 ) -> None:
     """Show who did what to an instance, when and why."""
-    _say(client.history(service, name, team), service_text.history, as_json)
+    _say(client.history(service, name, team, id), service_text.history, as_json)
 
 
 @service.command("list")
 @any_type_argument
 @team_option
 @click.option("--phase", type=click.Choice(PHASES), help="Only those in this phase.")
+@click.option("--search", "-q", default="", help="A piece of the name, or of an allocated value.")
 @client_options
 def list_(
-    client: ServiceClient, service: str | None, team: str | None, phase: str | None, as_json: bool
+    client: ServiceClient,
+    service: str | None,
+    team: str | None,
+    phase: str | None,
+    search: str,
+    as_json: bool,
 ) -> None:
     """List the instances, of one service or of all."""
-    _say(list(every(client, Query(service, team, phase))), service_text.instances, as_json)
+    _say(
+        list(every(client, Query(service, team, phase, search=search))),
+        service_text.instances,
+        as_json,
+    )
 
 
 @service.command()
@@ -229,7 +261,7 @@ def _carry_out(client: ServiceClient, order: Order, as_json: bool, preview: bool
         return
     instance = _aside(lambda: client.submit(order))
     # An order that starts no work does not answer for an earlier failure.
-    starts_none = instance["phase"] == "pending" or order.operation == "reject"
+    starts_none = instance["phase"] == "pending" or order.operation in ("reject", "withdraw")
     earlier = starts_none or (order.operation == "commit" and instance["phase"] == "failed")
     failed = instance["error"] and not earlier
     _say(instance, service_text.setback if failed else service_text.outcome, as_json)

@@ -37,6 +37,21 @@ def outcome(found: Data) -> Iterator[str]:
     if found["pending"]:
         command = f"trueup service approve {found['service']} {found['name']}"
         yield f"Its {found['pending']['operation']} waits for: {command}"
+    for awaited in found["awaiting"]:
+        team = "" if awaited["team"] == DEFAULT_TEAM else f" --team {awaited['team']}"
+        until = (
+            f", until {awaited['deadline'][:16].replace('T', ' ')} UTC"
+            if awaited["deadline"]
+            else ""
+        )
+        words = " ".join(awaited[key] for key in ("service", "name", "signal"))
+        yield f"It waits{until}{until and ','} for: trueup service signal {words}{team}"
+    if found["step"] and not found["awaiting"]:
+        yield f"Step: {found['step']}"
+    if found["parent"]:
+        yield f"It is part of {label(found['parent'])}."
+    children = ([f"{each['service']}/{each['name']}", each["phase"]] for each in found["children"])
+    yield from _section("Children", columns(children))
     yield from _section("Attributes", plan.table(found["active"] or {}))
     yield from _section("Candidate", _differences(found["active"], found["candidate"]))
     yield from _section("Outputs", plan.table(found["outputs"]))
@@ -84,9 +99,34 @@ def preview(result: Data) -> Iterator[str]:
     yield f"Preview of {label(result)}. Nothing is changed or claimed."
     values = ([each["path"], each["value"], each["pool"]] for each in result["allocations"])
     yield from _section("Allocated", columns(values))
+    yield from _section("Steps", _steps(result))
+    yield from _section("Children", _children(result))
     yield from ("", *_plan(result["changes"]))
     for note in result["notes"]:
         yield printable(": ".join(filter(None, ("note", note["address"], note["note"]))))
+
+
+def deletions(result: Data, owner: str = "") -> Iterator[str]:
+    """What the preview of a delete would take away."""
+    yield from (owner + c["address"] for c in result["changes"] or () if c["action"] != "forget")
+    for child in result["children"]:
+        name = f"{child['service']}/{child['name']}"
+        yield from (name, *deletions(child, f"{name}: "))
+
+
+def _steps(result: Data) -> Iterator[str]:
+    verbs = {"step": "run", "undo": "undo", "signal": "wait for"}
+    return (f"{s['when']} deploy: {verbs[s['kind']]} {s['name']}" for s in result["steps"])
+
+
+def _children(result: Data) -> Iterator[str]:
+    for child in result["children"]:
+        yield f"{child['action']} {child['service']}/{child['name']}"
+        changes = (
+            f"{c['action']} {printable(c['address'])}{' (loses data)' if c['data_loss'] else ''}"
+            for c in child["changes"] or ()
+        )
+        yield from (f"  {line}" for line in (*_steps(child), *changes, *_children(child)))
 
 
 def finding(found: Data) -> Iterator[str]:

@@ -30,6 +30,8 @@ SELF: Final = "self"
 """Starts a fact of the resource that a probe or a hook runs for."""
 STACKS: Final = "stacks."
 """Starts an output of another stack."""
+CHILDREN: Final = f"{STACKS}(child)."
+"""Starts an output of a service's child, whose stack is another too."""
 
 
 def token(dotted: str) -> str:

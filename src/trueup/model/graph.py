@@ -66,7 +66,8 @@ class Graph:
             self._nodes[node.kind][node.id] = node
 
     def copy(self) -> "Graph":
-        return Graph((node for kind in list(self._nodes) for node in self.all(kind)), self.defaults)
+        """It costs nothing, since it holds only its own changes. Leave this graph as it is."""
+        return _Overlay(self)
 
     def get(self, kind: str, id: Id) -> Node | None:
         return self._nodes.get(kind, {}).get(id) if isinstance(id, str) else None
@@ -102,6 +103,37 @@ class Graph:
                 for name, index in self._indexes[kind].items():
                     for value in _values(node, name):
                         index[value].pop(id, None)
+
+
+class _Overlay(Graph):
+    def __init__(self, base: Graph) -> None:
+        super().__init__((), base.defaults)
+        self._base = base
+        self._hidden: defaultdict[str, set[str]] = defaultdict(set)
+        """By kind, the ids that it has removed or put anew."""
+
+    def get(self, kind: str, id: Id) -> Node | None:
+        with self._lock:
+            is_hidden = isinstance(id, str) and id in self._hidden[kind]
+            return super().get(kind, id) if is_hidden else self._base.get(kind, id)
+
+    def all(self, kind: str) -> list[Node]:
+        with self._lock:
+            return self._shown(kind, self._base.all(kind)) + super().all(kind)
+
+    def find(self, kind: str, name: str, value: Any) -> list[Node]:
+        with self._lock:
+            beneath = self._shown(kind, self._base.find(kind, name, value))
+            return beneath + super().find(kind, name, value)
+
+    def remove(self, kind: str, id: str) -> None:
+        with self._lock:
+            self._hidden[kind].add(id)
+            super().remove(kind, id)
+
+    def _shown(self, kind: str, nodes: list[Node]) -> list[Node]:
+        hidden = self._hidden[kind]
+        return [node for node in nodes if node.id not in hidden]
 
 
 def _values(node: Node, name: str) -> list[Any]:

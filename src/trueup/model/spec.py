@@ -1,12 +1,14 @@
 """What a stack asks for, whichever language it was written in."""
 
 import json
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from trueup.model import facts
 from trueup.model.entry import Entry, Origin, check_word, nowhere
 from trueup.model.errors import Problem
+from trueup.model.graph import Live
 from trueup.model.resource import Fields
 from trueup.model.rollout import Hook
 
@@ -14,6 +16,9 @@ MAX_RESOURCES = 100_000
 MAX_PARTS = 100_000
 TOO_MANY_RESOURCES = f"the stack has more than {MAX_RESOURCES:,} resources"
 TOO_MANY_PARTS = f"the stack has more than {MAX_PARTS:,} rules, routes and other inline parts"
+
+MayUse = Callable[[str, Live], bool]
+"""Takes the name of another stack, and one of its objects."""
 
 
 class Output(NamedTuple):
@@ -41,6 +46,10 @@ class StackSpec:
     vars: dict[str, Any] = field(default_factory=dict, repr=False)
     """The value of each var, given or default. Any may be a secret, so none is ever stored."""
     problems: list[Problem] = field(default_factory=list)
+    child_outputs: Mapping[str, Fields] = field(default_factory=dict)
+    """For an instance: by key, those of its children that are deployed."""
+    may_use: MayUse | None = None
+    """For an instance: which other stacks' objects a name or an id may find."""
 
     def note_var(self, name: str, value: Any) -> None:
         """Keep the value fit for JSON, and in the same form in every process."""

@@ -1,6 +1,7 @@
 """Stacks in Python."""
 
 import dataclasses
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
@@ -14,9 +15,11 @@ from pydantic import TypeAdapter, ValidationError
 from trueup.model import facts
 from trueup.model.address import MODULES, alias_of, block_of
 from trueup.model.batches import Batches
+from trueup.model.children import ORDER, Child
 from trueup.model.entry import BatchMember, Entry, EntryOptions, Origin, check_word
 from trueup.model.errors import KeyPath, Position, Problem
 from trueup.model.expressions.deferred import Deferred
+from trueup.model.mark import is_instance_id
 from trueup.model.module import TOP, check_key
 from trueup.model.resource import Connection, R, Ref, Resource, dump
 from trueup.model.rollout import Event, Hook, HookRule, ReadyWhen
@@ -195,10 +198,37 @@ class Stack:
     def output(self, name: str, value: Any) -> None:
         self._spec.outputs[self._module.prefix + name] = Output(dump(value), _caller())
 
+    def order(self, key: str, service: type[Any], /, **attributes: Any) -> Child:
+        """In a service's `render`: an instance that is ordered and deleted with this one."""
+        origin, key = _caller(), f"{self._module.prefix}{key}".replace("/", "-")
+        mistake = None
+        if not is_instance_id(self.name):
+            mistake = "only a service's render() can order an instance"
+        elif not (isinstance(service, type) and hasattr(service, "__traits__")):
+            mistake = f"order() takes the class of a service, not {service!r}"
+        elif not re.fullmatch(r"[A-Za-z0-9_-]+", key):
+            mistake = f"{key[:80]!r} cannot be a child's key. Use letters, digits, '-' and '_'."
+        elif other := self._spec.outputs.get(ORDER + key):
+            mistake = f"the child '{key}' is already ordered at {other.origin(())}"
+        else:
+            order = {"service": service, "attributes": _with_ids(attributes)}
+            self._spec.outputs[ORDER + key] = Output(order, origin)
+        if mistake:
+            self._spec.problems.append(Problem(mistake, origin(())))
+        return Child(key)
+
     def secret(self, text: str) -> str:
         """Have this text masked wherever it would be printed or saved. Returns it unchanged."""
         self._spec.secrets.add(text)
         return text
+
+
+def _with_ids(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _with_ids(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_ids(item) for item in value]
+    return value.fact("id") if isinstance(value, Ref) else value
 
 
 def is_top(stack: Stack) -> bool:

@@ -45,7 +45,10 @@ class IdempotencyRecord:
     @property
     def _fingerprint(self) -> str:
         """Keyed with what is not stored, so that it gives away no secret of the order."""
-        text = json.dumps(vars(self.order) | {"actor": None}, sort_keys=True)
+        order = vars(self.order) | {"actor": None}
+        # Stored fingerprints were made without the fields that only some operations have.
+        rare = {name for name in ("signal", "fail", "parent") if not order[name]}
+        text = json.dumps({name: order[name] for name in order.keys() - rare}, sort_keys=True)
         return hmac.new(self.key.encode(), text.encode(), "sha256").hexdigest()
 
 

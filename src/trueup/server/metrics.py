@@ -26,7 +26,10 @@ class DatabaseCollector(Collector):
         stacks = Counter((each.phase, each.health) for each in ManagedStacks(lifecycle).all())
         yield _gauges("stacks", "Kept stacks.", states, stacks.items())
         pools = PoolAdmin(lifecycle).summaries()["items"]
-        for key, meaning in (("used", "Values in use."), ("size", "Values in all.")):
+        for key, meaning in (
+            ("used", "Values in use. Prefixes count by their space."),
+            ("size", "Values in all."),
+        ):
             known = (((pool["name"],), pool[key]) for pool in pools if pool[key] is not None)
             yield _gauges(f"pool_{key}", meaning, ("pool",), known)
         yield _gauge("workers", "Live workers.", sum(lease.holders(database).values()))

@@ -1,5 +1,6 @@
 """What a worker does for each kind of job."""
 
+from trueup.server.dispatch import queue_woken
 from trueup.server.drift import repair
 from trueup.server.drift.sweep import sweep
 from trueup.server.jobs.lease import Fence
@@ -12,7 +13,9 @@ def perform(runtime: Runtime, task: Task, subject: str, fence: Fence) -> None:
     lifecycle = runtime.fenced(fence)
     match task:
         case "drive":
-            lifecycle.reconcile(subject, fence, wait=False)
+            instance = lifecycle.reconcile(subject, fence, wait=False)
+            if instance.parent or instance.progress.children:  # sooner than the next poll
+                queue_woken(runtime, subject)
         case "apply":
             ManagedStacks(lifecycle).reconcile(subject, fence)
         case "repair":

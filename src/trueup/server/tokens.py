@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 import sqlalchemy as sa
@@ -11,7 +11,7 @@ from trueup.model.clock import now
 from trueup.model.errors import InputError
 from trueup.server import audit
 from trueup.services.errors import UnknownNameError
-from trueup.services.names import check_name
+from trueup.services.names import check_name, check_text
 from trueup.services.orders.order import DEFAULT_TEAM
 from trueup.store.database import Database
 from trueup.store.tables.access import sessions, tokens
@@ -20,7 +20,8 @@ Role = Literal["viewer", "member", "approver", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
 """Each may do all that the one before it may."""
 SESSION_SECONDS = 12 * 3600
-_PREFIX = "trueup1_"
+PREFIX = "trueup1_"
+_SIGNED_IN = "oidc-"
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Tokens:
                 raise InputError("an admin sees every team, so leave --team out")
         elif role == "member":
             team = DEFAULT_TEAM
-        id, secret = secrets.token_hex(6), _PREFIX + secrets.token_urlsafe(32)
+        id, secret = secrets.token_hex(6), PREFIX + secrets.token_urlsafe(32)
         row = {"id": id, "digest": digest(secret), "name": name, "role": role, "team": team}
         with self.database.write() as connection:
             connection.execute(tokens.insert(), row | {"created": now(), "expires": now(seconds)})
@@ -62,7 +63,7 @@ class Tokens:
 
     def revoke(self, name_or_id: str, actor: str) -> int:
         """Returns how many there were. Their sessions end with them."""
-        check_name("a token's name", name_or_id)
+        check_text("a token's name", name_or_id)
         meant = sa.or_(tokens.c.id == name_or_id, tokens.c.name == name_or_id)
         revoking = tokens.update().where(meant, tokens.c.revoked.is_(None)).values(revoked=now())
         with self.database.write() as connection:
@@ -86,6 +87,21 @@ class Tokens:
             connection.execute(sessions.delete().where(sessions.c.expires < now()))
             connection.execute(sessions.insert(), row)
         return secret
+
+    def for_sign_in(self, caller: Caller) -> Caller:
+        """A token for one session of a person whom a provider vouches for. It has no secret."""
+        caller = replace(caller, token=_SIGNED_IN + secrets.token_hex(6))
+        row = {"id": caller.token, "name": caller.name, "role": caller.role, "team": caller.team}
+        row |= {"digest": secrets.token_hex(32), "created": now(), "expires": now(SESSION_SECONDS)}
+        over = tokens.c.id.startswith(_SIGNED_IN) & (tokens.c.expires < now())
+        with self.database.write() as connection:
+            ended = sessions.c.token.in_(sa.select(tokens.c.id).where(over))
+            connection.execute(sessions.delete().where(ended))
+            connection.execute(tokens.delete().where(over))
+            connection.execute(tokens.insert(), row)
+            about = f"{caller.token}: {caller.role} of {caller.team or 'all'}"
+            audit.add(connection, caller.name, "sign in", about)
+        return caller
 
     def in_session(self, secret: str) -> Caller | None:
         session = sa.select(sessions.c.token).filter_by(digest=digest(secret))

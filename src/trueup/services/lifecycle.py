@@ -18,13 +18,17 @@ from trueup.model.spec import StackSpec
 from trueup.services.catalog.catalog import Catalog
 from trueup.services.catalog.shape import Data
 from trueup.services.errors import PoolMismatchError
-from trueup.services.instances import pauses, queries
+from trueup.services.instances import pauses, queries, references, wakeups
+from trueup.services.instances.concealment import conceal_new_secrets
 from trueup.services.instances.record import InstanceRecord
 from trueup.services.instances.revisions import Revision, Revisions, shown
 from trueup.services.instances.vault import Vault
-from trueup.services.orders.accept import OrderHandler, instance_for, rollback_target
+from trueup.services.orders.accept import OrderHandler, rollback_target
+from trueup.services.orders.automatic import AutomaticOrders
+from trueup.services.orders.checks import instance_for
 from trueup.services.orders.next_revision import next_revision
 from trueup.services.orders.order import Order
+from trueup.services.orders.outline import Outline
 from trueup.services.orders.preview import Previewer
 from trueup.services.reconcile import render
 from trueup.services.reconcile.deployer import Deployer, StoppedError
@@ -40,7 +44,8 @@ class Lifecycle:
         self.catalog, self.deployer, self.database = catalog, deployer, deployer.database
         self.sessions = AllocatorSessions()
         self.vault = vault or Vault(self.database)
-        self._revisions = Revisions(self.database, self.vault)
+        self._revisions = Revisions(self.database, self.vault, catalog.shared)
+        conceal_new_secrets(self.database, self._revisions, catalog)
         own = (pool for pool in catalog.pools.values() if isinstance(pool, Pool))
         self._shrunk = [pool for pool in own if not admin.fits(self.database, pool)]
         with self.database.read() as connection:
@@ -59,7 +64,7 @@ class Lifecycle:
         """The same catalog and open allocators, with another way to the clouds and the database."""
         other = copy.copy(self)
         other.deployer, other.database = deployer, deployer.database
-        other._revisions = Revisions(deployer.database, self.vault)
+        other._revisions = Revisions(deployer.database, self.vault, self.catalog.shared)
         return other
 
     def accept(self, order: Order, connection: sa.Connection | None = None) -> InstanceRecord:
@@ -67,30 +72,52 @@ class Lifecycle:
         service = self.catalog.service(order.service)
         with nullcontext(connection) if connection else self.database.write() as joined:
             pauses.check_not_restored(joined)
-            if order.operation in _EDITS:
+            if order.operation in (*_EDITS, "follow", "replay"):
                 self.check_pools(joined)
             return OrderHandler(joined, self._revisions, service, order, self._same).accept()
 
     def reconcile(
         self, id: str, stop: threading.Event | None = None, wait: bool = True
     ) -> InstanceRecord:
-        """Work until the instance rests, with every accepted order seen. Safe to repeat.
+        """Work until the instance rests or waits, with every accepted order seen. Safe to repeat.
 
         A failure of the work is in the state that it returns. It raises BusyError (without
         `wait`), StoppedError, DatabaseError, and OpenError once the instance rests.
         """
         with self.database.read() as connection:
             instance = queries.by_id(connection, id)
-        tools = (self.catalog, self._revisions, self.deployer, self.sessions)
+        orders = AutomaticOrders(self.catalog, self._revisions, self.accept)
+        tools = (self.catalog, self._revisions, self.deployer, self.sessions, orders)
         try:
             return InstanceReconciler(instance, *tools, stop or threading.Event()).run(wait)
         except StoppedError:
             raise StoppedError(f"Stopped. `service retry` finishes {instance.label}.") from None
 
-    def preview(self, order: Order) -> Data:
+    def reconcile_with_others(self, id: str, stop: threading.Event | None = None) -> InstanceRecord:
+        """Where there is no worker: also reconcile every instance that this one's work wakes."""
+        near, due = {id}, [id]
+        while due:
+            for each in due:
+                instance = self.reconcile(each, stop)
+                with self.database.read() as connection:
+                    family = queries.descendants(connection, instance)
+                    near |= {member.id for member in family} | {instance.parent or each}
+                    near |= references.neighbours(connection, instance)
+            due = [each for each in self.woken() if each in near]
+        with self.database.read() as connection:
+            return queries.by_id(connection, id)
+
+    def woken(self) -> list[str]:
+        """The ids of the instances that need their reconciler, though nobody has ordered that."""
+        with self.database.read() as connection:
+            due = wakeups.due(connection, self.catalog.services)
+            return [] if due and pauses.is_paused(connection, pauses.RESTORED) else due
+
+    def preview(self, order: Order, lineage: tuple[str, ...] = ()) -> Data:
+        """For a child, `lineage` has the services of its ancestors."""
         service = self.catalog.service(order.service)
         with self.database.read() as connection:
-            instance = instance_for(connection, order)
+            instance = instance_for(connection, service, order)
             if not instance.version:  # one stack name for all, so that previews leave no locks
                 instance = replace(instance, id=str(uuid.UUID(int=0)))
             if order.operation in _EDITS:
@@ -105,17 +132,23 @@ class Lifecycle:
                 number, masked = max(instance.live, default=0), None
             else:
                 raise InputError(f"there is no preview of {order.operation}")
-        previewer = self._previewer(instance)
+        undo_after = number if order.operation == "rollback" else None
+        previewer = self._previewer(instance, lineage, undo_after)
         if order.operation in _EDITS:
             return previewer.of_unrendered(revision)
         stored = self._revisions.get(instance, number) if number else None
+        if stored and undo_after and undo_after != instance.active:
+            with self.database.read() as connection:
+                is_outdated = self._revisions.outdated(connection, instance, number)
+            if is_outdated:
+                return previewer.of_unrendered(replace(stored, adopting=False, requests={}))
         return previewer.of_stored(stored, masked, destroying=order.operation == "delete")
 
     def is_current(self, order: Order) -> bool:
         """Whether an active instance is what the catalog would make of it now."""
         service = self.catalog.service(order.service)
         with self.database.read() as connection:
-            instance = instance_for(connection, order)
+            instance = instance_for(connection, service, order)
             made = next_revision(connection, self._revisions, service, instance, order)
         return bool(instance.active) and not made.changes and self._same(instance, made.revision)
 
@@ -123,7 +156,8 @@ class Lifecycle:
         """The stack that was stored with the active revision."""
         if not instance.active:
             return None
-        return render.stack_of(self._revisions.get(instance, instance.active))
+        revision = self._revisions.get(instance, instance.active)
+        return render.deployable(self._revisions, instance, revision)
 
     def pending_preview(self, instance: InstanceRecord) -> Data:
         """The preview of its proposal, else of its unfinished work, else of staying as it is."""
@@ -147,7 +181,7 @@ class Lifecycle:
         if instance.candidate and instance.goal == "deploy":
             revision = self._revisions.get(instance, instance.candidate)
             if revision.stack is not None:
-                return render.stack_of(revision, revision.adopting)
+                return render.deployable(self._revisions, instance, revision, revision.adopting)
         return self.stack(instance)
 
     def check_pools(self, connection: sa.Connection) -> None:
@@ -170,6 +204,11 @@ class Lifecycle:
     def _same(self, instance: InstanceRecord, revision: Revision) -> bool:
         return self._previewer(instance).changes_nothing(revision)
 
-    def _previewer(self, instance: InstanceRecord) -> Previewer:
-        service = self.catalog.service(instance.service)
-        return Previewer(service, instance, self._revisions, self.deployer, self.sessions)
+    def _previewer(
+        self, instance: InstanceRecord, lineage: tuple[str, ...] = (), undo_after: int | None = None
+    ) -> Previewer:
+        service, revisions = self.catalog.service(instance.service), self._revisions
+        outline = Outline(
+            service, instance, self.database, revisions, self.preview, lineage, undo_after
+        )
+        return Previewer(service, instance, revisions, self.deployer, self.sessions, outline)

@@ -101,8 +101,11 @@ def check_allowed(plan: Plan, consent: Consent) -> None:
     """A missing consent is a refusal."""
     if plan.refusals:
         raise RefusedError(*plan.refusals)
-    losses = {change.address: None for change in plan.changes if change.data_loss}
-    if lacking := [address for address in losses if not consent.covers(address)]:
+    check_consent([change.address for change in plan.changes if change.data_loss], consent)
+
+
+def check_consent(losses: Collection[str], consent: Consent) -> None:
+    if lacking := [address for address in dict.fromkeys(losses) if not consent.covers(address)]:
         named = ", ".join(lacking[:10]) + (f" and {len(lacking) - 10} more" if lacking[10:] else "")
         advice = "Pass --allow-data-loss, or --allow-loss-of ADDRESS for each."
         raise RefusedError(f"Nothing was changed: data would be lost in {named}. {advice}")

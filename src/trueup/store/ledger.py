@@ -113,6 +113,12 @@ class SqlLedger:
         return {"stack": self._stack, "block": target.block, "target": target.id}
 
 
+def forget(connection: sa.Connection, stack: str) -> None:
+    """Drop all that is known of a stack, and of where it lives."""
+    for table in (records, targets):
+        connection.execute(table.delete().filter_by(stack=stack))
+
+
 def _record(details: dict[str, Any], **columns: Any) -> Record:
     if successor := details.get("successor"):
         details = details | {"successor": Record(**successor)}

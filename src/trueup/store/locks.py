@@ -20,6 +20,13 @@ def _digest(name: str) -> bytes:
     return hashlib.sha256(name.encode()).digest()
 
 
+def until_commit(connection: sa.Connection, name: str) -> None:
+    """For the rest of a write transaction. On SQLite, that is alone already."""
+    if connection.dialect.name == "postgresql":
+        key = int.from_bytes(_digest(name)[:8], signed=True)
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.cast(key, sa.BigInteger))))
+
+
 @contextmanager
 def on_file(folder: Path, name: str, shared: bool, wait: bool) -> Iterator[None]:
     folder.mkdir(exist_ok=True)

@@ -8,7 +8,7 @@ from pydantic import Field
 from trueup import Stack
 from trueup.allocation import IntPool, PrefixPool
 from trueup.openstack import Network, Subnet, Volume
-from trueup.services import Fixed, Instance, Part, Secret, Service, allocated
+from trueup.services import Fixed, Instance, Part, Secret, Service, Signal, allocated, step
 
 prefixes = PrefixPool("prefixes", IPv4Network("10.64.0.0/12"), length=24)
 vlans = IntPool("vlans", scopes={"ams": [(100, 139)], "fra": [(200, 239)]}, pick="lowest")
@@ -72,6 +72,23 @@ class Circuit(Service):
 
     def verify(self) -> bool:
         return self.serial >= 0
+
+
+class Office(Service):
+    """Has a note, once its cable is in."""
+
+    cabling = Signal(before="deploy", on={"create"}, timeout="3d")
+
+    def render(self, stack: Stack) -> None:
+        stack.output("text", stack.order("door", Note, text=self.name).output("text"))
+
+    @step(after="deploy")
+    def announce(self) -> None:
+        pass
+
+
+class Notice(Note, shared=True):
+    """Any team may read its text."""
 
 
 class Workspace(Service, approve={"create"}, on_failure="hold", on_drift="report"):

@@ -361,3 +361,39 @@ def test_an_upgrade_shows_hosts_by_steps_as_they_happen(visit, server, folder):
         expect(marks).to_have_text(["✓", "✕", "·"])
     tab.shows("The run has stopped", "dpkg was interrupted")
     tab.audit()
+
+
+def test_an_order_shows_its_steps_and_children_and_takes_its_signal(visit, team):
+    tab = visit("/catalog/office", team.token())
+    tab.field("name").fill("hq")
+    tab.button("Review").click()
+    tab.shows("is waited for before the deploy", "announce", "+ note/hq-door")
+    tab.button("Place order").click()
+    tab.shows("Waiting for the signal cabling")
+    tab.audit()
+    tab.ask("Send cabling")
+    tab.confirm("Send cabling")
+    tab.is_in("active")
+    tab.link("hq-door").click()
+    tab.shows("part of hq")
+    expect(tab.button("Delete")).to_have_count(0)
+
+    tab.go(team.order("desk", "d"))
+    expect(tab.button("Withdraw")).to_have_count(0)
+    tab.go("/catalog/desk")
+    tab.field("name").fill("mine")
+    tab.send_form("Ask for approval")
+    tab.ask("Withdraw")
+    tab.confirm("Withdraw")
+    tab.is_in("deleted")
+
+
+def test_another_team_sees_a_shared_instances_outputs_and_an_admin_forgets_one(visit, team, server):
+    page = team.order("notice", "board", text="open to all")
+    team.rested("notice", "board")
+    visit(page, Team(server).token()).shows(f"shared by team {team.name}", "open to all")
+    team.api.ok("PATCH", "/services/notice/board", json={"set": {"size": -1}})
+    tab = visit(page, server.token("root", "admin"))
+    tab.ask("Forget")
+    tab.confirm("Forget")
+    tab.is_in("deleted")

@@ -178,6 +178,8 @@ class Filler:
         raise LookupError(self.absent(pattern))
 
     def _output(self, dotted: str) -> Any:
+        if dotted.startswith(facts.CHILDREN):
+            return self._child_output(*dotted.removeprefix(facts.CHILDREN).split("."))
         if self._outputs is None:
             return facts.UNKNOWN
         words = dotted.split(".")[1:]
@@ -194,6 +196,19 @@ class Filler:
         if value is None or any(HIDDEN in text for text in texts_in(value)):
             why = "has no value" if value is None else "holds a secret, which no record stores"
             raise LookupError(f"${{{dotted}}} {why}")
+        return value
+
+    def _child_output(self, key: str, *words: str) -> Any:
+        if (known := self._spec.child_outputs.get(key)) is None:
+            return facts.UNKNOWN
+        name = ".".join(words)
+        try:
+            value = facts.descend(known, list(words))
+        except LookupError:
+            hint = did_you_mean(name, known)
+            raise LookupError(f"child '{key}' has no output '{name}'.{hint}") from None
+        if any(HIDDEN in text for text in texts_in(value)):
+            raise LookupError(f"output '{name}' of child '{key}' holds a secret")
         return value
 
 

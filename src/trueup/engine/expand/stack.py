@@ -40,6 +40,7 @@ class ExpandedStack:
         self._spec = spec
         self.was = whole.was if whole.was != whole.name else None
         self.hooks = whole.hooks
+        self.may_use = whole.may_use
         self.uses_other_stacks = False
         self.same_cloud = {
             block: same_cloud(block, whole.blocks, providers) for block in whole.blocks
@@ -206,7 +207,8 @@ class ExpandedStack:
     ) -> Iterator[tuple[KeyPath, str]]:
         for path, name in facts.mentioned(value):
             for dotted, may_be_absent in sources(name):
-                self.uses_other_stacks |= dotted.startswith(facts.STACKS)
+                is_childs = dotted.startswith(facts.CHILDREN)
+                self.uses_other_stacks |= dotted.startswith(facts.STACKS) and not is_childs
                 address, words = Address.of_fact(dotted, self.entries)
                 is_there = address in self.entries
                 if dotted.startswith(f"{facts.SELF}.") and not has_self:

@@ -35,6 +35,7 @@ class Snapshot:
     former_name: str | None = None
     """See `Memory.former_name`."""
     _identities: dict[str, dict[str, list[Live]]] = field(default_factory=dict)
+    _by_stack: dict[str, dict[str, list[Live]]] = field(default_factory=dict)
 
     @property
     def out_of_reach(self) -> list[Record]:
@@ -58,6 +59,16 @@ class Snapshot:
             for live in self.all(kind.name):
                 index.setdefault(kind.identity(live.fields), []).append(live)
         return self._identities[kind.name].get(identity or "", [])
+
+    def marked_by(self, kind: str, stack: str) -> list[Live]:
+        """The objects whose mark, retired or not, has this stack's name or its former one."""
+        if kind not in self._by_stack:
+            index = self._by_stack[kind] = {}
+            for live in self.all(kind):
+                if mark := live.mark or live.retired:
+                    index.setdefault(mark.stack, []).append(live)
+        index = self._by_stack[kind]
+        return [*index.get(stack, ()), *index.get(self.former_name or "", ())]
 
     def other_owners(self, live: Live, stack: str) -> list[Claim]:
         return [each for each in self.claims.get((live.kind, live.id), ()) if each.stack != stack]

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan.compare import same
 from trueup.model.errors import did_you_mean
 from trueup.model.graph import Live
+from trueup.model.mark import is_instance_id
 from trueup.model.resource import Fields
 from trueup.provider import abilities
 from trueup.provider.abilities import has
@@ -21,8 +23,42 @@ class AmbiguousError(LookupError):
     """Its argument is the message."""
 
 
+class Findable:
+    """What a stack's names and ids can find in a snapshot."""
+
+    def __init__(self, snapshot: Snapshot, expanded: ExpandedStack, block: str) -> None:
+        self._snapshot, self._stack, self._may_use = snapshot, expanded.name, expanded.may_use
+        self._kinds = expanded.providers.of(block).kinds
+        self.label = snapshot.label
+
+    def get(self, kind: str, id: str) -> Live | None:
+        live = self._snapshot.get(kind, id)
+        return live if live and self._is_allowed(live) else None
+
+    def all(self, kind: str) -> list[Live]:
+        return list(filter(self._is_allowed, self._snapshot.all(kind)))
+
+    def find(self, kind: str, name: str, value: Any) -> list[Live]:
+        return list(filter(self._is_allowed, self._snapshot.find(kind, name, value)))
+
+    def _is_allowed(self, live: Live) -> bool:
+        if self._may_use is None or live.shared:
+            return True
+        claims = self._snapshot.claims.get((live.kind, live.id), ())
+        owners = [live.mark.stack] if live.mark else [claim.stack for claim in claims]
+        if not owners or self._stack in owners:
+            return True
+        if self._kinds[live.kind].listing.is_global and not all(map(is_instance_id, owners)):
+            return True  # such as a flavor, which a cloud's own stack offers to everyone
+        return any(self._may_use(owner, live) for owner in owners)
+
+
 def referred(
-    snapshot: Snapshot, kind: AnyKind, reference: Any, place: str | None, keys: Sequence[str]
+    snapshot: Snapshot | Findable,
+    kind: AnyKind,
+    reference: Any,
+    place: str | None,
+    keys: Sequence[str],
 ) -> Live:
     """The object that a name, an id or a query stands for. `keys` are the stack's, for a hint."""
     if isinstance(reference, dict):
@@ -42,7 +78,9 @@ def referred(
     )
 
 
-def described(snapshot: Snapshot, kind: AnyKind, fields: Fields, place: str | None) -> Live:
+def described(
+    snapshot: Snapshot | Findable, kind: AnyKind, fields: Fields, place: str | None
+) -> Live:
     """The one object that has these fields."""
     name = fields.get(kind.tracking.named_by)
     candidates = (
@@ -65,7 +103,7 @@ def _visible(lives: list[Live], place: str | None) -> list[Live]:
     return [live for live in lives if live.shared or place is None or live.place in (None, place)]
 
 
-def _names(snapshot: Snapshot, kind: AnyKind, place: str | None) -> list[str]:
+def _names(snapshot: Snapshot | Findable, kind: AnyKind, place: str | None) -> list[str]:
     lives = _visible(snapshot.all(kind.name), place)
     return [name for live in lives if (name := live.fields.get(kind.tracking.named_by))]
 

@@ -130,7 +130,7 @@ class Ownership:
 
     def _retired_in(self, block: str) -> Iterator[Owned]:
         for kind in self._expanded.providers.of(block).kinds.values():
-            for live in self._snapshots[block].all(kind.name):
+            for live in self._snapshots[block].marked_by(kind.name, self._expanded.name):
                 if live.retired and self._counts(live, live.retired, block):
                     yield Owned(block, kind, live, live.retired, None)
 
@@ -141,7 +141,7 @@ class Ownership:
         by_id = {(record.kind, record.id): record for record in records}
         successors = {id: record.address for record in records for id in record.deposed}
         for kind in (kind for kind in kinds.values() if kind.marked):
-            for each in snapshot.all(kind.name):
+            for each in snapshot.marked_by(kind.name, name):
                 if each.mark and self._counts(each, each.mark, block):
                     known = by_id.get((kind.name, each.id))
                     mark = each.mark

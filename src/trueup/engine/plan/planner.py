@@ -127,11 +127,12 @@ class Planner:
         kind, fields = self.inputs.expanded.kind(entry), self.resolver.fields(entry, None)
         if fields is None or entry.broken or snapshot.offline:
             return None
+        findable = lookup.Findable(snapshot, self.inputs.expanded, entry.block)
         try:
             if isinstance(sought, str):
-                live = lookup.referred(snapshot, kind, sought, None, ())
+                live = lookup.referred(findable, kind, sought, None, ())
             else:
-                live = lookup.described(snapshot, kind, fields, self.resolver.place(entry, fields))
+                live = lookup.described(findable, kind, fields, self.resolver.place(entry, fields))
         except LookupError as error:
             self.findings.problems.append(entry.problem(error.args[0]))
             return None

@@ -107,9 +107,11 @@ class Resolver:
             for scope in entry.module.scopes:
                 self._check_not_leaving(entry.block, kind, f"{scope}{reference}")
             keys = self._expanded.keys[entry.block, target]
-            live = lookup.referred(snapshot, kind, reference, self.place(entry, fields), keys)
+            findable = lookup.Findable(snapshot, self._expanded, entry.block)
+            live = lookup.referred(findable, kind, reference, self.place(entry, fields), keys)
         except LookupError as error:
             unlisted = isinstance(error, lookup.NoMatchError) and isinstance(reference, str)
+            unlisted = unlisted and snapshot.get(target, reference) is None
             if not (unlisted and hooks.accepts_unlisted_id(kind, reference)):
                 self._findings.problems.append(entry.problem(error.args[0], *path))
             return reference

@@ -2,6 +2,7 @@
 
 import hmac
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
@@ -9,13 +10,17 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from trueup.server import audit
 from trueup.server.api.throttle import WINDOW_SECONDS, Throttle
+from trueup.server.logs import log
+from trueup.server.oidc.provider import IdentityProvider, SignInError
 from trueup.server.runtime import Runtime
-from trueup.server.tokens import Caller, Role, Tokens, digest
+from trueup.server.tokens import PREFIX, Caller, Role, Tokens, digest
 
 COOKIE, CSRF_HEADER = "trueup_session", "X-CSRF-Token"
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 _READS = ("GET", "HEAD")
-_bearer = HTTPBearer(auto_error=False, description="From `trueup token create`.")
+_bearer = HTTPBearer(
+    auto_error=False, description="From `trueup token create`, or from the identity provider."
+)
 
 
 async def runtime_of(request: Request) -> Runtime:
@@ -51,12 +56,26 @@ def recognise(request: Request, secret: str, look_up: Callable[[str], Caller | N
     return caller
 
 
+def _vouched_for(provider: IdentityProvider, team: str | None, token: str) -> Caller | None:
+    try:
+        return provider.bearer(token, team)
+    except SignInError as error:
+        if error.code == "no_role":
+            raise HTTPException(403, str(error)) from None
+        log.info("a token was refused", extra={"error": str(error)})
+        return None
+
+
 def authenticated(
     request: Request,
     runtime: CurrentRuntime,
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
 ) -> Caller:
     tokens = Tokens(runtime.database)
+    provider: IdentityProvider | None = request.app.state.identity_provider
+    if bearer and provider and not bearer.credentials.startswith(PREFIX):
+        look_up = partial(_vouched_for, provider, request.query_params.get("team"))
+        return recognise(request, bearer.credentials, look_up)
     if bearer:
         return recognise(request, bearer.credentials, tokens.bearer)
     if not (session := request.cookies.get(COOKIE)):

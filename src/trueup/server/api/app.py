@@ -19,17 +19,21 @@ from trueup.server.api import (
     session,
     stacks,
     upgrades,
+    webhooks,
 )
 from trueup.server.api.limits import Limits
 from trueup.server.api.request_log import RequestLog
 from trueup.server.api.throttle import Throttle
 from trueup.server.metrics import DatabaseCollector
+from trueup.server.oidc.provider import IdentityProvider
 from trueup.server.runtime import Runtime
 
 PREFIX = "/api/v1"
 
 
-def create_app(runtime: Runtime, stopping: threading.Event) -> FastAPI:
+def create_app(
+    runtime: Runtime, stopping: threading.Event, identity_provider: IdentityProvider | None = None
+) -> FastAPI:
     """Once `stopping` is set, the event streams end."""
     app = FastAPI(openapi_url=None, generate_unique_id_function=lambda route: route.name)
     registry = CollectorRegistry()
@@ -37,6 +41,7 @@ def create_app(runtime: Runtime, stopping: threading.Event) -> FastAPI:
     ProcessCollector(registry=registry)
     app.state.runtime, app.state.stopping = runtime, stopping
     app.state.registry, app.state.throttle = registry, Throttle()
+    app.state.identity_provider = identity_provider
     for routes in (
         session,
         catalog,
@@ -45,6 +50,7 @@ def create_app(runtime: Runtime, stopping: threading.Event) -> FastAPI:
         pools,
         stacks,
         upgrades,
+        webhooks,
         events,
         operations,
     ):

@@ -27,6 +27,8 @@ def _described(service: type[Service]) -> Data:
         "approve": sorted(traits.approve),
         "on_drift": traits.on_drift,
         "on_failure": traits.on_failure,
+        "shared": traits.shared,
+        "per_team": traits.per_team,
         "schema": schema_of(service),
     }
 

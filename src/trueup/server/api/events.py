@@ -12,21 +12,22 @@ from fastapi import APIRouter, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from trueup.model.errors import TemporaryError
 from trueup.server.api.access import CurrentRuntime, Viewer, team_for
 from trueup.server.tokens import Caller
 from trueup.services.instances.reader import InstanceReader
 from trueup.store import upgrades
 from trueup.store.database import Database, DatabaseError
-from trueup.store.tables.server import kept_stacks
+from trueup.store.tables.server import stack_events
 
 router = APIRouter(tags=["events"])
 
 _MEDIA_TYPE = "text/event-stream"
 _POLL_SECONDS, _CHECK_SECONDS, _BATCH = 0.4, 5, 500
 _LARGEST = 2**63 - 1
-# What has no history of its own. When the answer to its query changes, clients are told to look.
+# What is in no instance's history. When its query's answer changes, clients are told to look.
 _SIGNS = {
-    "stacks": sa.select(sa.func.count(), sa.func.max(kept_stacks.c.updated)),
+    "stacks": sa.select(sa.func.max(stack_events.c.sequence)),
     "upgrades": sa.select(
         sa.func.count(upgrades.runs.c.id),
         sa.func.max(upgrades.runs.c.ended),
@@ -82,7 +83,7 @@ async def _stream(feed: _Feed, request: Request, follow: bool) -> AsyncIterator[
     # With an id, so that a client that is cut off before any event resumes from here.
     yield f"retry: 1000\nid: {feed.position}\n\n"
     checked = time.monotonic()
-    with suppress(DatabaseError):  # the client comes back by itself
+    with suppress(DatabaseError, TemporaryError):  # the client comes back by itself
         while not request.app.state.stopping.is_set():
             if text := await run_in_threadpool(feed.read):
                 yield text

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.responses import JSONResponse
 
 from trueup.server.api.access import Admin, Approver, CurrentRuntime, Member, require, team_for
-from trueup.server.api.schemas import Creation, Edit, Instance, Replacement, Terms, etag
+from trueup.server.api.schemas import Creation, Edit, Instance, Reason, Replacement, Terms, etag
 from trueup.server.idempotency import IdempotencyRecord
 from trueup.server.jobs.queue import ORDERS
 from trueup.server.tokens import Caller
@@ -33,7 +33,7 @@ class _OrderRequest:
     service: str
     terms: Terms
     team: str | None = None
-    reason: Annotated[str, Query(max_length=2000, description="For the history.")] = ""
+    reason: Reason = ""
     idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None
 
     def take(
@@ -110,6 +110,30 @@ def approve(caller: Approver, ordering: OrderRequest, name: str) -> JSONResponse
 @router.post("/{name}/reject", **_ACCEPTED)
 def reject(caller: Approver, ordering: OrderRequest, name: str) -> JSONResponse:
     return ordering.take(caller, "reject", name)
+
+
+@router.post("/{name}/withdraw", **_ACCEPTED)
+def withdraw(caller: Member, ordering: OrderRequest, name: str) -> JSONResponse:
+    """Take back a pending order. Only by someone who had a hand in it."""
+    return ordering.take(caller, "withdraw", name)
+
+
+@router.post("/{name}/signals/{signal}", **_ACCEPTED)
+def send_signal(
+    caller: Member,
+    ordering: OrderRequest,
+    name: str,
+    signal: str,
+    fail: Annotated[bool, Query(description="Say no: the work fails, with the reason.")] = False,
+) -> JSONResponse:
+    """Let the work go on that waits for this signal."""
+    return ordering.take(caller, "signal", name, signal=signal, fail=fail)
+
+
+@router.post("/{name}/forget", **_ACCEPTED)
+def forget(caller: Admin, ordering: OrderRequest, name: str) -> JSONResponse:
+    """Drop it without reaching its cloud. Its values become reservations."""
+    return ordering.take(caller, "forget", name)
 
 
 @router.post("/{name}/retry", **_ACCEPTED)

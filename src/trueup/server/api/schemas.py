@@ -15,6 +15,7 @@ from trueup.services.instances.record import PHASES
 from trueup.stacks.run import Consent
 
 Health = Literal["ok", "drifted", "unknown"]
+Reason = Annotated[str, Query(max_length=2000, description="For the history.")]
 
 
 class Schema(BaseModel):
@@ -55,6 +56,13 @@ class Reservation(Schema):
     note: str = ""
 
 
+class NewWebhook(Schema):
+    name: str
+    url: str
+    events: list[str] = []
+    """By default, all."""
+
+
 class Instance(Schema):
     service: str
     name: str
@@ -62,6 +70,12 @@ class Instance(Schema):
     id: str
     version: int
     phase: Annotated[str, Field(json_schema_extra={"enum": [*PHASES]})]
+    step: str | None = None
+    """What the work is doing, or waiting for."""
+    awaiting: list[Data] = []
+    """The signals that it or its children wait for."""
+    parent: Data | None = None
+    children: list[Data] = []
     health: Health
     error: str | None
     candidate: Data | None

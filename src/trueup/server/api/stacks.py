@@ -8,9 +8,10 @@ from fastapi.responses import JSONResponse
 
 from trueup.server.api import plans
 from trueup.server.api.access import Admin, CurrentRuntime
-from trueup.server.api.schemas import Items, Terms, Upload, etag
+from trueup.server.api.schemas import Items, Reason, Terms, Upload, etag
 from trueup.server.drift import reports
 from trueup.server.jobs.queue import ORDERS
+from trueup.server.managed_stacks import queries
 from trueup.server.managed_stacks.lifecycle import ManagedStacks
 from trueup.server.managed_stacks.record import ManagedStack
 from trueup.server.managed_stacks.upload import read_upload
@@ -43,16 +44,23 @@ def show_stack(runtime: CurrentRuntime, stack: Found, response: Response) -> Dat
 
 @router.put("/{name}", status_code=202)
 def upload_stack(
-    caller: Admin, runtime: CurrentRuntime, name: str, body: Upload, terms: Terms
+    caller: Admin,
+    runtime: CurrentRuntime,
+    name: str,
+    body: Upload,
+    terms: Terms,
+    reason: Reason = "",
 ) -> JSONResponse:
-    """Apply it, and keep it true from then on. To retry a failed one, upload it again."""
+    """Apply it, and keep it true from then on."""
     spec = read_upload(name, body.yaml, body.vars)
     if terms.preview:
         return JSONResponse(plans.as_json(runtime.lifecycle.deployer.plan(spec)))
     authorization, managed = terms.authorization(caller.name), ManagedStacks(runtime.lifecycle)
     managed.check_ahead(spec, authorization, destroying=False)
     with runtime.database.write() as connection:
-        stack = managed.put(connection, spec, body.on_drift, authorization, terms.expected_version)
+        stack = managed.put(
+            connection, spec, body.on_drift, authorization, terms.expected_version, reason
+        )
         runtime.jobs.order(connection, "apply", name)
     runtime.jobs.wake(ORDERS)
     return JSONResponse(stack.as_json(), 202, etag(stack.version))
@@ -65,6 +73,7 @@ def delete_stack(
     stack: Found,
     terms: Terms,
     keep: Annotated[bool, Query(description="Let go of it, and leave its objects.")] = False,
+    reason: Reason = "",
 ) -> JSONResponse:
     """Delete everything that it owns."""
     authorization, managed = terms.authorization(caller.name), ManagedStacks(runtime.lifecycle)
@@ -74,13 +83,38 @@ def delete_stack(
     if not keep:
         managed.check_ahead(managed.spec(stack), authorization, destroying=True)
     with runtime.database.write() as connection:
-        stack = managed.delete(connection, stack.name, keep, authorization, terms.expected_version)
+        stack = managed.delete(
+            connection, stack.name, keep, authorization, terms.expected_version, reason
+        )
         runtime.jobs.order(connection, "apply", stack.name)
     if keep:
         with suppress(BusyError):  # then the job does it
             managed.let_go(stack.name)
     runtime.jobs.wake(ORDERS)
     return JSONResponse(stack.as_json(), 202, etag(stack.version))
+
+
+@router.post("/{name}/retry", status_code=202)
+def retry_stack(
+    caller: Admin, runtime: CurrentRuntime, stack: Found, terms: Terms, reason: Reason = ""
+) -> JSONResponse:
+    """Go on with the upload or the delete that failed."""
+    authorization, managed = terms.authorization(caller.name), ManagedStacks(runtime.lifecycle)
+    if terms.preview:
+        destroying = managed.is_being_deleted(stack.name)
+        plan = runtime.lifecycle.deployer.plan(managed.spec(stack), destroying)
+        return JSONResponse(plans.as_json(plan))
+    with runtime.database.write() as connection:
+        stack = managed.retry(connection, stack.name, authorization, terms.expected_version, reason)
+        runtime.jobs.order(connection, "apply", stack.name)
+    runtime.jobs.wake(ORDERS)
+    return JSONResponse(stack.as_json(), 202, etag(stack.version))
+
+
+@router.get("/{name}/history")
+def stack_history(caller: Admin, runtime: CurrentRuntime, name: str) -> Items:
+    """Also of a stack that has been deleted."""
+    return Items(items=ManagedStacks(runtime.lifecycle).history(name))
 
 
 @router.get("/{name}/plan")
@@ -96,12 +130,18 @@ def draw_stack(runtime: CurrentRuntime, stack: Found) -> Response:
 
 
 @router.put("/{name}/pause", status_code=204)
-def pause_stack_repair(runtime: CurrentRuntime, stack: Found) -> None:
+def pause_stack_repair(
+    caller: Admin, runtime: CurrentRuntime, stack: Found, reason: Reason = ""
+) -> None:
     with runtime.database.write() as connection:
-        pauses.pause(connection, stack.name)
+        if pauses.pause(connection, stack.name):
+            queries.announce(connection, stack, caller.name, "paused", reason)
 
 
 @router.delete("/{name}/pause", status_code=204)
-def resume_stack_repair(runtime: CurrentRuntime, stack: Found) -> None:
+def resume_stack_repair(
+    caller: Admin, runtime: CurrentRuntime, stack: Found, reason: Reason = ""
+) -> None:
     with runtime.database.write() as connection:
-        reports.resume(connection, stack.name)
+        if reports.resume(connection, stack.name):
+            queries.announce(connection, stack, caller.name, "resumed", reason)

@@ -16,8 +16,9 @@ from trueup.model.spec import StackSpec
 from trueup.provider.connection import installed
 from trueup.server.drift import reports, subjects
 from trueup.server.drift.reports import Report
-from trueup.server.drift.subjects import ACTOR, HealthUpdate
+from trueup.server.drift.subjects import HealthUpdate
 from trueup.services.instances import history, queries
+from trueup.services.instances.history import ACTOR
 from trueup.services.lifecycle import Lifecycle
 from trueup.services.reconcile import failures
 from trueup.services.reconcile.deployer import Deployer, StoppedError

@@ -24,6 +24,13 @@ class Report:
     """Repairs since it was last found in order. One that does not last counts too."""
     retry_at: str | None = None
 
+    def lacks(self, changes: list[Data], note: str | None) -> bool:
+        """Whether these findings hold anything that it does not."""
+        if not changes:
+            return (note or "") not in (self.note or "")
+        known = [_essence(change) for change in self.changes]
+        return any(_essence(change) not in known for change in changes)
+
     def seen_again(self, changes: list[Data], note: str | None) -> Self:
         """Why the last repair failed is still worth knowing."""
         _, failed, why = (self.note or "").partition(FAILED)
@@ -34,6 +41,10 @@ class Report:
     def after_a_try(self, sweep_seconds: float) -> Self:
         pause = min(sweep_seconds * 2 ** min(self.failures, 20), _LONGEST_BACKOFF_SECONDS)
         return replace(self, failures=self.failures + 1, retry_at=now(pause))
+
+
+def _essence(change: Data) -> tuple[str, str, list[str]]:
+    return change["address"], change["action"], [field["path"] for field in change["fields"]]
 
 
 def of(connection: sa.Connection, subject: str) -> Report:
@@ -63,7 +74,7 @@ def as_json(connection: sa.Connection, subject: str, health: str) -> Data:
     return vars(report) | {"paused": pauses.is_paused(connection, subject)}
 
 
-def resume(connection: sa.Connection, subject: str) -> None:
+def resume(connection: sa.Connection, subject: str) -> bool:
     """Also ends its back-off, as whoever asks has probably mended the cause."""
-    pauses.resume(connection, subject)
     connection.execute(drift.update().filter_by(subject=subject).values(failures=0, retry_at=None))
+    return pauses.resume(connection, subject)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import sqlalchemy as sa
@@ -14,11 +14,11 @@ from trueup.model.graph import Live
 from trueup.server import audit
 from trueup.server.drift.inspection import DriftFinding, Inspection
 from trueup.server.drift.repair import summary
-from trueup.server.drift.subjects import ACTOR
 from trueup.server.managed_stacks.lifecycle import ManagedStacks
 from trueup.services.catalog.attributes import scalars
-from trueup.services.instances import pauses
+from trueup.services.instances import pauses, queries
 from trueup.services.instances.authorization import Authorization
+from trueup.services.instances.history import ACTOR
 from trueup.services.instances.record import WORKING
 from trueup.services.lifecycle import Lifecycle
 from trueup.store.tables.instances import instances
@@ -94,7 +94,11 @@ def lift(lifecycle: Lifecycle, comparison: RestoreCheck, actor: str) -> list[str
         # Consent was given to what the clouds held then. They may hold more now.
         unattended = Authorization(actor).as_json()
         at_risk = instances.c.stage.in_([*WORKING, "failed"])
-        connection.execute(instances.update().where(at_risk).values(mandate=unattended))
+        for row in connection.execute(sa.select(instances).where(at_risk).with_for_update()).all():
+            instance = queries.from_row(row)
+            progress = replace(instance.progress.handed_over(), edits=[], replays=[])
+            instance = replace(instance, authorization=Authorization(actor), progress=progress)
+            queries.store(connection, instance.attempted(interrupted=None))
         connection.execute(kept_stacks.update().values(mandate=unattended))
         pauses.resume(connection, pauses.RESTORED)
         audit.add(connection, actor, "db check", "the pause after the restore is lifted")

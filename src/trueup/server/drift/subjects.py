@@ -11,13 +11,12 @@ from trueup.model.spec import StackSpec
 from trueup.server.managed_stacks import queries as stack_queries
 from trueup.server.managed_stacks.lifecycle import ManagedStacks
 from trueup.server.managed_stacks.record import ManagedStack
-from trueup.services.instances import history, queries
+from trueup.services.instances import history, queries, references, wakeups
+from trueup.services.instances.history import ACTOR
 from trueup.services.instances.record import InstanceRecord
 from trueup.services.lifecycle import Lifecycle
 from trueup.services.reconcile.deployer import Deployed
 from trueup.store.tables.instances import instances
-
-ACTOR = "trueup"
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,8 @@ class HealthUpdate:
     """What the history calls it."""
     reason: str = ""
     deployed: Deployed | None = None
+    is_news: bool = False
+    """It belongs in the history, even if the health stays as it was."""
 
 
 class Subject(Protocol):
@@ -84,7 +85,9 @@ class _Instance:
             return False
         if update.deployed:
             now = replace(now, outputs=update.deployed.outputs, resources=update.deployed.resources)
-        if update.deployed or now.health != update.health:
+            references.wake_referrers(connection, now)
+            wakeups.add(connection, [now.parent, now.id if now.progress.children else None])
+        if update.deployed or update.is_news or now.health != update.health:
             queries.store(connection, replace(now, health=update.health))
             history.announce(connection, now, ACTOR, update.action, update.reason, now.active)
         return True
@@ -120,8 +123,9 @@ class _Stack:
             return False
         if update.deployed:
             now = replace(now, outputs=update.deployed.outputs, resources=update.deployed.resources)
-        if update.deployed or now.health != update.health:
+        if update.deployed or update.is_news or now.health != update.health:
             stack_queries.store(connection, replace(now, health=update.health))
+            stack_queries.announce(connection, now, ACTOR, update.action, update.reason)
         return True
 
 

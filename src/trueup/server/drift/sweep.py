@@ -20,6 +20,7 @@ from trueup.services.instances import pauses
 from trueup.services.instances.reader import InstanceReader
 from trueup.services.lifecycle import Lifecycle
 from trueup.store.database import Database
+from trueup.store.ledger import targets
 from trueup.store.tables.instances import instances
 from trueup.store.tables.server import sweeps
 
@@ -59,7 +60,9 @@ def status(connection: sa.Connection) -> Data:
 
 
 def deleted_among(database: Database, ids: Collection[str]) -> list[str]:
+    """Not those that were forgotten, whose objects are to stay."""
     deleted = sa.select(instances.c.id).filter_by(phase="deleted")
+    deleted = deleted.where(instances.c.id.in_(sa.select(targets.c.stack)))
     with database.read() as connection:
         return [id for id in connection.scalars(deleted) if id in ids] if ids else []
 
@@ -67,12 +70,15 @@ def deleted_among(database: Database, ids: Collection[str]) -> list[str]:
 def _record(database: Database, jobs: JobQueue, finding: DriftFinding) -> None:
     subject, health = finding.subject, finding.health
     reason = "\n".join(filter(None, (summary(finding.changes), finding.note)))
+    changes = [change.as_json() for change in finding.changes]
     with database.write() as connection:
-        if not subject.update_health(connection, HealthUpdate(health, _ACTIONS[health], reason)):
+        earlier = reports.of(connection, subject.name)
+        is_news = health == "drifted" and earlier.lacks(changes, finding.note)
+        update = HealthUpdate(health, _ACTIONS[health], reason, is_news=is_news)
+        if not subject.update_health(connection, update):
             return
         report = reports.Report()
-        if health != "ok":
-            changes = [change.as_json() for change in finding.changes]
+        if health != "ok":  # read again, now that the subject is locked
             report = reports.of(connection, subject.name).seen_again(changes, finding.note)
         reports.store(connection, subject.name, report)
         due = reports.is_due(connection, subject.name)

@@ -15,6 +15,7 @@ from trueup.server.logs import log
 from trueup.server.managed_stacks import queries
 from trueup.server.managed_stacks.reconciler import StackReconciler
 from trueup.server.managed_stacks.record import FORMAT, WORKING, ManagedStack, OnDrift
+from trueup.services.catalog.shape import Data
 from trueup.services.errors import StaleError, StateConflictError, UnknownNameError
 from trueup.services.instances import pauses
 from trueup.services.instances.authorization import Authorization
@@ -58,6 +59,7 @@ class ManagedStacks:
         on_drift: OnDrift,
         authorization: Authorization,
         expected_version: int | None,
+        reason: str = "",
     ) -> ManagedStack:
         secrets = []
 
@@ -76,7 +78,7 @@ class ManagedStacks:
                 raise StateConflictError(f"stack '{stack.name}' was uploaded just now") from None
         stack = replace(stack, content=None if sealed else content, sealed=sealed, format=FORMAT)
         stack = replace(stack, phase="deploying", on_drift=on_drift)
-        return _start(connection, stack, authorization, expected_version)
+        return _start(connection, stack, authorization, expected_version, "upload", reason)
 
     def delete(
         self,
@@ -85,15 +87,47 @@ class ManagedStacks:
         keep: bool,
         authorization: Authorization,
         expected_version: int | None,
+        reason: str,
     ) -> ManagedStack:
         """With `keep`, the server only lets go of it. Its objects stay, and so do their marks."""
         stack = replace(
             _present(queries.find(connection, name, locking=True), name), phase="deleting"
         )
-        stack = _start(connection, stack, authorization, expected_version)
+        action = "let_go" if keep else "delete"
+        stack = _start(connection, stack, authorization, expected_version, action, reason)
         if keep:
             queries.forget(connection, name)
         return stack
+
+    def history(self, name: str) -> list[Data]:
+        with self._database.read() as connection:
+            events = queries.history(connection, name)
+            if not events:
+                _present(queries.find(connection, name), name)
+        return events
+
+    def is_being_deleted(self, name: str) -> bool:
+        """Whether its last order was a delete, which may have failed."""
+        with self._database.read() as connection:
+            return _is_being_deleted(connection, name)
+
+    def retry(
+        self,
+        connection: sa.Connection,
+        name: str,
+        authorization: Authorization,
+        expected_version: int | None,
+        reason: str,
+    ) -> ManagedStack:
+        """Go on with the upload or the delete that failed, with its consent and any more."""
+        stack = _present(queries.find(connection, name, locking=True), name)
+        if stack.phase != "failed":
+            raise StateConflictError(f"stack '{name}' is {stack.phase}, and has nothing to retry")
+        stack = replace(
+            stack, phase="deleting" if _is_being_deleted(connection, name) else "deploying"
+        )
+        authorization = authorization.with_consent_of(stack.authorization)
+        return _start(connection, stack, authorization, expected_version, "retry", reason)
 
     def reconcile(self, name: str, stop: threading.Event) -> None:
         """Work until the stack rests, with every upload seen. Safe to repeat."""
@@ -132,11 +166,18 @@ def _present(stack: ManagedStack | None, name: str) -> ManagedStack:
     return stack
 
 
+def _is_being_deleted(connection: sa.Connection, name: str) -> bool:
+    actions = [event["action"] for event in queries.history(connection, name)]
+    return [action for action in actions if action in ("upload", "delete")][-1:] == ["delete"]
+
+
 def _start(
     connection: sa.Connection,
     stack: ManagedStack,
     authorization: Authorization,
     expected_version: int | None,
+    action: str,
+    reason: str,
 ) -> ManagedStack:
     pauses.check_not_restored(connection)
     if expected_version not in (None, stack.version):
@@ -145,4 +186,5 @@ def _start(
         stack, version=stack.version + 1, authorization=authorization, error=None, updated=now()
     )
     queries.store(connection, stack)
+    queries.announce(connection, stack, authorization.actor, action, reason)
     return stack

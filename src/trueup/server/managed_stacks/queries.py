@@ -9,7 +9,7 @@ from trueup.server.managed_stacks.record import ManagedStack
 from trueup.services.catalog.shape import Data
 from trueup.services.instances import pauses
 from trueup.services.instances.authorization import Authorization
-from trueup.store.tables.server import drift, kept_stacks
+from trueup.store.tables.server import drift, kept_stacks, stack_events
 
 
 def find(connection: sa.Connection, name: str, locking: bool = False) -> ManagedStack | None:
@@ -31,6 +31,21 @@ def insert(connection: sa.Connection, stack: ManagedStack) -> None:
 def store(connection: sa.Connection, stack: ManagedStack) -> None:
     row = _row(stack) | {"updated": now()}
     connection.execute(kept_stacks.update().filter_by(name=stack.name), row)
+
+
+def announce(
+    connection: sa.Connection, stack: ManagedStack, actor: str, action: str, reason: str = ""
+) -> None:
+    """Add to its history."""
+    about = {"stack": stack.name, "version": stack.version, "phase": stack.phase, "time": now()}
+    event = about | {"actor": actor, "action": action, "reason": reason}
+    connection.execute(stack_events.insert(), event)
+
+
+def history(connection: sa.Connection, name: str) -> list[Data]:
+    """Oldest first. It goes on through a delete and a new upload."""
+    query = sa.select(stack_events).filter_by(stack=name).order_by(stack_events.c.sequence)
+    return [row._asdict() for row in connection.execute(query)]
 
 
 def forget(connection: sa.Connection, name: str) -> None:

@@ -1,6 +1,7 @@
 """The step that takes a managed stack to rest. Unlike an instance, it is never rolled back."""
 
 import threading
+from collections.abc import Collection
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -34,12 +35,15 @@ class StackReconciler(ReconcileLoop[ManagedStack | None]):
             if not (stack := self._unless_superseded(connection)):
                 return
             if destroying:
+                stack = replace(stack, phase="deleted")
                 queries.forget(connection, stack.name)
             else:
                 stack = replace(stack, outputs=deployed.outputs, resources=deployed.resources)
-                queries.store(connection, replace(stack, phase="active", health="ok"))
+                stack = replace(stack, phase="active", health="ok")
+                queries.store(connection, stack)
+            queries.announce(connection, stack, stack.authorization.actor, "finished")
 
-    def _begin(self, kept: set[str]) -> None:
+    def _begin(self, kept: set[str], made: Collection[str] = ()) -> None:
         with self._database.write() as connection:
             if not self._unless_superseded(connection):
                 raise Superseded
@@ -49,6 +53,7 @@ class StackReconciler(ReconcileLoop[ManagedStack | None]):
             if stack := self._unless_superseded(connection):
                 failed = replace(stack, phase="failed", health="unknown", error=message)
                 queries.store(connection, failed)
+                queries.announce(connection, failed, stack.authorization.actor, "failed", message)
 
     def _unless_superseded(self, connection: sa.Connection) -> ManagedStack | None:
         """The record, locked. Versions start again after a delete, so the time counts too."""

@@ -23,7 +23,7 @@ class ManagedStack:
     authorization: Authorization
     version: int = 0
     """Rises with each upload and delete."""
-    phase: Literal["deploying", "active", "failed", "deleting"] = "deploying"
+    phase: Literal["deploying", "active", "failed", "deleting", "deleted"] = "deploying"
     health: str = "unknown"
     error: str | None = None
     on_drift: OnDrift = "repair"

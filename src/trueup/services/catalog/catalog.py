@@ -68,6 +68,15 @@ class Catalog:
     def pools(self) -> dict[str, Pool | External]:
         return {n: s for n, s in sorted(self.sources.items()) if isinstance(s, Pool | External)}
 
+    @property
+    def shared(self) -> frozenset[str]:
+        """The services whose instances any team may refer to."""
+        return frozenset(name for name, each in self.services.items() if each.__traits__.shared)
+
+    def secret_attributes(self, service: type[Service]) -> list[str]:
+        own = (way for way in self._ways if way[0][0] is service)
+        return sorted(_title(way).partition(".")[2] for way in own if way[-1][1].secret)
+
     def is_scoped(self, pool: Pool) -> bool | None:
         """None for a pool that only custom allocators take from."""
         ways = (bool(a.scope or a.within) for a in self._allocations if a.source is pool)
@@ -117,8 +126,9 @@ def _attribute_read(way: Way, name: str) -> Attribute:
     first, *rest = map(str, paths.parse(name))
     read = next(attributes_of(o)[first] for o, _ in reversed(way) if first in attributes_of(o))
     for step in rest:
-        assert read.part
-        read = attributes_of(read.part)[step]
+        holder = read.part or read.refers_to
+        assert holder
+        read = attributes_of(holder)[step]
     return read
 
 
@@ -156,6 +166,8 @@ def _check_traits(service: type[Service]) -> Iterator[str]:
         yield "on_drift is 'repair' or 'report'"
     if not (isinstance(traits.version, int) and traits.version >= 1):
         yield "version is a whole number, from 1"
+    if not (traits.per_team is None or (type(traits.per_team) is int and traits.per_team >= 0)):
+        yield "per_team is a whole number"
 
 
 def _check_attribute(way: Way) -> Iterator[str]:
@@ -205,11 +217,14 @@ def _check_read(way: Way, name: str) -> str | None:
         if steps[0] not in names:
             continue
         model: type[BaseModel] | None = owner
+        is_own, read = True, None
         for step in steps:
+            if read and read.refers_to:
+                model, is_own = read.refers_to, False
             read = attributes_of(model).get(step) if model else None
             if read is None or read.secret or read.form != "one":
                 return "is not a single attribute that may be shown"
-            if read.allocation and names.index(steps[0]) >= names.index(taken.name):
+            if is_own and read.allocation and names.index(steps[0]) >= names.index(taken.name):
                 return "is allocated, so it must be declared first"
             model = read.part
         return "is a part, not a value" if model else None

@@ -12,6 +12,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from trueup.allocation.source import ValueSource, note_defined
 from trueup.model.stack import Stack
+from trueup.services.catalog.steps import Stage
 
 T = TypeVar("T")
 S = TypeVar("S", bound="Service")
@@ -70,7 +71,8 @@ def allocated(
     """An attribute that trueup fills.
 
     `scope`, `within`, `key` and `length` name another attribute, of the same part or one around
-    it. The value is stable until one of those changes.
+    it, or one behind a reference, as in `backbone.cidr`. The value is stable
+    until one of those changes.
     """
     if not isinstance(source, ValueSource):
         raise TypeError(f"allocated() takes a pool or an allocator, not {source!r}")
@@ -139,6 +141,8 @@ class Traits:
     on_failure: Literal["rollback", "hold"] = "rollback"
     on_drift: Literal["repair", "report"] = "repair"
     abstract: bool = False
+    shared: bool = False
+    per_team: int | None = None
 
 
 @dataclass(frozen=True)
@@ -150,10 +154,13 @@ class RenderContext:
     team: str
     refer: Callable[[type["Service"], str], "Instance[Any]"]
     outputs: Mapping[str, Any] = field(default_factory=dict)
+    results: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Service(Attributes):
     """Something that can be ordered. `TenantNetwork` is ordered as `tenant-network`."""
+
+    model_config = ConfigDict(ignored_types=(Stage,))
 
     __traits__: ClassVar[Traits] = Traits()
     _render_context: RenderContext = PrivateAttr()
@@ -167,6 +174,8 @@ class Service(Attributes):
         on_failure: Literal["rollback", "hold"] | None = None,
         on_drift: Literal["repair", "report"] | None = None,
         abstract: bool = False,
+        shared: bool | None = None,
+        per_team: int | None = None,
         **others: Any,
     ) -> None:
         super().__init_subclass__(**others)
@@ -180,8 +189,11 @@ class Service(Attributes):
             on_failure=on_failure or inherited.on_failure,
             on_drift=on_drift or inherited.on_drift,
             abstract=abstract,
+            shared=inherited.shared if shared is None else shared,
+            per_team=inherited.per_team if per_team is None else per_team,
         )
-        for taken in inspect.get_annotations(cls).keys() & vars(Service).keys():
+        stages = {name for name, each in vars(cls).items() if isinstance(each, Stage)}
+        for taken in {*inspect.get_annotations(cls), *stages} & vars(Service).keys():
             raise TypeError(f"{cls.__name__}.{taken}: every service has '{taken}'. Rename it.")
         note_defined(cls)
 
@@ -204,8 +216,13 @@ class Service(Attributes):
 
     @property
     def outputs(self) -> Mapping[str, Any]:
-        """In `verify`, those of the deploy that just ended."""
+        """In `verify`, and in a step after the deploy, those of the deploy that just ended."""
         return self._render_context.outputs
+
+    @property
+    def results(self) -> Mapping[str, Any]:
+        """In a step, its undo and `verify`: by name, what each step last returned, as JSON."""
+        return self._render_context.results
 
     def render(self, stack: Stack) -> None:
         """Add the instance's resources and outputs. The same attributes give the same stack."""
@@ -221,7 +238,7 @@ class Service(Attributes):
 
 
 class Instance(Generic[S]):
-    """Another instance of the same team, given by its name."""
+    """Another instance, given by its name: of the same team, or of a shared service."""
 
     def __init__(
         self, name: str, attributes: Callable[[], S], outputs: Callable[[], Mapping[str, Any]]

@@ -10,7 +10,14 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from trueup.model.fields import alternatives, is_model
-from trueup.services.catalog.definition import FIXED, SECRET, Allocation, rules_in
+from trueup.services.catalog.definition import (
+    FIXED,
+    SECRET,
+    Allocation,
+    Instance,
+    Service,
+    rules_in,
+)
 from trueup.services.catalog.paths import AttributePath, Key, key_text, spell
 
 Data = dict[str, Any]
@@ -33,6 +40,15 @@ class Attribute:
         """The attribute that tells the items of its list apart."""
         key = getattr(self.part, "__key__", "name")
         return key if self.part and self.form == "list" and key in self.part.model_fields else None
+
+    @property
+    def refers_to(self) -> type[Service] | None:
+        """The service of the one instance that it names."""
+        for option in alternatives(getattr(self.hint, "__value__", self.hint)):
+            if typing.get_origin(option) is Instance:
+                service: type[Service] = typing.get_args(option)[0]
+                return service
+        return None
 
     @property
     def takes_text(self) -> bool:
@@ -149,3 +165,15 @@ def items(attribute: Attribute, value: Any) -> Iterator[tuple[AttributePath, Any
         for index, item in enumerate(value):
             keyed = key and isinstance(item, dict) and key in item
             yield (Key(key, key_text(item[key])) if key and keyed else index,), item
+
+
+@cache
+def has_references(model: type[BaseModel], outer: tuple[type[BaseModel], ...] = ()) -> bool:
+    """Whether any of its attributes, at any depth, names another instance."""
+    for attribute in attributes_of(model).values():
+        if any(typing.get_origin(leaf) is Instance for leaf in leaves(attribute.hint)):
+            return True
+        part = attribute.part
+        if part and part not in outer and has_references(part, (*outer, part)):
+            return True
+    return False

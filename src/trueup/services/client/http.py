@@ -48,27 +48,32 @@ class HttpClient:
 
     def submit(self, order: Order) -> Data:
         instance, pause = self._send(order, preview=False), 0.05
-        while instance["phase"] in WORKING:
+        while instance["phase"] in WORKING and not instance["awaiting"]:
             time.sleep(pause)
             pause = min(pause * 1.5, 1)
-            shown = self.show(order.service, order.name, instance["team"])
-            if shown["id"] != instance["id"]:  # it was deleted, and its name has been taken again
-                return instance | {"phase": "deleted"}
+            shown = self.show(order.service, order.name, instance["team"], instance["id"])
             instance = {key: shown[key] for key in instance}
         return instance
 
     def preview(self, order: Order) -> Data:
         return self._send(order, preview=True)
 
-    def show(self, service: str, name: str, team: str | None) -> Data:
-        return self._call("GET", ["services", service, name], {"team": team})
+    def show(self, service: str, name: str, team: str | None, id: str | None = None) -> Data:
+        return self._call("GET", ["services", service, name], {"team": team, "id": id})
 
-    def history(self, service: str, name: str, team: str | None) -> list[Data]:
-        found = self._call("GET", ["services", service, name, "history"], {"team": team})
+    def history(
+        self, service: str, name: str, team: str | None, id: str | None = None
+    ) -> list[Data]:
+        found = self._call("GET", ["services", service, name, "history"], {"team": team, "id": id})
         return list(found["items"])
 
     def page(self, query: Query, cursor: str | None) -> Data:
-        filters = vars(query) | {"search": None, "q": query.search, "cursor": cursor}
+        filters = vars(query) | {
+            "search": None,
+            "names_only": None,
+            "q": query.search,
+            "cursor": cursor,
+        }
         return self._call("GET", ["services"], filters)
 
     def check(self, query: Query) -> Iterator[Data]:
@@ -97,6 +102,15 @@ class HttpClient:
     def audit(self, pool: str | None) -> Data:
         return self._call("GET", ["pool-audit"], {"pool": pool})
 
+    def webhooks(self) -> list[Data]:
+        return list(self._call("GET", ["webhooks"])["items"])
+
+    def create_webhook(self, name: str, url: str, events: Sequence[str]) -> Data:
+        return self._call("POST", ["webhooks"], body={"name": name, "url": url, "events": events})
+
+    def delete_webhook(self, name: str) -> None:
+        self._call("DELETE", ["webhooks", name])
+
     def _send(self, order: Order, preview: bool) -> Data:
         terms = {
             "team": order.team,
@@ -116,6 +130,9 @@ class HttpClient:
             case "update":
                 body = {"set": values, "remove": list(order.remove)}
                 return self._call("PATCH", one, terms, body, headers)
+            case "signal":
+                terms["fail"] = order.fail or None
+                return self._call("POST", [*one, "signals", order.signal], terms, None, headers)
             case "delete":
                 return self._call("DELETE", one, terms, None, headers)
         return self._call("POST", [*one, order.operation], terms, None, headers)

@@ -13,6 +13,7 @@ from trueup.services.names import check_text
 from trueup.services.orders.order import Order
 from trueup.services.outdated import judge
 from trueup.services.pool_admin import PoolAdmin
+from trueup.services.webhooks import Webhooks
 
 
 @dataclass(frozen=True)
@@ -27,24 +28,30 @@ class LocalClient:
     def _reader(self) -> InstanceReader:
         return InstanceReader(self.lifecycle.database)
 
+    @property
+    def _webhooks(self) -> Webhooks:
+        return Webhooks(self.lifecycle.database, self.lifecycle.vault)
+
     def submit(self, order: Order) -> Data:
         accepted = self.lifecycle.accept(order)
         with self.stoppable() as stop:
-            return self._reader.describe(self.lifecycle.reconcile(accepted.id, stop))
+            return self._reader.describe(self.lifecycle.reconcile_with_others(accepted.id, stop))
 
     def preview(self, order: Order) -> Data:
         return self.lifecycle.preview(order)
 
-    def show(self, service: str, name: str, team: str | None) -> Data:
+    def show(self, service: str, name: str, team: str | None, id: str | None = None) -> Data:
         self.lifecycle.catalog.service(service)
-        instance = self._reader.find(service, name, team)
+        instance = self._reader.find(service, name, team, id)
         return self._reader.describe(instance) | {"resources": instance.resources}
 
-    def history(self, service: str, name: str, team: str | None) -> list[Data]:
-        return self._reader.events(instance=self.show(service, name, team)["id"])
+    def history(
+        self, service: str, name: str, team: str | None, id: str | None = None
+    ) -> list[Data]:
+        return self._reader.events(instance=self.show(service, name, team, id)["id"])
 
     def page(self, query: Query, cursor: str | None) -> Data:
-        check_text("the team", query.team or "")
+        check_text("the team and the search", (query.team or "") + query.search)
         if query.service:
             self.lifecycle.catalog.service(query.service)
         return self._reader.page(query, cursor)
@@ -69,3 +76,12 @@ class LocalClient:
 
     def audit(self, pool: str | None) -> Data:
         return PoolAdmin(self.lifecycle).audit(pool)
+
+    def webhooks(self) -> list[Data]:
+        return self._webhooks.all()
+
+    def create_webhook(self, name: str, url: str, events: Sequence[str]) -> Data:
+        return self._webhooks.create(name, url, events)
+
+    def delete_webhook(self, name: str) -> None:
+        self._webhooks.delete(name)

@@ -10,14 +10,16 @@ from trueup.services.orders.order import Order
 
 class ServiceClient(Protocol):
     def submit(self, order: Order) -> Data:
-        """The instance, once it rests. If the work failed, its `error` says why."""
+        """The instance, once it rests or awaits a signal. After a failure, `error` says why."""
 
     def preview(self, order: Order) -> Data: ...
 
-    def show(self, service: str, name: str, team: str | None) -> Data:
-        """The instance, with its `resources`."""
+    def show(self, service: str, name: str, team: str | None, id: str | None = None) -> Data:
+        """The instance, with its `resources`. `id` picks one of those that have had the name."""
 
-    def history(self, service: str, name: str, team: str | None) -> list[Data]: ...
+    def history(
+        self, service: str, name: str, team: str | None, id: str | None = None
+    ) -> list[Data]: ...
 
     def page(self, query: Query, cursor: str | None) -> Data: ...
 
@@ -35,6 +37,13 @@ class ServiceClient(Protocol):
 
     def audit(self, pool: str | None) -> Data:
         """`{"findings", "problems"}`."""
+
+    def webhooks(self) -> list[Data]: ...
+
+    def create_webhook(self, name: str, url: str, events: Sequence[str]) -> Data:
+        """With its `secret`."""
+
+    def delete_webhook(self, name: str) -> None: ...
 
 
 def every(client: ServiceClient, query: Query) -> Iterator[Data]:

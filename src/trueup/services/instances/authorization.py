@@ -14,6 +14,12 @@ class Authorization:
     def without_consent(self) -> Self:
         return type(self)(self.actor)
 
+    def with_consent_of(self, earlier: "Authorization | None") -> Self:
+        """`earlier` was given for the same work."""
+        own, more = self.consent, earlier.consent if earlier else Consent()
+        both = Consent(own.everything or more.everything, (*own.addresses, *more.addresses))
+        return type(self)(self.actor, both)
+
     def as_json(self) -> dict[str, Any]:
         return {
             "actor": self.actor,

@@ -10,8 +10,16 @@ from trueup.services.instances.queries import store
 from trueup.services.instances.record import InstanceRecord
 from trueup.store.tables.instances import events
 
-_RECENT_EVENTS = 200
-_ENDINGS = ("finished", "reject")
+ACTOR = "trueup"
+"""Who does what nobody has ordered."""
+ACTIONS = (
+    *("create", "update", "migrate", "delete", "approve", "reject", "withdraw", "retry"),
+    *("rollback", "commit", "signal", "forget", "follow", "replay"),
+    *("allocated", "waiting", "step_done", "step_undone", "deployed", "destroyed", "forgotten"),
+    *("finished", "failed", "refused", "rolled_back", "release_failed"),
+    *("drifted", "in_order", "unseen", "repaired", "paused", "resumed"),
+    *("collected", "not_collected"),
+)
 _HISTORY_LOCK = 0x7472_7565_7570
 
 
@@ -19,20 +27,6 @@ def editors(connection: sa.Connection, instance: InstanceRecord) -> list[str]:
     """Everyone who has ever edited it."""
     query = sa.select(events.c.actor).filter_by(instance=instance.id).order_by(events.c.sequence)
     return list(connection.scalars(query.where(events.c.action.in_(("create", "update")))))
-
-
-def paths_edited_between(
-    connection: sa.Connection, instance: InstanceRecord, first: int, last: int
-) -> list[str]:
-    """By the updates between two revisions, since the instance last came to rest."""
-    query = sa.select(events).filter_by(instance=instance.id).order_by(events.c.sequence.desc())
-    paths: set[str] = set()
-    for event in connection.execute(query.limit(_RECENT_EVENTS)).all():
-        if event.action in _ENDINGS:
-            break
-        if event.action == "update" and first < event.revision < last:
-            paths.update(change["path"] for change in event.changes)
-    return sorted(paths)
 
 
 def record(
@@ -62,6 +56,7 @@ def announce(
     time: str | None = None,
 ) -> None:
     """Add to the history. Alone, it is for what makes no new version, such as drift."""
+    assert action in ACTIONS
     if connection.dialect.name == "postgresql":
         # Events then commit in the order of their sequence, so a reader that resumes misses none.
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_HISTORY_LOCK)))

@@ -20,13 +20,17 @@ class RestoredError(RefusedError):
         )
 
 
-def pause(connection: sa.Connection, subject: str) -> None:
+def pause(connection: sa.Connection, subject: str) -> bool:
+    """False if it was paused already."""
     with suppress(sa.exc.IntegrityError), connection.begin_nested():
         connection.execute(pauses.insert().values(subject=subject, since=now()))
+        return True
+    return False
 
 
-def resume(connection: sa.Connection, subject: str) -> None:
-    connection.execute(pauses.delete().filter_by(subject=subject))
+def resume(connection: sa.Connection, subject: str) -> bool:
+    """False if it was not paused."""
+    return bool(connection.execute(pauses.delete().filter_by(subject=subject)).rowcount)
 
 
 def is_paused(connection: sa.Connection, *subjects: str) -> bool:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from trueup.model.errors import InputError, did_you_mean
 from trueup.services.errors import UnknownNameError
 from trueup.services.instances.authorization import Authorization
+from trueup.services.instances.progress import Progress
 from trueup.services.instances.record import InstanceRecord, Proposal
 from trueup.services.names import check_name
 from trueup.store.tables.instances import instances
@@ -22,6 +23,7 @@ def from_row(row: sa.Row[Any]) -> InstanceRecord:
     columns["work_phase"] = "new" if row.stage == _STORED_NEW else row.stage
     columns["authorization"] = authorization and Authorization.from_json(authorization)
     columns["proposal"] = proposal and _read_proposal(proposal)
+    columns["progress"] = Progress.from_json(row.progress)
     return InstanceRecord(**{each.name: columns[each.name] for each in fields(InstanceRecord)})
 
 
@@ -54,10 +56,33 @@ def by_name(
     return from_row(rows[0])
 
 
-def exists(connection: sa.Connection, instance: InstanceRecord) -> bool:
-    """Whether its name is taken."""
-    names = {"service": instance.service, "name": instance.name, "team": instance.team}
-    return bool(connection.scalar(sa.select(instances.c.id).filter_by(tombstone="", **names)))
+def teams_with(connection: sa.Connection, service: str, name: str) -> list[str]:
+    """Those that have an instance of this name."""
+    query = sa.select(instances.c.team).filter_by(service=service, name=name, tombstone="")
+    return list(connection.scalars(query))
+
+
+def count(connection: sa.Connection, service: str, team: str) -> int:
+    query = sa.select(sa.func.count(instances.c.id))
+    return connection.scalar(query.filter_by(service=service, team=team, tombstone="")) or 0
+
+
+def ancestors(connection: sa.Connection, instance: InstanceRecord) -> list[InstanceRecord]:
+    """Its parent first."""
+    found = []
+    while instance.parent:
+        instance = by_id(connection, instance.parent)
+        found.append(instance)
+    return found
+
+
+def descendants(connection: sa.Connection, instance: InstanceRecord) -> list[InstanceRecord]:
+    """Each before its own children."""
+    found = []
+    for state in instance.progress.children.values():
+        child = by_id(connection, state.id)
+        found += [child, *descendants(connection, child)]
+    return found
 
 
 def last_version(connection: sa.Connection, instance: InstanceRecord) -> int:
@@ -83,6 +108,7 @@ def _row(state: InstanceRecord) -> dict[str, Any]:
     return row | {
         "stage": _STORED_NEW if state.work_phase == "new" else state.work_phase,
         "mandate": state.authorization and state.authorization.as_json(),
+        "progress": state.progress.as_json(),
         "proposal": state.proposal and _stored_proposal(state.proposal),
     }
 

@@ -10,9 +10,12 @@ import sqlalchemy as sa
 
 from trueup.model.errors import InputError
 from trueup.services.catalog.shape import Data
+from trueup.services.errors import UnknownNameError
 from trueup.services.instances import queries
 from trueup.services.instances.record import WORKING, InstanceRecord, Proposal
+from trueup.services.names import check_name
 from trueup.store.database import Database
+from trueup.store.tables.claims import claims, uses
 from trueup.store.tables.instances import events, instances, revisions
 
 PAGE, LONGEST_PAGE = 100, 1000
@@ -33,18 +36,30 @@ class Query:
     """Deleted instances are listed only when this asks for them."""
     health: str | None = None
     search: str = ""
-    """A piece of the name."""
+    """A piece of the name, or of a value that it holds from a pool."""
     sort: str = "service"
     """One of `SORTS`. A `-` before it reverses the order."""
+    names_only: bool = False
+    """Do not search the values."""
 
 
 @dataclass(frozen=True)
 class InstanceReader:
     database: Database
 
-    def find(self, service: str, name: str, team: str | None = None) -> InstanceRecord:
+    def find(
+        self, service: str, name: str, team: str | None = None, id: str | None = None
+    ) -> InstanceRecord:
+        """`id` picks one of those that have had the name."""
         with self.database.read() as connection:
-            return queries.by_name(connection, service, name, team)
+            if not id:
+                return queries.by_name(connection, service, name, team)
+            check_name("an id", id)
+            query = sa.select(instances).filter_by(id=id, service=service, name=name)
+            row = connection.execute(query).first()
+        if row is None or team not in (None, row.team):
+            raise UnknownNameError(f"no {service} called {name[:80]!r} has had the id {id}")
+        return queries.from_row(row)
 
     def describe(self, instance: InstanceRecord) -> Data:
         with self.database.read() as connection:
@@ -62,7 +77,12 @@ class InstanceReader:
         if query.phase != "deleted":
             select = select.filter_by(tombstone="")
         if query.search:
-            select = select.where(instances.c.name.icontains(query.search, autoescape=True))
+            holders = sa.select(uses.c.instance).join(claims)
+            holders = holders.where(claims.c.value.icontains(query.search, autoescape=True))
+            named = instances.c.name.icontains(query.search, autoescape=True)
+            select = select.where(
+                named if query.names_only else named | instances.c.id.in_(holders)
+            )
         if cursor:
             place, last = sa.tuple_(*order), sa.tuple_(*_after(cursor, len(order)))
             select = select.where(place < last if backwards else place > last)
@@ -105,7 +125,8 @@ class InstanceReader:
 
     def unfinished(self) -> list[str]:
         """The ids of the instances that the reconciler has work for."""
-        due = sa.or_(instances.c.stage.in_(WORKING), instances.c.unreleased.is_not(None))
+        working = instances.c.stage.in_(WORKING) & instances.c.awaiting.is_(None)
+        due = sa.or_(working, instances.c.unreleased.is_not(None))
         with self.database.read() as connection:
             return list(connection.scalars(sa.select(instances.c.id).where(due)))
 
@@ -118,7 +139,28 @@ def describe(connection: sa.Connection, states: Sequence[InstanceRecord]) -> lis
         revisions.c.instance.in_([each.id for each in states]), revisions.c.number.in_(wanted)
     )
     shown = {(row.instance, row.number): row.shown for row in connection.execute(select)}
-    return [_described(each, shown) for each in states]
+    relatives = {each.parent for each in states if each.parent}
+    for each in states:
+        relatives.update(child.id for child in each.progress.children.values())
+    names = {}
+    if relatives:
+        named = sa.select(
+            *(instances.c[name] for name in ("id", "service", "name", "team", "phase"))
+        )
+        found = connection.execute(named.where(instances.c.id.in_(relatives)))
+        names = {row.id: row._asdict() for row in found}
+    return [_described(each, shown) | _family(each, names) for each in states]
+
+
+def for_other_teams(described: Data) -> Data:
+    """What any team sees of a shared service's instance: its name, its state and its outputs."""
+    private = ("error", "candidate", "active", "previous", "pending", "step", "parent")
+    return described | dict.fromkeys(private) | {"awaiting": [], "children": []}
+
+
+def _family(instance: InstanceRecord, names: dict[str, Data]) -> Data:
+    children = [names[child.id] for child in instance.progress.children.values()]
+    return {"parent": names.get(instance.parent or ""), "children": children}
 
 
 def _described(instance: InstanceRecord, shown: dict[tuple[str, int | None], Data]) -> Data:
@@ -129,6 +171,8 @@ def _described(instance: InstanceRecord, shown: dict[tuple[str, int | None], Dat
         "id": instance.id,
         "version": instance.version,
         "phase": instance.phase,
+        "step": instance.step,
+        "awaiting": instance.awaiting or [],
         "health": instance.health,
         "error": "\n".join(filter(None, (instance.error, instance.unreleased))) or None,
         **{role: shown.get((instance.id, number)) for role, number in _numbers(instance).items()},

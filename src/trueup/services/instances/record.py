@@ -1,11 +1,12 @@
 """Where an instance stands."""
 
 import uuid
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 from trueup.model.clock import now
 from trueup.services.instances.authorization import Authorization
+from trueup.services.instances.progress import Progress
 
 WorkPhase = Literal[
     "new",
@@ -63,6 +64,31 @@ class InstanceRecord:
     resources: dict[str, Any] = field(default_factory=dict)
     created: str = field(default_factory=now)
     updated: str = ""
+    parent: str | None = None
+    """The id of the instance whose child it is."""
+    step: str | None = None
+    """What the work is doing, or waiting for."""
+    awaiting: list[dict[str, Any]] | None = None
+    """While it waits and holds no worker: the signals. Empty if it waits for children at work."""
+    progress: Progress = field(default_factory=Progress)
+
+    def progressed(self, **changes: Any) -> Self:
+        return replace(self, progress=replace(self.progress, **changes))
+
+    def attempted(self, **changes: Any) -> Self:
+        return self.progressed(attempt=replace(self.progress.attempt, **changes))
+
+    def past(self, name: str) -> Self:
+        """With a step, a signal or the deploy behind it."""
+        passed = [*self.progress.attempt.passed, name]
+        return replace(self.attempted(passed=passed), step=None, awaiting=None)
+
+    @property
+    def operation(self) -> Literal["create", "update", "delete"]:
+        """What its work is, to a step or a signal."""
+        if self.goal == "delete":
+            return "delete"
+        return "update" if self.active else "create"
 
     @property
     def phase(self) -> str:
@@ -84,8 +110,11 @@ class InstanceRecord:
         """Whether the clouds hold the active revision and nothing else."""
         return self.live == ([self.active] if self.active else [])
 
+    def uses(self, revision: int) -> bool:
+        """Whether the revision is in a cloud, or on its way there."""
+        return revision in (self.proposed, self.candidate, self.active, *self.live)
+
     def needs(self, revision: int) -> bool:
         """The rule for claims. A revision newer than this state is about to be needed."""
         previous = self.previous if self.active else None
-        held = (self.proposed, self.candidate, self.active, previous, *self.live)
-        return revision in held or revision > self.newest
+        return self.uses(revision) or revision == previous or revision > self.newest

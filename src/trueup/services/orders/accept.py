@@ -7,43 +7,20 @@ from typing import Any
 import sqlalchemy as sa
 
 from trueup.allocation import rows
-from trueup.model.errors import InputError, RefusedError
 from trueup.services.catalog import attributes
 from trueup.services.catalog.definition import Service
-from trueup.services.errors import StaleError, StateConflictError
-from trueup.services.instances import history, queries, references
+from trueup.services.errors import StateConflictError
+from trueup.services.instances import history, queries, references, wakeups
 from trueup.services.instances.authorization import Authorization
-from trueup.services.instances.record import WORKING, InstanceRecord, Proposal, WorkPhase
+from trueup.services.instances.progress import Attempt
+from trueup.services.instances.record import WORKING, InstanceRecord, Proposal
 from trueup.services.instances.revisions import Revision, Revisions, shown
-from trueup.services.orders.next_revision import next_revision
-from trueup.services.orders.order import DEFAULT_TEAM, Order
+from trueup.services.orders import checks
+from trueup.services.orders.next_revision import NextRevision, next_revision
+from trueup.services.orders.order import Order
+from trueup.services.orders.signal import signalled
+from trueup.services.orders.start import retried, started
 from trueup.stacks.run import Consent
-
-
-def instance_for(connection: sa.Connection, order: Order) -> InstanceRecord:
-    """The instance that an order is for, locked. For a `create`, one that is not stored yet."""
-    if order.operation == "create":
-        instance = InstanceRecord(order.service, order.name, order.team or DEFAULT_TEAM)
-        if queries.exists(connection, instance):
-            raise _taken(instance)
-    else:
-        instance = queries.by_name(connection, order.service, order.name, order.team, locking=True)
-    if order.expected_version not in (None, instance.version):
-        raise StaleError(
-            f"{instance.label} is at version {instance.version}, not {order.expected_version}. "
-            "Look at it again."
-        )
-    if instance.work_phase == "deleted" and order.operation not in ("delete", "retry"):
-        raise StateConflictError(f"{instance.label} is deleted")
-    if order.adopt and order.operation != "create":
-        raise InputError("only a create can adopt")
-    return instance
-
-
-def _taken(instance: InstanceRecord) -> StateConflictError:
-    return StateConflictError(
-        f"{instance.label} exists already. To change it, use `service update`."
-    )
 
 
 class OrderHandler:
@@ -69,11 +46,17 @@ class OrderHandler:
             "delete": self._delete,
             "approve": self._approve,
             "reject": self._reject,
+            "withdraw": self._withdraw,
             "retry": self._retry,
+            "signal": self._signal,
+            "forget": self._forget,
+            "follow": self._unordered_edit,
+            "replay": self._unordered_edit,
             "rollback": self._rollback,
             "commit": self._commit,
         }
-        return operations[self._order.operation](instance_for(self._connection, self._order))
+        instance = checks.instance_for(self._connection, self._service, self._order)
+        return operations[self._order.operation](instance)
 
     def _edit(self, instance: InstanceRecord) -> InstanceRecord:
         migrating = self._order.operation == "migrate"
@@ -88,8 +71,8 @@ class OrderHandler:
         revision = made.revision
         unchanged = instance.phase == "active" and not made.changes
         if unchanged and self._changes_nothing(instance, revision):
-            if instance.resources and not migrating:  # its objects may have drifted
-                again = _start(instance, "update", instance.active, self._authorization())
+            if (instance.resources or instance.progress.children) and not migrating:  # drift
+                again = started(instance, "update", instance.active, self._authorization())
                 return self._record(again, revision=instance.active)
             return self._record(replace(instance, error=None)) if instance.error else instance
         if not instance.version:
@@ -97,40 +80,65 @@ class OrderHandler:
                 with self._connection.begin_nested():
                     queries.insert(self._connection, instance)
             except sa.exc.IntegrityError:
-                raise _taken(instance) from None
+                raise checks.taken(instance) from None
             # So that a version which was seen on a deleted namesake never matches this one.
             instance = replace(instance, version=queries.last_version(self._connection, instance))
-        masked = attributes.masked(self._service, revision.attributes)
-        self._revisions.write(self._connection, instance, revision, masked)
-        references.add(self._connection, instance, revision.number, made.targets)
+        instance = self._with_revision(instance, made)
         operation = "update" if instance.active else "create"
-        instance = replace(instance, newest=revision.number)
-        if not migrating and (instance.proposal or operation in self._service.__traits__.approve):
+        if not migrating and (instance.proposal or self._needs_approval(operation)):
             instance = self._propose(instance, operation, revision.number)
         else:
-            instance = _start(instance, operation, revision.number, self._authorization())
+            edited = [change["path"] for change in made.changes]
+            instance = started(instance, operation, revision.number, self._authorization(), edited)
         return self._record(instance, revision=revision.number, changes=made.changes)
+
+    def _unordered_edit(self, instance: InstanceRecord) -> InstanceRecord:
+        """It builds on the active revision, beneath any proposal, and needs no approval."""
+        beneath = replace(instance, proposal=None)
+        made = next_revision(self._connection, self._revisions, self._service, beneath, self._order)
+        number = made.revision.number
+        going = started(self._with_revision(beneath, made), "update", number, self._authorization())
+        if self._order.operation == "follow":
+            going = going.progressed(following=number, edits=[])
+        going = replace(going, proposal=instance.proposal)
+        return self._record(going, revision=number, changes=made.changes)
+
+    def _with_revision(self, instance: InstanceRecord, made: NextRevision) -> InstanceRecord:
+        masked = attributes.masked(self._service, made.revision.attributes)
+        self._revisions.write(self._connection, instance, made.revision, masked)
+        references.add(self._connection, instance, made.revision.number, made.targets)
+        return replace(instance, newest=made.revision.number)
+
+    def _needs_approval(self, operation: str) -> bool:
+        """A child's orders were approved with its parent's."""
+        return operation in self._service.__traits__.approve and not self._order.parent
 
     def _delete(self, instance: InstanceRecord) -> InstanceRecord:
         if instance.work_phase == "deleted":
             return instance
         references.check_unused(self._connection, instance)
         if instance.goal != "delete" and not self._order.allow_data_loss:
-            self._check_not_half_adopted(instance)
+            checks.check_not_half_adopted(self._connection, self._revisions, instance)
         approved = instance.goal == "delete" or instance.work_phase == "new"
-        if "delete" in self._service.__traits__.approve and not approved:
+        if self._needs_approval("delete") and not approved:
             self._check_free(instance, ("create", "delete"))  # a rejection would drop both
             return self._record(self._propose(instance, "delete", None))
         earlier = instance.authorization if instance.goal == "delete" else None
-        return self._record(_start(instance, "delete", None, self._authorization(earlier)))
+        return self._record(self._started_delete(instance, self._authorization(earlier)))
 
-    def _check_not_half_adopted(self, instance: InstanceRecord) -> None:
-        tried = () if instance.active else filter(None, instance.live)
-        if any(self._revisions.read(self._connection, instance, n).adopting for n in tried):
-            raise RefusedError(
-                f"Nothing was changed: {instance.label} may have adopted objects that were there "
-                "before it, which would be deleted. See --preview, and pass --allow-data-loss."
-            )
+    def _forget(self, instance: InstanceRecord) -> InstanceRecord:
+        references.check_unused(self._connection, instance)
+        going = started(instance, "delete", None, self._authorization())
+        return self._record(going.progressed(attempt=Attempt(forgetting=True)))
+
+    def _started_delete(
+        self, instance: InstanceRecord, authorization: Authorization
+    ) -> InstanceRecord:
+        connection, consent = self._connection, authorization.consent
+        checks.check_consent_to_interrupt(connection, self._revisions, instance, consent)
+        if instance.goal == "delete":  # its steps and signals go on from where they are
+            return replace(retried(instance, authorization), proposal=None)
+        return started(instance, "delete", None, authorization)
 
     def _approve(self, instance: InstanceRecord) -> InstanceRecord:
         proposal = self._proposal(instance)
@@ -138,15 +146,29 @@ class OrderHandler:
             raise StateConflictError(
                 f"{self._order.actor} had a hand in this, so another must approve"
             )
+        authorization = self._authorization(proposal.authorization)
         if proposal.operation == "delete":
             references.check_unused(self._connection, instance)
-        authorization = self._authorization(proposal.authorization)
-        started = _start(instance, proposal.operation, proposal.revision, authorization)
-        return self._record(started, revision=proposal.revision)
+            return self._record(self._started_delete(instance, authorization))
+        going = started(instance, proposal.operation, proposal.revision, authorization)
+        if proposal.operation == "rollback":
+            going = going.attempted(undo_after=instance.previous)
+        return self._record(going, revision=proposal.revision)
 
     def _reject(self, instance: InstanceRecord) -> InstanceRecord:
         revision = self._proposal(instance).revision
         return self._record(replace(instance, proposal=None), revision=revision)
+
+    def _withdraw(self, instance: InstanceRecord) -> InstanceRecord:
+        """A create that is withdrawn gives up its name."""
+        proposal = self._proposal(instance)
+        if self._order.independent and self._order.actor not in proposal.editors:
+            asked = " or ".join(proposal.editors)
+            raise StateConflictError(f"only {asked} can withdraw this. An approver can reject it.")
+        instance = replace(instance, proposal=None)
+        if instance.work_phase == "new":
+            instance = started(instance, "delete", None, self._authorization())
+        return self._record(instance, revision=proposal.revision)
 
     def _retry(self, instance: InstanceRecord) -> InstanceRecord:
         if instance.work_phase == "deleted":
@@ -161,40 +183,43 @@ class OrderHandler:
                 )
             # The reconciler then tries again whatever could not be released.
             return self._record(replace(instance, error=None)) if instance.error else instance
-        instance = replace(
-            instance,
-            authorization=self._authorization(instance.authorization),
-            generation=instance.generation + 1,
-        )
-        if instance.work_phase == "failed":
-            work_phases: dict[str, WorkPhase] = {"restore": "rolling_back", "delete": "deleting"}
-            work_phase = work_phases.get(
-                instance.goal, "updating" if instance.active else "allocating"
-            )
-            instance = replace(instance, work_phase=work_phase, error=None)
-        return self._record(instance, revision=instance.candidate)
+        going = retried(instance, self._authorization(instance.authorization))
+        return self._record(going, revision=instance.candidate)
+
+    def _signal(self, instance: InstanceRecord) -> InstanceRecord:
+        order, told = self._order, signalled(self._service, instance, self._order)
+        wakeups.add(self._connection, [instance.id, instance.parent])
+        what = f"{order.signal} failed" if order.fail else order.signal
+        reason = ": ".join(filter(None, (what, order.reason)))
+        return history.record(self._connection, told, order.actor, "signal", reason)
 
     def _rollback(self, instance: InstanceRecord) -> InstanceRecord:
         self._check_free(instance, ())
         number = rollback_target(instance)
         if number == instance.active:
-            restoring = _start(instance, "rollback", instance.candidate, self._authorization())
+            restoring = started(instance, "rollback", instance.candidate, self._authorization())
             return self._record(replace(restoring, goal="restore"), revision=number)
         targets = references.of_revision(self._connection, instance, number)
         old = self._revisions.read(self._connection, instance, number)
         revision = replace(old, number=instance.newest + 1, adopting=False, requests={})
+        references.add(self._connection, instance, revision.number, targets)
+        if self._revisions.outdated(self._connection, instance, number):
+            revision = replace(revision, stack=None)  # what it read then may be another's by now
+        else:
+            for reading in references.readings(self._connection, instance, number):
+                references.note(self._connection, instance, revision.number, reading)
         masked = shown(self._connection, instance, number)
         self._revisions.write(self._connection, instance, revision, masked)
-        references.add(self._connection, instance, revision.number, targets)
         rows.copy_uses(self._connection, instance.id, number, revision.number)
         assert instance.active
         before = shown(self._connection, instance, instance.active)
         changes = attributes.differences(self._service, before, masked)
         instance = replace(instance, newest=revision.number)
-        if "rollback" in self._service.__traits__.approve:
+        if self._needs_approval("rollback"):
             instance = self._propose(instance, "rollback", revision.number)
         else:
-            instance = _start(instance, "rollback", revision.number, self._authorization())
+            instance = started(instance, "rollback", revision.number, self._authorization())
+            instance = instance.attempted(undo_after=number)
         return self._record(instance, revision=revision.number, changes=changes)
 
     def _commit(self, instance: InstanceRecord) -> InstanceRecord:
@@ -203,6 +228,13 @@ class OrderHandler:
         # Why an update was rolled back is no news about this order.
         error = None if instance.work_phase == "active" else instance.error
         committed = replace(instance, previous=None, error=error)
+        children = queries.descendants(self._connection, instance)
+        for id in (child.id for child in children if child.previous):
+            child = queries.by_id(self._connection, id, locking=True)
+            queries.store(self._connection, replace(child, previous=None))
+            wakeups.add(self._connection, [id])
+        if instance.progress.has_run_steps:  # an undo may be due before the release
+            wakeups.add(self._connection, [instance.id])
         return (
             instance if committed == instance else self._record(committed, revision=instance.active)
         )
@@ -241,10 +273,8 @@ class OrderHandler:
     def _authorization(self, earlier: Authorization | None = None) -> Authorization:
         """`earlier` is the consent that was given for the same revision."""
         order = self._order
-        before = earlier.consent if earlier else Consent()
-        everything = order.allow_data_loss or before.everything
-        consent = Consent(everything, (*order.allow_loss_of, *before.addresses))
-        return Authorization(order.actor, consent)
+        consent = Consent(order.allow_data_loss, tuple(order.allow_loss_of))
+        return Authorization(order.actor, consent).with_consent_of(earlier)
 
     def _record(self, instance: InstanceRecord, **about: Any) -> InstanceRecord:
         order = self._order
@@ -260,19 +290,3 @@ def rollback_target(instance: InstanceRecord) -> int:
     if not (instance.active and number):
         raise StateConflictError(f"{instance.label} has no earlier revision to return to")
     return number
-
-
-def _start(
-    instance: InstanceRecord, operation: str, revision: int | None, authorization: Authorization
-) -> InstanceRecord:
-    work_phases: dict[str, WorkPhase] = {"rollback": "rolling_back", "delete": "deleting"}
-    return replace(
-        instance,
-        work_phase=work_phases.get(operation, "updating" if instance.active else "allocating"),
-        goal="delete" if operation == "delete" else "deploy",
-        generation=instance.generation + 1,
-        candidate=revision or instance.candidate,
-        authorization=authorization,
-        proposal=None,
-        error=None,
-    )

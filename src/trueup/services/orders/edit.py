@@ -71,6 +71,8 @@ def _moving(slot: Slot, old: Data, new: Data) -> Iterator[Problem]:
         while steps[0] not in attributes_of(near.owner) and near.outer:
             near = near.outer
         path = (*near.path[:-1], *steps)
+        while isinstance(paths.get(old, path[:-1]), str):  # it leads through a reference
+            path = path[:-1]
         if paths.get(old, path) != paths.get(new, path):
             message = f"it cannot change, as {slot.label} depends on it and is fixed"
             yield Problem(message, None, paths.spell(path))

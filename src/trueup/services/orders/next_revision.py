@@ -38,7 +38,7 @@ def next_revision(
     targets = set()
 
     def refer(other: type[Service], name: str) -> Instance[Any]:
-        targets.add(references.target(connection, instance, other.__traits__.name, name))
+        targets.add(references.target(connection, instance, other, name))
         return render_context.refer(other, name)
 
     data = edit.edited(service, base.attributes, order, replace(render_context, refer=refer))

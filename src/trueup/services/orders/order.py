@@ -7,8 +7,22 @@ from typing import Any, Literal
 from trueup.services.names import check_name, check_text
 
 Operation = Literal[
-    "create", "update", "migrate", "delete", "approve", "reject", "retry", "rollback", "commit"
+    "create",
+    "update",
+    "migrate",
+    "delete",
+    "approve",
+    "reject",
+    "withdraw",
+    "retry",
+    "rollback",
+    "commit",
+    "signal",
+    "forget",
+    "follow",
+    "replay",
 ]
+"""Only trueup itself orders the last two."""
 DEFAULT_TEAM = "default"
 
 
@@ -30,7 +44,13 @@ class Order:
     allow_data_loss: bool = False
     allow_loss_of: Sequence[str] = ()
     independent: bool = False
-    """Refuse an approval by someone who had a hand in what is approved."""
+    """Refuse an approval by someone who had a hand in what is approved, and a withdrawal by
+    someone who had none."""
+    signal: str = ""
+    fail: bool = False
+    """The signal says no."""
+    parent: str | None = None
+    """The id of the instance that orders this for its child."""
 
     def __post_init__(self) -> None:
         check_name("a name", self.name)

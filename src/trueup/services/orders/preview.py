@@ -24,12 +24,13 @@ from trueup.model.spec import StackSpec
 from trueup.provider.connection import installed
 from trueup.services.catalog import attributes, paths
 from trueup.services.catalog.definition import Service
-from trueup.services.catalog.shape import Data, Slot, allocated_slots, leaves
+from trueup.services.catalog.shape import Data, Slot, allocated_slots, has_references, leaves
 from trueup.services.instances.record import InstanceRecord
 from trueup.services.instances.revisions import Revision, Revisions
+from trueup.services.orders.outline import Outline
 from trueup.services.reconcile import render
 from trueup.services.reconcile.allocate import AttributeAllocator
-from trueup.services.reconcile.deployer import Deployer
+from trueup.services.reconcile.deployer import Deployer, once_unused
 
 NOT_YET_KNOWN = "(not yet known)"
 
@@ -41,10 +42,15 @@ class Previewer:
     revisions: Revisions
     deployer: Deployer
     sessions: AllocatorSessions
+    outline: Outline
 
     def changes_nothing(self, revision: Revision) -> bool:
         """Whether it would come out as the active revision did. Reaches no cloud."""
         assert self.instance.active
+        if has_references(self.service):
+            with self.deployer.database.read() as connection:
+                if self.revisions.outdated(connection, self.instance, self.instance.active):
+                    return False
         try:
             allocator = self._filled(revision)
             if allocator.unknown or revision.requests:
@@ -72,22 +78,23 @@ class Previewer:
         shown = {"attributes": attributes.masked(self.service, data), "allocations": allocations}
         if not allocator.unknown:
             rendered = self._rendered(allocator, allocator.data)
-            return self._planned(render.stack_of(rendered, revision.adopting)) | shown
+            return self._planned(rendered, revision.adopting) | shown
         # Whatever differs between two sets of stand-ins depends on an external value.
         try:
             one, other = (self._rendered(allocator, _with_stand_ins(allocator, n)) for n in (0, 1))
         except (InputError, LookupError):
             return self._result(notes=["the plan depends on values that are not yet known"]) | shown
-        spec = render.stack_of(one, revision.adopting)
-        unknown = set(_differing(spec, render.stack_of(other)))
-        return _hiding(self._planned(spec), unknown) | shown
+        unknown = set(_differing(render.stack_of(one), render.stack_of(other)))
+        return _hiding(self._planned(one, revision.adopting), unknown) | shown
 
     def of_stored(self, revision: Revision | None, shown: Data | None, destroying: bool) -> Data:
-        planned = self._planned(render.stack_of(revision), destroying) if revision else None
-        return (planned or self._result()) | {"attributes": shown}
+        if revision:
+            return self._planned(revision, destroying=destroying) | {"attributes": shown}
+        result = self._result() | {"attributes": shown}
+        return self.outline.added_to(result, None) if destroying else result
 
     def _filled(self, revision: Revision) -> AttributeAllocator:
-        claims = DryRunClaims(self.deployer.database, self.instance.id)
+        claims = DryRunClaims(self.deployer.database, self.instance.id, self.instance.team)
         allocator = AttributeAllocator(
             self.service, self.instance, revision, self.revisions, claims, self.sessions
         )
@@ -108,8 +115,11 @@ class Previewer:
             ) from None
         return render.with_stack(allocator.revision, model, spec)
 
-    def _planned(self, spec: StackSpec, destroying: bool = False) -> Data:
-        notes = []
+    def _planned(
+        self, revision: Revision, adopting: bool = False, destroying: bool = False
+    ) -> Data:
+        revision = replace(revision, child_outputs=self.outline.child_outputs(revision))
+        spec, notes = render.deployable(self.revisions, self.instance, revision, adopting), []
         try:
             plan = self.deployer.plan(spec, destroying)
         except TrueupError as error:
@@ -118,7 +128,10 @@ class Previewer:
                 raise
             plan = plan_offline(ExpandedStack(spec, installed()))
             notes.append(f"planned without asking a cloud: {error}")
-        return self._result(plan, notes)
+        staying = None if destroying else revision
+        if self.outline.drops_children(staying) or (destroying and self.instance.parent):
+            plan = once_unused(plan)
+        return self.outline.added_to(self._result(plan, notes), staying)
 
     def _result(self, plan: Plan | None = None, notes: list[str] | None = None) -> Data:
         refusals, plan_notes = (plan.refusals, plan.notes) if plan else ([], [])
@@ -128,6 +141,8 @@ class Previewer:
             "team": self.instance.team,
             "attributes": None,
             "allocations": [],
+            "steps": [],
+            "children": [],
             "changes": [change.as_json() for change in plan.changes] if plan else [],
             "refusals": [
                 {"address": problem.address, "reason": problem.message} for problem in refusals

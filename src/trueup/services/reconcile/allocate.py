@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from ipaddress import IPv4Interface, IPv6Interface
 from itertools import product
-from typing import Any, get_origin
+from typing import Any
+
+from pydantic import BaseModel
 
 from trueup.allocation import AddressPool, AllocationError, Allocator, External
 from trueup.allocation.claims import Claims
@@ -45,7 +47,8 @@ class AttributeAllocator:
         for slot in self.slots:
             slot.put(None)
         self.secrets = attributes.secrets(service, self._had)
-        self.render_context = revisions.render_context(instance, self.secrets)
+        self._noting = None if isinstance(claims, DryRunClaims) else revision.number
+        self.render_context = revisions.render_context(instance, self.secrets, self._noting)
         self.unknown: list[Slot] = []
         """In a dry run, those that wait for an external allocator."""
         self._filled_by = list(revision.filled_by)
@@ -125,16 +128,40 @@ class AttributeAllocator:
         path, near = paths.parse(name), slot
         while path[0] not in attributes_of(near.owner) and near.outer:
             near = near.outer
+        if (behind := self._read_behind_reference(near, path)) is not None:
+            return behind
         holder, value = paths.get(near.holder, path[:-1]), paths.get(near.holder, path)
         if value is None and self.unknown:
             raise UnknownInDryRun
         if value in (None, ""):
             raise AllocationError(f"it depends on '{name}', which is not set")
         text = paths.key_text(value)
-        hint = attributes_of(near.owner)[str(path[0])].hint
-        if any(get_origin(leaf) is Instance for leaf in leaves(hint)):
-            text = f"{self.instance.team}/{text}"  # another team may use the same name
+        if other := attributes_of(near.owner)[str(path[0])].refers_to:
+            # Another team may use the same name.
+            text = f"{self._revisions.team_behind(self.instance, other, text)}/{text}"
         return text, self._scopes.get((id(holder), str(path[-1])), "")
+
+    def _read_behind_reference(
+        self, near: Slot, path: paths.AttributePath
+    ) -> tuple[str, str] | None:
+        """As `_read`, or None unless the path leads through a reference."""
+        model: type[BaseModel] | None = near.owner
+        for depth, step in enumerate(path[:-1], 1):
+            assert model
+            attribute = attributes_of(model)[str(step)]
+            other, name = attribute.refers_to, paths.get(near.holder, path[:depth])
+            if other and name:
+                value: Any = self.render_context.refer(other, name)
+                for onward in path[depth:]:
+                    holder = value.attributes if isinstance(value, Instance) else value
+                    value = getattr(holder, str(onward), None)
+                if value is None:
+                    raise AllocationError(f"it depends on '{paths.spell(path)}', which is not set")
+                about = (self._noting, other, name, paths.spell(path[depth:]))
+                text = paths.key_text(attributes.dump(value))
+                return text, self._revisions.scope_behind(self.instance, *about)
+            model = attribute.part or other
+        return None
 
     def _fill_custom(self, allocator: Allocator, slots: list[Slot]) -> None:
         values: Mapping[str, Any]

@@ -2,10 +2,10 @@
 
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Protocol
 
 from trueup.engine.apply.execute import StepEvent
 from trueup.engine.expand.stack import ExpandedStack
@@ -27,8 +27,15 @@ from trueup.store.ledger import SqlLedger
 from trueup.store.locks import BusyError
 
 Watch = Callable[[list[Step], threading.Event], AbstractContextManager[Callable[[StepEvent], None]]]
-Begin = Callable[[set[str]], None]
-"""Called before the first write, with the values on the objects that will be kept, not deleted."""
+
+
+class Begin(Protocol):
+    def __call__(self, kept: set[str], made: Collection[str] = ()) -> None:
+        """Called before the first write.
+
+        `kept` are the values on the objects that will be kept, not deleted. `made` are the
+        addresses that get their first object.
+        """
 
 
 class StoppedError(TrueupError):
@@ -50,6 +57,9 @@ class Deployer:
     watch: Watch = lambda steps, stop: nullcontext(lambda event: None)
     tell: Callable[[str], None] = lambda text: None
 
+    is_real: ClassVar[bool] = True
+    """Whether it reaches clouds."""
+
     def plan(self, spec: StackSpec, destroying: bool = False) -> Plan:
         expanded = ExpandedStack(spec, installed())
         applier = self.applier(expanded.name, may_claim=not destroying)
@@ -69,9 +79,15 @@ class Deployer:
             plan = run.plan(destroying)
             check_allowed(plan, consent)
             kept = [d.live.fields for d in plan.removals if d.action == "forget" and d.live]
-            begin({str(value) for value in scalars(kept)})
+            made = [change.address for change in plan.changes if change.action == "create"]
+            begin({str(value) for value in scalars(kept)}, made)
             deployed = self.carry_out(run, plan, consent, stop)
         return Deployed() if destroying else deployed
+
+    def check_destroy(self, spec: StackSpec, consent: Consent, with_family: bool) -> None:
+        """Raises what a destroy would raise before its first write, and writes nothing."""
+        plan = self.plan(spec, destroying=True)
+        check_allowed(once_unused(plan) if with_family else plan, consent)
 
     def carry_out(self, run: Run, plan: Plan, consent: Consent, stop: threading.Event) -> Deployed:
         with self.watch(plan.steps, stop) as listener:
@@ -129,3 +145,10 @@ class Deployer:
         return open_run(
             expanded, self.database, self.access, writing=writing, applier=applier, tell=self.tell
         )
+
+
+def once_unused(plan: Plan) -> Plan:
+    """Without refusals to delete what is in use, as it may be by a child that goes first."""
+    protected = {address for address, o in plan.ownership.by_address.items() if o.mark.protect}
+    going = {decision.subject for decision in plan.removals} - protected
+    return replace(plan, refusals=[each for each in plan.refusals if each.address not in going])

@@ -1,9 +1,9 @@
 """The steps that take an instance to its next resting phase."""
 
 import threading
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from collections.abc import Collection
+from dataclasses import asdict, replace
+from typing import Any, Protocol
 
 import sqlalchemy as sa
 
@@ -14,13 +14,35 @@ from trueup.model.errors import RefusedError, TrueupError, in_words
 from trueup.services.catalog import attributes
 from trueup.services.catalog.catalog import Catalog
 from trueup.services.catalog.definition import Service
-from trueup.services.instances import history, queries
+from trueup.services.catalog.shape import Data, has_references
+from trueup.services.instances import history, queries, references, step_runs, wakeups
+from trueup.services.instances.progress import DEPLOYED, FORGOTTEN, RESTORED, VERIFIED
 from trueup.services.instances.record import TEARDOWN, WORKING, InstanceRecord
-from trueup.services.instances.revisions import Outputs, Revision, Revisions
-from trueup.services.reconcile import failures, render
+from trueup.services.instances.revisions import Revision, Revisions, shown
+from trueup.services.reconcile import child_orders, failures, render, transitions
 from trueup.services.reconcile.allocate import AttributeAllocator
-from trueup.services.reconcile.deployer import Deployed, Deployer
+from trueup.services.reconcile.deployer import Deployed, Deployer, StoppedError
 from trueup.services.reconcile.loop import ReconcileLoop, Superseded
+from trueup.services.reconcile.steps import SignalError, StepRunner
+from trueup.services.reconcile.work import Change, Waiting, Work
+from trueup.store import ledger
+from trueup.store.database import DatabaseError
+
+
+class Orders(Protocol):
+    """The orders that trueup places by itself. Those for children raise Waiting until they rest."""
+
+    def deploy_children(self, work: Work, revision: Revision, deployed: Deployed | None) -> Data:
+        """Their outputs by key. Without `deployed`, only those that come before the deploy."""
+
+    def delete_children(self, work: Work, staying: Revision | None, before_deploy: bool) -> None:
+        """Those that the revision does not have."""
+
+    def replay(self, work: Work) -> bool:
+        """Order the next of the edits that failed together, if there is one."""
+
+    def follow(self, work: Work) -> bool:
+        """Order an update, if an instance that this one has read has changed."""
 
 
 class InstanceReconciler(ReconcileLoop[InstanceRecord]):
@@ -31,43 +53,68 @@ class InstanceReconciler(ReconcileLoop[InstanceRecord]):
         revisions: Revisions,
         deployer: Deployer,
         sessions: AllocatorSessions,
+        orders: Orders,
         stop: threading.Event,
     ) -> None:
         super().__init__(instance.id, instance.label, deployer, stop)
-        self._revisions, self._sessions = revisions, sessions
+        self._revisions, self._sessions, self._orders = revisions, sessions, orders
         self._service = catalog.service(instance.service)
         self._claims = Claims(
-            self._database, catalog.sources, sessions, instance.id, instance.label
+            self._database, catalog.sources, sessions, instance.id, instance.label, instance.team
         )
+        self._work = Work(self._database, instance)
+        self._steps = StepRunner(self._work, self._service, revisions, self._secrets, stop)
         self._unopened: OpenError | None = None
+        self._is_waiting = False
+        self._wakeups: list[int] | None = None
+        """Those that were due before this run first read the record."""
         self._released_at: int | None = None
         """The version at which everything that is no longer needed was released."""
 
     def _read(self, connection: sa.Connection) -> InstanceRecord:
-        return queries.by_id(connection, self._stack)
+        if self._wakeups is None:
+            self._wakeups = wakeups.due_for(connection, self._stack)
+        seen = queries.by_id(connection, self._stack)
+        self._work.seen = seen
+        return seen
 
     def _has_work(self) -> bool:
-        return self._seen.work_phase in WORKING
+        is_waiting = self._is_waiting and self._seen.awaiting is not None
+        return self._seen.work_phase in WORKING and not is_waiting
 
     def _step(self) -> None:
-        seen, self._released_at = self._seen, None
-        if seen.goal == "delete" and (seen.live or seen.candidate or seen.active):
-            self._destroy()
-        elif seen.goal == "restore" and (seen.candidate or not seen.untouched):
-            self._restore()
-        elif seen.goal == "deploy" and seen.candidate:
-            revision = self._revisions.get(seen, seen.candidate)
-            if revision.stack is None or seen.work_phase == "allocating":
-                self._prepare(revision)
+        seen, self._released_at, self._is_waiting = self._seen, None, False
+        try:
+            if seen.progress.attempt.forgetting and FORGOTTEN not in seen.progress.attempt.passed:
+                self._forget()
+            elif seen.goal == "delete" and (seen.live or seen.candidate or seen.active):
+                self._destroy()
+            elif seen.goal == "restore" and RESTORED not in seen.progress.attempt.passed:
+                self._restore()
+            elif seen.goal == "deploy" and seen.candidate:
+                revision = self._revisions.get(seen, seen.candidate)
+                if revision.stack is None or seen.work_phase == "allocating":
+                    self._prepare(revision)
+                else:
+                    self._deploy_candidate(revision)
             else:
-                self._deploy_candidate(revision)
-        else:
-            self._released_at = self._release_and_rest()
+                self._released_at = self._release_and_rest()
+        except Waiting:
+            self._is_waiting = True
 
     def _finish(self) -> bool:
-        if self._seen.version != self._released_at:
-            self._released_at = self._release_and_rest()
+        try:
+            if self._seen.work_phase not in WORKING:
+                if self._seen.version != self._released_at:
+                    self._released_at = self._release_and_rest()
+                    return False
+                if self._orders.follow(self._work):
+                    return False
+        except Superseded:
             return False
+        if self._wakeups:
+            with self._database.write() as connection:
+                wakeups.drop(connection, self._wakeups)
         if self._unopened:
             raise self._unopened
         return True
@@ -76,10 +123,12 @@ class InstanceReconciler(ReconcileLoop[InstanceRecord]):
         """Allocate and render."""
         seen, service, changes = self._seen, self._service, []
         if revision.stack is None:
+            if has_references(service):
+                with self._database.write() as connection:
+                    references.forget_readings(connection, seen, revision.number)
             allocator = AttributeAllocator(
                 service, seen, revision, self._revisions, self._claims, self._sessions
             )
-            self._secrets = allocator.secrets
             try:
                 allocator.run(self._save)
                 model = allocator.model()
@@ -88,6 +137,8 @@ class InstanceReconciler(ReconcileLoop[InstanceRecord]):
             except Exception:
                 self._save(allocator.revision)
                 raise
+            finally:
+                self._secrets |= allocator.secrets
             self._save(done)
             changes = attributes.differences(service, revision.current(service), done.attributes)
 
@@ -104,177 +155,248 @@ class InstanceReconciler(ReconcileLoop[InstanceRecord]):
             self._revisions.write(connection, self._seen, revision, masked)
 
     def _deploy_candidate(self, revision: Revision) -> None:
-        number = revision.number
-        deployed = self._apply(revision, number, revision.adopting and number != self._seen.active)
+        seen, number, steps = self._seen, revision.number, self._steps
+        if DEPLOYED not in seen.progress.attempt.passed:
+            if not seen.progress.attempt.passed:
+                self._undo_what_is_left_behind()
+            steps.go_through(False, number, seen.outputs)
+        adopting = revision.adopting and number != seen.active
+        deployed = self._deploy_with_children(revision, adopting)
         self._verify(revision, deployed)
+        steps.go_through(True, number, deployed.outputs)
+        self._orders.delete_children(self._work, revision, before_deploy=False)
         if revision.adopting:
             self._claims.end_reservations(number)
+        with self._database.write() as connection:
+            now = queries.by_id(connection, seen.id, locking=True)
+            if now.goal != "restore":
+                now = transitions.promoted(now, number, deployed)
+                if now.progress.has_run_steps:
+                    step_runs.keep(connection, now.id)
+            self._store(connection, now, "deployed", revision=number)
 
-        def promoted(now: InstanceRecord) -> InstanceRecord:
-            if now.goal == "restore":
-                return now
-            candidate = None if now.candidate == number else now.candidate
-            work_phase = now.work_phase
-            if candidate and work_phase in ("allocating", "deploying"):
-                work_phase = "updating"
-            previous = now.previous if number == now.active else now.active
-            now = replace(
-                now, work_phase=work_phase, candidate=candidate, active=number, previous=previous
-            )
-            return _holding(now, deployed)
+    def _undo_what_is_left_behind(self) -> None:
+        """The steps of a delete that did not go through, and of what a rollback leaves."""
+        target, candidate = self._seen.progress.attempt.undo_after, self._seen.candidate
 
-        self._record(promoted, "deployed", revision=number)
+        def is_left(run: step_runs.StepRun) -> bool:
+            is_later = target is not None and run.revision > target and run.revision != candidate
+            return run.operation == "delete" or is_later
+
+        self._steps.undo(is_left)
+
+    def _deploy_with_children(
+        self, revision: Revision, adopting: bool = False, is_in_place: bool = False
+    ) -> Deployed:
+        """`is_in_place` says that the clouds hold this revision's own objects already."""
+        work, orders = self._work, self._orders
+        has_children = child_orders.has_any(revision)
+        if stored := work.seen.progress.attempt.deployed:
+            deployed = Deployed(**stored)
+        else:
+            orders.delete_children(work, revision, before_deploy=True)
+            early = orders.deploy_children(work, revision, None) if has_children else {}
+            if is_in_place and all(revision.child_outputs.get(k) == v for k, v in early.items()):
+                deployed = Deployed(work.seen.outputs, work.seen.resources, self._deployer.is_real)
+            else:
+                deployed = self._apply(
+                    replace(revision, child_outputs=early), revision.number, adopting
+                )
+            if has_children or work.seen.progress.children or self._steps.has_any(after=True):
+                work.update(lambda now: now.attempted(deployed=asdict(deployed)).past(DEPLOYED))
+        if not has_children:
+            return deployed
+        outputs = orders.deploy_children(work, revision, deployed)
+        if outputs != revision.child_outputs:
+            with self._database.write() as connection:
+                revision = replace(revision, child_outputs=outputs)
+                masked = shown(connection, work.seen, revision.number)
+                self._revisions.write(connection, work.seen, revision, masked)
+        return child_orders.with_late_outputs(render.stack_of(revision), deployed)
 
     def _verify(self, revision: Revision, deployed: Deployed) -> None:
-        if self._service.verify is Service.verify or not deployed.real:
+        is_done = VERIFIED in self._work.seen.progress.attempt.passed
+        if self._service.verify is Service.verify or not deployed.real or is_done:
             return
-        around = self._revisions.render_context(self._seen, self._secrets)
-        data = revision.current(self._service)
-        model = attributes.load(
-            self._service, data, replace(around, outputs=Outputs(deployed.outputs))
-        )
+        model = self._steps.model(revision.number, deployed.outputs)
         try:
             verdict = model.verify()
         except (Exception, SystemExit) as error:
             log_bug(error, f"verify() of {self._label}", self._mask)
-            raise TrueupError(f"verify() failed: {in_words(error)}") from error
+            raise _NotVerified(f"verify() failed: {in_words(error)}") from error
         if verdict is False:
-            raise TrueupError("verify() failed")
+            raise _NotVerified("verify() failed")
+        if self._steps.has_any(after=True):
+            self._work.update(lambda now: now.past(VERIFIED))
 
     def _restore(self) -> None:
-        seen = self._seen
+        seen, steps = self._seen, self._steps
         assert seen.active
+        steps.undo(lambda run: run.after and not run.kept)
         deployed = None
-        if not seen.untouched:
-            deployed = self._apply(self._revisions.get(seen, seen.active), seen.active)
+        revision = self._revisions.get(seen, seen.active)
+        if not seen.untouched or seen.progress.children or child_orders.has_any(revision):
+            deployed = self._deploy_with_children(revision, is_in_place=seen.untouched)
+            self._orders.delete_children(self._work, revision, before_deploy=False)
+        steps.undo(lambda run: not run.kept)
+        steps.redo(deployed.outputs if deployed else seen.outputs)
 
         def restored(now: InstanceRecord) -> InstanceRecord:
-            now = replace(now, candidate=None) if now.goal == "restore" else now
-            return _holding(now, deployed) if deployed else now
+            if now.goal == "restore":
+                now = replace(now, candidate=None).past(RESTORED)
+            if deployed and seen.untouched:  # no cloud was asked, so its health is no news
+                return replace(transitions.holding(now, deployed), health=now.health)
+            return transitions.holding(now, deployed) if deployed else now
 
         self._record(restored, "rolled_back", revision=seen.active)
 
     def _destroy(self) -> None:
+        seen, work, steps = self._seen, self._work, self._steps
+        last = max(seen.live, default=TEARDOWN)
+        # A delete's own steps are for what was deployed, at least in part.
+        number = seen.active or last
+        has_more = seen.progress.children or seen.progress.has_run_steps
+        has_more = has_more or steps.has_any(after=False) or steps.has_any(after=True)
+        if DEPLOYED not in seen.progress.attempt.passed:
+            if has_more and TEARDOWN not in seen.live:
+                self._check_destroy()
+            if number:
+                steps.go_through(False, number, seen.outputs)
+            if has_more:
+                work.update(lambda now: replace(now, live=sorted({*now.live, TEARDOWN})))
+            steps.undo(lambda run: run.after and run.operation != "delete")
+            self._orders.delete_children(work, None, before_deploy=True)
+            if last:
+                self._apply(self._revisions.get(seen, last), TEARDOWN)
+            if has_more:
+                work.update(lambda now: now.past(DEPLOYED))
+        self._orders.delete_children(work, None, before_deploy=False)
+        steps.undo(lambda run: run.operation != "delete")
+        if number:
+            steps.go_through(True, number, seen.outputs)
+        with self._database.write() as connection:
+            self._record_emptied(
+                connection, queries.by_id(connection, seen.id, locking=True), "destroyed"
+            )
+
+    def _check_destroy(self) -> None:
+        """A refusal must come before the first undo, and before the first child goes."""
         seen = self._seen
-        if seen.live:
-            self._apply(self._revisions.get(seen, max(seen.live)), TEARDOWN)
+        assert seen.authorization
+        with self._database.read() as connection:
+            family = [seen, *queries.descendants(connection, seen)]
+        for member in family:
+            if last := max(member.live, default=TEARDOWN):
+                spec = render.deployable(self._revisions, member, self._revisions.get(member, last))
+                self._secrets |= spec.secrets
+                try:
+                    self._deployer.check_destroy(spec, seen.authorization.consent, len(family) > 1)
+                except RefusedError as error:
+                    if member is seen:
+                        raise
+                    raise RefusedError(f"child {member.label}: {error}") from None
 
-        def destroyed(now: InstanceRecord) -> InstanceRecord:
-            # If a release then fails, an update can start again from `previous`.
-            last = now.candidate or now.active
-            now = replace(now, candidate=None, active=None, previous=last, live=[])
-            return replace(now, outputs={}, resources={}, health="unknown")
+    def _forget(self) -> None:
+        self._orders.delete_children(self._work, None, before_deploy=False)
+        self._claims.reserve_all(f"of {self._label}, which was forgotten")
+        with self._work.locked() as (connection, now):
+            ledger.forget(connection, now.id)
+            self._record_emptied(connection, now.past(FORGOTTEN), "forgotten")
 
-        self._record(destroyed, "destroyed")
+    def _record_emptied(self, connection: sa.Connection, now: InstanceRecord, action: str) -> None:
+        if now.progress.has_run_steps:
+            step_runs.drop(connection, instance=now.id)
+        self._store(connection, transitions.emptied(now), action)
 
     def _apply(self, revision: Revision, live: int, adopting: bool = False) -> Deployed:
         seen = self._seen
-        spec = render.stack_of(revision, adopting)
+        spec = render.deployable(self._revisions, seen, revision, adopting)
 
-        def begin(kept: set[str]) -> None:
-            with self._database.write() as connection:
-                now = queries.by_id(connection, seen.id, locking=True)
-                if now.generation != seen.generation:
-                    raise Superseded
-                queries.store(connection, replace(now, live=sorted({*now.live, live})))
+        def begin(kept: set[str], made: Collection[str] = ()) -> None:
+            def begun(now: InstanceRecord) -> InstanceRecord:
+                now = now.progressed(made=sorted({*now.progress.made, *made}))
+                return replace(now, live=sorted({*now.live, live}), step="deploy", awaiting=None)
+
+            self._work.update(begun)
             if kept:
                 self._claims.reserve(kept, f"on an object that {seen.label} left in the cloud")
 
         assert seen.authorization
-        consent = seen.authorization.consent
-        return self._deploy(spec, live == TEARDOWN, consent, begin)
+        return self._deploy(spec, live == TEARDOWN, seen.authorization.consent, begin)
 
     def _release_and_rest(self) -> int | None:
         """Release what is no longer needed, and come to rest unless a newer order has come."""
         seen = self._seen
-        problems = self._claims.release(seen.needs)
+        problems = self._release()
         unreleased = failures.storable(self._mask("\n".join(problems))) or None
         if seen.work_phase not in WORKING and unreleased == seen.unreleased:
             return seen.version
-
-        def rested(now: InstanceRecord) -> InstanceRecord:
-            now = replace(now, unreleased=unreleased)
-            if now.generation != seen.generation or now.work_phase not in WORKING:
-                return now
-            if now.goal != "delete":
-                return replace(now, work_phase="active", goal="deploy")
-            if problems:
-                return replace(now, work_phase="failed")
-            return replace(now, work_phase="deleted", previous=None)
-
-        after = self._record(rested, "release_failed" if problems else "finished", unreleased or "")
+        if seen.work_phase in WORKING and self._orders.replay(self._work):
+            return None
+        with self._database.write() as connection:
+            now = replace(queries.by_id(connection, seen.id, locking=True), unreleased=unreleased)
+            if now.generation == seen.generation and now.work_phase in WORKING:
+                now = transitions.rested(now, all_released=not problems)
+                references.wake_referrers(connection, now)
+            action = "release_failed" if problems else "finished"
+            after = self._store(connection, now, action, unreleased or "")
         return after.version if after.version == seen.version + 1 else None
+
+    def _release(self) -> list[str]:
+        """Returns what stood in the way."""
+        seen, problems = self._seen, []
+        if seen.progress.has_run_steps and seen.goal != "delete" and seen.work_phase != "failed":
+            try:
+                self._steps.retire()
+            except (StoppedError, DatabaseError):
+                raise
+            except TrueupError as error:
+                problems.append(str(error))
+        if has_references(self._service):
+            with self._database.write() as connection:
+                references.release_readings(connection, queries.by_id(connection, seen.id))
+        with self._database.read() as connection:
+            in_use = references.revisions_in_use(connection, seen)
+            if seen.progress.has_run_steps:
+                in_use |= step_runs.revisions_to_undo(connection, seen.id)
+        return problems + self._claims.release(lambda n: seen.needs(n) or n in in_use)
 
     def _fail(self, error: Exception, message: str) -> None:
         seen = self._seen
         if isinstance(error, OpenError):
             self._unopened = error
-        refused = isinstance(error, RefusedError)
+        is_veto = isinstance(error, SignalError) and seen.goal == "delete"
+        refused = isinstance(error, RefusedError) or is_veto
         holds = self._service.__traits__.on_failure == "hold"
-
-        if overtaken := self._overtaken_edits():
-            message += f"\nThe earlier edits of {', '.join(overtaken)} were part of it."
 
         def failed(now: InstanceRecord) -> InstanceRecord:
             if now.generation != seen.generation:
                 return now
-            return _after_failure(now, message, refused, holds)
+            if isinstance(error, _NotVerified):  # so that a retry deploys again
+                passed = [name for name in now.progress.attempt.passed if name != DEPLOYED]
+                now = now.attempted(deployed=None, passed=passed)
+            return transitions.after_failure(now, message, refused, holds)
 
         self._record(failed, "refused" if refused else "failed", message, revision=seen.candidate)
 
-    def _overtaken_edits(self) -> list[str]:
-        """The paths that the candidate took over from orders which had no deploy of their own."""
-        seen = self._seen
-        if not (seen.goal == "deploy" and seen.active and seen.candidate):
-            return []
-        with self._database.read() as connection:
-            return history.paths_edited_between(connection, seen, seen.active, seen.candidate)
+    def _record(self, change: Change, action: str, reason: str = "", **about: Any) -> None:
+        with self._database.write() as connection:
+            now = change(queries.by_id(connection, self._stack, locking=True))
+            self._store(connection, now, action, reason, **about)
 
-    def _record(
+    def _store(
         self,
-        change: Callable[[InstanceRecord], InstanceRecord],
+        connection: sa.Connection,
+        now: InstanceRecord,
         action: str,
         reason: str = "",
         **about: Any,
     ) -> InstanceRecord:
-        actor = self._seen.authorization.actor if self._seen.authorization else ""
-        with self._database.write() as connection:
-            now = change(queries.by_id(connection, self._seen.id, locking=True))
-            return history.record(connection, now, actor, action, reason, **about)
+        if now.work_phase not in WORKING:
+            wakeups.add(connection, [now.parent])
+        now = replace(now, step=None, awaiting=None)
+        return history.record(connection, now, self._work.actor, action, reason, **about)
 
 
-def _holding(now: InstanceRecord, deployed: Deployed) -> InstanceRecord:
-    """The clouds hold the active revision, and nothing else."""
-    assert now.active
-    found = replace(now, outputs=deployed.outputs, resources=deployed.resources)
-    return replace(found, live=[now.active], health="ok")
-
-
-def _after_failure(now: InstanceRecord, message: str, refused: bool, holds: bool) -> InstanceRecord:
-    assert now.authorization
-    health = now.health if now.untouched else "unknown"
-    failed = replace(now, work_phase="failed", error=message, health=health)
-    if now.goal == "restore":
-        # A rollback that would lose data holds the candidate, as `on_failure="hold"` does.
-        if refused and now.candidate:
-            failed = replace(
-                failed, goal="deploy", authorization=now.authorization.without_consent()
-            )
-        error = "\n".join(filter(None, (now.error, f"The rollback did not go through: {message}")))
-        return replace(failed, error=error)
-    if now.goal == "delete":
-        if not refused or TEARDOWN in now.live:
-            return failed
-        # Nothing was deleted, so a later retry must not delete either, nor inherit this consent.
-        failed = replace(failed, goal="deploy", authorization=now.authorization.without_consent())
-        if now.candidate:
-            return failed
-        return (
-            replace(failed, work_phase="active")
-            if now.untouched
-            else replace(failed, goal="restore")
-        )
-    if not now.active or (holds and not (refused and now.untouched)):
-        return failed
-    unattended = now.authorization.without_consent()
-    return replace(failed, work_phase="rolling_back", goal="restore", authorization=unattended)
+class _NotVerified(TrueupError):
+    pass

@@ -12,16 +12,21 @@ from pydantic import ValidationError
 
 from trueup.engine.expand.stack import ExpandedStack
 from trueup.files.python_stack import problems_of
-from trueup.model import altered_facts
+from trueup.model import altered_facts, facts
 from trueup.model.bugs import log_bug
+from trueup.model.children import ORDER
 from trueup.model.errors import InputError, TrueupError
 from trueup.model.masking import Mask
 from trueup.model.spec import StackSpec
 from trueup.model.stack import Stack, described
 from trueup.provider.connection import installed
+from trueup.services.catalog import attributes
 from trueup.services.catalog.attributes import dump
 from trueup.services.catalog.definition import Service
-from trueup.services.instances.revisions import Revision
+from trueup.services.catalog.shape import Data
+from trueup.services.instances.record import InstanceRecord
+from trueup.services.instances.revisions import Revision, Revisions
+from trueup.services.reconcile import child_orders
 from trueup.stacks import stored
 
 
@@ -29,13 +34,20 @@ def render(service: Service, secrets: set[str]) -> StackSpec:
     """Raises InputError with every mistake that needs no cloud to find."""
     describe = partial(_describe, service, secrets)
     spec = altered_facts.checked(describe, describe)
+    for name, output in spec.outputs.items():
+        value = _as_order(output.value, secrets) if name.startswith(ORDER) else dump(output.value)
+        spec.outputs[name] = output._replace(value=value)
     spec.secrets |= secrets
     secrets |= spec.secrets
-    for name, output in spec.outputs.items():
-        spec.outputs[name] = output._replace(value=dump(output.value))
-    if problems := ExpandedStack(spec, installed()).problems:
+    if problems := [*ExpandedStack(spec, installed()).problems, *child_orders.cycles_in(spec)]:
         raise InputError(*problems)
     return spec
+
+
+def _as_order(given: Data, secrets: set[str]) -> Data:
+    child, data = given["service"], dump(given["attributes"])
+    secrets.update(text for text in attributes.secrets(child, data) if not facts.pending(text))
+    return {"service": child.__traits__.name, "attributes": data}
 
 
 def _describe(service: Service, secrets: set[str]) -> StackSpec:
@@ -69,9 +81,19 @@ def with_stack(revision: Revision, service: Service, spec: StackSpec) -> Revisio
     )
 
 
+def deployable(
+    revisions: Revisions, instance: InstanceRecord, revision: Revision, adopting: bool = False
+) -> StackSpec:
+    """The stack as the engine takes it, confined to what the instance's team may use."""
+    spec = child_orders.for_engine(stack_of(revision, adopting))
+    return replace(spec, may_use=revisions.may_use(instance, revision))
+
+
 def stack_of(revision: Revision, adopting: bool = False) -> StackSpec:
     assert revision.stack is not None
     spec = stored.restore(revision.stack, lambda where, text: text)
+    spec.child_outputs = revision.child_outputs
+    spec.secrets |= revision.secrets
     if not adopting:
         return spec
     for address, entry in spec.entries.items():

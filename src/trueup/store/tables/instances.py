@@ -37,6 +37,10 @@ instances = sa.Table(
     sa.Column("resources", Json, nullable=False),
     sa.Column("created", sa.Text, nullable=False),
     sa.Column("updated", sa.Text, nullable=False),
+    sa.Column("parent", sa.Text, index=True),
+    sa.Column("step", sa.Text),
+    sa.Column("awaiting", Json),
+    sa.Column("progress", Json),
     sa.UniqueConstraint("service", "name", "team", "tombstone"),
     sa.Index(None, "team", "service", "name"),
     sa.Index(None, "phase", "service", "name"),
@@ -63,6 +67,33 @@ references = sa.Table(
     sa.Column("instance", sa.Text, sa.ForeignKey(instances.c.id), primary_key=True),
     sa.Column("revision", sa.Integer, primary_key=True),
     sa.Column("target", sa.Text, sa.ForeignKey(instances.c.id), primary_key=True, index=True),
+    # The target as this revision's code read it. Null if it has not.
+    sa.Column("seen_revision", sa.Integer),
+    sa.Column("seen_outputs", Json),
+)
+# Each step of a catalog's that has begun, and has not been undone.
+step_runs = sa.Table(
+    "step_runs",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    sa.Column("instance", sa.Text, sa.ForeignKey(instances.c.id), nullable=False, index=True),
+    sa.Column("revision", sa.Integer, nullable=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("operation", sa.Text, nullable=False),
+    sa.Column("after", sa.Boolean, nullable=False),
+    sa.Column("has_undo", sa.Boolean, nullable=False),
+    sa.Column("kept", sa.Boolean, nullable=False),
+    # One of the two holds the outputs that it saw, and its result.
+    sa.Column("content", Json),
+    sa.Column("sealed", sa.Text),
+)
+# No foreign key: a row is added without the lock of its instance, so none waits in a circle.
+wakeups = sa.Table(
+    "wakeups",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    sa.Column("instance", sa.Text, nullable=False, index=True),
+    sa.Column("due", sa.Text, nullable=False, index=True),
 )
 events = sa.Table(
     "instance_events",
@@ -85,4 +116,28 @@ secret_key = sa.Table(
     metadata,
     sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("proof", sa.Text, nullable=False),
+)
+webhooks = sa.Table(
+    "webhooks",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("url", sa.Text, nullable=False),
+    sa.Column("events", Json, nullable=False),
+    # The key that signs its deliveries.
+    sa.Column("sealed", sa.Text, nullable=False),
+    # The last event that was considered for it.
+    sa.Column("position", Serial, nullable=False),
+    sa.Column("created", sa.Text, nullable=False),
+)
+# What a webhook's receiver has yet to take.
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    sa.Column("webhook", sa.Text, sa.ForeignKey(webhooks.c.id), primary_key=True),
+    sa.Column("instance", sa.Text, primary_key=True),
+    sa.Column("event", Serial, primary_key=True),
+    sa.Column("failures", sa.Integer, nullable=False),
+    sa.Column("due", sa.Text, nullable=False),
+    sa.Column("error", sa.Text),
 )

@@ -24,6 +24,19 @@ kept_stacks = sa.Table(
     sa.Column("resources", Json, nullable=False),
     sa.Column("updated", sa.Text, nullable=False),
 )
+# It outlasts its stack.
+stack_events = sa.Table(
+    "stack_events",
+    metadata,
+    sa.Column("sequence", Serial, primary_key=True),
+    sa.Column("stack", sa.Text, nullable=False, index=True),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("time", sa.Text, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("phase", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+)
 # A row for each subject that the last sweep did not find in order.
 drift = sa.Table(
     "drift",

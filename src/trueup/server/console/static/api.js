@@ -81,6 +81,10 @@ export async function signIn(token) {
   user = await request("POST", "/session", { body: { token } });
 }
 
+export function singleSignOn(team) {
+  return withQuery(`${ROOT}/session/oidc`, { team });
+}
+
 export async function signOut() {
   await request("DELETE", "/session");
   user = null;

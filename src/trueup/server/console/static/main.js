@@ -7,7 +7,18 @@ import { showPage } from "./router.js";
 import { faint } from "./widgets.js";
 
 const byId = (id) => document.getElementById(id);
+const REFUSALS = new Map([
+  ["failed", "The sign-in did not go through. Try again."],
+  ["no_role", "You are in no group that has a role here. Ask an operator."],
+  ["unavailable", "The identity provider does not answer. Try again later."],
+]);
+const refusal = REFUSALS.get(new URLSearchParams(location.search).get("refused"));
 let visitor;
+
+// The provider sends the browser back to the front page, so the one that was asked for is kept.
+const asked = sessionStorage.getItem("page") ?? location.hash;
+sessionStorage.removeItem("page");
+history.replaceState(null, "", location.pathname + asked);
 
 function enter() {
   const { name, role, team } = api.user;
@@ -30,7 +41,16 @@ function askForToken(why = "") {
   byId("door").hidden = false;
   byId("refusal").textContent = why;
   byId("token").focus();
+  api.get("/session/methods").then(
+    (methods) => (byId("single-sign-on").hidden = !methods.includes("oidc")),
+    () => {}, // the form says already that the server does not answer
+  );
 }
+
+byId("to-provider").onclick = () => {
+  sessionStorage.setItem("page", location.hash);
+  location.assign(api.singleSignOn(byId("which-team").value.trim()));
+};
 
 byId("door").onsubmit = async (event) => {
   event.preventDefault();
@@ -61,6 +81,6 @@ api.session.addEventListener("ended", () => askForToken("Your session has ended.
 addEventListener("hashchange", () => api.user && showPage());
 
 api.resume().then(
-  (user) => (user ? enter() : askForToken()),
+  (user) => (user ? enter() : askForToken(refusal)),
   (error) => askForToken(error.message),
 );

@@ -1,7 +1,7 @@
 // A plan, with the worst news last, and the consent that a loss of data needs.
 
 import { h } from "./dom.js";
-import { badge, faint, labelled, list, notice, row } from "./widgets.js";
+import { badge, code, faint, labelled, list, notice, row } from "./widgets.js";
 import { shown } from "./words.js";
 
 const LOOKS = {
@@ -12,9 +12,10 @@ const LOOKS = {
   replace: ["±", "bad"],
   delete: ["-", "bad"],
 };
+const STEP_VERBS = { step: "runs", undo: "is undone", signal: "is waited for" };
 const ACTIONS = Object.keys(LOOKS);
 
-export function planView({ changes, refusals = [], notes = [] }) {
+export function planView({ changes, refusals = [], notes = [], steps = [], children = [] }) {
   const rank = (change) => ACTIONS.indexOf(change.action) + (change.data_loss ? ACTIONS.length : 0);
   const about = (address, text) => (address ? `${address}: ${text}` : text);
   return [
@@ -24,6 +25,8 @@ export function planView({ changes, refusals = [], notes = [] }) {
         changeView,
       ),
     h("p", { class: "faint" }, summary(changes)),
+    steps.length > 0 && [h("h3", {}, "Steps"), list(steps, stepView)],
+    children.length > 0 && [h("h3", {}, "Children"), list(children, childView)],
     notes.map(({ address, note }) => h("p", { class: "help" }, about(address, note))),
     refusals.length > 0 &&
       notice(
@@ -31,6 +34,20 @@ export function planView({ changes, refusals = [], notes = [] }) {
         "This would be refused",
         refusals.map(({ address, reason }) => h("pre", {}, about(address, reason))),
       ),
+  ];
+}
+
+function stepView({ name, kind, when }) {
+  return row(code(name), faint(`${STEP_VERBS[kind]} ${when} the deploy`));
+}
+
+function childView({ service, name, action, changes, steps, children }) {
+  const [symbol, tone] = LOOKS[action] ?? ["=", ""];
+  return [
+    row(h("code", { class: `change ${tone}` }, `${symbol} ${service}/${name}`), faint(action)),
+    steps.length > 0 && list(steps, stepView),
+    changes?.length > 0 && list(changes, changeView),
+    children.length > 0 && list(children, childView),
   ];
 }
 
@@ -73,8 +90,10 @@ export function differences(fields) {
   return fields.length > 0 && h("ul", { class: "differences" }, fields.map(line));
 }
 
-export function losses(plan) {
-  return plan.changes.filter((change) => change.data_loss).map((change) => change.address);
+/** A parent's consent holds for its children too. */
+export function losses({ changes, children = [] }) {
+  const own = (changes ?? []).filter((change) => change.data_loss).map(({ address }) => address);
+  return [...new Set([...own, ...children.flatMap(losses)])];
 }
 
 /** If the plan loses data, `submit` is disabled until `name` is typed into what this returns. */

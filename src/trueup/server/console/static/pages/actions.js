@@ -1,6 +1,6 @@
 // What can be done to an instance. Each action shows what it would do, and asks first.
 
-import { about, isAtLeast, user } from "../api.js";
+import { about, isAtLeast, path, user } from "../api.js";
 import { fill, h } from "../dom.js";
 import { to } from "../links.js";
 import { refreshAll } from "../live.js";
@@ -24,6 +24,20 @@ const ACTIONS = {
     role: "approver",
     text: "The request is dropped, and nothing changes in the cloud.",
     applies: ({ pending }) => pending,
+  },
+  withdraw: {
+    label: "Withdraw",
+    text: "Your request is dropped, and nothing changes in the cloud.",
+    applies: ({ pending }) => pending?.editors.includes(user.name),
+  },
+  forget: {
+    label: "Forget",
+    role: "admin",
+    kind: "danger",
+    text:
+      "trueup drops it without reaching its cloud. Its objects stay, no step is undone, " +
+      "and its values become reservations.",
+    applies: ({ phase, health }) => phase === "failed" || (phase === "active" && health === "unknown"),
   },
   retry: {
     label: "Retry",
@@ -81,12 +95,25 @@ export function controls(instance, names, { primary } = {}) {
   return offered;
 }
 
+/** The two answers to a signal, which the instance itself or one of its children awaits. */
+export function signalControls({ signal, ...instance }) {
+  const route = ["POST", path`/signals/${signal}`];
+  const answers = [
+    { label: `Send ${signal}`, kind: "primary", text: "The work goes on.", route },
+    { label: `Fail ${signal}`, text: "The work fails, for your reason.", route, query: { fail: true } },
+  ];
+  const answer = (action) => button(action.label, () => ask(instance, action), action.kind);
+  return isAtLeast("member") && answers.map(answer);
+}
+
 function control(instance, name) {
+  if (instance.parent && !["pause", "resume"].includes(name)) return false;
   if (name === "edit") {
     return isEditable(instance) && h("a", { class: "button", href: to.edit(instance) }, "Edit");
   }
-  const { label, kind, role = "member", applies } = ACTIONS[name];
-  return isAtLeast(role) && applies(instance) && button(label, () => ask(instance, name), kind);
+  const action = { route: ["POST", `/${name}`], ...ACTIONS[name] };
+  const { label, kind, role = "member", applies } = action;
+  return isAtLeast(role) && applies(instance) && button(label, () => ask(instance, action), kind);
 }
 
 function isEditable({ phase, pending }) {
@@ -94,17 +121,15 @@ function isEditable({ phase, pending }) {
   return isAtLeast("member") && isFree && !["deleting", "deleted"].includes(phase);
 }
 
-async function ask(instance, name) {
-  const action = ACTIONS[name];
+async function ask(instance, action) {
   const [planned, trouble] = [column(), column()];
   const reason = h("input", { autocomplete: "off" });
   const submit = h("button", { class: `primary ${action.kind ?? ""}` }, action.label);
-  const [method, tail] = action.route ?? ["POST", `/${name}`];
-  const isRecorded = tail !== "/pause";
+  const [method, tail] = action.route;
   let lost = [];
 
   const send = async () => {
-    const query = { reason: reason.value, allow_loss_of: lost };
+    const query = { reason: reason.value, allow_loss_of: lost, ...action.query };
     try {
       // With the version, it applies to what the user looked at, or not at all.
       await about(instance, method, tail, { query, body: action.body, version: instance.version });
@@ -127,7 +152,7 @@ async function ask(instance, name) {
       h("h2", { id: "question" }, `${action.label}: ${instance.name}`),
       h("p", {}, action.text),
       planned,
-      isRecorded && labelled("Reason, for the history", reason),
+      labelled("Reason, for the history", reason),
       trouble,
       row(
         submit,

@@ -52,7 +52,7 @@ export async function inventoryPage({ query, signal }) {
     h(
       "div",
       { class: "filters", role: "search" },
-      bound("q", "Search", search("Part of a name")),
+      bound("q", "Search", search("A name or a value")),
       bound("service", "Service", choice(services.map(({ name }) => name))),
       bound("phase", "Phase", choice(PHASES)),
       bound("health", "Health", choice(HEALTHS)),

@@ -124,9 +124,10 @@ async function newest(instance) {
 
 function suggester(team) {
   return async (service, q) => {
+    const { shared } = await get(path`/catalog/${service}`);
     const { items } = await get(path`/services/${service}`, {
       q,
-      team: team(),
+      team: !shared && team(),
       phase: "active",
       limit: 20,
     });

@@ -1,6 +1,6 @@
 // How full each pool is, and who holds each value.
 
-import { get, path } from "../api.js";
+import { get, path, seesEveryTeam } from "../api.js";
 import { h } from "../dom.js";
 import { to } from "../links.js";
 import { live, on } from "../live.js";
@@ -102,15 +102,17 @@ function picture(part, claims) {
   if (!size || size > MOST_CELLS) return usage(title, part);
   const own = claims.filter((claim) => claim.scope === (scope ?? null));
   const taken = [...new Map(own.map((claim) => [claim.value, claim])).values()];
+  // A prefix of another length than the pool's takes more or less than one square.
+  const isOneEach = seesEveryTeam() ? taken.length === used : taken.length <= used;
   const cell = (_, index) => {
     const claim = taken[index];
-    if (claim)
+    if (claim && isOneEach)
       return h("span", {
         class: toneOf(claim.state),
         title: `${shown(claim.value)}: ${claim.instance ?? claim.state}`,
       });
     return index < used
-      ? h("span", { class: "idle", title: "Not yours to see" })
+      ? h("span", { class: "idle", title: isOneEach ? "Not yours to see" : "In use" })
       : h("span", { class: "free" });
   };
   return [

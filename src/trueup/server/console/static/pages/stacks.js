@@ -1,25 +1,29 @@
 // The stacks that the server keeps true.
 
-import { get, path } from "../api.js";
-import { h } from "../dom.js";
+import { get, path, request } from "../api.js";
+import { fill, h } from "../dom.js";
 import { to } from "../links.js";
 import { live, on } from "../live.js";
 import { planView } from "../plan.js";
 import {
   badge,
+  button,
   card,
   code,
   column,
   empty,
+  failure,
   faint,
   halves,
   heading,
   link,
   notice,
+  row,
   table,
   time,
 } from "../widgets.js";
 import { driftCard, outputsCard, resourcesCard, topologyCard, whenSettled } from "./deployed.js";
+import { historyCard } from "./history.js";
 
 const COLUMNS = [
   { title: "Name", cell: ({ name }) => link(to.stack(name), name) },
@@ -65,13 +69,28 @@ export function stackPage({ params: { name }, signal }) {
           "bad",
           "It failed",
           h("pre", {}, error),
-          h("p", {}, "Fix the cause, then hand the file to the server again."),
+          h("p", {}, "Retry if the cause has been fixed, or hand the server a new file."),
+          retrying(route, version),
         ),
     ]),
     part(settled("/graph"), topologyCard),
     part(settled("/plan"), (plan) => plan && card("Plan", planView(plan))),
-    part(look, (stack) =>
-      halves(column(outputsCard(stack), resourcesCard(stack)), driftCard(stack)),
+    part(
+      () => Promise.all([look(), get(`${route}/history`)]),
+      ([stack, history]) =>
+        halves(
+          column(outputsCard(stack), resourcesCard(stack)),
+          column(driftCard(stack), historyCard(history.items)),
+        ),
     ),
   ];
+}
+
+function retrying(route, version) {
+  const trouble = column();
+  const retry = () =>
+    request("POST", `${route}/retry`, { version }).catch((error) =>
+      fill(trouble, failure("It did not go through", error)),
+    );
+  return [trouble, row(button("Retry", retry, "primary"))];
 }

@@ -6,9 +6,9 @@ import { sideBySide } from "../form/paths.js";
 import { resolve } from "../form/schema.js";
 import { to } from "../links.js";
 import { differences } from "../plan.js";
-import { WORKING, link, notice, row } from "../widgets.js";
+import { WORKING, code, link, notice, row } from "../widgets.js";
 import { capital, spaced } from "../words.js";
-import { controls } from "./actions.js";
+import { controls, signalControls } from "./actions.js";
 
 const say = (...words) => h("p", {}, words);
 const quote = (text) => h("pre", {}, text);
@@ -16,14 +16,17 @@ const offer = (instance, ...names) => row(controls(instance, names, { primary: t
 
 /** `entry` is its service, as the catalog has it. */
 export function trouble(instance, entry) {
-  const { phase, pending, error, health, drift } = instance;
+  const { phase, pending, error, health, drift, step, awaiting } = instance;
   return [
     pending && waiting(instance, entry),
     error && (phase === "failed" ? failed(instance) : setback(instance)),
+    awaiting.map(awaited),
     WORKING.includes(phase) &&
+      !awaiting.length &&
       notice(
         "busy",
         `${capital(spaced(phase))}…`,
+        step && say("Now: ", code(step)),
         say("This page follows along. If nothing moves, check that a worker is running."),
       ),
     phase === "active" && health === "drifted" && drifted(instance, entry),
@@ -67,7 +70,20 @@ function waiting(instance, entry) {
     `Waiting for approval to ${pending.operation}`,
     say(`${pending.editors.join(" and ")} asked for this. `, whoApproves(pending)),
     pending.operation !== "delete" && differences(changes),
-    offer(instance, "approve", "reject"),
+    offer(instance, "approve", "reject", "withdraw"),
+  );
+}
+
+function awaited(signal) {
+  const { service, name, deadline } = signal;
+  return notice(
+    "warn",
+    `Waiting for the signal ${signal.signal}`,
+    say(
+      `The work on ${service}/${name} goes on once a person or another system sends it.`,
+      deadline && ` It fails if none has come by ${new Date(deadline).toLocaleString()}.`,
+    ),
+    row(signalControls(signal)),
   );
 }
 
