@@ -191,3 +191,44 @@ def test_a_server_goes_on_with_its_stacks_and_its_queued_jobs(member, work, firs
         assert api.rested("/stacks/active")["phase"] == "active"
     assert member.list("keypairs") == []
     assert "is managed by the trueup server" in work.refused()
+
+
+REFERRING = """
+    from trueup.allocation import IntPool
+    from trueup.services import Instance, Secret, Service, allocated
+
+    addresses = IntPool("addresses", scopes={"ams": [(10, 11)], "fra": [(20, 21)]})
+
+    class Customer(Service):
+        site: str = "ams"
+        key: str = "hunter22"
+        address: int = allocated(addresses, scope="site")
+
+    class Rule(Service):
+        customer: Instance[Customer]
+
+        def render(self, stack):
+            stack.output("allows", self.customer.attributes.address)
+"""
+
+
+def test_a_reference_that_was_left_behind_is_followed_before_its_value_is_released(work, first):
+    def trueup(workspace, database, command):
+        place = ("--catalog", "catalog.py", "--db", f"sqlite:///{work.folder / database}")
+        return workspace.run(*command.split(), *place)
+
+    work.write("catalog.py", REFERRING)
+    trueup(first, "old", "service create customer c")
+    trueup(first, "old", "service create rule r --set customer=c")
+    trueup(first, "old", "service update customer c --set site=fra")
+    trueup(first, "old", "db backup b.gz")
+    work.write("catalog.py", REFERRING.replace("key: str", "key: Secret[str]"))
+    trueup(work, "new", "db restore b.gz")
+    trueup(work, "new", "db check")
+    for database in ("old", "new"):
+        trueup(work, database, "service commit customer c")
+        assert trueup(work, database, "service show rule r --json").json["outputs"] == {
+            "allows": 20
+        }
+        assert trueup(work, database, "pool show addresses --json").json["used"] == 1
+        assert "hunter22" not in trueup(work, database, "service history customer c").out

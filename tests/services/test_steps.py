@@ -151,6 +151,14 @@ def test_a_step_that_only_began_is_undone_and_a_retry_repeats_no_finished_one(sh
     assert (shop.show("n")["phase"], firewall, shop.claimed(vlans)) == ("deleted", set(), [])
 
 
+def test_a_step_of_a_candidate_that_is_replaced_is_undone_before_it_runs_again(shop):
+    shop.submit("create", "cabled/n")
+    shop.submit("update", "cabled/n", {"site": "fra"})
+    assert taken() == ["book 100", f"{CANCEL} 100", "book 200"]
+    shop.done("signal", "cabled/n", signal="cabling")
+    assert shop.claimed(vlans) == [200]
+
+
 def test_a_temporary_error_is_tried_again(shop):
     faults["book"] = [TemporaryError("busy")]
     shop.done("create", "n")

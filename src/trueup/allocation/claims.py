@@ -102,10 +102,11 @@ class Claims:
         """Drop the uses of the revisions that are not needed. Returns what could not be freed."""
         leaving: defaultdict[tuple[str, int, bool], set[Use]] = defaultdict(set)
         with self._database.read() as connection:
-            for row in rows.held_by(connection, self._instance):
-                if not needed(row.revision):
-                    use = Use(self._instance, row.revision, row.path)
-                    leaving[row.pool, row.id, row.first is None].add(use)
+            held = rows.held_by(connection, self._instance)
+        for row in held:
+            if not needed(row.revision):
+                use = Use(self._instance, row.revision, row.path)
+                leaving[row.pool, row.id, row.first is None].add(use)
         failures = []
         # Newest first: what was taken from within a prefix goes before the prefix.
         for (pool, id, external), uses in sorted(leaving.items(), key=lambda item: -item[0][1]):

@@ -12,6 +12,13 @@ from trueup.allocation.spans import Span
 from trueup.store.tables.claims import claims, pools, uses
 from trueup.store.tables.instances import instances
 
+_HELD = (
+    sa.select(uses, claims)
+    .select_from(uses.join(claims))
+    .where(uses.c.instance == sa.bindparam("holder"))
+    .order_by(uses.c.revision.desc(), uses.c.path)
+)
+
 
 class Use(NamedTuple):
     """One attribute of one revision."""
@@ -72,8 +79,8 @@ def users(connection: sa.Connection, claim: int) -> list[Use]:
 
 def held_by(connection: sa.Connection, instance: str, **columns: object) -> list[sa.Row[Any]]:
     """Each use joined to its claim, the newest revision first."""
-    query = sa.select(uses).filter_by(instance=instance, **columns).join(claims).add_columns(claims)
-    return list(connection.execute(query.order_by(uses.c.revision.desc(), uses.c.path)))
+    query = _HELD.where(*(uses.c[name] == value for name, value in columns.items()))
+    return list(connection.execute(query, {"holder": instance}))
 
 
 def of_team(connection: sa.Connection, pool: str, team: str) -> set[int]:

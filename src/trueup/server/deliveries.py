@@ -9,6 +9,7 @@ import hmac
 import json
 import threading
 import time
+import uuid
 from contextlib import suppress
 from typing import Any
 
@@ -84,7 +85,9 @@ class Deliverer:
         secret = self._vault.unseal(hook.sealed)
         for delivery in due:
             (event,) = self._reader.events(delivery.event - 1, limit=1)
-            error = _send(http, hook.url, secret, f"msg_{id}_{delivery.event}", event)
+            # With its time, since a restored database gives out the same sequences again.
+            message = uuid.uuid5(uuid.UUID(id), f"{delivery.event} {event['time']}")
+            error = _send(http, hook.url, secret, f"msg_{message.hex}", event)
             if not self._conclude(hook.name, delivery, error) or self._stop.is_set():
                 break
         return has_queued or bool(due)
@@ -135,5 +138,5 @@ def _send(http: requests.Session, url: str, secret: str, id: str, event: Data) -
             return None if 200 <= reply.status_code < 300 else f"it answered {reply.status_code}"
     except requests.exceptions.SSLError:
         return "its certificate cannot be trusted"
-    except requests.RequestException:
+    except (requests.RequestException, ValueError):  # which a host's name can cause
         return "it does not answer"

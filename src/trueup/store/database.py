@@ -1,19 +1,25 @@
 """Opening the database, and bringing its schema up to date."""
 
+import math
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 import sqlalchemy as sa
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from trueup.model.errors import InputError, TrueupError
 from trueup.store import locks
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 BUSY_SECONDS = 60
+_IDLE_SECONDS = 0.5
+_KEPT_CONNECTIONS = 20
+"""Each order at work holds up to three. With fewer kept, a busy worker would keep logging in."""
 
 metadata = sa.MetaData(
     naming_convention={
@@ -70,13 +76,20 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
+        """On PostgreSQL with no transaction, where each query sees its own moment anyway."""
         with self.reporting_errors(), self.engine.connect() as connection:
+            if not self.is_sqlite:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction. On SQLite it takes the write lock first, so that it can read and write."""
-        with self.read() as connection, connection.execution_options(writes=True).begin():
+        with (
+            self.reporting_errors(),
+            self.engine.connect() as connection,
+            connection.execution_options(writes=True).begin(),
+        ):
             yield connection
 
     @contextmanager
@@ -165,8 +178,23 @@ def _sqlite(url: sa.URL) -> sa.Engine:
 
 def _postgresql(url: sa.URL) -> sa.Engine:
     try:
-        return sa.create_engine(
-            url, pool_pre_ping=True, max_overflow=-1, connect_args={"connect_timeout": 10}
+        engine = sa.create_engine(
+            url, pool_size=_KEPT_CONNECTIONS, max_overflow=-1, connect_args={"connect_timeout": 10}
         )
     except ImportError:
         raise DatabaseError("PostgreSQL needs trueup's extra `postgresql`") from None
+
+    @sa.event.listens_for(engine, "checkin")
+    def note_time(connection: Any, record: ConnectionPoolEntry) -> None:
+        record.info["used"] = time.monotonic()
+
+    @sa.event.listens_for(engine, "checkout")
+    def ping_if_idle(connection: Any, record: ConnectionPoolEntry, _: Any) -> None:
+        """The server may have restarted. A ping before every use would cost as much as the use."""
+        if time.monotonic() - record.info.get("used", math.inf) > _IDLE_SECONDS:
+            try:
+                engine.dialect.do_ping(connection)
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise sa.exc.InvalidatePoolError from error
+
+    return engine

@@ -37,6 +37,12 @@ records = sa.Table(
 )
 
 _DETAILS = [f.name for f in dataclasses.fields(Record) if f.name not in records.c]
+_HAS_ROWS = sa.exists().where(*(records.c[n] == targets.c[n] for n in ("stack", "block", "target")))
+_TARGETS_IN_USE = (
+    sa.select(targets)
+    .where(targets.c.stack == sa.bindparam("whose"), sa.or_(targets.c.has_record, _HAS_ROWS))
+    .order_by(targets.c.block, targets.c.target)
+)
 
 
 class SqlLedger:
@@ -49,11 +55,8 @@ class SqlLedger:
 
     def targets(self) -> list[Target]:
         """Those where the stack has something."""
-        same = (records.c[name] == targets.c[name] for name in ("stack", "block", "target"))
-        in_use = sa.or_(targets.c.has_record, sa.exists().where(*same))
-        query = sa.select(targets).where(targets.c.stack == self._stack, in_use)
         with self._database.read() as connection:
-            rows = connection.execute(query.order_by(targets.c.block, targets.c.target))
+            rows = connection.execute(_TARGETS_IN_USE, {"whose": self._stack})
             return [Target(row.block, row.target, row.label, row.settings) for row in rows]
 
     def records(self, target: Target) -> list[Record]:

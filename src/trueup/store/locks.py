@@ -45,13 +45,12 @@ def advisory(engine: sa.Engine, name: str, shared: bool, wait: bool) -> Iterator
     key = int.from_bytes(_digest(name)[:8], signed=True)
     function = f"pg_{'' if wait else 'try_'}advisory_lock{'_shared' if shared else ''}"
     with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        call = getattr(sa.func, function)(sa.cast(key, sa.BigInteger))
-        if connection.scalar(sa.select(call)) is False:
+        if connection.exec_driver_sql(f"SELECT {function}(%s::bigint)", (key,)).scalar() is False:
             raise BusyError(name)
         try:
             yield
         finally:
             try:
-                connection.execute(sa.select(sa.func.pg_advisory_unlock_all()))
+                connection.exec_driver_sql("SELECT pg_advisory_unlock_all()")
             except sa.exc.DBAPIError:
                 connection.invalidate()  # the lock went with the connection

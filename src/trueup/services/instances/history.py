@@ -20,7 +20,8 @@ ACTIONS = (
     *("drifted", "in_order", "unseen", "repaired", "paused", "resumed"),
     *("collected", "not_collected"),
 )
-_HISTORY_LOCK = 0x7472_7565_7570
+_LOCK_HISTORY = sa.text(f"SELECT pg_advisory_xact_lock({0x7472_7565_7570})")
+_ADD = events.insert().inline()
 
 
 def editors(connection: sa.Connection, instance: InstanceRecord) -> list[str]:
@@ -59,7 +60,7 @@ def announce(
     assert action in ACTIONS
     if connection.dialect.name == "postgresql":
         # Events then commit in the order of their sequence, so a reader that resumes misses none.
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_HISTORY_LOCK)))
+        connection.execute(_LOCK_HISTORY)
     event = {
         "instance": state.id,
         "version": state.version,
@@ -71,4 +72,4 @@ def announce(
         "changes": list(changes),
         "reason": reason,
     }
-    connection.execute(events.insert(), event)
+    connection.execute(_ADD, event)

@@ -10,6 +10,7 @@ from trueup.store.tables.server import pauses
 
 # No instance's id and no stack's name has a space.
 EVERY_REPAIR, RESTORED = "every repair", "after a restore"
+_FIND = sa.select(pauses.c.subject).where(pauses.c.subject == sa.bindparam("subject"))
 
 
 class RestoredError(RefusedError):
@@ -35,8 +36,7 @@ def resume(connection: sa.Connection, subject: str) -> bool:
 
 def is_paused(connection: sa.Connection, *subjects: str) -> bool:
     """Whether any of them is."""
-    query = sa.select(pauses.c.subject).where(pauses.c.subject.in_(subjects))
-    return connection.scalar(query.limit(1)) is not None
+    return any(connection.scalar(_FIND, {"subject": subject}) for subject in subjects)
 
 
 def check_not_restored(connection: sa.Connection) -> None:

@@ -15,6 +15,11 @@ from trueup.store.tables.instances import instances
 
 _STORED_NEW = "rejected"
 """How the column `stage` spells the work phase `new`."""
+# Every step uses these, and to build a statement costs as much as to run it.
+_BY_ID = sa.select(instances).where(instances.c.id == sa.bindparam("which"))
+_BY_ID_LOCKING = _BY_ID.with_for_update()
+_STORE = instances.update().where(instances.c.id == sa.bindparam("which"))
+_FIXED = ("id", "service", "name", "team", "created", "parent")
 
 
 def from_row(row: sa.Row[Any]) -> InstanceRecord:
@@ -28,8 +33,7 @@ def from_row(row: sa.Row[Any]) -> InstanceRecord:
 
 
 def by_id(connection: sa.Connection, id: str, locking: bool = False) -> InstanceRecord:
-    query = sa.select(instances).filter_by(id=id)
-    row = connection.execute(query.with_for_update() if locking else query).first()
+    row = connection.execute(_BY_ID_LOCKING if locking else _BY_ID, {"which": id}).first()
     if row is None:
         raise UnknownNameError(f"no instance has the id {id}")
     return from_row(row)
@@ -98,7 +102,8 @@ def insert(connection: sa.Connection, state: InstanceRecord) -> None:
 
 def store(connection: sa.Connection, state: InstanceRecord) -> None:
     """For a change that makes no new version."""
-    connection.execute(instances.update().filter_by(id=state.id), _row(state))
+    row = {name: value for name, value in _row(state).items() if name not in _FIXED}
+    connection.execute(_STORE, row | {"which": state.id})
 
 
 def _row(state: InstanceRecord) -> dict[str, Any]:

@@ -23,6 +23,8 @@ from trueup.store.database import Database
 from trueup.store.tables.instances import revisions
 
 FORMAT = 1
+_ONE = (revisions.c.instance == sa.bindparam("whose"), revisions.c.number == sa.bindparam("which"))
+_READ, _WRITE = sa.select(revisions).where(*_ONE), revisions.update().where(*_ONE)
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,7 @@ class Revisions:
             return self.read(connection, instance, number)
 
     def read(self, connection: sa.Connection, instance: InstanceRecord, number: int) -> Revision:
-        query = sa.select(revisions).filter_by(instance=instance.id, number=number)
-        row = connection.execute(query).one()
+        row = connection.execute(_READ, {"whose": instance.id, "which": number}).one()
         if row.format != FORMAT:
             raise RefusedError(f"{instance.label} was last changed by a newer trueup")
         content = row.content or json.loads(self.vault.unseal(row.sealed))
@@ -98,7 +99,8 @@ class Revisions:
             row |= {"content": None, "sealed": self.vault.seal(connection, json.dumps(content))}
         else:
             row |= {"content": content, "sealed": None}
-        if not connection.execute(revisions.update().filter_by(**key), row).rowcount:
+        which = {"whose": instance.id, "which": revision.number}
+        if not connection.execute(_WRITE, row | which).rowcount:
             connection.execute(revisions.insert(), key | row)
 
     def may_use(self, instance: InstanceRecord, revision: Revision) -> MayUse:

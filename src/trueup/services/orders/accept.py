@@ -233,6 +233,7 @@ class OrderHandler:
             child = queries.by_id(self._connection, id, locking=True)
             queries.store(self._connection, replace(child, previous=None))
             wakeups.add(self._connection, [id])
+        references.wake_referrers(self._connection, instance)
         if instance.progress.has_run_steps:  # an undo may be due before the release
             wakeups.add(self._connection, [instance.id])
         return (

@@ -21,7 +21,7 @@ from trueup.services.reconcile.work import Work
 
 @dataclass(frozen=True)
 class AutomaticOrders:
-    """See `reconciler.Orders`."""
+    """See `goals.Orders`."""
 
     catalog: Catalog
     revisions: Revisions

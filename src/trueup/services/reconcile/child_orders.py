@@ -9,7 +9,7 @@ from trueup.model import facts
 from trueup.model.address import Address
 from trueup.model.change import HIDDEN
 from trueup.model.children import NAME, ORDER
-from trueup.model.errors import InputError, Problem, TrueupError
+from trueup.model.errors import InputError, Problem
 from trueup.model.expressions.deferred import sources, texts_in
 from trueup.model.scalars import typed
 from trueup.model.spec import StackSpec
@@ -112,7 +112,7 @@ def filled(spec: StackSpec, value: Any, deployed: Deployed | None, where: str) -
     try:
         return typed(ExpandedStack(spec, installed()).filler.fill(value, own))
     except ValueError as error:
-        raise TrueupError(f"{where}: {error}") from None
+        raise InputError(f"{where}: {error}") from None
 
 
 def _fact(resources: Mapping[str, Any], dotted: str) -> Any:

@@ -126,6 +126,8 @@ class StepRunner:
         self, step: Step, revision: int, outputs: Data, operation: str, kept: bool = False
     ) -> None:
         work, name = self._work, step.name
+        # The candidate for which it last began has been replaced, and will never be rolled back.
+        self.undo(lambda run: run.name == name and run.revision != revision and not run.kept)
         model = self.model(revision, outputs)
         run = StepRun(name, revision, operation, step.after, bool(step.undo_method), kept)
         run = replace(run, content={"outputs": outputs})

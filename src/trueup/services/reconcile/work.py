@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from trueup.services.instances import history, queries, wakeups
-from trueup.services.instances.record import InstanceRecord
+from trueup.services.instances.record import WORKING, InstanceRecord
 from trueup.services.reconcile.loop import Superseded
 from trueup.store.database import Database
 
@@ -60,6 +60,25 @@ class Work:
         """For what makes no new version."""
         with self.locked() as (connection, now):
             self.store(connection, change(now))
+
+    def record(self, change: Change, action: str, reason: str = "", **about: Any) -> None:
+        """Make a new version, whether or not a newer order has come."""
+        with self.database.write() as connection:
+            now = change(queries.by_id(connection, self.seen.id, locking=True))
+            self.record_in(connection, now, action, reason, **about)
+
+    def record_in(
+        self,
+        connection: sa.Connection,
+        now: InstanceRecord,
+        action: str,
+        reason: str = "",
+        **about: Any,
+    ) -> InstanceRecord:
+        if now.work_phase not in WORKING:
+            wakeups.add(connection, [now.parent])
+        now = replace(now, step=None, awaiting=None)
+        return history.record(connection, now, self.actor, action, reason, **about)
 
     def announce(self, connection: sa.Connection, action: str, reason: str, **about: Any) -> None:
         history.announce(connection, self.seen, self.actor, action, reason, **about)
