@@ -59,7 +59,7 @@ class Worker:
 
         @DBOS.workflow(name=queue.WORKFLOW)
         def job(task: Task, subject: str) -> None:
-            self._work(task, subject)  # as no step of DBOS's: a job keeps its own progress
+            DBOS.run_step({"name": "work"}, self._work, task, subject)
 
         @DBOS.workflow(name="tick")
         def tick(time: datetime | str, interval: int | None) -> None:
