@@ -10,6 +10,14 @@ from sqlalchemy.dialects import postgresql, sqlite
 from trueup.allocation.occupancy import Occupancy, position
 from trueup.allocation.spans import Span
 from trueup.store.tables.claims import claims, pools, uses
+from trueup.store.tables.instances import instances
+
+_HELD = (
+    sa.select(uses, claims)
+    .select_from(uses.join(claims))
+    .where(uses.c.instance == sa.bindparam("holder"))
+    .order_by(uses.c.revision.desc(), uses.c.path)
+)
 
 
 class Use(NamedTuple):
@@ -71,8 +79,14 @@ def users(connection: sa.Connection, claim: int) -> list[Use]:
 
 def held_by(connection: sa.Connection, instance: str, **columns: object) -> list[sa.Row[Any]]:
     """Each use joined to its claim, the newest revision first."""
-    query = sa.select(uses).filter_by(instance=instance, **columns).join(claims).add_columns(claims)
-    return list(connection.execute(query.order_by(uses.c.revision.desc(), uses.c.path)))
+    query = _HELD.where(*(uses.c[name] == value for name, value in columns.items()))
+    return list(connection.execute(query, {"holder": instance}))
+
+
+def of_team(connection: sa.Connection, pool: str, team: str) -> set[int]:
+    """The claims that a team's instances use."""
+    query = sa.select(uses.c.claim).join(claims).join(instances, instances.c.id == uses.c.instance)
+    return set(connection.scalars(query.where(claims.c.pool == pool, instances.c.team == team)))
 
 
 def attach(connection: sa.Connection, use: Use, claim: int, basis: str) -> None:

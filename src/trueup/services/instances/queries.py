@@ -8,12 +8,18 @@ import sqlalchemy as sa
 from trueup.model.errors import InputError, did_you_mean
 from trueup.services.errors import UnknownNameError
 from trueup.services.instances.authorization import Authorization
+from trueup.services.instances.progress import Progress
 from trueup.services.instances.record import InstanceRecord, Proposal
 from trueup.services.names import check_name
 from trueup.store.tables.instances import instances
 
 _STORED_NEW = "rejected"
 """How the column `stage` spells the work phase `new`."""
+# Every step uses these, and to build a statement costs as much as to run it.
+_BY_ID = sa.select(instances).where(instances.c.id == sa.bindparam("which"))
+_BY_ID_LOCKING = _BY_ID.with_for_update()
+_STORE = instances.update().where(instances.c.id == sa.bindparam("which"))
+_FIXED = ("id", "service", "name", "team", "created", "parent")
 
 
 def from_row(row: sa.Row[Any]) -> InstanceRecord:
@@ -22,12 +28,12 @@ def from_row(row: sa.Row[Any]) -> InstanceRecord:
     columns["work_phase"] = "new" if row.stage == _STORED_NEW else row.stage
     columns["authorization"] = authorization and Authorization.from_json(authorization)
     columns["proposal"] = proposal and _read_proposal(proposal)
+    columns["progress"] = Progress.from_json(row.progress)
     return InstanceRecord(**{each.name: columns[each.name] for each in fields(InstanceRecord)})
 
 
 def by_id(connection: sa.Connection, id: str, locking: bool = False) -> InstanceRecord:
-    query = sa.select(instances).filter_by(id=id)
-    row = connection.execute(query.with_for_update() if locking else query).first()
+    row = connection.execute(_BY_ID_LOCKING if locking else _BY_ID, {"which": id}).first()
     if row is None:
         raise UnknownNameError(f"no instance has the id {id}")
     return from_row(row)
@@ -54,10 +60,33 @@ def by_name(
     return from_row(rows[0])
 
 
-def exists(connection: sa.Connection, instance: InstanceRecord) -> bool:
-    """Whether its name is taken."""
-    names = {"service": instance.service, "name": instance.name, "team": instance.team}
-    return bool(connection.scalar(sa.select(instances.c.id).filter_by(tombstone="", **names)))
+def teams_with(connection: sa.Connection, service: str, name: str) -> list[str]:
+    """Those that have an instance of this name."""
+    query = sa.select(instances.c.team).filter_by(service=service, name=name, tombstone="")
+    return list(connection.scalars(query))
+
+
+def count(connection: sa.Connection, service: str, team: str) -> int:
+    query = sa.select(sa.func.count(instances.c.id))
+    return connection.scalar(query.filter_by(service=service, team=team, tombstone="")) or 0
+
+
+def ancestors(connection: sa.Connection, instance: InstanceRecord) -> list[InstanceRecord]:
+    """Its parent first."""
+    found = []
+    while instance.parent:
+        instance = by_id(connection, instance.parent)
+        found.append(instance)
+    return found
+
+
+def descendants(connection: sa.Connection, instance: InstanceRecord) -> list[InstanceRecord]:
+    """Each before its own children."""
+    found = []
+    for state in instance.progress.children.values():
+        child = by_id(connection, state.id)
+        found += [child, *descendants(connection, child)]
+    return found
 
 
 def last_version(connection: sa.Connection, instance: InstanceRecord) -> int:
@@ -73,7 +102,8 @@ def insert(connection: sa.Connection, state: InstanceRecord) -> None:
 
 def store(connection: sa.Connection, state: InstanceRecord) -> None:
     """For a change that makes no new version."""
-    connection.execute(instances.update().filter_by(id=state.id), _row(state))
+    row = {name: value for name, value in _row(state).items() if name not in _FIXED}
+    connection.execute(_STORE, row | {"which": state.id})
 
 
 def _row(state: InstanceRecord) -> dict[str, Any]:
@@ -83,6 +113,7 @@ def _row(state: InstanceRecord) -> dict[str, Any]:
     return row | {
         "stage": _STORED_NEW if state.work_phase == "new" else state.work_phase,
         "mandate": state.authorization and state.authorization.as_json(),
+        "progress": state.progress.as_json(),
         "proposal": state.proposal and _stored_proposal(state.proposal),
     }
 
