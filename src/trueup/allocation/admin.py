@@ -59,10 +59,20 @@ def _space_used(connection: sa.Connection, pool: PrefixPool, scope: str) -> floa
 
 
 def holders(connection: sa.Connection, pool: str, team: str | None = None) -> list[Json]:
-    """One for each value and attribute that holds it. With `team`, only that team's."""
+    """One for each value and attribute that holds it. With `team`, only that team's.
+
+    A value is `former` if its holder has it only in revisions before the active one.
+    """
     named = (instances.c.service, instances.c.name, instances.c.team)
+    later = uses.alias()
+    is_current = sa.exists().where(
+        later.c.claim == claims.c.id,
+        later.c.instance == instances.c.id,
+        later.c.revision >= sa.func.coalesce(instances.c.active, 0),
+    )
     query = (
-        sa.select(claims, uses.c.path, *named)
+        sa.select(claims, uses.c.path, *named, is_current.label("is_current"))
+        .select_from(claims)
         .distinct()
         .outerjoin(uses)
         .outerjoin(instances, instances.c.id == uses.c.instance)
@@ -79,6 +89,7 @@ def holders(connection: sa.Connection, pool: str, team: str | None = None) -> li
             "path": row.path,
             "state": _state(row),
             "note": row.error or row.reserved or None,
+            "former": row.name is not None and not row.is_current,
         }
         for row in connection.execute(query)
     ]

@@ -18,6 +18,7 @@ from trueup.allocation.rows import Use
 from trueup.allocation.sessions import AllocatorSessions, OpenError
 from trueup.allocation.source import AllocationError, ClaimRequest, ValueSource
 from trueup.allocation.spans import Span
+from trueup.model.advice import Advice
 from trueup.model.bugs import log_bug
 from trueup.model.errors import in_words
 from trueup.store.database import Database
@@ -159,7 +160,7 @@ class Claims:
                 rows.update(connection, id, value=rows.encode(value))
         except sa.exc.IntegrityError:
             raise AllocationError(
-                f"it gave {value}, which is claimed already. See `trueup pool audit`."
+                f"it gave {value}, which is claimed already. {Advice.POOL_CONFLICT}"
             ) from None
         return rows.decode(rows.encode(value))
 
@@ -255,7 +256,7 @@ def check_limit(
     if not (claim and claim.id in held) and len(held) + pretended >= source.per_team:
         raise AllocationError(
             f"team {team} may hold at most {source.per_team} of pool '{source.name}'. "
-            "Release one with `service delete` or `service commit`."
+            f"{Advice.POOL_LIMIT}"
         )
 
 

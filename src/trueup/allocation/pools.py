@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from trueup.allocation.source import AllocationError, ValueSource
 from trueup.allocation.spans import Span, merged, onward, without
+from trueup.model.advice import Advice
 from trueup.model.errors import did_you_mean
 from trueup.model.values import mac
 
@@ -85,7 +86,7 @@ class Pool(ValueSource):
             size = f"{self.size(scope, length):,}" + (f" of length {length}" if length else "")
             raise AllocationError(
                 f"{self.title(scope)} is exhausted: its size is {size}, and none is free. "
-                "Widen it, or release values with `service delete` or `service commit`."
+                f"{Advice.POOL_EXHAUSTED}"
             )
         return span
 

@@ -13,6 +13,7 @@ from trueup.kubevirt.objects import marks, namespaces, ownership
 from trueup.kubevirt.objects.paths import at, items_at, leaves, put
 from trueup.kubevirt.objects.types import CRD, DATA_VOLUME, MACHINE, NAMESPACE, Identity, key_of
 from trueup.model import facts
+from trueup.model.advice import Advice
 from trueup.model.errors import ForbiddenError, PermanentError
 from trueup.model.graph import Graph, Node, Raw
 from trueup.provider.errors import ConflictError, RejectedError
@@ -114,7 +115,7 @@ def _rehearse(cluster: "Cluster", change: _Change, after: Graph, frees: bool) ->
         told = live and any(
             each.rivals for each in kind.compare(fields, live.raw, after).differences
         )
-        return None if told else f"{error}. To take it, set `force: true`."
+        return None if told else f"{error}. {Advice.NOT_FORCED}"
     except RejectedError as error:
         if awaited and error.status not in _INVALID:
             return None

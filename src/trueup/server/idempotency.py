@@ -16,6 +16,10 @@ from trueup.store.tables.access import receipts
 _KEPT_SECONDS = 24 * 3600
 
 
+class KeyReusedError(InputError):
+    """An order with this key has been accepted, and it was not this one."""
+
+
 @dataclass(frozen=True)
 class IdempotencyRecord:
     key: str
@@ -31,7 +35,7 @@ class IdempotencyRecord:
         except sa.exc.IntegrityError:
             earlier = connection.execute(sa.select(receipts).filter_by(**self._row_key)).one()
         if earlier.fingerprint != self._fingerprint:
-            raise InputError("this Idempotency-Key was used for another request")
+            raise KeyReusedError("this Idempotency-Key was used for another request")
         answer: Data = earlier.answer
         return answer
 

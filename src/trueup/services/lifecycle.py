@@ -176,6 +176,13 @@ class Lifecycle:
             masked = shown(connection, instance, number)
         return previewer.of_stored(revision, masked, destroying=False)
 
+    def changed_secrets(self, instance: InstanceRecord) -> list[str]:
+        """The paths of those that its candidate changes."""
+        number = instance.proposed or instance.candidate
+        if not (number and instance.active):
+            return []
+        return self._previewer(instance).changed_secrets(self._revisions.get(instance, number))
+
     def target_stack(self, instance: InstanceRecord) -> StackSpec | None:
         """The stack of the candidate, if that has been rendered, else of the active revision."""
         if instance.candidate and instance.goal == "deploy":

@@ -14,6 +14,7 @@ from trueup.engine.plan.plan import Decided, Plan, decide
 from trueup.engine.plan.preflight import preflight
 from trueup.engine.state import StackState, state_of
 from trueup.model.address import matches
+from trueup.model.advice import Advice
 from trueup.model.errors import InputError, RefusedError
 from trueup.model.ledger import Ledger, Target
 from trueup.model.mark import is_instance_id
@@ -112,7 +113,7 @@ def check_allowed(plan: Plan, consent: Consent) -> None:
 def check_consent(losses: Collection[str], consent: Consent) -> None:
     if lacking := [address for address in dict.fromkeys(losses) if not consent.covers(address)]:
         named = ", ".join(lacking[:10]) + (f" and {len(lacking) - 10} more" if lacking[10:] else "")
-        advice = "Pass --allow-data-loss, or --allow-loss-of ADDRESS for each."
+        advice = Advice.CONSENT_NEEDED
         raise RefusedError(f"Nothing was changed: data would be lost in {named}. {advice}")
 
 

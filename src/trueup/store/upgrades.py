@@ -1,7 +1,7 @@
 """The history of upgrade runs. A run resumes from the hosts' own journals, not from here."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -99,6 +99,12 @@ class History:
             row = connection.execute(runs.select().where(runs.c.id == id)).first()
             happened = [event._asdict() for event in connection.execute(own)]
         return self._current(row._asdict()) | {"events": happened} if row else None
+
+    def events_of(self, ids: Collection[str], steps: Collection[str]) -> list[sa.Row[Any]]:
+        """Those of some steps in some runs, each run's in their order."""
+        query = events.select().where(events.c.run.in_(ids), events.c.step.in_(steps))
+        with self._database.read() as connection:
+            return list(connection.execute(query.order_by(events.c.run, events.c.number)))
 
     def _current(self, run: dict[str, Any]) -> dict[str, Any]:
         """A killed run cannot say so itself, but its lock is free."""

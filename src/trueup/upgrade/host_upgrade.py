@@ -11,7 +11,7 @@ from trueup.upgrade.hosts.shell import Unreachable
 from trueup.upgrade.journal import HostJournal
 from trueup.upgrade.ovn.chassis import GatewayChassis
 from trueup.upgrade.plan import Work
-from trueup.upgrade.steps import OUT_OF_SERVICE, STEPS
+from trueup.upgrade.steps import HALTED, OUT_OF_SERVICE, STEPS
 from trueup.upgrade.survey import request_of
 from trueup.upgrade.turn import HostFailed, HostTurn, RolloutContext
 
@@ -180,7 +180,7 @@ class HostUpgrade(HostTurn):
         for name in self._work.stops:
             self._context.outdated.add(name)
             await self._peers[name]._halt(outdated=True)
-        self._say("note", f"stopped until their own turn: {', '.join(self._work.stops)}")
+        self._say("note", f"{HALTED}{', '.join(self._work.stops)}")
 
     async def _contract(self) -> None:
         if not await self._database.contract_is_pending():
@@ -207,7 +207,7 @@ class HostUpgrade(HostTurn):
             server._journal.contracted = True
             await server._save()
         if others := [name for name in names if name != self._work.name]:
-            self._say("note", f"stopped until their own turn: {', '.join(others)}")
+            self._say("note", f"{HALTED}{', '.join(others)}")
         await self._database.run(self._database.commands.contract)
 
     async def _start(self) -> None:

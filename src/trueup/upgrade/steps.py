@@ -30,3 +30,6 @@ OUT_OF_SERVICE = ("before_host", "drain", "disable")
 
 DISRUPTIVE = ("drain", "disable", "stop", "stop_others", "contract", "start", "restart")
 """Run alone, these take a host out of service with nothing to see it back."""
+
+HALTED = "stopped until their own turn: "
+"""How the note starts that names the other hosts which a step has stopped."""

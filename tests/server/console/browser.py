@@ -43,7 +43,7 @@ def chromium():
 
 class Tab:
     def __init__(self, browser, url):
-        self.url, self.errors = url, []
+        self.url, self.errors, self._excused = url, [], []
         self.context = browser.new_context(viewport=DESKTOP, reduced_motion="reduce")
         self.context.set_default_timeout(PATIENCE)
         self.page = self.context.new_page()
@@ -53,18 +53,39 @@ class Tab:
         self.page.on("request", self._note_request)
 
     def _note_message(self, message):
-        if message.type == "error":
+        if message.type == "error" and not any(each in message.text for each in self._excused):
             self.errors.append(f"{message.text} {message.location['url']}")
 
     def _note_request(self, request):
         if not request.url.startswith(self.url):
             self.errors.append(f"a request to another host: {request.url}")
 
-    def excuse(self, status):
+    def excuse(self, status, for_good=False):
         """Chromium logs each refusal by the API, even one that the test asked for."""
         refusals = [error for error in self.errors if f"a status of {status}" in error]
         assert refusals, f"the API never answered {status}"
         self.errors = [error for error in self.errors if error not in refusals]
+        if for_good:
+            self._excused.append(f"a status of {status}")
+
+    def excuse_outage(self):
+        """Chromium logs each request that got no answer, too."""
+        self.errors = [error for error in self.errors if "net::ERR_" not in error]
+
+    @contextmanager
+    def losing_answers(self):
+        """Each change reaches the server, and its answer does not come back."""
+
+        def lose(route):
+            if route.request.method == "GET" or "preview" in route.request.url:
+                return route.fallback()
+            route.fetch()
+            return route.abort()
+
+        self.page.route("**/api/v1/**", lose)
+        yield
+        self.page.unroute("**/api/v1/**", lose)
+        self.excuse_outage()
 
     def sign_in(self, token):
         self.page.get_by_label("Token").fill(token)

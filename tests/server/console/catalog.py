@@ -1,6 +1,8 @@
-"""Services for the console's tests. Only `workspace` needs a cloud."""
+"""Services for the console's tests. Only `workspace` and `disk` need a cloud."""
 
+import time
 from ipaddress import IPv4Address, IPv4Network
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -13,6 +15,7 @@ from trueup.services import Fixed, Instance, Part, Secret, Service, Signal, allo
 prefixes = PrefixPool("prefixes", IPv4Network("10.64.0.0/12"), length=24)
 vlans = IntPool("vlans", scopes={"ams": [(100, 139)], "fra": [(200, 239)]}, pick="lowest")
 seats = IntPool("seats", 1, 2, pick="lowest")
+lockers = IntPool("lockers", 7001, 7099, pick="lowest", per_team=1)
 
 
 class Note(Service, on_failure="hold"):
@@ -71,7 +74,24 @@ class Circuit(Service):
         stack.output("key_length", len(self.key))
 
     def verify(self) -> bool:
+        """It lasts for as long as the server's folder has a file `hold-NAME`."""
+        while Path(f"hold-{self.name}").exists():
+            time.sleep(0.05)
         return self.serial >= 0
+
+
+class Guarded(Circuit, approve={"update", "rollback", "delete"}):
+    """Every change takes an approval."""
+
+
+class Locker(Service, per_team=2):
+    """Its `render` has a bug."""
+
+    shelves: int = 1
+    number: int = allocated(lockers)
+
+    def render(self, stack: Stack) -> None:
+        stack.output("height", 180 // self.shelves)
 
 
 class Office(Service):
@@ -102,3 +122,14 @@ class Workspace(Service, approve={"create"}, on_failure="hold", on_drift="report
         stack.add("lan", Subnet(name=self.name, network=network, cidr=self.cidr))
         stack.add("home", Volume(name=self.name, size=1))
         stack.output("network_id", network.fact("id"))
+
+
+class Disk(Service):
+    """A network, and a volume in a module."""
+
+    size: int = 1
+    mtu: int = 1400
+
+    def render(self, stack: Stack) -> None:
+        stack.add("lan", Network(name=self.name, mtu=self.mtu))
+        stack.module("store").add("data", Volume(name=self.name, size=self.size))

@@ -40,7 +40,7 @@ def test_an_instance_goes_from_order_to_delete_and_a_stack_shows_its_plan(visit,
     assert member.names("networks") == []
 
     bob = visit("/", server.token("bob", "approver"))
-    bob.section("Waiting for approval").get_by_role("link", name="acme").click()
+    bob.section("Needs a person").get_by_role("link", name="acme").click()
     expect(bob.ask("Approve")).to_contain_text("3 to create")
     bob.confirm("Approve")
     bob.page.close()

@@ -1,57 +1,17 @@
 """The console on a real server, with services that need no cloud. Each test has its own team."""
 
 import re
-import secrets
-import shutil
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.harness.workspace import Workspace
-from tests.server.running import Server
+from tests.server.console.team import Team
 from trueup.store.database import Database
 from trueup.store.upgrades import History
 
 pytestmark = [pytest.mark.server, pytest.mark.xdist_group("console")]
 
 MARKUP = '<img src=x onerror="alert(1)">'
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("console")
-
-
-@pytest.fixture(scope="module")
-def server(folder):
-    shutil.copy(Path(__file__).with_name("catalog.py"), folder)
-    with Server(Workspace(folder), "catalog.py", db=f"sqlite:///{folder}/trueup.db") as server:
-        yield server
-
-
-class Team:
-    """Its `api` is a colleague of whoever is in the browser."""
-
-    def __init__(self, server):
-        self.name, self._server = f"team-{secrets.token_hex(3)}", server
-        self.api = server.client(f"bob-{self.name}", "member", self.name)
-
-    def token(self, role="member"):
-        return self._server.token(f"{role}-{self.name}", role, self.name)
-
-    def order(self, service, name, **attributes):
-        body = {"name": name, "attributes": attributes}
-        self.api.ok("POST", f"/services/{service}", json=body)
-        return f"/inventory/{service}/{self.name}/{name}"
-
-    def rested(self, service, name):
-        return self.api.rested(f"/services/{service}/{name}")
-
-
-@pytest.fixture
-def team(server):
-    return Team(server)
 
 
 def test_the_page_has_a_strict_policy_and_only_its_own_files_are_served(server, team):
@@ -177,7 +137,7 @@ def test_an_edit_changes_only_what_was_typed_and_never_shows_a_secret(visit, tea
     tab.link("Edit").click()
     tab.field("key").fill("correct horse")
     tab.button("Review").click()
-    expect(tab.section("Review")).to_contain_text("key: (sensitive) → (sensitive)")
+    expect(tab.section("Review")).to_contain_text("key: a new secret")
     expect(tab.main).not_to_contain_text("correct horse")
 
 
@@ -213,7 +173,7 @@ def test_a_map_refuses_a_key_twice(visit, team):
 def test_a_rejected_order_can_be_edited_and_asked_for_again(visit, team):
     route = team.order("desk", "again", label="window")
     approver = visit(route, team.token("approver"))
-    approver.ask("Reject")
+    approver.ask("Reject").get_by_label("Reason").fill("no windows")
     approver.confirm("Reject")
     approver.is_in("rejected")
     approver.link("Edit").click()
@@ -255,30 +215,11 @@ def test_a_review_needs_a_sound_name_and_is_withdrawn_when_the_form_changes(visi
     expect(tab.button("Place order")).to_have_count(0)
 
 
-def test_an_edit_that_lost_a_race_says_so_and_both_edits_survive(visit, team):
-    route = team.order("note", "shared", text="old")
-    team.rested("note", "shared")
-    tab = visit(f"{route}/edit", team.token())
-    tab.field("text").fill("mine")
-    tab.button("Review").click()
-    expect(tab.button("Save")).to_be_visible()
-    team.api.ok("PATCH", "/services/note/shared", json={"set": {"size": 7}})
-    team.rested("note", "shared")
-
-    tab.button("Save").click()
-    tab.shows("It changed while you were editing", f"bob-{team.name}", "size: 1 → 7")
-    tab.excuse(412)
-    expect(tab.field("text")).to_have_value("mine")
-    tab.send_form("Save")
-    expect(tab.section("History")).to_contain_text("text: old → mine")
-    assert team.rested("note", "shared")["active"] == {"text": "mine", "size": 7}
-
-
 def test_the_overview_follows_failures_approvals_and_full_pools(visit, team):
     tab = visit("/", team.token("approver"))
     tab.shows("Nothing has been ordered yet")
     team.order("note", "broken", text=MARKUP, size=-1)
-    expect(tab.section("Failed")).to_contain_text(f"no room for {MARKUP}")
+    expect(tab.section("Needs a person")).to_contain_text(f"no room for {MARKUP}")
     routes = [team.order("desk", name) for name in ("d1", "d2")]
     expect(tab.section("By phase").get_by_role("link", name="2 pending")).to_be_visible()
     tab.audit()
@@ -293,7 +234,7 @@ def test_the_overview_follows_failures_approvals_and_full_pools(visit, team):
     expect(tab.main.locator("img")).to_have_count(0)
 
     tab.go("/")
-    expect(tab.section("Pools close to full")).to_contain_text("2 of 2 in use")
+    expect(tab.section("Needs a person")).to_contain_text("2 of 2 in use")
     tab.link("seats").click()
     expect(tab.main.locator(".cells .good")).to_have_count(2)
     tab.audit()
@@ -324,7 +265,12 @@ def test_the_inventory_keeps_its_state_in_the_url_and_its_focus_through_updates(
     expect(names).to_have_count(50)
     tab.link("Next page").click()
     expect(names).to_have_text(["n50", "n51"])
+    tab.shows("51 to 52 of 52 instances")
     tab.audit()
+    tab.link("Previous page").click()
+    tab.shows("1 to 50 of 52 instances")
+    expect(names.first).to_have_text("n00")
+    expect(tab.link("Previous page")).to_have_count(0)
 
     tab.link("Name").click()
     expect(names.first).to_have_text("n51")

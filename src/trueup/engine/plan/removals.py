@@ -6,6 +6,7 @@ from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.ownership import Owned
 from trueup.engine.plan.planner import Planner
 from trueup.engine.plan.verdicts import Verdict
+from trueup.model.advice import Advice
 from trueup.model.entry import Entry
 from trueup.model.mark import is_instance_id
 from trueup.provider.diff import MARK
@@ -46,7 +47,7 @@ def _unwanted(planner: Planner, owned: Owned, entry: Entry | None) -> Removal:
     else:
         verdict = _delete(decision, owned)
         if mark.protect or (entry and entry.options.protect):
-            message = f"{live.id} is protected, so it is not deleted. Apply `protect: false` first."
+            message = f"{live.id} is protected, so it is not deleted. {Advice.PROTECTED}"
             verdict = verdict.refused(message)
     return decision, _unless_blocked(verdict, owned)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from trueup.engine.plan.compare import replaces
+from trueup.model.advice import Advice
 from trueup.model.change import Action
 from trueup.model.graph import Live
 from trueup.model.ledger import Claim, Record
@@ -89,7 +90,7 @@ def for_stranger(
     if not (may_adopt or verdict.action or shared):
         return replace(verdict, borrowed=True).noted(
             f"an equal {kind.noun} exists, which this stack is not known to have made. "
-            "It is used, and never changed or deleted. To take it over, set `adopt: true`."
+            f"It is used, and never changed or deleted. {Advice.NOT_ADOPTED}"
         )
     differing = ", ".join(verdict.changed)
     if verdict.action == "replace":
@@ -100,8 +101,7 @@ def for_stranger(
         )
     elif verdict.changed and not (may_adopt or kind.tracking.always_exists):
         verdict = verdict.refused(
-            f"this {kind.noun} exists already, and differs in {differing}. "
-            "To take it over, set `adopt: true`."
+            f"this {kind.noun} exists already, and differs in {differing}. {Advice.NOT_ADOPTED}"
         )
     elif shared:
         verdict = verdict.because("shared with other instances")
@@ -111,7 +111,7 @@ def for_stranger(
 def for_protected(verdict: Verdict) -> Verdict:
     if verdict.action == "replace":
         cause = ", ".join(verdict.changed) or "this change"
-        message = f"it is protected, and {cause} would replace it. Apply `protect: false` first."
+        message = f"it is protected, and {cause} would replace it. {Advice.PROTECTED}"
         return verdict.refused(message, *verdict.changed)
     if verdict.data_loss:
         return verdict.refused("it is protected, and this change loses its data")

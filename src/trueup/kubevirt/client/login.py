@@ -17,6 +17,7 @@ from kubernetes.client.rest import RESTClientObject
 from kubernetes.config import ConfigException, incluster_config, kube_config
 from yaml import YAMLError
 
+from trueup.model.advice import Advice
 from trueup.model.errors import PermanentError, did_you_mean
 from trueup.model.resource import Fields
 from trueup.provider.connection import Access
@@ -86,9 +87,7 @@ class Login:
             own = Path(incluster_config.SERVICE_TOKEN_FILENAME).with_name("namespace")
             self.namespace = own.read_text().strip()
         else:
-            raise PermanentError(
-                f"there is no kubeconfig at {paths}. Set KUBECONFIG, or try --sandbox."
-            )
+            raise PermanentError(f"there is no kubeconfig at {paths}. {Advice.NO_KUBECONFIG}")
 
     def _use(self, files: Any, context: str | None, paths: str) -> None:
         # Of several current contexts, kubectl heeds the first, and the library the last.

@@ -19,6 +19,7 @@ from trueup.kubevirt.objects.marks import OUTDATED_POD
 from trueup.kubevirt.objects.merging import by_name
 from trueup.kubevirt.objects.paths import at, items_at, keys, map_at, under
 from trueup.kubevirt.objects.quantities import amount
+from trueup.model.advice import Advice
 from trueup.model.graph import Raw
 from trueup.provider.diff import Diff
 
@@ -97,7 +98,7 @@ def judge(diff: Diff, comparison: Comparison) -> None:
     elif changes:
         diff.reasons.append(f"needs a restart{unless}")
     else:
-        diff.notes.append("a restart is pending. Restart it, or set `restart: true`.")
+        diff.notes.append(f"a restart is pending. {Advice.RESTART_PENDING}")
 
 
 def _pod_of(instance: Raw) -> str:

@@ -10,6 +10,7 @@ from trueup.kubevirt.objects.comparison import digests
 from trueup.kubevirt.objects.merging import merged
 from trueup.kubevirt.objects.paths import at, copied, leaves, put
 from trueup.kubevirt.objects.types import ApiType, key_of
+from trueup.model.advice import Advice
 from trueup.model.errors import PermanentError, TemporaryError
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.mark import Mark
@@ -142,7 +143,7 @@ class ObjectKind(ObjectCodec[R], BulkPolls["Cluster"]):
             self.present(self.get(cloud, self.id_of(raw)))
             if force:
                 raise TemporaryError(str(error)) from None
-            raise PermanentError(f"{error}. To take it, set `force: true`.") from None
+            raise PermanentError(f"{error}. {Advice.NOT_FORCED}") from None
 
     @staticmethod
     def _let_go(cloud: "Cluster", raw: Raw) -> Raw:

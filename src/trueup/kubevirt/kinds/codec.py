@@ -19,6 +19,7 @@ from trueup.kubevirt.objects.paths import Keys, at, copied, keys, map_at, nested
 from trueup.kubevirt.objects.quantities import size
 from trueup.kubevirt.objects.types import NAMESPACE, ApiType, Identity, group_of, key_of
 from trueup.model import facts
+from trueup.model.advice import Advice
 from trueup.model.change import HIDDEN
 from trueup.model.entry import Entry
 from trueup.model.errors import InputError
@@ -325,7 +326,7 @@ class ObjectCodec(Kind[R, "Cluster"], Expands, Normalizes, Excludes, CarriesOver
                 diff.refuse(
                     self._field_at(difference.path, diff.wanted),
                     f"conflict: {'.'.join(difference.path)} was set by the field manager {others}. "
-                    "To take it, set `force: true`.",
+                    f"{Advice.NOT_FORCED}",
                 )
 
     def _field_at(self, path: Keys, wanted: Fields) -> str:

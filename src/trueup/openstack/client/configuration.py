@@ -15,6 +15,7 @@ from openstack.config.cloud_region import CloudRegion
 from openstack.exceptions import SDKException
 from yaml import YAMLError
 
+from trueup.model.advice import Advice
 from trueup.model.errors import PermanentError, did_you_mean
 from trueup.model.resource import Fields
 from trueup.provider.connection import Access
@@ -103,13 +104,11 @@ def _known(name: str | None, config: OpenStackConfig) -> str:
     if name and name != "defaults":
         hint = did_you_mean(name, known) or (f" It has: {', '.join(known)}." if known else "")
         raise PermanentError(f"cloud '{name}' is not in clouds.yaml.{hint}")
-    advice = "Set OS_CLOUD, name a `cloud` in the file, or try --sandbox."
-    raise PermanentError(f"no OpenStack cloud is chosen. {advice}")
+    raise PermanentError(f"no OpenStack cloud is chosen. {Advice.NO_CLOUD}")
 
 
 @cache
 def _ask_password(cloud: str) -> str:
     if not (sys.stdin and sys.stdin.isatty()):
-        advice = "Put it in clouds.yaml or secure.yaml, or set OS_CLOUD and OS_PASSWORD."
-        raise PermanentError(f"cloud '{cloud}' has no password. {advice}")
+        raise PermanentError(f"cloud '{cloud}' has no password. {Advice.NO_PASSWORD}")
     return getpass(f"Password for cloud '{cloud}': ")

@@ -1,5 +1,6 @@
 """What a change to a server comes to: a resize, a rebuild, a replacement or a refusal."""
 
+from trueup.model.advice import Advice
 from trueup.model.graph import Graph, Live
 from trueup.model.resource import Fields
 from trueup.openstack.compute import flavors, server_state
@@ -149,5 +150,5 @@ def _review_state(diff: Diff) -> None:
     elif hindered and state not in ("on", "off") and diff.wanted.get("power") != "on":
         diff.refuse(
             hindered[0],
-            f"{hindered[0]} cannot change while the server is {state}. Set `power: on`.",
+            f"{hindered[0]} cannot change while the server is {state}. {Advice.POWERED_OFF}",
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from trueup.model import facts
+from trueup.model.advice import Advice
 from trueup.model.graph import Raw
 from trueup.model.resource import Fields
 from trueup.openstack.network.base import contains, span
@@ -60,7 +61,7 @@ def create_refusals(subnet: Fields) -> Iterator[str]:
     cidr = ipaddress.ip_network(subnet["cidr"])
     unfit = cidr.num_addresses < 4 or cidr.is_multicast or cidr.is_loopback
     if unfit and subnet.get("dhcp") in (None, True):
-        yield f"DHCP cannot serve {cidr}. Set `dhcp: false`."
+        yield f"DHCP cannot serve {cidr}. {Advice.NO_DHCP}"
     pools = subnet.get("allocation_pools")
     if (
         cidr.version == 4

@@ -15,19 +15,25 @@ from fastapi.responses import StreamingResponse
 from trueup.model.errors import TemporaryError
 from trueup.server.api.access import CurrentRuntime, Viewer, team_for
 from trueup.server.tokens import Caller
+from trueup.services.instances.pauses import EVERY_REPAIR, RESTORED
 from trueup.services.instances.reader import InstanceReader
 from trueup.store import upgrades
 from trueup.store.database import Database, DatabaseError
-from trueup.store.tables.server import stack_events
+from trueup.store.tables.server import pauses, stack_events, sweeps
 
 router = APIRouter(tags=["events"])
 
 _MEDIA_TYPE = "text/event-stream"
 _POLL_SECONDS, _CHECK_SECONDS, _BATCH = 0.4, 5, 500
 _LARGEST = 2**63 - 1
+_GENERAL_PAUSES = (EVERY_REPAIR, RESTORED)
 # What is in no instance's history. When its query's answer changes, clients are told to look.
 _SIGNS = {
     "stacks": sa.select(sa.func.max(stack_events.c.sequence)),
+    "drift": sa.select(
+        sa.func.max(sweeps.c.started),
+        sa.select(sa.func.count()).where(pauses.c.subject.in_(_GENERAL_PAUSES)).scalar_subquery(),
+    ),
     "upgrades": sa.select(
         sa.func.count(upgrades.runs.c.id),
         sa.func.max(upgrades.runs.c.ended),
@@ -43,7 +49,7 @@ class _Feed:
         self.position = min(_LARGEST if after is None else after, self._reader.last_sequence())
         self.is_behind = False
         visible = {"stacks": caller.role == "admin", "upgrades": caller.team is None}
-        self._signs = {name: self._sign(name) for name in _SIGNS if visible[name]}
+        self._signs = {name: self._sign(name) for name in _SIGNS if visible.get(name, True)}
 
     def read(self) -> str:
         events = self._reader.events(self.position, team=self._team, limit=_BATCH)
@@ -91,7 +97,7 @@ async def _stream(feed: _Feed, request: Request, follow: bool) -> AsyncIterator[
                 if not await run_in_threadpool(request.state.still_valid):
                     return
                 checked = time.monotonic()
-                yield ":\n\n"
+                yield "event: alive\ndata: {}\n\n"  # a browser cannot see a comment
             if not feed.is_behind:
                 if not follow:
                     return

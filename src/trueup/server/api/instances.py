@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
 
+from trueup.server import attention
 from trueup.server.api import plans
 from trueup.server.api.access import CurrentRuntime, Member, Viewer, team_for
 from trueup.server.api.schemas import InstanceInFull, Items, Page, Reason, etag
@@ -43,7 +44,9 @@ class _Listing:
         team = (self.team or None) if is_shared else team_for(self.caller, self.team)
         query = reader.Query(service, team, self.phase, self.health, self.q, self.sort)
         query = replace(query, names_only=own not in (None, team))
-        page = InstanceReader(self.runtime.database).page(query, self.cursor, self.limit)
+        instances = InstanceReader(self.runtime.database)
+        page = instances.page(query, self.cursor, self.limit)
+        page |= instances.place(query, self.cursor, self.limit)
         items = [
             e if own in (None, e["team"]) else reader.for_other_teams(e) for e in page["items"]
         ]
@@ -82,6 +85,14 @@ def overview(runtime: CurrentRuntime, caller: Viewer, team: str | None = None) -
     return {"total": phases.total(), "phases": phases, "health": healths, **held}
 
 
+@router.get("/attention")
+def list_what_needs_attention(
+    runtime: CurrentRuntime, caller: Viewer, team: str | None = None
+) -> Items:
+    """Each kind of trouble, the worst first, with its `total` and its newest `cases`."""
+    return Items(items=attention.needed(runtime.lifecycle, caller, team_for(caller, team)))
+
+
 @router.get("/services", response_model=Page)
 def list_all_instances(listing: Listing, service: str | None = None) -> Data:
     return listing.page(service)
@@ -116,7 +127,13 @@ def show_instance(
             nothing = {"resources": {}, "drift": vars(reports.Report()) | {"paused": False}}
             return reader.for_other_teams(described) | nothing
         drift = reports.as_json(connection, instance.id, instance.health)
-    return described | {"resources": instance.resources, "drift": drift}
+    return described | {
+        "resources": instance.resources,
+        "drift": drift,
+        "goal": instance.goal,
+        "unreleased": instance.unreleased,
+        "changed_secrets": runtime.lifecycle.changed_secrets(instance),
+    }
 
 
 @router.get(f"{_ONE}/history")
@@ -136,9 +153,12 @@ def plan_instance(runtime: CurrentRuntime, instance: Found) -> Data:
 
 
 @router.get(f"{_ONE}/graph", response_class=Response, responses={200: {"content": {plans.SVG: {}}}})
-def draw_instance(runtime: CurrentRuntime, instance: Found) -> Response:
+def draw_instance(
+    runtime: CurrentRuntime, instance: Found, compare: plans.Compare = True
+) -> Response:
     """204 if there is nothing to draw."""
-    return plans.graph(runtime.lifecycle.deployer, runtime.lifecycle.target_stack(instance))
+    spec = runtime.lifecycle.target_stack(instance)
+    return plans.graph(runtime.lifecycle.deployer, spec, compare)
 
 
 @router.get(f"{_ONE}/check")

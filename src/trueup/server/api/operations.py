@@ -18,7 +18,7 @@ probes = APIRouter(tags=["operations"])
 @router.get("/drift")
 def drift_status(caller: Viewer, runtime: CurrentRuntime) -> Data:
     with runtime.database.read() as connection:
-        return sweep.status(connection)
+        return sweep.status(connection) | {"interval": runtime.settings.sweep_seconds}
 
 
 @router.post("/drift/sweep", status_code=202, response_class=Response)

@@ -9,7 +9,9 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from trueup.allocation import AllocationError
 from trueup.allocation.sessions import OpenError
+from trueup.model.advice import Advice
 from trueup.model.errors import (
     InputError,
     PermanentError,
@@ -18,27 +20,35 @@ from trueup.model.errors import (
     TemporaryError,
     TrueupError,
 )
+from trueup.server.idempotency import KeyReusedError
 from trueup.server.logs import log
+from trueup.services.catalog import paths
 from trueup.services.errors import PoolMismatchError, StaleError, UnknownNameError
 from trueup.services.instances.pauses import RestoredError
 from trueup.services.instances.vault import KeyFileError
 from trueup.store.database import DatabaseError
+from trueup.store.locks import BusyError
 
 MEDIA_TYPE = "application/problem+json"
 # The first that fits counts.
-_STATUSES: list[tuple[type[TrueupError], int]] = [
-    (UnknownNameError, 404),
-    (StaleError, 412),
-    (InputError, 422),
-    (PermanentError, 424),
-    (RestoredError, 503),
-    (TemporaryError, 503),
-    (OpenError, 503),
-    (TrueupError, 409),
+_KINDS: list[tuple[type[TrueupError], int, str]] = [
+    (UnknownNameError, 404, "not_found"),
+    (StaleError, 412, "stale"),
+    (KeyReusedError, 422, "key_reused"),
+    (InputError, 422, "invalid"),
+    (PermanentError, 424, "cloud_refused"),
+    (RestoredError, 503, "restored"),
+    (TemporaryError, 503, "unavailable"),
+    (OpenError, 503, "unavailable"),
+    (TrueupError, 409, "refused"),
 ]
+_CODES = {401: "unauthenticated", 403: "forbidden", 404: "not_found", 429: "throttled"}
+_CODES |= {500: "bug", 503: "unavailable"}
 
 
 class Cause(BaseModel):
+    code: str
+    """One that says more than the document's, or else the same."""
     path: str | None
     """That of an attribute, or the address of a resource."""
     message: str
@@ -49,6 +59,7 @@ class ProblemDocument(BaseModel):
     type: str = "about:blank"
     title: str
     status: int
+    code: str
     detail: str
     problems: list[Cause]
 
@@ -58,29 +69,48 @@ def problem(
     detail: str,
     causes: Iterable[Problem] = (),
     headers: Mapping[str, str] | None = None,
+    code: str | None = None,
 ) -> JSONResponse:
+    code = code or _CODES.get(status, "invalid")
     document = ProblemDocument(
         title=HTTPStatus(status).phrase,
         status=status,
+        code=code,
         detail=detail,
-        problems=[
-            Cause(
-                path=c.address or None, message=c.message, position=c.position and str(c.position)
-            )
-            for c in causes
-        ],
+        problems=[_cause(each, code) for each in causes],
     )
     return JSONResponse(document.model_dump(), status, headers, MEDIA_TYPE)
+
+
+def _cause(problem: Problem, code: str) -> Cause:
+    return Cause(
+        code=next((advice.code for advice in Advice if advice in problem.message), code),
+        path=problem.address or None,
+        message=problem.message,
+        position=problem.position and str(problem.position),
+    )
+
+
+def _problems_of(error: TrueupError) -> list[Problem]:
+    if isinstance(error, ProblemsError):
+        return error.problems
+    if isinstance(error, AllocationError):  # that of an attribute starts with its path
+        where, _, message = str(error).partition(": ")
+        if message and not paths.parse_start(where)[1]:
+            return [Problem(message, None, where)]
+    return [Problem(str(error))]
 
 
 def install(app: FastAPI) -> None:
     @app.exception_handler(TrueupError)
     async def refused(request: Request, error: TrueupError) -> JSONResponse:
         if isinstance(error, PoolMismatchError) and request.state.caller.team:
-            return problem(409, "The catalog's pools do not fit the values in use. Tell an admin.")
-        status = next(status for kind, status in _STATUSES if isinstance(error, kind))
-        causes = error.problems if isinstance(error, ProblemsError) else ()
-        return problem(status, str(error), causes, {"Retry-After": "5"} if status == 503 else None)
+            error = TrueupError("The catalog's pools do not fit the values in use. Tell an admin.")
+        if isinstance(error, BusyError):  # its own words name a lock
+            return problem(409, "Other work on it is under way. Try again later.", code="busy")
+        status, code = next(answer[1:] for answer in _KINDS if isinstance(error, answer[0]))
+        headers = {"Retry-After": "5"} if status == 503 else None
+        return problem(status, str(error), _problems_of(error), headers, code)
 
     @app.exception_handler(DatabaseError)
     @app.exception_handler(KeyFileError)

@@ -91,12 +91,23 @@ class Instance(Schema):
 class InstanceInFull(Instance):
     resources: Data
     drift: Data
+    goal: Literal["deploy", "restore", "delete"] = "deploy"
+    """What the work, or a retry, aims at: the candidate, the active revision, or nothing."""
+    unreleased: str | None = None
+    """The part of `error` that says why values which it no longer needs are still claimed."""
+    changed_secrets: list[str] = []
+    """The paths of the secrets that differ between `active` and `candidate`."""
 
 
 class Page(Schema):
     items: list[Instance]
     next: str | None
     """The `cursor` of the next page."""
+    previous: str | None
+    """That of the page before. It is empty if that page is the first."""
+    skipped: int
+    """How many come before this page."""
+    total: int
 
 
 class Items(Schema):

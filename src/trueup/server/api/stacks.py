@@ -53,9 +53,10 @@ def upload_stack(
 ) -> JSONResponse:
     """Apply it, and keep it true from then on."""
     spec = read_upload(name, body.yaml, body.vars)
-    if terms.preview:
-        return JSONResponse(plans.as_json(runtime.lifecycle.deployer.plan(spec)))
     authorization, managed = terms.authorization(caller.name), ManagedStacks(runtime.lifecycle)
+    if terms.preview:
+        plan = runtime.lifecycle.deployer.plan(spec)
+        return JSONResponse(plans.as_json(plan, managed.deployed(name)))
     managed.check_ahead(spec, authorization, destroying=False)
     with runtime.database.write() as connection:
         stack = managed.put(
@@ -103,7 +104,7 @@ def retry_stack(
     if terms.preview:
         destroying = managed.is_being_deleted(stack.name)
         plan = runtime.lifecycle.deployer.plan(managed.spec(stack), destroying)
-        return JSONResponse(plans.as_json(plan))
+        return JSONResponse(plans.as_json(plan, managed.deployed(stack.name)))
     with runtime.database.write() as connection:
         stack = managed.retry(connection, stack.name, authorization, terms.expected_version, reason)
         runtime.jobs.order(connection, "apply", stack.name)
@@ -119,14 +120,15 @@ def stack_history(caller: Admin, runtime: CurrentRuntime, name: str) -> Items:
 
 @router.get("/{name}/plan")
 def plan_stack(runtime: CurrentRuntime, stack: Found) -> Data:
-    return plans.as_json(
-        runtime.lifecycle.deployer.plan(ManagedStacks(runtime.lifecycle).spec(stack))
-    )
+    managed = ManagedStacks(runtime.lifecycle)
+    plan = runtime.lifecycle.deployer.plan(managed.spec(stack))
+    return plans.as_json(plan, managed.deployed(stack.name))
 
 
 @router.get("/{name}/graph", response_class=Response, responses={200: {"content": {plans.SVG: {}}}})
-def draw_stack(runtime: CurrentRuntime, stack: Found) -> Response:
-    return plans.graph(runtime.lifecycle.deployer, ManagedStacks(runtime.lifecycle).spec(stack))
+def draw_stack(runtime: CurrentRuntime, stack: Found, compare: plans.Compare = True) -> Response:
+    spec = ManagedStacks(runtime.lifecycle).spec(stack)
+    return plans.graph(runtime.lifecycle.deployer, spec, compare)
 
 
 @router.put("/{name}/pause", status_code=204)

@@ -4,9 +4,11 @@ from fastapi import APIRouter
 
 from trueup.server.api.access import CurrentRuntime, Overseer
 from trueup.server.api.schemas import Items
+from trueup.server.upgrade_outcomes import NO_OUTCOME, with_outcomes
 from trueup.services.catalog.shape import Data
 from trueup.services.errors import UnknownNameError
 from trueup.store.upgrades import History
+from trueup.upgrade.steps import STEPS
 
 router = APIRouter(prefix="/upgrades", tags=["upgrades"])
 
@@ -14,16 +16,18 @@ router = APIRouter(prefix="/upgrades", tags=["upgrades"])
 @router.get("")
 def list_upgrades(caller: Overseer, runtime: CurrentRuntime, fleet: str | None = None) -> Items:
     """The latest hundred, newest first."""
-    return Items(items=History(runtime.database).latest(fleet))
+    return Items(items=with_outcomes(History(runtime.database), fleet))
 
 
 @router.get("/{id}")
 def show_upgrade(caller: Overseer, runtime: CurrentRuntime, id: str) -> Data:
-    """With its plan and events, and where each host stands in each step."""
-    run = History(runtime.database).get(id)
+    """With its plan and events, where each host stands in each step, and what it left undone."""
+    history = History(runtime.database)
+    run = history.get(id)
     if run is None:
         raise UnknownNameError(f"no upgrade has the id {id[:80]!r}")
-    return run | _by_host(run["events"])
+    outcomes = {each["id"]: each for each in with_outcomes(history, run["fleet"])}
+    return NO_OUTCOME | outcomes.get(id, {}) | run | _by_host(run["events"]) | {"order": STEPS}
 
 
 def _by_host(events: list[Data]) -> Data:

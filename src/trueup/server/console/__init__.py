@@ -1,9 +1,12 @@
 """The web console: static files that speak to the API, and so have its permissions."""
 
 import hashlib
+import json
 from pathlib import Path
 
 from fastapi import FastAPI, HTTPException, Request, Response
+
+from trueup.model.advice import Advice
 
 _STATIC = Path(__file__).with_name("static")
 # Stated here because some systems' own tables call a script plain text, which browsers refuse.
@@ -40,6 +43,8 @@ def install(app: FastAPI) -> None:
         for path in _STATIC.rglob("*")
         if path.suffix in _MEDIA_TYPES
     }
+    advice = {each.code: each.value for each in Advice}
+    files["advice.js"] = f"export default {json.dumps(advice)};".encode()
 
     async def serve(request: Request) -> Response:
         name = request.path_params.get("name", "index.html")

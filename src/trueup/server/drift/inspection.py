@@ -14,10 +14,11 @@ from trueup.server.drift import subjects
 from trueup.server.drift.repair import Triage
 from trueup.server.drift.subjects import Subject
 from trueup.server.drift.survey import CloudSurvey
+from trueup.services.catalog.shape import Data
 from trueup.services.instances import pauses
 from trueup.services.lifecycle import Lifecycle
 from trueup.services.reconcile import failures
-from trueup.services.reconcile.deployer import StoppedError
+from trueup.services.reconcile.deployer import StoppedError, shown_changes
 from trueup.store.database import DatabaseError
 
 
@@ -28,6 +29,8 @@ class DriftFinding:
     changes: list[Change] = field(default_factory=list)
     note: str | None = None
     repairable: bool = False
+    shown: list[Data] = field(default_factory=list)
+    """The changes, as they are stored."""
 
 
 @dataclass(frozen=True)
@@ -82,4 +85,5 @@ def _judge(subject: Subject, expanded: ExpandedStack, survey: CloudSurvey) -> Dr
     if not (plan.changes or plan.refusals):
         return DriftFinding(subject, "ok")
     triage = Triage.of(plan)
-    return DriftFinding(subject, "drifted", plan.changes, triage.note, bool(triage.safe))
+    shown = shown_changes(plan, expanded.entries)
+    return DriftFinding(subject, "drifted", plan.changes, triage.note, bool(triage.safe), shown)

@@ -24,6 +24,10 @@ class Report:
     """Repairs since it was last found in order. One that does not last counts too."""
     retry_at: str | None = None
 
+    @property
+    def losses(self) -> list[Data]:
+        return [change for change in self.changes if change.get("lost")]
+
     def lacks(self, changes: list[Data], note: str | None) -> bool:
         """Whether these findings hold anything that it does not."""
         if not changes:
@@ -71,7 +75,11 @@ def is_due(connection: sa.Connection, subject: str) -> bool:
 def as_json(connection: sa.Connection, subject: str, health: str) -> Data:
     """A deploy may have put things right since the last sweep, which `health` then says."""
     report = Report() if health == "ok" else of(connection, subject)
-    return vars(report) | {"paused": pauses.is_paused(connection, subject)}
+    return vars(report) | {
+        "paused": pauses.is_paused(connection, subject),
+        "all_paused": pauses.is_paused(connection, EVERY_REPAIR),
+        "restored": pauses.is_paused(connection, RESTORED),
+    }
 
 
 def resume(connection: sa.Connection, subject: str) -> bool:

@@ -70,9 +70,11 @@ def deleted_among(database: Database, ids: Collection[str]) -> list[str]:
 def _record(database: Database, jobs: JobQueue, finding: DriftFinding) -> None:
     subject, health = finding.subject, finding.health
     reason = "\n".join(filter(None, (summary(finding.changes), finding.note)))
-    changes = [change.as_json() for change in finding.changes]
     with database.write() as connection:
         earlier = reports.of(connection, subject.name)
+        # A cloud that cannot be read does not bring back what was lost in it.
+        is_still_lost = health == "unknown" and subject.health != "ok"
+        changes = earlier.losses if is_still_lost else finding.shown
         is_news = health == "drifted" and earlier.lacks(changes, finding.note)
         update = HealthUpdate(health, _ACTIONS[health], reason, is_news=is_news)
         if not subject.update_health(connection, update):

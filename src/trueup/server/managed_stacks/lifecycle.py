@@ -44,6 +44,14 @@ class ManagedStacks:
     def spec(self, stack: ManagedStack) -> StackSpec:
         return stack.spec(self._vault)
 
+    def deployed(self, name: str) -> set[str]:
+        """The addresses that have had an object. None, if the server keeps no such stack."""
+        with self._database.read() as connection:
+            stack = queries.find(connection, name)
+        if stack is None:
+            return set()
+        return set(self.spec(stack).entries if stack.phase == "active" else stack.resources)
+
     def check_ahead(self, spec: StackSpec, authorization: Authorization, destroying: bool) -> None:
         """Refuse now what a worker would, so that an active stack goes on being kept true."""
         with self._database.read() as connection:

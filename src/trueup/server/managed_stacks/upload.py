@@ -6,6 +6,7 @@ from typing import Any
 from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.plan.plan import plan_offline
 from trueup.files.yaml_stack import parse_untrusted
+from trueup.model.advice import Advice
 from trueup.model.errors import InputError, Problem
 from trueup.model.fields import Download, LocalFile
 from trueup.model.mark import is_instance_id
@@ -33,7 +34,7 @@ def read_upload(name: str, text: str, variables: Mapping[str, Any]) -> StackSpec
 
 
 def _reaching_out(spec: StackSpec) -> Iterator[Problem]:
-    advice = "Use `trueup apply`."
+    advice = Advice.NOT_FOR_UPLOADS
     for hook in spec.hooks:
         yield Problem(f"the server runs no command for an uploaded stack. {advice}", hook.position)
     if spec.was:
@@ -46,4 +47,4 @@ def _reaching_out(spec: StackSpec) -> Iterator[Problem]:
         for name, declared in installed().kind(entry.block, entry.kind).fields.items():
             if name in entry.fields and (declared.has(LocalFile) or declared.has(Download)):
                 message = "the server reads no file and fetches no URL for an uploaded stack"
-                yield entry.problem(f"{name}: {message}. Use `trueup apply`.", name)
+                yield entry.problem(f"{name}: {message}. {advice}", name)

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import sqlalchemy as sa
 
+from trueup.model.advice import Advice
 from trueup.model.clock import now
 from trueup.model.errors import RefusedError
 from trueup.store.tables.server import pauses
@@ -16,8 +17,7 @@ _FIND = sa.select(pauses.c.subject).where(pauses.c.subject == sa.bindparam("subj
 class RestoredError(RefusedError):
     def __init__(self) -> None:
         super().__init__(
-            "The database was restored, and may lack values that are in use. "
-            "Nothing is changed until `trueup db check` has compared it with the clouds."
+            f"The database was restored, and may lack values that are in use. {Advice.RESTORED}"
         )
 
 

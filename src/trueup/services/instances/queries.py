@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from trueup.model.advice import Advice
 from trueup.model.errors import InputError, did_you_mean
 from trueup.services.errors import UnknownNameError
 from trueup.services.instances.authorization import Authorization
@@ -50,7 +51,7 @@ def by_name(
     rows = connection.execute(alive.with_for_update() if locking else alive).all()
     if len(rows) > 1:
         several = ", ".join(row.team for row in rows)
-        raise InputError(f"several teams have {service}/{name}: {several}. Pass --team.")
+        raise InputError(f"several teams have {service}/{name}: {several}. {Advice.TEAM_NEEDED}")
     rows = rows or connection.execute(named.order_by(instances.c.tombstone.desc()).limit(1)).all()
     if not rows:
         others = sa.select(instances.c.name).filter_by(service=service, tombstone="", **teams)

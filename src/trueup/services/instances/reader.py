@@ -26,6 +26,7 @@ SORTS = {
     **{name: (name, "service", "name", "id") for name in ("team", "phase", "health")},
 }
 """The columns that give each order, which together are unique."""
+Columns = Sequence[sa.ColumnElement[Any]]
 
 
 @dataclass(frozen=True)
@@ -68,28 +69,29 @@ class InstanceReader:
     def page(self, query: Query, cursor: str | None = None, limit: int = PAGE) -> Data:
         """`{"items", "next"}`. A page costs the same wherever it starts."""
         limit = max(1, min(limit, LONGEST_PAGE))
-        filters = ("service", "team", "phase", "health")
-        equal = {name: value for name in filters if (value := getattr(query, name))}
-        backwards = query.sort.startswith("-")
-        order = [instances.c[name] for name in SORTS[query.sort.removeprefix("-")]]
-        select = sa.select(instances).filter_by(**equal).limit(limit + 1)
-        select = select.order_by(*(column.desc() if backwards else column for column in order))
-        if query.phase != "deleted":
-            select = select.filter_by(tombstone="")
-        if query.search:
-            holders = sa.select(uses.c.instance).join(claims)
-            holders = holders.where(claims.c.value.icontains(query.search, autoescape=True))
-            named = instances.c.name.icontains(query.search, autoescape=True)
-            select = select.where(
-                named if query.names_only else named | instances.c.id.in_(holders)
-            )
+        order, backwards = _order(query)
+        select = _sorted(_matching(query), order, backwards).limit(limit + 1)
         if cursor:
-            place, last = sa.tuple_(*order), sa.tuple_(*_after(cursor, len(order)))
-            select = select.where(place < last if backwards else place > last)
+            select = select.where(_is_after(cursor, order, backwards))
         with self.database.read() as connection:
             rows = connection.execute(select).all()
             items = describe(connection, [queries.from_row(row) for row in rows[:limit]])
         return {"items": items, "next": _cursor(rows[limit - 1], order) if rows[limit:] else None}
+
+    def place(self, query: Query, cursor: str | None, limit: int) -> Data:
+        """Where a page stands among all that match: `{"total", "skipped", "previous"}`."""
+        order, backwards = _order(query)
+        matching = _matching(query)
+        with self.database.read() as connection:
+            total = _count(connection, matching)
+            if not cursor:
+                return {"total": total, "skipped": 0, "previous": None}
+            before = matching.where(~_is_after(cursor, order, backwards))
+            earlier = connection.execute(
+                _sorted(before, order, not backwards).offset(limit).limit(1)
+            )
+            previous = _cursor(row, order) if (row := earlier.first()) else ""
+            return {"total": total, "skipped": _count(connection, before), "previous": previous}
 
     def counts(self, team: str | None = None) -> dict[tuple[str, str], int]:
         """How many instances there are of each phase and health."""
@@ -131,6 +133,40 @@ class InstanceReader:
             return list(connection.scalars(sa.select(instances.c.id).where(due)))
 
 
+def _matching(query: Query) -> sa.Select[Any]:
+    filters = ("service", "team", "phase", "health")
+    equal = {name: value for name in filters if (value := getattr(query, name))}
+    select = sa.select(instances).filter_by(**equal)
+    if query.phase != "deleted":
+        select = select.filter_by(tombstone="")
+    if query.search:
+        holders = sa.select(uses.c.instance).join(claims)
+        holders = holders.where(claims.c.value.icontains(query.search, autoescape=True))
+        named = instances.c.name.icontains(query.search, autoescape=True)
+        select = select.where(named if query.names_only else named | instances.c.id.in_(holders))
+    return select
+
+
+def _count(connection: sa.Connection, select: sa.Select[Any]) -> int:
+    counting = select.with_only_columns(sa.func.count(), maintain_column_froms=True)
+    return connection.scalar(counting) or 0
+
+
+def _order(query: Query) -> tuple[Columns, bool]:
+    """The columns, and whether it runs backwards."""
+    names = SORTS[query.sort.removeprefix("-")]
+    return [instances.c[name] for name in names], query.sort.startswith("-")
+
+
+def _sorted(select: sa.Select[Any], order: Columns, backwards: bool) -> sa.Select[Any]:
+    return select.order_by(*(column.desc() if backwards else column for column in order))
+
+
+def _is_after(cursor: str, order: Columns, backwards: bool) -> sa.ColumnElement[bool]:
+    place, last = sa.tuple_(*order), sa.tuple_(*_after(cursor, len(order)))
+    return place < last if backwards else place > last
+
+
 def describe(connection: sa.Connection, states: Sequence[InstanceRecord]) -> list[Data]:
     wanted: set[int] = set()
     for each in states:
@@ -145,7 +181,7 @@ def describe(connection: sa.Connection, states: Sequence[InstanceRecord]) -> lis
     names = {}
     if relatives:
         named = sa.select(
-            *(instances.c[name] for name in ("id", "service", "name", "team", "phase"))
+            *(instances.c[name] for name in ("id", "service", "name", "team", "phase", "health"))
         )
         found = connection.execute(named.where(instances.c.id.in_(relatives)))
         names = {row.id: row._asdict() for row in found}
@@ -195,7 +231,7 @@ def _numbers(instance: InstanceRecord) -> dict[str, int | None]:
     }
 
 
-def _cursor(row: sa.Row[Any], order: Sequence[sa.ColumnElement[Any]]) -> str:
+def _cursor(row: sa.Row[Any], order: Columns) -> str:
     text = json.dumps([getattr(row, column.name) for column in order])
     return base64.urlsafe_b64encode(text.encode()).decode()
 

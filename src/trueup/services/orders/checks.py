@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from trueup.engine.expand.stack import ExpandedStack
+from trueup.model.advice import Advice
 from trueup.model.errors import InputError, RefusedError
 from trueup.provider.connection import installed
 from trueup.services.catalog.definition import Service
@@ -51,7 +52,7 @@ def _check_room(connection: sa.Connection, service: type[Service], new: Instance
     if teams and traits.shared:
         raise StateConflictError(
             f"team {teams[0]} has {new.label}, and a shared service's names are for all teams. "
-            "Choose another."
+            f"{Advice.NAME_SHARED}"
         )
     limit = traits.per_team
     if limit is not None and queries.count(connection, new.service, new.team) >= limit:
@@ -61,7 +62,7 @@ def _check_room(connection: sa.Connection, service: type[Service], new: Instance
 
 
 def taken(instance: InstanceRecord) -> StateConflictError:
-    advice = "" if instance.parent else " To change it, use `service update`."
+    advice = "" if instance.parent else f" {Advice.NAME_TAKEN}"
     return StateConflictError(f"{instance.label} exists already.{advice}")
 
 
@@ -72,7 +73,7 @@ def check_not_half_adopted(
     if any(revisions.read(connection, instance, number).adopting for number in tried):
         raise RefusedError(
             f"Nothing was changed: {instance.label} may have adopted objects that were there "
-            "before it, which would be deleted. See --preview, and pass --allow-data-loss."
+            f"before it, which would be deleted. {Advice.HALF_ADOPTED}"
         )
 
 

@@ -1,7 +1,7 @@
 """What an order would do: the values that it would get, and the plan. It consumes nothing."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from ipaddress import (
     IPv4Address,
@@ -25,12 +25,12 @@ from trueup.provider.connection import installed
 from trueup.services.catalog import attributes, paths
 from trueup.services.catalog.definition import Service
 from trueup.services.catalog.shape import Data, Slot, allocated_slots, has_references, leaves
-from trueup.services.instances.record import InstanceRecord
+from trueup.services.instances.record import TEARDOWN, InstanceRecord
 from trueup.services.instances.revisions import Revision, Revisions
 from trueup.services.orders.outline import Outline
 from trueup.services.reconcile import render
 from trueup.services.reconcile.allocate import AttributeAllocator
-from trueup.services.reconcile.deployer import Deployer, once_unused
+from trueup.services.reconcile.deployer import Deployer, once_unused, shown_changes
 
 NOT_YET_KNOWN = "(not yet known)"
 
@@ -62,6 +62,14 @@ class Previewer:
             return False
         return render.same(rendered, self.revisions.get(self.instance, self.instance.active))
 
+    def changed_secrets(self, revision: Revision) -> list[str]:
+        """The paths at which it differs from the active revision, though both show a mask."""
+        if not (self.instance.active and attributes.secrets(self.service, revision.attributes)):
+            return []
+        active = self.revisions.get(self.instance, self.instance.active)
+        found = attributes.differences(self.service, active.attributes, revision.attributes)
+        return [each["path"] for each in found if each["before"] == each["after"] == HIDDEN]
+
     def of_unrendered(self, revision: Revision) -> Data:
         allocator = self._filled(revision)
         data = copy.deepcopy(allocator.data)
@@ -76,6 +84,7 @@ class Previewer:
             for slot in allocated_slots(self.service, data)
         ]
         shown = {"attributes": attributes.masked(self.service, data), "allocations": allocations}
+        shown["changed_secrets"] = self.changed_secrets(revision)
         if not allocator.unknown:
             rendered = self._rendered(allocator, allocator.data)
             return self._planned(rendered, revision.adopting) | shown
@@ -89,7 +98,9 @@ class Previewer:
 
     def of_stored(self, revision: Revision | None, shown: Data | None, destroying: bool) -> Data:
         if revision:
-            return self._planned(revision, destroying=destroying) | {"attributes": shown}
+            secrets = [] if destroying else self.changed_secrets(revision)
+            about = {"attributes": shown, "changed_secrets": secrets}
+            return self._planned(revision, destroying=destroying) | about
         result = self._result() | {"attributes": shown}
         return self.outline.added_to(result, None) if destroying else result
 
@@ -133,6 +144,12 @@ class Previewer:
             plan = once_unused(plan)
         return self.outline.added_to(self._result(plan, notes), staying)
 
+    def _deployed(self) -> Collection[str]:
+        """The addresses of the active revision. `resources` loses one that a repair left out."""
+        if not self.instance.active or TEARDOWN in self.instance.live:
+            return ()
+        return render.stack_of(self.revisions.get(self.instance, self.instance.active)).entries
+
     def _result(self, plan: Plan | None = None, notes: list[str] | None = None) -> Data:
         refusals, plan_notes = (plan.refusals, plan.notes) if plan else ([], [])
         return {
@@ -140,10 +157,11 @@ class Previewer:
             "name": self.instance.name,
             "team": self.instance.team,
             "attributes": None,
+            "changed_secrets": [],
             "allocations": [],
             "steps": [],
             "children": [],
-            "changes": [change.as_json() for change in plan.changes] if plan else [],
+            "changes": shown_changes(plan, self._deployed()) if plan else [],
             "refusals": [
                 {"address": problem.address, "reason": problem.message} for problem in refusals
             ],

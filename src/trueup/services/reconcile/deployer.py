@@ -147,6 +147,13 @@ class Deployer:
         )
 
 
+def shown_changes(plan: Plan, deployed: Collection[str]) -> list[dict[str, Any]]:
+    """As JSON. To make again what was `deployed` and held data is to replace what is `lost`."""
+    made = (each for each in plan.decisions.values() if each.action == "create")
+    lost = {each.address for each in made if each.kind.data and each.address in deployed}
+    return [c.as_json() | ({"lost": True} if c.address in lost else {}) for c in plan.changes]
+
+
 def once_unused(plan: Plan) -> Plan:
     """Without refusals to delete what is in use, as it may be by a child that goes first."""
     protected = {address for address, o in plan.ownership.by_address.items() if o.mark.protect}

@@ -10,10 +10,26 @@ export let user = null;
 export const session = new EventTarget();
 
 export class ApiError extends Error {
-  constructor(status, { detail, title, problems = [] }) {
-    super(detail || title || `The server answered with status ${status}.`);
-    this.status = status;
-    this.problems = problems;
+  /** What has no `code` is not the server's own answer: a proxy gave it, or nobody did. */
+  constructor(status, { code = "no_answer", detail, problems = [] }) {
+    super(detail || (status ? `A proxy answered with status ${status}.` : "No answer came."));
+    Object.assign(this, { status, code, problems });
+  }
+}
+
+const PATIENCE = 8000;
+let line = new AbortController();
+
+/** Asks for something cheap. If even that is not answered, every request under way is given up. */
+export async function probe(route) {
+  const timer = setTimeout(() => {
+    line.abort();
+    line = new AbortController();
+  }, PATIENCE);
+  try {
+    return await get(route);
+  } finally {
+    clearTimeout(timer);
   }
 }
 
@@ -33,20 +49,24 @@ export function withQuery(base, query = {}) {
   return pairs.length ? `${base}?${new URLSearchParams(pairs)}` : base;
 }
 
+/** Gives JSON as it is, and any other answer as `{ text, headers }`. */
 export async function request(method, route, { query, body, version, key } = {}) {
   const headers = Object.entries({
     "Content-Type": body && "application/json",
     "Idempotency-Key": key,
-    "If-Match": version && `"${version}"`,
+    "If-Match": version !== undefined && `"${version}"`,
     "X-CSRF-Token": method !== "GET" && user?.csrf,
   }).filter(([, value]) => value);
   const options = { method, headers, body: JSON.stringify(body), cache: "no-store" };
-  const response = await fetch(withQuery(ROOT + route, query), options).catch(() => {
-    throw new ApiError(0, { detail: "The server did not answer. Is `trueup serve` running?" });
-  });
-  const text = await response.text();
+  let response, text;
+  try {
+    response = await fetch(withQuery(ROOT + route, query), { ...options, signal: line.signal });
+    text = await response.text();
+  } catch {
+    throw new ApiError(0, {});
+  }
   const isJson = text && response.headers.get("Content-Type")?.includes("json");
-  const answer = isJson ? JSON.parse(text, exactly) : text;
+  const answer = isJson ? JSON.parse(text, exactly) : text && { text, headers: response.headers };
   if (response.ok) return answer || null;
   if (response.status === 401 && route !== "/session") session.dispatchEvent(new Event("ended"));
   throw new ApiError(response.status, isJson ? answer : {});
@@ -62,10 +82,11 @@ export function get(route, query) {
   return request("GET", route, { query });
 }
 
-/** A request about one instance. `tail` is what follows its name, such as `/history`. */
-export function about({ service, name, team }, method, tail = "", { query, ...options } = {}) {
-  const route = path`/services/${service}/${name}` + tail;
-  return request(method, route, { query: { team, ...query }, ...options });
+/** A request about an instance, or a stack, which has no service. `tail` follows its name. */
+export function about({ service, name, team, id }, method, tail = "", { query, ...options } = {}) {
+  const route = service ? path`/services/${service}/${name}` : path`/stacks/${name}`;
+  const which = { team, id: method === "GET" && id };
+  return request(method, route + tail, { query: { ...which, ...query }, ...options });
 }
 
 export function events() {
@@ -73,7 +94,7 @@ export function events() {
 }
 
 export async function resume() {
-  user = await get("/session");
+  user = await probe("/session");
   return user;
 }
 

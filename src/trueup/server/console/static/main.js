@@ -1,8 +1,9 @@
 // Signing in and out, and the frame around every page.
 
 import * as api from "./api.js";
+import { RECONNECT, connect, disconnect } from "./connection.js";
 import { fill } from "./dom.js";
-import { connect, disconnect } from "./live.js";
+import { mayLeave } from "./leaving.js";
 import { showPage } from "./router.js";
 import { faint } from "./widgets.js";
 
@@ -13,6 +14,7 @@ const REFUSALS = new Map([
   ["unavailable", "The identity provider does not answer. Try again later."],
 ]);
 const refusal = REFUSALS.get(new URLSearchParams(location.search).get("refused"));
+const SILENT = "The server does not answer.";
 let visitor;
 
 // The provider sends the browser back to the front page, so the one that was asked for is kept.
@@ -25,7 +27,7 @@ function enter() {
   fill(byId("user"), name, faint(team ? `${role} in ${team}` : role));
   document.querySelector('nav [href="#/stacks"]').hidden = !api.isAtLeast("admin");
   document.querySelector('nav [href="#/upgrades"]').hidden = !api.seesEveryTeam();
-  byId("door").hidden = true;
+  byId("starting").hidden = byId("door").hidden = true;
   byId("shell").hidden = false;
   connect();
   // Whoever comes back after their session ended finds what they had typed.
@@ -37,13 +39,13 @@ function enter() {
 function askForToken(why = "") {
   disconnect();
   document.querySelector("dialog")?.close();
-  byId("shell").hidden = true;
+  byId("starting").hidden = byId("shell").hidden = true;
   byId("door").hidden = false;
   byId("refusal").textContent = why;
   byId("token").focus();
   api.get("/session/methods").then(
     (methods) => (byId("single-sign-on").hidden = !methods.includes("oidc")),
-    () => {}, // the form says already that the server does not answer
+    () => {}, // signing in will say that the server does not answer
   );
 }
 
@@ -57,30 +59,40 @@ byId("door").onsubmit = async (event) => {
   try {
     await api.signIn(byId("token").value.trim());
   } catch (error) {
-    return askForToken(error.message);
+    return askForToken(error.code === "no_answer" ? SILENT : error.message);
   }
   byId("token").value = "";
   enter();
 };
 
 byId("sign-out").onclick = async () => {
-  disconnect();
+  if (!mayLeave()) return;
   try {
     await api.signOut();
   } catch (error) {
-    if (error.status !== 401) {
-      connect();
-      return alert(`You are still signed in. ${error.message}`);
-    }
+    if (error.status !== 401) return alert(`You may still be signed in. ${error.message}`);
   }
+  disconnect();
   location.reload();
 };
 
 byId("skip").onclick = () => byId("page").focus();
 api.session.addEventListener("ended", () => askForToken("Your session has ended. Sign in again."));
-addEventListener("hashchange", () => api.user && showPage());
+addEventListener("hashchange", ({ oldURL }) => {
+  if (!mayLeave()) history.replaceState(null, "", oldURL);
+  else if (api.user) showPage();
+});
 
-api.resume().then(
-  (user) => (user ? enter() : askForToken(refusal)),
-  (error) => askForToken(error.message),
-);
+// A server that is restarting still knows the session, so its silence is no reason to sign in.
+function start() {
+  api.resume().then(
+    (user) => (user ? enter() : askForToken(refusal)),
+    (error) => {
+      if (error.status >= 400 && error.status < 500) return askForToken(error.message);
+      byId("starting").textContent = `${SILENT} This page goes on by itself once it does.`;
+      setTimeout(start, RECONNECT);
+    },
+  );
+}
+
+start();

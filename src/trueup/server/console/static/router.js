@@ -1,15 +1,19 @@
 // From the URL's fragment to a page: a function of `{ params, query, signal }` that gives elements.
 
+import { banner, report } from "./banner.js";
 import { fill } from "./dom.js";
+import { follow, on } from "./live.js";
 import { catalogPage } from "./pages/catalog.js";
+import { editPage } from "./pages/edit.js";
 import { instancePage } from "./pages/instance.js";
 import { inventoryPage } from "./pages/inventory.js";
-import { editPage, orderPage } from "./pages/order.js";
+import { orderPage } from "./pages/order.js";
 import { overviewPage } from "./pages/overview.js";
 import { poolPage, poolsPage } from "./pages/pools.js";
 import { stackPage, stacksPage } from "./pages/stacks.js";
 import { upgradePage, upgradesPage } from "./pages/upgrades.js";
-import { button, card, column, empty, failure, heading, link, loading, row } from "./widgets.js";
+import { uploadPage } from "./pages/upload.js";
+import { card, column, empty, heading, link, loading } from "./widgets.js";
 
 const ROUTES = [
   ["/", overviewPage, "Overview"],
@@ -22,6 +26,7 @@ const ROUTES = [
   ["/pools/:name", poolPage, "Pool"],
   ["/stacks", stacksPage, "Stacks"],
   ["/stacks/:name", stackPage, "Stack"],
+  ["/upload", uploadPage, "Upload"],
   ["/upgrades", upgradesPage, "Upgrades"],
   ["/upgrades/:id", upgradePage, "Upgrade"],
 ];
@@ -36,7 +41,7 @@ export async function showPage() {
   const { signal } = visit;
   const [route, search] = (location.hash.slice(1) || "/").split("?");
   markSection(route);
-  fill(main, loading());
+  fill(main, column(banner, loading()));
   let content;
   try {
     const { page, title, params } = match(route);
@@ -47,10 +52,11 @@ export async function showPage() {
       signal,
     });
   } catch (error) {
-    content = failure("This could not be loaded", error, row(button("Try again", showPage)));
+    report(signal, "page", { error, retry: showPage });
+    if (error.code !== "not_found") follow(signal, on(), showPage);
   }
   if (signal.aborted) return;
-  fill(main, column(content));
+  fill(main, column(banner, content));
   scrollTo(0, 0);
   if (!isFirst) main.focus({ preventScroll: true });
 }
@@ -76,7 +82,7 @@ function missingPage() {
 }
 
 function markSection(route) {
-  const section = `#/${route.split("/")[1]}`;
+  const section = route === "/upload" ? "#/stacks" : `#/${route.split("/")[1]}`;
   for (const each of document.querySelectorAll("header nav a")) {
     each.ariaCurrent = each.hash === section ? "page" : null;
   }

@@ -1,7 +1,8 @@
 // The pieces that every page is made of.
 
 import { h, newId } from "./dom.js";
-import { ago, shown, spaced } from "./words.js";
+import { worded } from "./problems.js";
+import { ago, moment, shown, spaced } from "./words.js";
 
 export const WORKING = ["allocating", "deploying", "updating", "rolling_back", "deleting"];
 export const PHASES = ["active", ...WORKING, "pending", "failed", "rejected", "deleted"];
@@ -11,7 +12,7 @@ const TONES = {
   good: ["active", "ok", "done", "held"],
   busy: [...WORKING, "running"],
   warn: ["pending", "drifted", "paused", "interrupted", "releasing"],
-  bad: ["failed"],
+  bad: ["failed", "rejected"],
 };
 
 export function toneOf(state) {
@@ -20,6 +21,15 @@ export function toneOf(state) {
 
 export function badge(state, tone = toneOf(state)) {
   return h("span", { class: `badge ${tone}` }, spaced(state));
+}
+
+/** A phase alone can look well, or busy, while a person is needed. */
+export function phaseBadges({ phase, error, awaiting }) {
+  return [
+    badge(phase),
+    error && phase === "active" && badge("last change failed", "warn"),
+    awaiting?.length > 0 && badge("waits for a signal", "warn"),
+  ];
 }
 
 export function heading(title, subtitle, ...actions) {
@@ -40,7 +50,12 @@ export function notice(tone, title, ...content) {
 }
 
 export function failure(title, error, ...content) {
-  return h("div", { role: "alert" }, notice("bad", title, h("pre", {}, error.message), content));
+  return h("div", { role: "alert" }, notice("bad", title, quote(error.message), content));
+}
+
+/** A message from the server. What a user wrote is not one: this would reword it. */
+export function quote(message) {
+  return h("pre", {}, worded(message));
 }
 
 /** `next` says what to do about it. */
@@ -53,6 +68,8 @@ export const row = (...content) => h("div", { class: "row" }, content);
 export const spread = (...content) => h("div", { class: "row spread" }, content);
 export const halves = (...content) => h("div", { class: "halves" }, content);
 export const level = (...content) => h("div", { class: "halves level" }, content);
+export const say = (...words) => h("p", {}, words);
+export const help = (...words) => h("p", { class: "help" }, words);
 export const faint = (...content) => h("span", { class: "faint" }, content);
 export const code = (value) => h("code", {}, shown(value));
 export const link = (href, ...content) => h("a", { href }, content);
@@ -67,13 +84,17 @@ export function button(label, onclick, kind) {
   return h("button", { type: "button", class: kind, onclick }, label);
 }
 
+export function linkButton(href, label, kind = "") {
+  return h("a", { class: `button ${kind}`, href }, label);
+}
+
 export function labelled(label, control) {
   control.id = newId();
   return h("div", { class: "field" }, h("label", { for: control.id }, label), control);
 }
 
 export function time(value) {
-  return h("time", { datetime: value, title: new Date(value).toLocaleString() }, ago(value));
+  return h("time", { datetime: value, title: moment(value) }, ago(value));
 }
 
 export function list(items, draw) {

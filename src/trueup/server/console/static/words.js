@@ -1,5 +1,8 @@
 // Values, as people read them.
 
+/** What the server shows in place of a secret. */
+export const HIDDEN = "(sensitive)";
+
 const UNITS = { day: 86400, hour: 3600, minute: 60 };
 const relative = new Intl.RelativeTimeFormat("en");
 
@@ -7,6 +10,10 @@ export function ago(time) {
   const seconds = (Date.now() - new Date(time)) / 1000;
   const unit = Object.keys(UNITS).find((name) => seconds >= UNITS[name]);
   return unit ? relative.format(-Math.floor(seconds / UNITS[unit]), unit) : "just now";
+}
+
+export function moment(time) {
+  return new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "long" });
 }
 
 export function number(value) {

@@ -1,9 +1,8 @@
 // The control for one plain value: `{ element, read() }`. It reads undefined while it is empty.
 
 import { h } from "../dom.js";
-import { shown } from "../words.js";
+import { HIDDEN, shown } from "../words.js";
 
-const HIDDEN = "(sensitive)";
 const EXAMPLES = {
   ipv4: "192.0.2.1",
   ipv4interface: "192.0.2.1/24",
@@ -30,9 +29,12 @@ function allocated(value) {
 }
 
 function secret(schema, value) {
-  const kept = value === HIDDEN ? HIDDEN : undefined;
+  // A form that is built anew around another's edit is given what was typed into it before.
+  const isTyped = typeof value === "string" && ![HIDDEN, schema.default].includes(value);
+  const kept = value === HIDDEN || isTyped ? HIDDEN : undefined;
   const placeholder = kept && "Unchanged";
-  const box = textBox({ type: "password", autocomplete: "new-password", placeholder }, "");
+  const attributes = { type: "password", autocomplete: "new-password", placeholder };
+  const box = textBox(attributes, isTyped ? value : "");
   const meaning = schema.type === "string" ? String : parsed;
   return { element: box.element, read: () => (box.text() ? meaning(box.text()) : kept) };
 }

@@ -1,6 +1,7 @@
 // A form for a schema. A field is `{ element, read(), child(step), complain(message) }`.
 
 import { h, newId } from "../dom.js";
+import { worded } from "../problems.js";
 import { button, column, faint, prose, row } from "../widgets.js";
 import { capital, spaced } from "../words.js";
 import { control } from "./controls.js";
@@ -38,7 +39,7 @@ export function complain(fields, path, message) {
     if (!child) break;
     nearest = child;
   }
-  nearest.complain?.(capital(message));
+  nearest.complain?.(capital(worded(message)));
   return nearest !== fields;
 }
 

@@ -29,13 +29,13 @@ function keyed(path, key, value) {
   return `${path}[${key}=${/^[^\]"]+$/.test(value) ? value : JSON.stringify(String(value))}]`;
 }
 
-/** A Map from path to `{ schema, value }`. Null if the value can only be taken as a whole. */
-function inside(schema, value, path) {
+/** A Map from path to `{ name, schema, value }`. Null if the value can only be taken as a whole. */
+export function inside(schema, value, path) {
   if (value === null || typeof value !== "object") return null;
   if (!Array.isArray(value)) {
     const entry = ([name, item]) => [
       named(path, name),
-      { schema: schema.property(name), value: item },
+      { name, schema: schema.property(name), value: item },
     ];
     return new Map(Object.entries(value).map(entry));
   }
@@ -46,25 +46,29 @@ function inside(schema, value, path) {
   return items.size === value.length ? items : null;
 }
 
-/** Every `[path, value]` in some attributes. */
+/** Every `[path, { schema, value }]` in some attributes. */
 function flatten(schema, value, path = "") {
   const items = inside(schema, value, path);
-  if (!items?.size) return path ? [[path, value]] : [];
+  if (!items?.size) return path ? [[path, { schema, value }]] : [];
   return [...items].flatMap(([at, item]) => flatten(item.schema, item.value, at));
 }
 
-/** Each path of either, as `{ path, before, after, differs }`. A side may be null. */
+export function isSame(one, other) {
+  return JSON.stringify(one) === JSON.stringify(other);
+}
+
+/** Each path of either, as `{ path, pool, before, after, differs }`. A side may be null. */
 export function sideBySide(schema, ...sides) {
   const [old, next] = sides.map((side) => new Map(flatten(schema, side)));
-  return [...new Map([...old, ...next]).keys()].map((path) => {
-    const [before, after] = [old, next].map((side) => side.get(path) ?? null);
-    return { path, before, after, differs: JSON.stringify(before) !== JSON.stringify(after) };
+  return [...new Map([...old, ...next])].map(([path, leaf]) => {
+    const [before, after] = [old, next].map((side) => side.get(path)?.value ?? null);
+    return { path, pool: leaf.schema["x-pool"], before, after, differs: !isSame(before, after) };
   });
 }
 
 /** The least `{ path, before, after }` that lead from one value to another. Undefined is absent. */
 export function compare(schema, before, after, path = "") {
-  if (JSON.stringify(before) === JSON.stringify(after)) return [];
+  if (isSame(before, after)) return [];
   const [old, next] = [inside(schema, before, path), inside(schema, after, path)];
   if (!old || !next) return [{ path, before, after }];
   return [...new Map([...old, ...next])].flatMap(([at, item]) =>

@@ -1,26 +1,34 @@
 // A form that is sent in two steps: first for a preview, and then, unchanged, in earnest.
 
 import { fill, h } from "../dom.js";
-import { to } from "../links.js";
+import { guard, release } from "../leaving.js";
+import { sleep } from "../live.js";
 import { consent, losses, planView } from "../plan.js";
+import { problemsOf } from "../problems.js";
+import { sender, setback } from "../sending.js";
 import {
   button,
   card,
   code,
   column,
   empty,
-  failure,
   halves,
   labelled,
+  linkButton,
   loading,
   notice,
+  quote,
   row,
+  say,
   table,
   whileBusy,
 } from "../widgets.js";
 import { clearComplaints, complain } from "./fields.js";
+import { isSame } from "./paths.js";
 
-const NOT_YET = "Fill in the form and press Review, to see the values you would get and the plan.";
+export const PAUSE = 1000;
+export const BUSY = "Other work on it is under way. The review goes on when that has ended…";
+const NOT_YET = "Fill in the form and press Review, to see the plan.";
 const ALLOCATIONS = [
   { title: "Attribute", cell: ({ path }) => code(path) },
   { title: "Value", cell: ({ value }) => code(value) },
@@ -28,94 +36,115 @@ const ALLOCATIONS = [
 ];
 
 /**
- * `read()` gives a body for `send(body, options)`. An edit also has `explain(preview, body)`, which
- * shows what it changes, and `catchUp()`, which says what it lost a race to.
+ * `read()` gives a body for `send(body, options)`. `terms(preview, body)` gives the `name` to type
+ * for a loss, the `verb` of the button, the page that comes `next`, and perhaps an `explanation`
+ * and `isPointless`.
+ *
+ * Before each preview, `catchUp({ show, signal })` may bring the form up to date, and give a notice
+ * of that. Meanwhile it can `show` something, until `signal` says that the review is off.
  */
-export function reviewedForm({ fields, verb, back, read, send, catchUp, explain }) {
+export function reviewedForm({ signal, fields, back, read, send, terms, catchUp }) {
   const panel = h("div", { class: "column review", tabindex: -1 });
-  const reviewer = h("button", { class: "primary" }, "Review");
+  const reason = h("input", { autocomplete: "off" });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    review();
+  };
   const form = h(
     "form",
-    { class: "card column", onsubmit: review, oninput: forget },
+    { class: "card column", onsubmit, oninput: forget },
     fields.map((each) => each.element),
-    row(reviewer, h("a", { class: "button", href: back }, "Cancel")),
+    row(h("button", { class: "primary" }, "Review"), linkButton(back, "Cancel")),
   );
-  let edition = 0;
+  const untouched = read();
+  let current;
 
   // A review holds only for what was in the form when it was made.
   function forget() {
-    edition += 1;
+    current?.abort();
     fill(panel, card(null, empty("Nothing happens until you say so", NOT_YET)));
   }
 
-  function review(event) {
-    event.preventDefault();
-    whileBusy(reviewer, async () => {
-      const [body, reviewed] = [read(), edition];
-      clearComplaints(form);
-      fill(panel, card(null, loading("Working out the plan…")));
+  async function review(...news) {
+    current?.abort();
+    current = new AbortController();
+    const own = AbortSignal.any([signal, current.signal]);
+    const show = (...content) => (own.throwIfAborted(), fill(panel, news, content));
+    clearComplaints(form);
+    show(card(null, loading("Working out the plan…")));
+    while (!own.aborted) {
       try {
+        news.push(await catchUp?.({ show, signal: own }));
+        const body = read();
         const preview = await send(body, { query: { preview: true } });
-        if (reviewed === edition) fill(panel, offer(preview, body)).focus();
+        return show(offer(preview, body)).focus();
       } catch (error) {
-        await refused(error);
+        if (own.aborted) return;
+        if (!["busy", "stale"].includes(error.code))
+          return refused(error, "There is no plan", news);
+        show(card(null, loading(BUSY)));
+        await sleep(PAUSE);
       }
-    });
+    }
   }
 
   function offer(preview, body) {
-    // One key for each review, so that a second click after a lost answer orders nothing twice.
-    const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
-    const reason = h("input", { autocomplete: "off" });
+    const { name, verb, next, explanation, isPointless } = terms(preview, body);
+    if (isPointless) return card(null, empty("Nothing to save", "The form says what it has now."));
     const trouble = column();
     const submit = button(verb, () => whileBusy(submit, place), "primary");
+    const tryToSend = sender((options) => send(body, options));
 
     async function place() {
       try {
-        const query = { reason: reason.value, allow_loss_of: losses(preview) };
-        location.hash = to.instance(await send(body, { query, key }));
+        await tryToSend({ query: { reason: reason.value, allow_loss_of: losses(preview) } });
+        if (signal.aborted) return;
+        release();
+        location.hash = next;
       } catch (error) {
-        if (error.status && error.status < 500) await refused(error);
-        else fill(trouble, failure("It is safe to try again", error));
+        if (error.mayHaveArrived || error.status >= 500) fill(trouble, setback(error));
+        else if (error.code === "stale") review(overtaken());
+        else refused(error, "It did not go through");
       }
     }
 
     return card(
       "Review",
-      explain?.(preview, body),
-      preview.allocations.length > 0 && [
+      explanation,
+      preview.allocations?.length > 0 && [
         h("h3", {}, "Allocations"),
         table("Allocations", ALLOCATIONS, preview.allocations),
       ],
       h("h3", {}, "Plan"),
       planView(preview),
-      consent(preview, preview.name, submit),
+      consent(preview, name, submit),
       labelled("Reason, for the history", reason),
       trouble,
       row(submit),
     );
   }
 
-  async function refused(error) {
-    const why = error.status === 412 ? await catchUp().catch(complaints) : complaints(error);
-    fill(panel, why);
+  /** Puts each problem beside its field, and those that have none into a notice. */
+  function refused(error, title, news) {
+    const problems = problemsOf(error);
+    const elsewhere = problems.filter(
+      ({ field, message }) => !(field && fields.some((each) => complain(each, field, message))),
+    );
+    const marked = elsewhere.length < problems.length && say("See what is marked in the form.");
+    const quotes = elsewhere.map(({ whole }) => quote(whole));
+    fill(panel, news, notice("bad", title, marked, quotes));
     (form.querySelector("[aria-invalid]:enabled") ?? panel).focus();
   }
 
-  /** Puts each problem beside its field, and gives a notice with those that have none. */
-  function complaints(error) {
-    const problems = error.problems?.length ? error.problems : [{ message: error.message }];
-    const elsewhere = problems.filter(
-      ({ path, message }) => !(path && fields.some((each) => complain(each, path, message))),
-    );
-    return notice(
-      "bad",
-      "It did not go through",
-      elsewhere.length < problems.length && h("p", {}, "Correct what is marked in the form."),
-      elsewhere.map(({ path, message }) => h("pre", {}, path ? `${path}: ${message}` : message)),
-    );
-  }
-
+  guard(signal, () => !isSame(read(), untouched));
   forget();
   return halves(form, panel);
+}
+
+function overtaken() {
+  return notice(
+    "warn",
+    "Nothing was saved",
+    say("It changed after your review. Here is a new one."),
+  );
 }

@@ -26,12 +26,19 @@ export async function catalogPage() {
   ];
 }
 
-function tile({ name, description, approve }) {
+function tile({ name, description, approve, shared, per_team }) {
   const order = { class: "button primary", href: to.order(name), "aria-label": `Order ${name}` };
   return h(
     "section",
     { class: "card column tile" },
-    spread(h("h2", {}, name), approve.includes("create") && badge("needs approval", "warn")),
+    spread(
+      h("h2", {}, name),
+      row(
+        approve.includes("create") && badge("needs approval", "warn"),
+        shared && badge("shared with every team"),
+        per_team !== null && badge(`at most ${per_team} a team`),
+      ),
+    ),
     h("p", { class: "faint" }, prose(description)),
     spread(
       link(to.inventory({ service: name }), "See instances"),

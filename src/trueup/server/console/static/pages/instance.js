@@ -2,8 +2,6 @@
 
 import { about, get, path, seesEveryTeam, user } from "../api.js";
 import { h } from "../dom.js";
-import { sideBySide } from "../form/paths.js";
-import { resolve } from "../form/schema.js";
 import { to } from "../links.js";
 import { live } from "../live.js";
 import {
@@ -15,29 +13,41 @@ import {
   halves,
   heading,
   link,
+  loading,
+  phaseBadges,
   table,
 } from "../widgets.js";
 import { controls } from "./actions.js";
-import { driftCard, outputsCard, resourcesCard, topologyCard, whenSettled } from "./deployed.js";
+import {
+  drawingOf,
+  driftCard,
+  outputsCard,
+  resourcesCard,
+  topologyCard,
+  whenChanged,
+} from "./deployed.js";
 import { historyCard } from "./history.js";
+import { attributeLines } from "./revisions.js";
 import { trouble } from "./trouble.js";
 
-export async function instancePage({ params, signal }) {
+export async function instancePage({ params, query, signal }) {
   const entry = await get(path`/catalog/${params.service}`);
   const isOwn = (event) => Object.keys(params).every((key) => event[key] === params[key]);
-  const isChilds = (event) => event.team === params.team && event.name?.startsWith(`${params.name}-`);
-  const concerns = (event) => isOwn(event) || isChilds(event);
-  const look = () => about(params, "GET");
-  const drawing = whenSettled(look, () => about(params, "GET", "/graph"));
-  const part = (load, draw) => live({ signal, concerns, load, draw });
+  const isChilds = (event) =>
+    event.team === params.team && event.name?.startsWith(`${params.name}-`);
+  const concerns = (event) => isOwn(event) || isChilds(event) || event.topic === "drift";
+  const read = (tail) => about({ ...params, id: query.id }, "GET", tail);
+  const look = () => read("");
+  const inFull = () => Promise.all([look(), read("/history")]);
+  const part = (load, draw, meanwhile) => live({ signal, concerns, load, draw, meanwhile });
   if (!seesEveryTeam() && params.team !== user.team) return part(look, ofAnotherTeam);
   return [
-    part(look, (instance) => [title(instance), trouble(instance, entry)]),
-    part(drawing, topologyCard),
-    part(
-      () => Promise.all([look(), about(params, "GET", "/history")]),
-      ([instance, history]) => details(instance, entry, history.items),
-    ),
+    part(inFull, ([instance, { items }]) => [
+      title(instance, entry),
+      trouble(instance, entry, items),
+    ]),
+    part(whenChanged(look, drawingOf), topologyCard, loading("Reading the cloud…")),
+    part(inFull, ([instance, { items }]) => details(instance, entry, items)),
   ];
 }
 
@@ -53,40 +63,48 @@ function ofAnotherTeam(instance) {
 function childrenCard({ children }) {
   const columns = [
     { title: "Name", cell: (child) => link(to.instance(child), child.name) },
-    { title: "Service", cell: ({ service }) => service },
+    { title: "Service", cell: ({ service }) => service, wide: true },
     { title: "Phase", cell: ({ phase }) => badge(phase) },
+    { title: "Health", cell: ({ health }) => badge(health) },
   ];
   return children.length > 0 && card("Children", table("Children", columns, children));
 }
 
 function details(instance, entry, events) {
   const isDeployed = Boolean(instance.active);
-  const pausing = entry.on_drift === "repair" && controls(instance, ["pause", "resume"]);
+  const pausing = entry.on_drift === "repair" && controls(instance, entry, ["pause", "resume"]);
+  // A child's drift is put right by its parent's order.
+  const again = instance.children.length > 0 && controls(instance, entry, ["redeploy"]);
   return halves(
     column(
       isDeployed && [outputsCard(instance), resourcesCard(instance)],
       childrenCard(instance),
       attributesCard(instance, entry),
     ),
-    column(isDeployed && driftCard(instance, pausing), historyCard(events)),
+    column(isDeployed && driftCard(instance, pausing, again), historyCard(events)),
   );
 }
 
-function title(instance) {
+function title(instance, entry) {
   const { service, name, team, version, phase, health, parent } = instance;
   const subtitle = [
-    h("span", { class: "row", role: "status" }, badge(phase), instance.active && badge(health)),
+    h(
+      "span",
+      { class: "row", role: "status" },
+      phaseBadges(instance),
+      instance.active && badge(health),
+    ),
     h("span", {}, link(to.inventory({ service }), service), ` · team ${team} · version ${version}`),
     parent && h("span", {}, "part of ", link(to.instance(parent), parent.name)),
   ];
   // A failure's own notice offers the others.
   const usual = phase === "failed" ? ["delete"] : ["edit", "rollback", "commit", "delete"];
-  return heading(name, subtitle, controls(instance, [...usual, "forget"]));
+  return heading(name, subtitle, controls(instance, entry, [...usual, "forget"]));
 }
 
 function attributesCard(instance, entry) {
-  const { active, candidate } = instance;
-  const lines = sideBySide(resolve(entry.schema), active, candidate);
+  const { active, candidate, changed_secrets } = instance;
+  const lines = attributeLines(entry, active, candidate, changed_secrets);
   if (!lines.length)
     return card("Attributes", empty("No attributes", "Look in the history for any that it had."));
   const marked = (tag, line, value) =>

@@ -14,11 +14,14 @@ import {
   heading,
   labelled,
   link,
+  linkButton,
+  phaseBadges,
   row,
+  spread,
   table,
   time,
 } from "../widgets.js";
-import { capital, spaced } from "../words.js";
+import { capital, count, number, spaced } from "../words.js";
 
 const PAGE = 50;
 const FILTERS = ["q", "service", "phase", "health", "team"];
@@ -52,7 +55,7 @@ export async function inventoryPage({ query, signal }) {
     h(
       "div",
       { class: "filters", role: "search" },
-      bound("q", "Search", search("A name or a value")),
+      bound("q", "Search", search("Name or value")),
       bound("service", "Service", choice(services.map(({ name }) => name))),
       bound("phase", "Phase", choice(PHASES)),
       bound("health", "Health", choice(HEALTHS)),
@@ -69,12 +72,24 @@ async function load(query) {
   return { query, ...(await get(route, asked)) };
 }
 
-function draw({ query, items, next }) {
-  const pager = (cursor, label) =>
-    h("a", { class: "button", href: to.inventory({ ...query, cursor }) }, label);
+function draw({ query, items, next, previous, skipped, total }) {
+  const pager = (cursor, label) => linkButton(to.inventory({ ...query, cursor }), label);
+  const range =
+    items.length < total && `${number(skipped + 1)} to ${number(skipped + items.length)} of `;
   return [
     card(null, items.length ? table("Instances", columns(query), items) : nothing(query)),
-    row(query.cursor && pager(null, "First page"), next && pager(next, "Next page")),
+    spread(
+      h(
+        "p",
+        { class: "faint", role: "status" },
+        items.length > 0 && [range, count(total, "instance")],
+      ),
+      row(
+        previous ? pager(null, "First page") : null,
+        previous !== null && pager(previous, "Previous page"),
+        next && pager(next, "Next page"),
+      ),
+    ),
   ];
 }
 
@@ -94,7 +109,7 @@ function columns(query) {
     sortable("name", (each) => link(to.instance(each), each.name)),
     sortable("service", (each) => each.service, true),
     sortable("team", (each) => each.team, true),
-    sortable("phase", (each) => badge(each.phase)),
+    sortable("phase", (each) => row(phaseBadges(each))),
     sortable("health", (each) => badge(each.health)),
     sortable("updated", (each) => faint(time(each.updated)), true),
   ];
@@ -103,7 +118,7 @@ function columns(query) {
 function nothing(query) {
   if (query.cursor || FILTERS.some((name) => query[name])) {
     return empty(
-      "Nothing matches",
+      seesEveryTeam() ? "Nothing matches" : "Nothing of your team's matches",
       "Change a filter, or ",
       link(to.inventory(), "clear them all"),
       ".",

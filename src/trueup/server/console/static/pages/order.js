@@ -1,14 +1,11 @@
-// Ordering an instance, and editing one.
+// Ordering an instance.
 
-import { ApiError, about, get, path, request, seesEveryTeam } from "../api.js";
-import { h } from "../dom.js";
+import { ApiError, get, path, request, seesEveryTeam } from "../api.js";
 import { fieldsOf } from "../form/fields.js";
-import { compare, isWithin, sideBySide } from "../form/paths.js";
 import { reviewedForm } from "../form/review.js";
 import { resolve } from "../form/schema.js";
 import { to } from "../links.js";
-import { differences } from "../plan.js";
-import { heading, notice, prose } from "../widgets.js";
+import { heading, prose, say } from "../widgets.js";
 
 const NAME = { type: "string", description: "It cannot change later." };
 const TEAM = {
@@ -17,7 +14,7 @@ const TEAM = {
   description: "Its members can see and change it.",
 };
 
-export async function orderPage({ params: { service } }) {
+export async function orderPage({ params: { service }, signal }) {
   const entry = await get(path`/catalog/${service}`);
   const properties = seesEveryTeam() ? { name: NAME, team: TEAM } : { name: NAME };
   const identity = fieldsOf(resolve({ properties, required: ["name"] }), {}, {});
@@ -27,10 +24,15 @@ export async function orderPage({ params: { service } }) {
     { suggest: suggester(() => identity.read().team) },
   );
   return [
-    heading(`Order ${service}`, h("p", {}, prose(entry.description))),
+    heading(`Order ${service}`, say(prose(entry.description))),
     reviewedForm({
+      signal,
       fields: [identity, attributes],
-      verb: entry.approve.includes("create") ? "Ask for approval" : "Place order",
+      terms: (preview) => ({
+        name: preview.name,
+        verb: entry.approve.includes("create") ? "Ask for approval" : "Place order",
+        next: to.instance(preview),
+      }),
       back: to.catalog(),
       read: () => ({ ...identity.read(), attributes: attributes.read() }),
       send(body, options) {
@@ -48,81 +50,10 @@ function checkNames({ name = "", team = "default" }) {
   const problems = Object.entries({ name, team })
     .filter(([, text]) => !/^[A-Za-z0-9][\w.-]{0,62}$/.test(text))
     .map(([path]) => ({ path, message }));
-  if (problems.length) throw new ApiError(422, { problems });
+  if (problems.length) throw new ApiError(422, { code: "invalid", problems });
 }
 
-export async function editPage({ params }) {
-  const [entry, opened] = await Promise.all([
-    get(path`/catalog/${params.service}`),
-    about(params, "GET"),
-  ]);
-  const schema = resolve(entry.schema);
-  const setting = { deployed: Boolean(opened.active), suggest: suggester(() => opened.team) };
-  const base = await newest(opened);
-  const attributes = fieldsOf(schema, base, setting);
-  const untouched = attributes.read();
-  let { version } = opened;
-
-  // Only what was changed here is sent, so that a second try keeps what another has changed.
-  function read() {
-    const edits = compare(schema, untouched, attributes.read());
-    const sets = edits.filter(({ after }) => after !== undefined);
-    return {
-      set: Object.fromEntries(sets.map((edit) => [edit.path, edit.after])),
-      remove: edits.filter((edit) => !sets.includes(edit)).map((edit) => edit.path),
-    };
-  }
-
-  // From the preview and not from the form, since the preview masks secrets.
-  function explain(preview, { set, remove }) {
-    const edited = [...Object.keys(set), ...remove];
-    const isEdited = (line) => edited.some((outer) => isWithin(line.path, outer));
-    return differences(sideBySide(schema, base, preview.attributes).filter(isEdited));
-  }
-
-  async function catchUp() {
-    const { items } = await about(params, "GET", "/history");
-    const missed = items.filter((event) => event.version > version);
-    version = items.at(-1).version;
-    const actors = [...new Set(missed.map((event) => event.actor))];
-    return notice(
-      "warn",
-      "It changed while you were editing",
-      h(
-        "p",
-        {},
-        `Nothing was saved, because ${actors.join(" and ") || "somebody"} got there first.`,
-      ),
-      differences(missed.flatMap((event) => event.changes)),
-      h("p", {}, "What you typed is still here. Review it again to put your changes on top."),
-    );
-  }
-
-  return [
-    heading(`Edit ${opened.name}`, `${opened.service} · team ${opened.team}`),
-    reviewedForm({
-      fields: [attributes],
-      verb: entry.approve.includes(opened.active ? "update" : "create")
-        ? "Ask for approval"
-        : "Save",
-      back: to.instance(opened),
-      read,
-      send: (body, options) => about(params, "PATCH", "", { body, version, ...options }),
-      catchUp,
-      explain,
-    }),
-  ];
-}
-
-/** The attributes that an edit starts from. A rejected order's are only in its preview. */
-async function newest(instance) {
-  const held = instance.candidate ?? instance.active ?? instance.previous;
-  if (held) return held;
-  const options = { body: {}, query: { preview: true } };
-  return (await about(instance, "PATCH", "", options)).attributes;
-}
-
-function suggester(team) {
+export function suggester(team) {
   return async (service, q) => {
     const { shared } = await get(path`/catalog/${service}`);
     const { items } = await get(path`/services/${service}`, {

@@ -10,58 +10,54 @@ import {
   badge,
   bar,
   card,
-  column,
   empty,
   faint,
   heading,
+  help,
   level,
   link,
+  linkButton,
   list,
-  notice,
+  row,
   spread,
   time,
   toneOf,
 } from "../widgets.js";
-import { count, number } from "../words.js";
-import { isNearlyFull, usage } from "./pools.js";
-
-const FEW = 5;
+import { number } from "../words.js";
+import { attentionList } from "./attention.js";
+import { adminButton } from "./deployed.js";
 
 export function overviewPage({ signal }) {
-  const order =
-    isAtLeast("member") &&
-    h("a", { class: "button primary", href: to.catalog() }, "Order a service");
+  const order = isAtLeast("member") && linkButton(to.catalog(), "Order a service", "primary");
   return [
-    heading("Overview", "What runs, and what needs a person.", order),
-    live({ signal, concerns: on("instances", "upgrades"), load, draw }),
+    heading("Overview", "What needs a person, and what runs.", order),
+    live({ signal, concerns: on("instances", "stacks", "upgrades", "drift"), load, draw }),
   ];
 }
 
 async function load() {
-  const items = (route, query) => get(route, query).then((page) => page.items);
-  const newest = (query) => items("/services", { ...query, sort: "-updated", limit: FEW });
-  const [totals, failed, pending, pools, upgrades] = await Promise.all([
+  const items = (route) => get(route).then((page) => page.items);
+  const [totals, drift, attention, pools, upgrades, webhooks] = await Promise.all([
     get("/overview"),
-    newest({ phase: "failed" }),
-    newest({ phase: "pending" }),
+    get("/drift"),
+    items("/attention"),
     items("/pools"),
-    seesEveryTeam() && items("/upgrades"),
+    seesEveryTeam() ? items("/upgrades") : [],
+    isAtLeast("admin") ? items("/webhooks") : [],
   ]);
-  return { totals, failed, pending, pools, upgrades };
+  return { totals, drift, attention, pools, upgrades, webhooks };
 }
 
-function draw({ totals, failed, pending, pools, upgrades }) {
+function draw(found) {
+  const { total, phases, health } = found.totals;
+  const living = PHASES.filter((phase) => phase !== "deleted");
   return [
-    column(pause(totals)),
-    totals.total
+    card("Needs a person", attentionList(found), sweeping(found.drift)),
+    runningUpgrades(found.upgrades),
+    total
       ? level(
-          tally(
-            "By phase",
-            "phase",
-            PHASES.filter((phase) => phase !== "deleted"),
-            totals.phases,
-          ),
-          tally("By health", "health", HEALTHS, totals.health),
+          tally("By phase", "phase", living, phases),
+          tally("By health", "health", HEALTHS, health),
         )
       : card(
           null,
@@ -72,26 +68,18 @@ function draw({ totals, failed, pending, pools, upgrades }) {
             " to order the first instance.",
           ),
         ),
-    level(failures(failed, totals.phases.failed), approvals(pending, totals.phases.pending)),
-    level(fullPools(pools), upgrades && runningUpgrades(upgrades)),
   ];
 }
 
-function pause({ restored, repair_paused }) {
-  if (restored) {
-    return notice(
-      "warn",
-      "The database was restored",
-      h("p", {}, "Allocation and repair wait until it has been checked against the clouds."),
-    );
-  }
-  return (
-    repair_paused &&
-    notice(
-      "warn",
-      "Repair is paused",
-      h("p", {}, "Drift is still reported, but nothing is repaired until an admin resumes it."),
-    )
+function sweeping({ last_sweep, paused }) {
+  return spread(
+    last_sweep
+      ? help("The last sweep of the clouds began ", time(last_sweep.started), ".")
+      : help("There has been no sweep of the clouds yet, so drift and losses are not known."),
+    row(
+      adminButton("Sweep now", "POST", "/drift/sweep"),
+      !paused && adminButton("Pause all repair", "PUT", "/drift/pause"),
+    ),
   );
 }
 
@@ -115,60 +103,6 @@ function tally(title, filter, states, counts) {
   );
 }
 
-function failures(instances, total) {
-  return card(
-    "Failed",
-    instances.length
-      ? shortList(instances, total, "failed", ({ error }) => h("code", { class: "clipped" }, error))
-      : empty("Nothing has failed", "When something does, look here for the reason."),
-  );
-}
-
-function approvals(instances, total) {
-  const request = ({ pending }) =>
-    faint(`${pending.editors.join(", ")} asked to ${pending.operation} it`);
-  return card(
-    "Waiting for approval",
-    instances.length
-      ? shortList(instances, total, "pending", request)
-      : empty("Nothing is waiting", "When an order needs approval, open it from here to decide."),
-  );
-}
-
-function shortList(instances, total, phase, detail) {
-  const line = (instance) => [
-    spread(
-      h(
-        "span",
-        {},
-        link(to.instance(instance), instance.name),
-        " ",
-        faint(instance.service, " · ", instance.team),
-      ),
-      faint(time(instance.updated)),
-    ),
-    detail(instance),
-  ];
-  return [
-    list(instances, line),
-    total > FEW && link(to.inventory({ phase }), `See all ${count(total, "instance")}`),
-  ];
-}
-
-function fullPools(pools) {
-  const tight = pools.flatMap((pool) =>
-    (pool.scopes.length ? pool.scopes : [pool]).filter(isNearlyFull).map((part) => [pool, part]),
-  );
-  const line = ([{ name }, part]) =>
-    usage(h("span", {}, link(to.pool(name), name), " ", faint(part.scope)), part);
-  return card(
-    "Pools close to full",
-    tight.length
-      ? list(tight, line)
-      : empty("Every pool has room", "See how much on the ", link(to.pools(), "pools page"), "."),
-  );
-}
-
 function runningUpgrades(upgrades) {
   const running = upgrades.filter((run) => run.state === "running");
   const line = (run) =>
@@ -182,15 +116,5 @@ function runningUpgrades(upgrades) {
       ),
       badge(run.state),
     );
-  return card(
-    "Running upgrades",
-    running.length
-      ? list(running, line)
-      : empty(
-          "No upgrade is running",
-          "Earlier runs are on the ",
-          link(to.upgrades(), "upgrades page"),
-          ".",
-        ),
-  );
+  return running.length > 0 && card("Running upgrades", list(running, line));
 }

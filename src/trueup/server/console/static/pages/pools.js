@@ -4,6 +4,7 @@ import { get, path, seesEveryTeam } from "../api.js";
 import { h } from "../dom.js";
 import { to } from "../links.js";
 import { live, on } from "../live.js";
+import { worded } from "../problems.js";
 import {
   badge,
   bar,
@@ -13,15 +14,17 @@ import {
   empty,
   faint,
   heading,
+  help,
   labelled,
   link,
   notice,
+  quote,
   row,
   spread,
   table,
   toneOf,
 } from "../widgets.js";
-import { number, shown } from "../words.js";
+import { count, number, shown } from "../words.js";
 
 const NEARLY_FULL = 0.8;
 const MOST_CELLS = 512;
@@ -41,21 +44,22 @@ export function usage(title, part) {
   ];
 }
 
+function limit({ per_team }) {
+  return per_team !== null && faint(`A team may hold at most ${count(per_team, "value")}.`);
+}
+
 export function poolsPage({ signal }) {
   const tile = (pool) =>
     card(
       null,
       usage(h("h2", {}, link(to.pool(pool.name), pool.name)), pool),
       pool.scopes.map((part) => usage(part.scope, part)),
+      limit(pool),
       pool.external && faint("Another system hands out these values, and knows how many are left."),
     );
   const draw = ({ items, problems }) => [
     problems.length > 0 &&
-      notice(
-        "bad",
-        "The catalog's pools do not fit what is in use",
-        h("pre", {}, problems.join("\n")),
-      ),
+      notice("bad", "The catalog's pools do not fit what is in use", quote(problems.join("\n"))),
     items.length
       ? h("div", { class: "tiles" }, items.map(tile))
       : card(
@@ -84,8 +88,9 @@ export function poolPage({ params: { name }, signal }) {
       card(
         "Usage",
         (pool.scopes.length ? pool.scopes : [pool]).map((part) => picture(part, pool.claims)),
+        limit(pool),
       ),
-      card("Holders", holders(pool.claims, search.value.trim().toLowerCase())),
+      card("Holders", holders(pool, search.value.trim().toLowerCase())),
     ],
   });
   const finder = labelled("Find a value or a holder", search);
@@ -118,11 +123,23 @@ function picture(part, claims) {
   return [
     spread(title, faint(`${number(used)} of ${number(size)} in use`)),
     h("div", { class: "cells" }, Array.from({ length: size }, cell)),
-    row([...new Set(taken.map((claim) => claim.state))].map((state) => badge(state))),
+    row(
+      isOneEach && [...new Set(taken.map((claim) => claim.state))].map((state) => badge(state)),
+      isOneEach && taken.length < used && badge("other teams', or reserved"),
+    ),
   ];
 }
 
-function holders(claims, text) {
+function holders({ claims, used }, text) {
+  const words = ({ value, scope, instance, team, note }) =>
+    [value, scope, instance, team, note].join(" ");
+  const found = claims.filter((claim) => words(claim).toLowerCase().includes(text));
+  if (!found.length && used && !seesEveryTeam()) {
+    return empty(
+      text ? "Your team holds no such value" : "Your team holds none of its values",
+      "That does not make a value free: those of other teams, and reserved ones, are not shown.",
+    );
+  }
   if (!claims.length) {
     return empty(
       "No holders to show",
@@ -131,25 +148,29 @@ function holders(claims, text) {
       " a service that uses this pool.",
     );
   }
-  const words = ({ value, scope, instance, team, note }) =>
-    [value, scope, instance, team, note].join(" ");
-  const found = claims.filter((claim) => words(claim).toLowerCase().includes(text));
-  if (!found.length) return empty("Nothing matches", "Try a part of a value, or of a name.");
+  if (!found.length) {
+    return empty("No holder matches", "Try a part of a value, or of a name.");
+  }
   const holder = ({ service, team, instance, note }) => [
     instance && link(to.instance({ service, team, name: instance }), instance),
     " ",
-    faint(note),
+    note && faint(worded(note)),
   ];
   const columns = [
     { title: "Value", cell: ({ value, scope }) => [code(value), " ", faint(scope)] },
     { title: "Holder", cell: holder },
     { title: "Team", cell: (claim) => claim.team, wide: true },
     { title: "Attribute", cell: (claim) => claim.path && code(claim.path), wide: true },
-    { title: "State", cell: (claim) => badge(claim.state) },
+    {
+      title: "State",
+      cell: ({ state, former }) =>
+        former && state === "held" ? badge("held until a commit", "warn") : badge(state),
+    },
   ];
   return column(
     table("Holders", columns, found.slice(0, MOST_ROWS)),
     found.length > MOST_ROWS &&
       faint(`The first ${MOST_ROWS} of ${number(found.length)}. Search to find the others.`),
+    !seesEveryTeam() && help("Only your team's values are listed."),
   );
 }

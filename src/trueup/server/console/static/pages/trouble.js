@@ -2,24 +2,29 @@
 
 import { isAtLeast, user } from "../api.js";
 import { h } from "../dom.js";
-import { sideBySide } from "../form/paths.js";
-import { resolve } from "../form/schema.js";
 import { to } from "../links.js";
 import { differences } from "../plan.js";
-import { WORKING, code, link, notice, row } from "../widgets.js";
-import { capital, spaced } from "../words.js";
+import { WORKING, code, link, notice, quote, row, say, time } from "../widgets.js";
+import { capital, moment, spaced } from "../words.js";
 import { controls, signalControls } from "./actions.js";
+import { cloudNotices } from "./deployed.js";
+import { attributeChanges, droppedValues } from "./revisions.js";
 
-const say = (...words) => h("p", {}, words);
-const quote = (text) => h("pre", {}, text);
-const offer = (instance, ...names) => row(controls(instance, names, { primary: true }));
+const REQUESTS = { create: "order", update: "edit", delete: "delete", rollback: "rollback" };
+const ORDERS = [...Object.keys(REQUESTS), "reject", "commit"];
 
-/** `entry` is its service, as the catalog has it. */
-export function trouble(instance, entry) {
-  const { phase, pending, error, health, drift, step, awaiting } = instance;
+/** `entry` is its service, as the catalog has it, and `events` are its history. */
+export function trouble(instance, entry, events) {
+  const { phase, pending, error, step, awaiting } = instance;
+  const offer = (...names) => {
+    const offered = controls(instance, entry, names);
+    offered[0]?.classList.add("primary");
+    return row(offered);
+  };
+  const repairs = entry.on_drift === "repair";
   return [
-    pending && waiting(instance, entry),
-    error && (phase === "failed" ? failed(instance) : setback(instance)),
+    pending && waiting(instance, entry, offer),
+    error && (phase === "failed" ? failed(instance, offer) : setback(instance, offer)),
     awaiting.map(awaited),
     WORKING.includes(phase) &&
       !awaiting.length &&
@@ -29,24 +34,14 @@ export function trouble(instance, entry) {
         step && say("Now: ", code(step)),
         say("This page follows along. If nothing moves, check that a worker is running."),
       ),
-    phase === "active" && health === "drifted" && drifted(instance, entry),
-    phase === "active" &&
-      health === "unknown" &&
-      drift.note &&
-      notice(
-        "warn",
-        "Its cloud cannot be read",
-        quote(drift.note),
-        say(
-          "Nothing is changed meanwhile. Ask an operator to check the cloud and its credentials.",
-        ),
-      ),
-    phase === "rejected" &&
-      notice(
-        "idle",
-        "The order was rejected",
-        say("The history has the reason. Edit it to ask again, or delete it."),
-      ),
+    instance.active &&
+      cloudNotices(instance, {
+        repairs,
+        byHand: instance.parent ? `deploy ${instance.parent.name} again` : "deploy it again",
+        actions: () => controls(instance, entry, repairs ? ["resume", "redeploy"] : ["redeploy"]),
+      }),
+    rejection(instance, events),
+    phase === "active" && held(instance, entry),
     phase === "deleted" &&
       notice(
         "idle",
@@ -60,17 +55,13 @@ export function trouble(instance, entry) {
   ];
 }
 
-function waiting(instance, entry) {
-  const { pending, active, candidate } = instance;
-  const changes = sideBySide(resolve(entry.schema), active, candidate).filter(
-    (each) => each.differs,
-  );
+function waiting({ pending, active, candidate, changed_secrets }, entry, offer) {
   return notice(
     "warn",
     `Waiting for approval to ${pending.operation}`,
     say(`${pending.editors.join(" and ")} asked for this. `, whoApproves(pending)),
-    pending.operation !== "delete" && differences(changes),
-    offer(instance, "approve", "reject", "withdraw"),
+    pending.operation !== "delete" && attributeChanges(entry, active, candidate, changed_secrets),
+    offer("approve", "reject", "withdraw"),
   );
 }
 
@@ -81,7 +72,7 @@ function awaited(signal) {
     `Waiting for the signal ${signal.signal}`,
     say(
       `The work on ${service}/${name} goes on once a person or another system sends it.`,
-      deadline && ` It fails if none has come by ${new Date(deadline).toLocaleString()}.`,
+      deadline && ` It fails if none has come by ${moment(deadline)}.`,
     ),
     row(signalControls(signal)),
   );
@@ -92,46 +83,70 @@ function whoApproves({ editors }) {
   return isAtLeast("approver") ? "Nothing happens until you decide." : "Ask an approver to decide.";
 }
 
-function failed(instance) {
+function failed({ error, goal, active, parent }, offer) {
+  const advice = [
+    "Retry if the cause has been fixed",
+    goal === "delete" ? "." : ", or edit the attributes if they are wrong.",
+    active && " Roll back to return to what worked.",
+  ];
   return notice(
     "bad",
-    "It failed",
-    quote(instance.error),
-    say(
-      "Retry if the cause has been fixed, or edit the attributes if they are wrong.",
-      instance.active && " Roll back to return to what worked.",
-    ),
-    offer(instance, "retry", "edit", "rollback"),
+    goal === "delete" ? "The delete failed" : "It failed",
+    quote(error),
+    parent ? say("Retry or edit ", link(to.instance(parent), parent.name), ".") : say(advice),
+    offer("retry", "edit", "rollback"),
   );
 }
 
 /** It has an error, yet has not failed: it was rolled back, or is on its way there. */
-function setback(instance) {
+function setback({ error, unreleased, phase, parent }, offer) {
+  if (error === unreleased) {
+    return notice(
+      "warn",
+      "Some values could not be released",
+      quote(error),
+      say("It runs as it should. trueup tries again with each sweep."),
+    );
+  }
   return notice(
     "warn",
     "The last change did not go through",
-    quote(instance.error),
-    instance.phase === "active" && [
-      say("It is still running. Edit it to try again, or commit to keep it as it is."),
-      offer(instance, "edit", "commit"),
-    ],
+    quote(error),
+    phase === "active" &&
+      !parent && [
+        say("It runs as it did before. Edit it to try again, or commit to keep it as it is."),
+        offer("edit", "commit"),
+      ],
   );
 }
 
-function drifted(instance, entry) {
-  const { changes, note, paused } = instance.drift;
-  const repairs = entry.on_drift === "repair";
-  let outlook = "trueup repairs by itself whatever it can without losing data.";
-  if (paused) outlook = "Its repair is paused.";
-  if (!repairs) outlook = "This service only reports drift. Deploy it again to put it right.";
+/** Until the next order. The phase alone would look as if the request had been carried out. */
+function rejection({ phase }, events) {
+  const [last, request] = events.filter(({ action }) => ORDERS.includes(action)).reverse();
+  if (last?.action !== "reject" || phase === "deleted") return null;
   return notice(
-    "warn",
-    "The cloud no longer matches",
-    note && quote(note),
-    say(
-      changes.length > 0 && `It differs in ${changes.map(({ address }) => address).join(", ")}. `,
-      outlook,
-    ),
-    repairs ? offer(instance, "resume", "redeploy") : offer(instance, "redeploy"),
+    "bad",
+    `The ${REQUESTS[request.action] ?? "request"} was rejected`,
+    say(`${last.actor} rejected what ${request.actor} had asked for, `, time(last.time), "."),
+    last.reason ? h("pre", {}, last.reason) : null,
+    phase === "rejected"
+      ? say("Edit it to ask again, or delete it.")
+      : [differences(request.changes), say("None of that was done.")],
+  );
+}
+
+function held({ previous, active, parent }, entry) {
+  const values = droppedValues(entry, previous, active);
+  return (
+    values &&
+    notice(
+      "idle",
+      "Held until a commit",
+      say(
+        "It no longer uses these values, but nobody else can have them while it can be rolled back. ",
+        parent ? `Commit ${parent.name} to release them.` : "Commit to release them.",
+      ),
+      values,
+    )
   );
 }

@@ -1,4 +1,4 @@
-// Upgrade runs, and each one's hosts by steps.
+// Upgrade runs: what each has changed, and what it has left undone.
 
 import { get, path } from "../api.js";
 import { h } from "../dom.js";
@@ -14,26 +14,22 @@ import {
   link,
   list,
   notice,
+  row,
+  say,
   spread,
   table,
   time,
 } from "../widgets.js";
 import { spaced } from "../words.js";
+import { grids, hostsOf } from "./upgrade_grid.js";
 
 const RECENT = 12;
 const COLUMNS = [
   { title: "Fleet", cell: ({ id, fleet }) => link(to.upgrade(id), fleet) },
-  { title: "State", cell: ({ state }) => badge(state) },
+  { title: "State", cell: stateBadges },
   { title: "Operator", cell: ({ operator }) => operator, wide: true },
   { title: "Started", cell: ({ started }) => faint(time(started)) },
 ];
-const MARKS = {
-  done: ["✓", "good"],
-  running: ["▸", "busy"],
-  failed: ["✕", "bad"],
-  stopped: ["!", "warn"],
-  waiting: ["·", "idle"],
-};
 
 export function upgradesPage({ signal }) {
   const draw = ({ items }) =>
@@ -59,7 +55,7 @@ export function upgradesPage({ signal }) {
 export function upgradePage({ params: { id }, signal }) {
   const draw = (run) => [
     heading(run.fleet, [
-      badge(run.state),
+      stateBadges(run),
       h(
         "span",
         {},
@@ -68,80 +64,82 @@ export function upgradePage({ params: { id }, signal }) {
         time(run.started),
       ),
     ]),
-    !["running", "done"].includes(run.state) &&
-      notice(
-        run.error ? "bad" : "warn",
-        "The run has stopped",
-        run.error && h("pre", {}, run.error),
-        h("p", {}, "To go on from here, run ", code("trueup upgrade run"), " again."),
-      ),
-    card("Hosts", grid(run)),
+    run.state !== "running" && [outOfService(run), run.state !== "done" && stopped(run)],
+    card("Hosts", grids(run)),
+    versions(run),
     run.events.length > 0 &&
       card("Latest events", list(run.events.slice(-RECENT).reverse(), eventLine)),
   ];
   return live({ signal, concerns: on("upgrades"), load: () => get(path`/upgrades/${id}`), draw });
 }
 
-/** The hosts of the plan, in its order, and then any other that the run has touched. */
-function hostsOf({ plan, hosts }) {
-  const planned = plan.applications.flatMap(({ name: application, batches }) =>
-    batches
-      .flatMap((batch) => batch.hosts)
-      .map(({ name: host, steps }) => {
-        const waiting = steps.map((step) => [step, { state: "waiting" }]);
-        return { application, host, steps: Object.fromEntries(waiting) };
-      }),
+function stillOut({ state, left_out }) {
+  return state === "running" ? [] : left_out.filter((host) => !host.back_since);
+}
+
+/** Once another run has followed, this one's state is history and no alarm. */
+function stateBadges(run) {
+  const isPast = run.followed_by && run.state !== "done";
+  return row(
+    isPast ? badge(`${run.state}, and run again`, "idle") : badge(run.state),
+    stillOut(run).length > 0 && badge("host out of service", "bad"),
   );
-  const merged = new Map();
-  for (const each of [...planned, ...hosts]) {
-    const key = JSON.stringify([each.application, each.host]);
-    merged.set(key, { ...each, steps: { ...merged.get(key)?.steps, ...each.steps } });
-  }
-  return [...merged.values()];
 }
 
-/** Roles have different steps. Each goes after the one that it follows on its own host. */
-function stepsOf(hosts) {
-  const order = [];
-  for (const names of hosts.map(({ steps }) => Object.keys(steps))) {
-    names.forEach((name, index) => {
-      if (!order.includes(name)) order.splice(order.indexOf(names[index - 1]) + 1, 0, name);
-    });
-  }
-  return order;
+function outOfService(run) {
+  const line = ({ host, application, is }) =>
+    say(h("strong", {}, host), ` is ${is.join(" and ")} (${application}).`);
+  return (
+    stillOut(run).length > 0 &&
+    notice(
+      "bad",
+      "Out of service",
+      stillOut(run).map(line),
+      say("No later run with this database has changed that."),
+    )
+  );
 }
 
-function grid(run) {
-  const hosts = hostsOf(run);
-  if (!hosts.length) return empty("No host needed a change", "There is nothing to do.");
-  const cell =
-    (step) =>
-    ({ steps }) => {
-      if (!steps[step]) return null;
-      const state = stateOf(steps[step].state, run);
-      const [symbol, tone] = MARKS[state];
-      const title = [state, steps[step].detail].filter(Boolean).join(": ");
-      return h("span", { class: `step ${tone}`, role: "img", title }, symbol);
-    };
+function stopped({ state, error, followed_by, left_out }) {
+  const said = error && h("pre", {}, error);
+  if (!followed_by) {
+    return notice(
+      state === "paused" ? "warn" : "bad",
+      "The run has stopped",
+      state === "interrupted" &&
+        say("Its process ended without a word, as one that is killed does."),
+      said,
+      say("To go on from here, run ", code("trueup upgrade run"), " again."),
+    );
+  }
+  const back = ({ host, back_since }) =>
+    back_since &&
+    say(
+      `${host} has been back in service since `,
+      link(to.upgrade(back_since), "a later run"),
+      ".",
+    );
+  return notice(
+    "idle",
+    "This run is history",
+    say("For how the fleet stands now, see ", link(to.upgrade(followed_by), "its latest run"), "."),
+    left_out.map(back),
+    said && h("details", {}, h("summary", {}, "Why it stopped at the time"), said),
+  );
+}
+
+function versions(run) {
+  const changes = hostsOf(run).flatMap(({ name: host, packages = [] }) =>
+    packages.map((change) => ({ ...change, host })),
+  );
+  const alike = Map.groupBy(changes, ({ name, before, after }) => `${name} ${before} ${after}`);
   const columns = [
-    { title: "Host", cell: ({ host, application }) => [host, " ", faint(application)] },
-    ...stepsOf(hosts).map((step) => ({ title: spaced(step), cell: cell(step) })),
+    { title: "Package", cell: ([{ name }]) => name },
+    { title: "From", cell: ([{ before }]) => code(before) },
+    { title: "To", cell: ([{ after }]) => code(after) },
+    { title: "Planned for", cell: (some) => [...new Set(some.map(({ host }) => host))].join(", ") },
   ];
-  return [
-    h("div", { class: "steps" }, table("Hosts by steps", columns, hosts)),
-    h(
-      "p",
-      { class: "help" },
-      Object.entries(MARKS)
-        .map(([state, [symbol]]) => `${symbol} ${state}`)
-        .join(",  "),
-    ),
-  ];
-}
-
-function stateOf(state, run) {
-  if (state === "started") return run.state === "running" ? "running" : "stopped";
-  return state;
+  return changes.length > 0 && card("Versions", table("Versions", columns, [...alike.values()]));
 }
 
 function eventLine({ host, step, state, detail, time: when }) {

@@ -1,0 +1,73 @@
+// Handing the server a stack file, new or in place of one that it has.
+
+import { ApiError, about, get } from "../api.js";
+import { h } from "../dom.js";
+import { fieldsOf } from "../form/fields.js";
+import { reviewedForm } from "../form/review.js";
+import { resolve } from "../form/schema.js";
+import { to } from "../links.js";
+import { column, heading, help, labelled, notice, say } from "../widgets.js";
+
+const NAME = { type: "string", description: "As the file's `stack` has it." };
+const SETTINGS = {
+  vars: { description: "A JSON map. Those of an earlier upload are not kept." },
+  on_drift: { enum: ["repair", "report"], default: "repair" },
+};
+
+export async function uploadPage({ query, signal }) {
+  const find = async (name) => (await get("/stacks")).items.find((each) => each.name === name);
+  let existing = await find(query.name);
+  const identity = fieldsOf(resolve({ properties: { name: NAME }, required: ["name"] }), query, {});
+  const settings = fieldsOf(resolve({ properties: SETTINGS }), existing, {});
+  const file = fileField();
+
+  async function catchUp() {
+    const { name } = identity.read();
+    if (!name) {
+      const problems = [{ path: "name", message: "it is required" }];
+      throw new ApiError(422, { code: "invalid", problems });
+    }
+    existing = await find(name);
+  }
+
+  return [
+    heading("Upload a stack", "The server applies it, and keeps it true from then on."),
+    reviewedForm({
+      signal,
+      fields: [identity, file, settings],
+      back: existing ? to.stack(existing.name) : to.stacks(),
+      read: () => ({ ...identity.read(), yaml: file.read(), ...settings.read() }),
+      // Version 0 is that of no stack, so one that another uploads meanwhile is not replaced unseen.
+      send: ({ name, ...body }, options) =>
+        about({ name }, "PUT", "", { body, version: existing?.version ?? 0, ...options }),
+      terms: (_, { name }) => ({
+        name,
+        verb: existing ? "Replace the file" : "Upload",
+        next: to.stack(name),
+        explanation:
+          existing &&
+          notice(
+            "warn",
+            "The server has this stack already",
+            say(`Your file takes the place of version ${existing.version}.`),
+          ),
+      }),
+      catchUp,
+    }),
+  ];
+}
+
+function fileField() {
+  const text = h("textarea", { rows: 14, wrap: "off", spellcheck: "false", required: true });
+  const onchange = async ({ target }) => {
+    if (!target.files.length) return;
+    text.value = await target.files[0].text();
+    text.dispatchEvent(new Event("input", { bubbles: true }));
+  };
+  const element = column(
+    labelled("Choose a file", h("input", { type: "file", accept: ".yaml,.yml,.json", onchange })),
+    labelled("Or paste its text", text),
+    help("It stands alone: the server reads no other file for it, and runs no command."),
+  );
+  return { element, read: () => text.value };
+}
