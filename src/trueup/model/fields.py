@@ -253,13 +253,14 @@ def fields_of(model: type[BaseModel]) -> dict[str, Field]:
     described = {}
     for name, info in model.__pydantic_fields__.items():
         hint = hints[name]
-        origins = {typing.get_origin(option) for option in alternatives(hint)}
+        options = list(alternatives(hint))
+        origins = {typing.get_origin(option) for option in options}
         described[name] = Field(
             name,
             hint,
             required=info.is_required(),
             markers=getattr(hint, "__metadata__", ()),
-            references=tuple(_references(hint, ())),
+            references=tuple(_references(options, ())),
             is_list=Sequence in origins,
             is_map=Mapping in origins and Ref not in origins,
         )
@@ -282,13 +283,13 @@ def is_model(hint: Any) -> bool:
     return isinstance(hint, type) and issubclass(hint, BaseModel)
 
 
-def _references(hint: Any, way: KeyPath) -> Iterator[tuple[KeyPath, str]]:
-    for option in alternatives(hint):
+def _references(options: Iterable[Any], way: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+    for option in options:
         origin, arguments = typing.get_origin(option), typing.get_args(option)
         if origin is Ref:
             yield way, arguments[0].kind
         elif origin is Sequence:
-            yield from _references(arguments[0], (*way, EACH))
+            yield from _references(alternatives(arguments[0]), (*way, EACH))
         elif is_model(option):
             for inner in fields_of(option).values():
                 yield from (((*way, inner.name, *rest), kind) for rest, kind in inner.references)

@@ -31,8 +31,8 @@ def kinds_in(*packages: str) -> Iterator[AnyKind]:
     for package in (import_module(f"{__package__}.{name}") for name in packages):
         for found in iter_modules(package.__path__, f"{package.__name__}."):
             for value in vars(import_module(found.name)).values():
-                is_kind = isinstance(value, type) and issubclass(value, OpenStackKind)
-                if is_kind and value.__module__ == found.name and "resource" in vars(value):
+                is_own = isinstance(value, type) and value.__module__ == found.name
+                if is_own and "resource" in vars(value) and issubclass(value, OpenStackKind):
                     yield value()
 
 

@@ -85,7 +85,8 @@ class KindSchema(Generic[R]):
 
     @cached_property
     def secret_facts(self) -> list[str]:
-        return [name for name, f in self.fields.items() if f.has(Sensitive) and name in self.facts]
+        both = (name for name in self.facts if name in self.resource.__pydantic_fields__)
+        return [name for name in both if self.fields[name].has(Sensitive)]
 
     def secrets(self, live: Live) -> list[str]:
         return [live.facts[name] for name in self.secret_facts if live.facts.get(name)]
