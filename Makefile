@@ -101,7 +101,7 @@ server-campaign: install ## Kill workers during orders, steps, signals, children
 upgrade-campaign: install ## Kill a rollout after every step, and run the longer rollouts of the control plane
 	$(PYTEST) -m campaign --capture no tests/upgrade --ignore tests/upgrade/real
 
-test-real-upgrade: install ## Upgrade Debian 12's own OpenStack packages on three hosts, as root
+test-real-upgrade: install ## Upgrade Debian 12's own OpenStack and OVN packages under real packets, as root
 	$(PYTEST) -m campaign --capture no tests/upgrade/real
 
 # Benchmarks.
