@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: help install demo lint quick test reference answers constraints
+.PHONY: help install demo lint quick test docs reference answers constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -47,8 +47,12 @@ test: lint ## Lint, and run every test but the long campaigns
 	$(PYTEST) --numprocesses 3 --dist loadgroup -m 'not campaign'
 	@echo "The sandbox is still up, for the next run. To stop it: $(BIN)/trueup sandbox down"
 
-reference: install ## Generate docs/reference/ from the kinds of every installed provider
+docs: install ## Build the manual as a site with search, in site/
+	$(BIN)/mkdocs build
+
+reference: install ## Generate the reference of kinds, commands and routes, in docs/reference/
 	$(BIN)/python -m trueup.views.reference docs/reference
+	$(BIN)/python -m tools.reference docs/reference
 
 answers: install ## Record the clouds' answers in each kind's scenario, for its offline tests
 	RECORD_ANSWERS=1 $(PYTEST) tests/openstack/test_scenario.py tests/kubevirt/test_scenario.py

@@ -1,7 +1,9 @@
 """What the command line loads, and how a plan reads."""
 
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import click
 import pytest
@@ -27,6 +29,19 @@ def test_a_command_imports_only_what_it_uses():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_help(work, command):
     assert f" {command} [OPTIONS]" in work.run(command, "--help").out
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("d", "destroy doctor db"), ("sandbox res", "reset"), ("plan --ch", "--check")],
+)
+def test_bash_completes_commands_and_options(typed, offered):
+    script = f"""eval "$(trueup completion bash)"
+    COMP_WORDS=(trueup {typed}) COMP_CWORD={len(typed.split())}
+    _trueup_completion trueup; echo "${{COMPREPLY[@]}}" """
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    said = subprocess.check_output(["bash", "-c", script], env=os.environ | {"PATH": path})
+    assert said.decode().strip() == offered
 
 
 @pytest.mark.parametrize("command", ["validate", "plan", "show", "graph", "inventory", "destroy"])

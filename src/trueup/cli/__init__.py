@@ -6,9 +6,12 @@ import os
 import sys
 from importlib import import_module
 from keyword import iskeyword
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Name: module in this package, and the line that `trueup --help` shows.
 COMMANDS = {
@@ -22,6 +25,7 @@ COMMANDS = {
     "inventory": ("inventory", "Print a stack's machines as an Ansible inventory."),
     "export": ("export", "Write an existing project as a stack file."),
     "import": ("importing", "Write a stack file that adopts what Terraform or Heat manages."),
+    "doctor": ("doctor", "Check a cloud's login and services, and say what trueup can do there."),
     "schema": ("schema", "Print the JSON Schema of stack files."),
     "service": ("service", "Order, change and delete instances of a catalog's services."),
     "pool": ("pool", "Show, reserve and audit allocated values."),
@@ -32,6 +36,7 @@ COMMANDS = {
     "db": ("db", "Back up, restore, move and upgrade the database."),
     "upgrade": ("upgrade", "Upgrade the hosts that the cloud runs on."),
     "sandbox": ("sandbox", "Run a real OpenStack on this machine."),
+    "completion": ("completion", "Print a shell's script for completing commands and options."),
 }
 
 
@@ -60,6 +65,14 @@ class Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        """From the table, so that a key press imports no command."""
+        from click.shell_completion import CompletionItem
+
+        names = (name for name in COMMANDS if name.startswith(incomplete))
+        commands = [CompletionItem(name, help=COMMANDS[name][1]) for name in names]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
         from trueup.cli import logs

@@ -1,35 +1,17 @@
 """`trueup export`, and what `trueup import` shares with it."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import click
 
 from trueup.cli import options, terminal
+from trueup.cli.connection_options import connection_options, connection_settings
 from trueup.cli.options import Command, Setting
 from trueup.model.errors import InputError, RefusedError
-from trueup.provider.connection import Provider, installed
+from trueup.provider.connection import installed
 from trueup.stacks.export import export as exporting
 from trueup.stacks.export.export import Export
 from trueup.stacks.export.selection import Filter
-from trueup.views.docstrings import field_docs
-
-
-def connection_options(*providers: Provider) -> Callable[[Command], Command]:
-    """An option for each setting that a provider's block takes, such as `--cloud`."""
-    helps: dict[str, list[str]] = {}
-    for provider in providers:
-        docs = field_docs(provider.connection)
-        whose = f"For {provider.name}. " if providers[1:] else ""
-        for name in provider.connection.model_fields:
-            helps.setdefault(name, []).append(whose + docs.get(name, ""))
-
-    def decorate(command: Command) -> Command:
-        for name, texts in reversed(helps.items()):
-            command = click.option(f"--{name.replace('_', '-')}", help=" ".join(texts))(command)
-        return command
-
-    return decorate
 
 
 def file_options(command: Command) -> Command:
@@ -65,9 +47,7 @@ def export(
     provider, patterns = installed().of(words[0] if is_named else "openstack"), words[is_named:]
     if patterns and not only:
         raise click.UsageError(f"Got an unexpected extra argument ({patterns[0]})")
-    settings = {name: value for name, value in connection.items() if value is not None}
-    if foreign := sorted(settings.keys() - provider.connection.model_fields.keys()):
-        raise InputError(f"--{foreign[0]} is not a setting of {provider.name}")
+    settings = connection_settings(provider, connection)
     check_new(out)
     made = exporting.export(
         provider, settings, setting.access(), stack, Filter(only + patterns, tag)

@@ -8,6 +8,7 @@ from typing import BinaryIO
 import click
 
 from trueup.cli import export, options, terminal
+from trueup.cli.connection_options import connection_options
 from trueup.cli.options import Command, Setting
 from trueup.model.errors import RefusedError
 from trueup.model.masking import Mask
@@ -25,7 +26,7 @@ def import_() -> None:
 
 
 def _shared_options(command: Command) -> Command:
-    connection = export.connection_options(provider)
+    connection = connection_options(provider)
     return export.file_options(connection(options.json_option(options.setting_options(command))))
 
 

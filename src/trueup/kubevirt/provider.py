@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from trueup.kubevirt.checkup import checkup
 from trueup.kubevirt.guests import instances, machines
 from trueup.kubevirt.kinds import attachments, manifests, secrets, templates, volumes
 from trueup.kubevirt.kinds.base import ObjectKind
@@ -41,4 +42,6 @@ def _connect(settings: Fields, access: Access) -> "Cluster":
     return Cluster(settings, access)
 
 
-provider: Provider = Provider(KubeVirt, KINDS.values(), _connect, views(KINDS), refusals)
+provider: Provider = Provider(
+    KubeVirt, KINDS.values(), _connect, views(KINDS), refusals, checkup=checkup
+)

@@ -6,6 +6,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from trueup.model.resource import Fields
+from trueup.openstack.checkup import checkup
 from trueup.openstack.rest.kind import OpenStackKind
 from trueup.openstack.rest.quotas import over_quota
 from trueup.openstack.settings import OpenStack
@@ -45,4 +46,6 @@ def _connect(settings: Fields, access: Access) -> Cloud:
 
 _LATER = {name: partial(kinds_in, each) for each, names in _OPTIONAL.items() for name in names}
 
-provider = Provider(OpenStack, kinds_in(*_CORE), _connect, VIEWS, over_quota, _LATER, unmanaged)
+provider = Provider(
+    OpenStack, kinds_in(*_CORE), _connect, VIEWS, over_quota, _LATER, unmanaged, checkup
+)

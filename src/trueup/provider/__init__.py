@@ -50,6 +50,7 @@ from trueup.provider.abilities import (
     ReportsHealth,
     WritesTogether,
 )
+from trueup.provider.checkup import Check
 from trueup.provider.connection import Access, Cloud, ListScope, Provider
 from trueup.provider.diff import Diff
 from trueup.provider.errors import DeferredError
@@ -84,6 +85,7 @@ __all__ = [
     "CarriesOver",
     "Cascades",
     "Caution",
+    "Check",
     "Cloud",
     "Connection",
     "Copied",

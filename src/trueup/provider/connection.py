@@ -11,6 +11,7 @@ from trueup.model.address import provider_of
 from trueup.model.errors import InputError
 from trueup.model.graph import Graph, Live
 from trueup.model.resource import Connection, Fields
+from trueup.provider.checkup import Check
 from trueup.provider.kind import AnyKind
 from trueup.provider.kinds import Kinds, Loader
 from trueup.provider.records import RecordStore
@@ -110,6 +111,7 @@ class Provider:
         preflight: Preflight = lambda cloud, kinds, changes, before, after: (),
         later: Mapping[str, Loader] | None = None,
         unmanaged: Callable[[AnyKind, Live], Iterable[str]] = lambda kind, live: (),
+        checkup: Callable[[Any, Mapping[str, AnyKind]], Iterable[Check]] = lambda cloud, kinds: (),
     ) -> None:
         """`later` names the kinds that few stacks use, so that the others need not import them."""
         self.name = connection.provider_name
@@ -119,6 +121,8 @@ class Provider:
         self.preflight = preflight
         self.unmanaged = unmanaged
         """What an object has that no field can say. An export names these."""
+        self.checkup = checkup
+        """What `trueup doctor` reports between the login and the record."""
         self.views = dict.fromkeys(self.kinds, KindView()) | dict(views or {})
 
 

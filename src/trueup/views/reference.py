@@ -80,7 +80,7 @@ def _index(providers: list[Provider]) -> Iterator[str]:
     yield from ("# Reference", _INTRODUCTION, "## On every resource")
     docs = REPEATS | field_docs(EntryOptions)
     keys = [*REPEATS, *EntryOptions.model_fields]
-    yield _table(("Key", "Meaning"), ((f"`{key}`", docs.get(key, "")) for key in keys))
+    yield table(("Key", "Meaning"), ((f"`{key}`", docs.get(key, "")) for key in keys))
     for provider in providers:
         yield from (f"## `{provider.name}`", summary(provider.connection))
         yield _fields(provider.connection, "Setting")
@@ -88,7 +88,7 @@ def _index(providers: list[Provider]) -> Iterator[str]:
             (f"[`{kind.name}`]({provider.name}/{kind.name}.md)", summary(kind.resource))
             for kind in _kinds(provider)
         )
-        yield _table(("Kind", "What it is"), rows)
+        yield table(("Kind", "What it is"), rows)
 
 
 def _kind(provider: Provider, kind: AnyKind) -> Iterator[str]:
@@ -123,7 +123,7 @@ def _fields(model: type[BaseModel], heading: str, with_changes: bool = False) ->
         notes += (remark for marker, remark in _REMARKS.items() if field.has(marker))
         change = [_change(field)] if with_changes else []
         rows.append((f"`{name}`", _value(field.hint), *change, " ".join(filter(None, notes))))
-    return _table((heading, "Value", *(["A change"] if with_changes else []), "Meaning"), rows)
+    return table((heading, "Value", *(["A change"] if with_changes else []), "Meaning"), rows)
 
 
 def _change(field: Field) -> str:
@@ -175,7 +175,7 @@ def _literal(value: object) -> str:
     return f"`{value if isinstance(value, str) else json.dumps(value)}`"
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [headings, ["---"] * len(headings), *rows]
     cells = ((cell.replace("|", "\\|") for cell in line) for line in lines)
     return "\n".join(f"| {' | '.join(line)} |" for line in cells)

@@ -54,6 +54,9 @@ class OpenStackApi:
     def endpoint(self, service: Service) -> str:
         return replies.versioned(self._login.endpoint(service.type, self.token), service)
 
+    def newest_version(self, service: Service) -> str | None:
+        return self._login.newest_version(self.endpoint(service))
+
     def call(
         self,
         service: Service,

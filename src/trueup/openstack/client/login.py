@@ -5,6 +5,7 @@ import threading
 import warnings
 from typing import Any
 
+from keystoneauth1 import discover
 from keystoneauth1 import exceptions as keystone_errors
 from keystoneauth1.access import AccessInfo
 from keystoneauth1.identity import v3
@@ -82,6 +83,15 @@ class Login:
         if key not in self._endpoints:
             self._endpoints[key] = self._look_up(service, token)
         return self._endpoints[key]
+
+    def newest_version(self, endpoint: str) -> str | None:
+        """The newest API version or microversion that a service publishes, if it publishes any."""
+        try:
+            found = discover.Discover(self._session, replies.unversioned(endpoint)).version_data()
+        except keystone_errors.ClientException:
+            return None
+        versions = [each["max_microversion"] or each["version"] for each in found]
+        return discover.version_to_string(max(versions)) if versions else None
 
     def _look_up(self, service: str, token: AccessInfo) -> str:
         if override := self._region.get_endpoint(service):

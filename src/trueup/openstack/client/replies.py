@@ -20,6 +20,10 @@ def versioned(url: str, service: Service) -> str:
     return f"{url}/{service.version}"
 
 
+def unversioned(url: str) -> str:
+    return re.sub(r"/v[0-9.]+(/[^/]*)?$", "/", url)
+
+
 def request_id(response: Any) -> str:
     headers = response.headers
     return str(headers.get("X-OpenStack-Request-Id") or headers.get("X-Compute-Request-Id") or "")

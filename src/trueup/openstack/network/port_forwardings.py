@@ -24,8 +24,6 @@ from trueup.provider.writes import PlannedChange, Write
 if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
 
-_EXTENSION = "floating-ip-port-forwarding"
-
 
 class PortForwarding(OpenStackResource):
     """Leads one TCP or UDP port of a floating IP to a port's address."""
@@ -60,6 +58,7 @@ class PortForwardings(
     NestedKind[PortForwarding], Normalizes, Excludes, CarriesOver, Preflights["Cloud"]
 ):
     resource, service, project_key = PortForwarding, NETWORK, "project_id"
+    extension = "floating-ip-port-forwarding"
     path, singular = "/floatingips/{}/port_forwardings", "port_forwarding"
     tracking = Marked(named_by="title")
     listing = Listing(may_use=("routers", "router_interfaces"))
@@ -124,10 +123,10 @@ class PortForwardings(
         self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
     ) -> Iterable[tuple[str, str]]:
         for change in changes:
-            if change.creates and _EXTENSION not in cloud.extensions:
+            if change.creates and self.extension not in cloud.extensions:
                 yield (
                     change.address,
-                    f"the cloud's network service lacks the extension '{_EXTENSION}'",
+                    f"the cloud's network service lacks the extension '{self.extension}'",
                 )
 
     def list_under(self, cloud: "Cloud", owners: Sequence[Raw]) -> Sequence[Raw]:

@@ -29,6 +29,18 @@ from trueup.server.oidc.provider import IdentityProvider
 from trueup.server.runtime import Runtime
 
 PREFIX = "/api/v1"
+ROUTERS = [
+    session.router,
+    catalog.router,
+    instances.router,
+    orders.router,
+    pools.router,
+    stacks.router,
+    upgrades.router,
+    webhooks.router,
+    events.router,
+    operations.router,
+]
 
 
 def create_app(
@@ -42,19 +54,8 @@ def create_app(
     app.state.runtime, app.state.stopping = runtime, stopping
     app.state.registry, app.state.throttle = registry, Throttle()
     app.state.identity_provider = identity_provider
-    for routes in (
-        session,
-        catalog,
-        instances,
-        orders,
-        pools,
-        stacks,
-        upgrades,
-        webhooks,
-        events,
-        operations,
-    ):
-        app.include_router(routes.router, prefix=PREFIX)
+    for router in ROUTERS:
+        app.include_router(router, prefix=PREFIX)
     app.include_router(operations.probes)
     app.openapi = cache(lambda: openapi.document(app.routes, runtime.lifecycle.catalog))  # type: ignore[method-assign]
     app.add_middleware(Limits)

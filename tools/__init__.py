@@ -1,0 +1,1 @@
+"""What builds the manual. It is not part of the package."""

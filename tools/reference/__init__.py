@@ -1,0 +1,1 @@
+"""The reference of commands and routes: `python -m tools.reference FOLDER`."""
