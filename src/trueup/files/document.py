@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+import sys
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -298,5 +299,5 @@ class _Builder:
             elif key == "<<" and isinstance(key, Plain):
                 parent.merged = (value, at)
             else:
-                parent.value[str(key)] = value
-                parent.value.at[str(key)] = (*key_at, *at)
+                name = sys.intern(str(key))
+                parent.value[name], parent.value.at[name] = value, (*key_at, *at)

@@ -1,6 +1,7 @@
 """The ownership mark, which an object gets in the request that creates it."""
 
 import re
+import sys
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
@@ -11,7 +12,7 @@ _MARK = re.compile(r"\s?\[trueup/([0-9]{1,4}) ([^\[\]]*)\]")
 _UNSAFE = re.compile(r"[\s\[\]%=\x00-\x1f\U00010000-\U0010ffff]")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Mark:
     stack: str
     home: str
@@ -49,8 +50,8 @@ def unmarked(description: str | None) -> tuple[str, Mark | None]:
     elif not {"stack", "home", "address"} <= words.keys():
         return text, None
     mark = Mark(
-        words["stack"],
-        words.get("home", ""),
+        sys.intern(words["stack"]),
+        sys.intern(words.get("home", "")),
         words.get("address", ""),
         protect="protect" in words,
         keep="keep" in words,

@@ -1,6 +1,6 @@
 """What the plan decides about one object."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,7 +18,7 @@ from trueup.model.rollout import Hook
 from trueup.provider.kind import AnyKind
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Decision:
     address: str
     block: str
@@ -59,7 +59,7 @@ class Decision:
     """The kind could not check all of its fields, so it must before they are written."""
     listed: dict[str, set[str]] = field(default_factory=dict)
     """For each list of parts, the other people's objects that the stack has joined to it."""
-    borrowed_keys: set[tuple[str, str]] = field(default_factory=set)
+    borrowed_keys: Set[tuple[str, str]] = frozenset()
     """Each map and key that has the wanted value already, and is somebody else's."""
     stale: frozenset[str] = frozenset()
     """Its facts that are known only after apply."""
@@ -67,7 +67,7 @@ class Decision:
     """The facts that are known although it is yet to be made."""
     inherited: Fields = field(default_factory=dict)
     """What it has only because the object that it replaces had it, as a record keeps that."""
-    unseen: set[tuple[str, str]] = field(default_factory=set)
+    unseen: frozenset[tuple[str, str]] = frozenset()
     """The kind and id of each object that it would inherit if the snapshot had that."""
     unfinished: bool = False
     """This run or an earlier one creates it with inherited or ignored fields."""

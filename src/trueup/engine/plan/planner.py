@@ -221,7 +221,8 @@ class Planner:
         if decision.action == "replace":
             decision = self._replacement(decision, entry, live)
         changed = decision.changed.keys() - {MARK}
-        decision.stale = frozenset(changed | decision.following(changed, self.decisions))
+        if stale := changed | decision.following(changed, self.decisions):
+            decision.stale = frozenset(stale)
         return decision
 
     def _key_by_key(self, decision: Decision, live: Live) -> Decision:
