@@ -53,7 +53,7 @@ SYNTAX = [
 def stacks():
     """The examples, those of the manual, and random ones that have every kind between them."""
     texts = [file.read_text() for file in sorted(EXAMPLES.glob("*.yaml"))]
-    for page in sorted((EXAMPLES.parent / "docs").glob("*.md")):
+    for page in sorted((EXAMPLES.parent / "docs").rglob("*.md")):
         texts += re.findall(r"^```yaml\n(stack: .*?)^```", page.read_text(), re.M | re.S)
     found = [yaml.load(text, yaml.BaseLoader) for text in texts]
     for chance in map(random.Random, range(12)):

@@ -4,10 +4,8 @@ import re
 
 import pytest
 
-from tests.manual.reader import ROOT, Reader, blocks, matches
+from tests.manual.reader import PAGES, ROOT, Reader, blocks, matches
 from trueup.openstack.provider import provider
-
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("docs/tutorials/*.md")]
 
 
 def test_every_link_leads_to_a_file_and_a_heading():
@@ -20,7 +18,7 @@ def test_every_link_leads_to_a_file_and_a_heading():
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             file = page.parent / target if target else page
             if not file.exists() or (anchor and anchor not in anchors(file)):
-                broken.append((page.name, target, anchor))
+                broken.append((str(page.relative_to(ROOT)), target, anchor))
     assert broken == []
 
 

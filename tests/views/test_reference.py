@@ -28,7 +28,8 @@ def schema(pages):
 def test_the_committed_reference_is_not_stale(pages):
     files = (file for file in FOLDER.rglob("*") if file.is_file())
     committed = {file.relative_to(FOLDER).as_posix(): file.read_text("utf-8") for file in files}
-    stale = sorted(name for name in {*pages, *committed} if pages.get(name) != committed.get(name))
+    generated = {name for name, text in committed.items() if text.startswith(reference.GENERATED)}
+    stale = sorted(name for name in {*pages, *generated} if pages.get(name) != committed.get(name))
     assert not stale, "run `make reference`"
 
 
