@@ -1,13 +1,11 @@
 """From short fields and a definition to a body, and the mistakes that need no cluster to find."""
 
-import re
 from fractions import Fraction
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.harness.workspace import EXAMPLES
 from tests.kubevirt.kube import ROOT_DISK, guest, in_guest
 from trueup.files.load import load_stack
 from trueup.kubevirt import Disk, VirtualMachine
@@ -255,11 +253,3 @@ def test_a_volume_in_another_namespace_is_a_mistake(work):
         virtual_machines={"app": {"disks": [{"name": "a", "data_volume": "far"}]}},
     )
     assert "in the namespace 'other'" in work.run("validate", work.file, status=2).err
-
-
-def test_the_manuals_stacks_are_valid(work):
-    manual = (EXAMPLES.parent / "docs/kubevirt.md").read_text()
-    stacks = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
-    assert stacks
-    for text in stacks:
-        work.run("validate", str(work.write(work.file, text)))

@@ -1,4 +1,4 @@
-"""All that a provider needs. `docs/providers.md` is the guide."""
+"""All that a provider needs. `docs/how-to/providers.md` is the guide."""
 
 from trueup.model.entry import Entry
 from trueup.model.errors import ForbiddenError, InputError, PermanentError, TemporaryError
