@@ -33,7 +33,7 @@ def blocks(text):
             prose = token.content
             heading = prose if before.type == "heading_open" else heading
         elif token.type == "fence":
-            named = re.search(r"`([\w/-]+\.\w+)`:$", prose)
+            named = re.search(r"`([\w./-]+\.\w+)`:$", prose)
             yield heading, token.info, named and named[1], token.content
             prose = ""
 
