@@ -34,6 +34,8 @@ def test_a_shell_gets_each_value_as_it_is(word, several):
         "password = {}",
         "#admin_password={}",
         "metadata_proxy_shared_secret: {}",
+        "[profiler]\nhmac_keys = {}",
+        "[simple_crypto_plugin]\nkek = {}",
         "[a]\nauth_token = one\n  {}",
         "connection = mysql+pymysql://neutron:{}@db/neutron",
         "transport_url = rabbit://a:{0}@mq1:5672,a:{0}@mq2:5672/",
@@ -48,6 +50,7 @@ def test_a_secret_never_shows(line, secret):
 
 def test_the_rest_of_a_file_stays_readable():
     text = "[keystone_authtoken]\nauth_url = https://keystone:5000/v3\nusername = neutron\n"
+    text += "[fernet_tokens]\nmax_active_keys = 3\nkey_repository = /etc/keystone/keys\n"
     assert mask(text) == text
 
 

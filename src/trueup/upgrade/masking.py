@@ -6,7 +6,8 @@ from typing import Any
 
 MASK = "********"
 _SECRET_NAME = re.compile(
-    r"pass(word|wd|phrase)?(\b|_)|pwd|secret|token|credential|psk|key\b", re.I
+    r"pass(word|wd|phrase)?(\b|_)|pwd|secret|token|credential|psk|ke[yk]\b|(?<!active_)keys\b",
+    re.I,
 )
 _ASSIGNMENT = re.compile(r"""([#;\s]*["']?[\w.-]+["']?\s*[=:]\s*)(.*)""")
 # Up to the last @: a password may hold one, and a transport_url may hold several passwords.
