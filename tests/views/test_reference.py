@@ -28,8 +28,7 @@ def schema(pages):
 def test_the_committed_reference_is_not_stale(pages):
     files = [FOLDER / "README.md", FOLDER / reference.SCHEMA, *FOLDER.glob("*/*")]
     committed = {file.relative_to(FOLDER).as_posix(): file.read_text("utf-8") for file in files}
-    generated = {name for name, text in committed.items() if text.startswith(reference.GENERATED)}
-    stale = sorted(name for name in {*pages, *generated} if pages.get(name) != committed.get(name))
+    stale = sorted(name for name in {*pages, *committed} if pages.get(name) != committed.get(name))
     assert not stale, "run `make reference`"
 
 
