@@ -5,9 +5,11 @@ from pathlib import Path
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
+from mkdocs.structure.nav import Navigation
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
+_SECTIONS = ("Tutorials", "How to", "Reference", "Explanation")
 _LINK = re.compile(r"(?<=\]\()(?!https?:)[^)#]+")
 
 
@@ -26,6 +28,14 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
                 left.append(target)
         pages[source].content_string = _relinked(pages[source].content_string, source)
     return files
+
+
+def on_nav(nav: Navigation, config: MkDocsConfig, files: Files) -> Navigation:
+    """The four forms in their usual order. The files from outside are reached by links alone."""
+    sections = {item.title: item for item in nav.items if item.is_section}
+    pages = [item for item in nav.items if item.is_page]
+    nav.items = [*pages, *(sections[title] for title in _SECTIONS)]
+    return nav
 
 
 def _place(path: Path) -> str:

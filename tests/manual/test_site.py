@@ -20,4 +20,4 @@ def test_the_site_builds_with_whole_links_and_every_page_can_be_searched(tmp_pat
     assert built.returncode == 0, built.stderr
     index = json.loads((tmp_path / "search/search_index.json").read_text())
     places = {entry["location"] for entry in index["docs"]}
-    assert {"how-to/troubleshooting.html", "source/examples/web.yaml.html"} <= places
+    assert {"how-to/troubleshooting.html", "source/examples/fleet.yaml.html"} <= places

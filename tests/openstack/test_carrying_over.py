@@ -45,6 +45,14 @@ def test_a_long_description_does_not_fail_a_replacement(member, work):
     assert member.one("subnets", "net")["cidr"] == "10.1.0.0/24"
 
 
+def test_a_replacement_names_an_attribute_that_has_no_field(member, work):
+    work.stack(servers={"vm": {"image": "cirros", "flavor": "m1.tiny", "networks": []}})
+    work.apply()
+    member.update("servers", member.one("servers", "vm")["id"], accessIPv4="192.0.2.7")
+    reason = work.changes("--replace", "servers.vm")["servers.vm"]["reason"]
+    assert "cannot keep accessIPv4" in reason
+
+
 def test_a_group_taken_off_after_a_kill_stays_off(member, work, proxy):
     work.stack(**NET, ports={"p": {"network": "net"}})
     work.apply()

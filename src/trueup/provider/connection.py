@@ -120,7 +120,7 @@ class Provider:
         self.connect = connect
         self.preflight = preflight
         self.unmanaged = unmanaged
-        """What an object has that no field can say. An export names these."""
+        """What an object has that no field can say. An export and a replacement name these."""
         self.checkup = checkup
         """What `trueup doctor` reports between the login and the record."""
         self.views = dict.fromkeys(self.kinds, KindView()) | dict(views or {})

@@ -274,6 +274,8 @@ class Planner:
         decision = replace(decision, fields=self._fields(entry, None) or decision.fields)
         forecast = self.forecast(entry.block)
         held = hooks.carried_values(decision.kind, live, decision.fields, forecast.graph)
+        provider = self.inputs.expanded.providers.of(entry.block)
+        held |= dict.fromkeys(provider.unmanaged(decision.kind, live), LOST)
         if decision.must_create_first:  # the old object goes on holding these
             held |= dict.fromkeys(_unshareable(decision, held, forecast.graph), LOST)
         return carry_over(decision, held, forecast)
