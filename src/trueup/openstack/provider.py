@@ -6,6 +6,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from trueup.model.resource import Fields
+from trueup.openstack.checkup import checkup
 from trueup.openstack.rest.kind import OpenStackKind
 from trueup.openstack.rest.quotas import over_quota
 from trueup.openstack.settings import OpenStack
@@ -31,8 +32,8 @@ def kinds_in(*packages: str) -> Iterator[AnyKind]:
     for package in (import_module(f"{__package__}.{name}") for name in packages):
         for found in iter_modules(package.__path__, f"{package.__name__}."):
             for value in vars(import_module(found.name)).values():
-                is_kind = isinstance(value, type) and issubclass(value, OpenStackKind)
-                if is_kind and value.__module__ == found.name and "resource" in vars(value):
+                is_own = isinstance(value, type) and value.__module__ == found.name
+                if is_own and "resource" in vars(value) and issubclass(value, OpenStackKind):
                     yield value()
 
 
@@ -45,4 +46,6 @@ def _connect(settings: Fields, access: Access) -> Cloud:
 
 _LATER = {name: partial(kinds_in, each) for each, names in _OPTIONAL.items() for name in names}
 
-provider = Provider(OpenStack, kinds_in(*_CORE), _connect, VIEWS, over_quota, _LATER, unmanaged)
+provider = Provider(
+    OpenStack, kinds_in(*_CORE), _connect, VIEWS, over_quota, _LATER, unmanaged, checkup
+)
