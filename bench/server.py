@@ -13,7 +13,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from bench.claims_race import race
-from tests.harness.postgresql import PostgreSQL, temporary_server
+from tests.harness.postgresql import PostgreSQL, query, temporary_server
 from tests.harness.tenant import until
 from tests.harness.workspace import Workspace
 from tests.server.running import Client, Process, Server
@@ -22,6 +22,7 @@ from trueup.store.tables.instances import events, instances, revisions
 
 FEW, MANY, ROUNDS, LIMIT, MOST_MEGABYTES = 100, 10_000, 60, 1.5, 300
 ORDERS, CLIENTS, WORKERS = 120, 4, (1, 2, 4)
+MOST_MILLISECONDS = 30
 CATALOG = """
 from trueup.services import Service
 
@@ -75,14 +76,15 @@ def cpu_seconds(processes: list[Process]) -> float:
     return sum(int(stat[13]) + int(stat[14]) for stat in stats) / os.sysconf("SC_CLK_TCK")
 
 
-def throughput(work: Workspace, postgresql: PostgreSQL) -> None:
+def throughput(work: Workspace, postgresql: PostgreSQL) -> float:
+    """Returns the ms of CPU that an order costs with one worker."""
     print(
         f"Workers, orders a second to `active`, and ms of CPU an order, on {os.cpu_count()} cores"
     )
     with ExitStack() as stack:
         url = postgresql.new_database()
         server = stack.enter_context(Server(work, "catalog.py", "--no-worker", db=url))
-        api, workers = server.client("bench"), []
+        api, workers, totals = server.client("bench"), [], []
 
         def order(name: str) -> None:
             api.ok("POST", "/services/record", json={"name": name})
@@ -98,11 +100,14 @@ def throughput(work: Workspace, postgresql: PostgreSQL) -> None:
             started = time.perf_counter()
             with ThreadPoolExecutor(CLIENTS) as pool:
                 list(pool.map(order, (f"w{count}-{n}" for n in range(ORDERS))))
-            until(lambda: set(api.read("/overview")["phases"]) == {"active"})
+            # Not through the API, whose CPU time is being counted.
+            until(lambda: not query(url, "SELECT 1 FROM instances WHERE phase <> 'active'"))
             rate = ORDERS / (time.perf_counter() - started)
             spent = {name: cpu_seconds(group) - before[name] for name, group in groups.items()}
             costs = ", ".join(f"{1000 * s / ORDERS:.0f} in {name}" for name, s in spent.items())
             print(f"{count:7} {rate:7.1f}   {costs}   (load {os.getloadavg()[0]:.1f})", flush=True)
+            totals.append(1000 * sum(spent.values()) / ORDERS)
+    return totals[0]
 
 
 def main() -> None:
@@ -110,7 +115,9 @@ def main() -> None:
         work = Workspace(folder)
         work.write("catalog.py", CATALOG)
         within_limits = at_scale(work, postgresql)
-        throughput(work, postgresql)
+        milliseconds = throughput(work, postgresql)
+    if milliseconds > MOST_MILLISECONDS:
+        sys.exit(f"an order costs {milliseconds:.0f} ms of CPU, which is over {MOST_MILLISECONDS}")
     sys.exit(0 if within_limits else f"over {LIMIT}x, or over {MOST_MEGABYTES} MB")
 
 

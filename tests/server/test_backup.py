@@ -61,7 +61,7 @@ def records(url, stack):
         return SqlLedger(restored, stack).records(Target("openstack", "t", "", {}))
 
 
-@pytest.mark.parametrize("schema", ["0001", "0004"])
+@pytest.mark.parametrize("schema", ["0001", "0004", "0005"])
 def test_a_backup_of_an_earlier_schema_restores(work, database_url, schema):
     write_backup(work, schema, ["stack_records", RECORD])
     Database(work, database_url).run("db restore b.gz")

@@ -9,11 +9,13 @@ from trueup.model.errors import PermanentError
 from trueup.server.managed_stacks.lifecycle import ManagedStacks
 from trueup.server.managed_stacks.upload import read_upload
 from trueup.services.catalog.catalog import Catalog
+from trueup.services.errors import StateConflictError
 from trueup.services.instances.authorization import Authorization
 from trueup.services.instances.vault import Vault
 from trueup.services.lifecycle import Lifecycle
 from trueup.services.reconcile.deployer import Deployed, Deployer, StoppedError
 from trueup.store.database import Database
+from trueup.store.tables.server import stack_events
 
 PASSWORD = "hunter2-hunter2"
 ANN = Authorization("ann")
@@ -99,3 +101,11 @@ def test_a_retry_of_a_failed_delete_deletes(stacks):
     stacks.reconcile("s", threading.Event())
     with stacks.database.write() as connection:
         assert stacks.retry(connection, "s", ANN, None, "").phase == "deleting"
+
+
+def test_a_retry_does_not_guess_what_failed_before_there_was_a_history(stacks):
+    stacks.after_failing_with(PermanentError("no"))
+    with stacks.database.write() as connection:
+        connection.execute(stack_events.delete())
+        with pytest.raises(StateConflictError, match="Upload it again, or delete it again"):
+            stacks.retry(connection, "s", ANN, None, "")

@@ -273,3 +273,19 @@ def test_after_a_kill_at_any_commit_each_order_ends_as_it_would_have(tmp_path, l
                 assert set(shop.claimed(numbers)) == firewall == expected, (life, operation)
                 assert set().union(*shop.site.carried.values()) == expected
                 assert len(alive(shop)) == len(expected) + bool(expected)
+
+
+def test_a_secret_goes_only_into_a_childs_secret_attribute(sqlite):
+    class Careless(Service):
+        password: Secret[str]
+        field: str
+
+        def render(self, stack):
+            stack.order("l", Leaf, **{self.field: f"me:{self.password}"})
+
+    shop = Shop(sqlite, Careless, Leaf)
+    found = shop.submit("create", "c", {"password": "hunter22", "field": "peer"})
+    assert "child 'l' would show a secret in 'peer'" in found["error"]
+    shop.done("update", "c", {"field": "key"})
+    with sqlite.read() as connection:
+        assert "hunter22" not in "".join(connection.connection.iterdump())

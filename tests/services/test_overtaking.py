@@ -2,12 +2,14 @@
 
 import pytest
 
-from tests.services.shop import Shop
+from tests.services.shop import Killed, Shop
 from trueup.allocation import IntPool
+from trueup.allocation.claims import Claims
 from trueup.model.errors import RefusedError
 from trueup.openstack import Volume
 from trueup.services import Part, Service, allocated
 from trueup.services.errors import StaleError, StateConflictError
+from trueup.services.reconcile.transitions import after_failure
 
 vlans = IntPool("vlans", 100, 109)
 
@@ -121,3 +123,18 @@ def test_a_version_of_a_deleted_namesake_is_stale(sqlite):
     shop.done("create", "n")
     with pytest.raises(StaleError):
         shop.submit("delete", "n", expected_version=seen)
+
+
+def test_a_rollback_has_no_consent_for_what_an_edit_that_went_through_made(sqlite, monkeypatch):
+    def killed(*_):
+        raise Killed
+
+    shop = Shop(sqlite, Note)
+    shop.done("create", "n")
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(Claims, "release", killed)
+        shop.submit("update", "n", {"disk": True})
+    assert (shop.show("n")["phase"], shop.show("n")["active"]["disk"]) == ("updating", True)
+    accepted = shop.lifecycle.accept(shop.order("update", "n", BAD))
+    rolling_back = after_failure(accepted, "no", refused=False, holds=False)
+    assert not rolling_back.authorization.consent.covers("disk")

@@ -1,6 +1,7 @@
 """References that are followed, shared services, and each team's limits."""
 
 from ipaddress import IPv4Address, IPv4Network
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,6 +9,7 @@ from tests.harness.workspace import EXAMPLES
 from tests.services.shop import Shop
 from trueup.allocation import AddressPool, IntPool, PrefixPool
 from trueup.model.errors import InputError, TrueupError
+from trueup.server.metrics import DatabaseCollector
 from trueup.services import Instance, Service, allocated, step
 from trueup.services.errors import StateConflictError
 from trueup.testing import Trial
@@ -89,6 +91,19 @@ def test_an_address_is_not_given_away_while_a_rule_that_failed_to_follow_allows_
     assert shop.done("create", "third")["address"] == 10
 
 
+@pytest.mark.parametrize(
+    "orders", [[("delete", {})], [("update", {"site": "fra"}), ("commit", {})]]
+)
+def test_a_step_that_saw_a_former_reference_is_undone_when_that_gives_up_its_value(shop, orders):
+    shop.done("create", "old")
+    shop.done("create", "stepped/s", {"customer": "old"})
+    shop.done("update", "stepped/s", {"customer": "c"})
+    for operation, edit in orders:
+        shop.done(operation, "old", edit)
+    assert allowed == {10}
+    assert 11 not in shop.claimed(addresses)
+
+
 prefixes = PrefixPool("prefixes", "10.0.0.0/22", length=24)
 hosts = AddressPool("hosts")
 seats = IntPool("seats", 1, 9, per_team=2)
@@ -154,6 +169,9 @@ def test_a_pool_of_prefixes_counts_space(sqlite):
         shop.done("create", f"b{team}", {"length": length}, team=str(team))
         used.append(shop.client.pool("prefixes")["used"])
     assert (used, shop.client.pool("prefixes")["size"]) == ([2, 3, 3.5, 4], 4)
+    metrics = DatabaseCollector(SimpleNamespace(database=sqlite, lifecycle=shop.lifecycle))
+    (gauge,) = (each for each in metrics.collect() if each.name == "trueup_pool_used")
+    assert {sample.labels["pool"]: sample.value for sample in gauge.samples}["prefixes"] == 4
 
 
 def test_the_offerings_run_in_a_trial(tmp_path, monkeypatch):

@@ -260,3 +260,31 @@ def test_a_step_needs_one_anchor_and_a_name_of_its_own():
 
         class Wrong(Service):
             verify = Signal(after="deploy")
+
+
+def test_a_step_whose_body_would_not_run_is_refused():
+    async def later(self):
+        pass
+
+    def lazy(self):
+        yield
+
+    for method in (later, lazy):
+        with pytest.raises(TypeError, match="plain method"):
+            step(after="deploy")(method)
+        with pytest.raises(TypeError, match="plain method"):
+            step(after="deploy")(print).undo(method)
+
+
+@pytest.mark.parametrize("result", [float("nan"), b"\xff"])
+def test_a_step_runs_once_whatever_it_returns(database, result):
+    class Odd(Service):
+        @step(before="deploy")
+        def ask(self):
+            log.append("ask")
+            return result
+
+    log.clear()
+    found = Shop(database, Odd).submit("create", "n")
+    assert (found["phase"], log) == ("failed", ["ask"])
+    assert found["error"].startswith("step 'ask' returned what JSON cannot hold")

@@ -22,6 +22,14 @@ ROLES: tuple[Role, ...] = get_args(Role)
 SESSION_SECONDS = 12 * 3600
 PREFIX = "trueup1_"
 _SIGNED_IN = "oidc-"
+_DIGEST, _NOW = sa.bindparam("digest", type_=sa.Text), sa.bindparam("now", type_=sa.Text)
+_CALLERS = sa.select(tokens.c.id, tokens.c.name, tokens.c.role, tokens.c.team).where(
+    tokens.c.revoked.is_(None), tokens.c.expires > _NOW
+)
+_BEARER = _CALLERS.where(tokens.c.digest == _DIGEST)
+_IN_SESSION = _CALLERS.join(sessions, sessions.c.token == tokens.c.id).where(
+    sessions.c.digest == _DIGEST, sessions.c.expires > _NOW
+)
 
 
 @dataclass(frozen=True)
@@ -78,7 +86,7 @@ class Tokens:
             return [row._asdict() for row in connection.execute(shown.order_by(tokens.c.created))]
 
     def bearer(self, secret: str) -> Caller | None:
-        return self._caller(tokens.c.digest == digest(secret))
+        return self._caller(_BEARER, secret)
 
     def open_session(self, caller: Caller) -> str:
         secret = secrets.token_urlsafe(32)
@@ -104,16 +112,13 @@ class Tokens:
         return caller
 
     def in_session(self, secret: str) -> Caller | None:
-        session = sa.select(sessions.c.token).filter_by(digest=digest(secret))
-        return self._caller(tokens.c.id.in_(session.where(sessions.c.expires > now())))
+        return self._caller(_IN_SESSION, secret)
 
     def close_session(self, secret: str) -> None:
         with self.database.write() as connection:
             connection.execute(sessions.delete().filter_by(digest=digest(secret)))
 
-    def _caller(self, which: sa.ColumnElement[bool]) -> Caller | None:
-        query = sa.select(tokens.c.id, tokens.c.name, tokens.c.role, tokens.c.team)
-        query = query.where(which, tokens.c.revoked.is_(None), tokens.c.expires > now())
+    def _caller(self, query: sa.Executable, secret: str) -> Caller | None:
         with self.database.read() as connection:
-            row = connection.execute(query).first()
+            row = connection.execute(query, {"digest": digest(secret), "now": now()}).first()
         return Caller(*row) if row else None

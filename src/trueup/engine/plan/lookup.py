@@ -45,7 +45,8 @@ class Findable:
         if self._may_use is None or live.shared:
             return True
         claims = self._snapshot.claims.get((live.kind, live.id), ())
-        owners = [live.mark.stack] if live.mark else [claim.stack for claim in claims]
+        mark = live.mark or live.retired
+        owners = [mark.stack] if mark else [claim.stack for claim in claims]
         if not owners or self._stack in owners:
             return True
         if self._kinds[live.kind].listing.is_global and not all(map(is_instance_id, owners)):

@@ -110,8 +110,10 @@ class Worker:
         while not self._stopping.is_set():
             if self._attempt(task, subject):
                 log.info("job", extra=about | {"seconds": round(time.monotonic() - started, 3)})
+                # To take one job costs as much as to take several, so only the last asks for more.
                 # Later, as DBOS counts this job against the worker until it has stored its end.
-                threading.Timer(0.02, self._jobs.wake, [ORDERS]).start()
+                if not self._running:
+                    threading.Timer(0.02, self._jobs.wake, [ORDERS]).start()
                 return
             self._stopping.wait(0.5)
         threading.Event().wait()

@@ -109,7 +109,7 @@ class ManagedStacks:
     def is_being_deleted(self, name: str) -> bool:
         """Whether its last order was a delete, which may have failed."""
         with self._database.read() as connection:
-            return _is_being_deleted(connection, name)
+            return _last_order(connection, name) == "delete"
 
     def retry(
         self,
@@ -123,9 +123,12 @@ class ManagedStacks:
         stack = _present(queries.find(connection, name, locking=True), name)
         if stack.phase != "failed":
             raise StateConflictError(f"stack '{name}' is {stack.phase}, and has nothing to retry")
-        stack = replace(
-            stack, phase="deleting" if _is_being_deleted(connection, name) else "deploying"
-        )
+        if (order := _last_order(connection, name)) is None:
+            raise StateConflictError(
+                f"stack '{name}' failed before it had a history. "
+                "Upload it again, or delete it again."
+            )
+        stack = replace(stack, phase="deleting" if order == "delete" else "deploying")
         authorization = authorization.with_consent_of(stack.authorization)
         return _start(connection, stack, authorization, expected_version, "retry", reason)
 
@@ -166,9 +169,9 @@ def _present(stack: ManagedStack | None, name: str) -> ManagedStack:
     return stack
 
 
-def _is_being_deleted(connection: sa.Connection, name: str) -> bool:
+def _last_order(connection: sa.Connection, name: str) -> str | None:
     actions = [event["action"] for event in queries.history(connection, name)]
-    return [action for action in actions if action in ("upload", "delete")][-1:] == ["delete"]
+    return next((action for action in reversed(actions) if action in ("upload", "delete")), None)
 
 
 def _start(

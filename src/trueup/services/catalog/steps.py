@@ -1,5 +1,6 @@
 """What a service does, or waits for, around its deploy."""
 
+import inspect
 from collections.abc import Callable, Collection
 from functools import cache, partial
 from typing import Any, Literal, TypeVar, get_args
@@ -34,18 +35,26 @@ class Step(Stage):
         self, before: Anchor | None, after: Anchor | None, on: Collection[Trigger], method: Method
     ) -> None:
         super().__init__(before, after, on)
-        self.method = method
+        self.method = _plain(method)
         self.undo_method: Method | None = None
 
     def undo(self, method: M) -> M:
         """Decorates the method that takes this step back, even if it only began."""
         if getattr(method, "__name__", None) == getattr(self.method, "__name__", ""):
             raise TypeError(f"the undo of {method.__name__} needs a name of its own")
-        self.undo_method = method
+        self.undo_method = _plain(method)
         return method
 
     def __get__(self, service: Any, owner: type | None = None) -> Any:
         return self if service is None else partial(self.method, service)
+
+
+def _plain(method: Method) -> Method:
+    """A call of any other kind of function would return without having run its body."""
+    kinds = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+    if any(is_kind(method) for is_kind in kinds):
+        raise TypeError(f"{method.__name__} must be a plain method, with no `async` or `yield`")
+    return method
 
 
 def step(

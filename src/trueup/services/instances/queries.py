@@ -19,6 +19,12 @@ _STORED_NEW = "rejected"
 _BY_ID = sa.select(instances).where(instances.c.id == sa.bindparam("which"))
 _BY_ID_LOCKING = _BY_ID.with_for_update()
 _STORE = instances.update().where(instances.c.id == sa.bindparam("which"))
+_INSERT = instances.insert()
+_NAMED = [instances.c[column] == sa.bindparam(column) for column in ("service", "name")]
+_TEAMS_WITH = sa.select(instances.c.team).where(*_NAMED, instances.c.tombstone == "")
+_LAST_VERSION = sa.select(sa.func.max(instances.c.version)).where(
+    *_NAMED, instances.c.team == sa.bindparam("team")
+)
 _FIXED = ("id", "service", "name", "team", "created", "parent")
 
 
@@ -62,8 +68,7 @@ def by_name(
 
 def teams_with(connection: sa.Connection, service: str, name: str) -> list[str]:
     """Those that have an instance of this name."""
-    query = sa.select(instances.c.team).filter_by(service=service, name=name, tombstone="")
-    return list(connection.scalars(query))
+    return list(connection.scalars(_TEAMS_WITH, {"service": service, "name": name}))
 
 
 def count(connection: sa.Connection, service: str, team: str) -> int:
@@ -92,12 +97,12 @@ def descendants(connection: sa.Connection, instance: InstanceRecord) -> list[Ins
 def last_version(connection: sa.Connection, instance: InstanceRecord) -> int:
     """Of any that has had its name."""
     names = {"service": instance.service, "name": instance.name, "team": instance.team}
-    return connection.scalar(sa.select(sa.func.max(instances.c.version)).filter_by(**names)) or 0
+    return connection.scalar(_LAST_VERSION, names) or 0
 
 
 def insert(connection: sa.Connection, state: InstanceRecord) -> None:
     """Raises IntegrityError if the name is taken."""
-    connection.execute(instances.insert(), _row(state))
+    connection.execute(_INSERT, _row(state))
 
 
 def store(connection: sa.Connection, state: InstanceRecord) -> None:

@@ -26,6 +26,10 @@ SORTS = {
     **{name: (name, "service", "name", "id") for name in ("team", "phase", "health")},
 }
 """The columns that give each order, which together are unique."""
+_SHOWN = sa.select(revisions.c.instance, revisions.c.number, revisions.c.shown).where(
+    revisions.c.instance.in_(sa.bindparam("ids", expanding=True)),
+    revisions.c.number.in_(sa.bindparam("numbers", expanding=True)),
+)
 
 
 @dataclass(frozen=True)
@@ -135,10 +139,8 @@ def describe(connection: sa.Connection, states: Sequence[InstanceRecord]) -> lis
     wanted: set[int] = set()
     for each in states:
         wanted.update(filter(None, _numbers(each).values()))
-    select = sa.select(revisions.c.instance, revisions.c.number, revisions.c.shown).where(
-        revisions.c.instance.in_([each.id for each in states]), revisions.c.number.in_(wanted)
-    )
-    shown = {(row.instance, row.number): row.shown for row in connection.execute(select)}
+    which = {"ids": [each.id for each in states], "numbers": list(wanted)}
+    shown = {(row.instance, row.number): row.shown for row in connection.execute(_SHOWN, which)}
     relatives = {each.parent for each in states if each.parent}
     for each in states:
         relatives.update(child.id for child in each.progress.children.values())

@@ -120,13 +120,13 @@ def revisions_in_use(connection: sa.Connection, instance: InstanceRecord) -> set
 
 
 def wake_referrers(connection: sa.Connection, instance: InstanceRecord) -> None:
-    """Those that were deployed with what it was before."""
+    """Those that were deployed, or ran a step, with what it was before."""
     behind = (
         user.id
         for user, row in _referrers(connection, instance)
         if row.seen_revision is not None
-        and user.uses(row.revision)
         and not Reading(instance, row.seen_revision, row.seen_outputs).is_latest
+        and _is_in_use(connection, user, row.revision)
     )
     wakeups.add(connection, behind)
 

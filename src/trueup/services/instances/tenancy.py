@@ -1,20 +1,20 @@
 """What an instance may use of the other objects in its project, which teams may share."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 import sqlalchemy as sa
 
 from trueup.model.graph import Live
 from trueup.model.mark import is_instance_id
-from trueup.services.catalog.attributes import scalars
 from trueup.services.catalog.shape import Data
 from trueup.services.errors import UnknownNameError
 from trueup.services.instances import queries
 from trueup.services.instances.record import InstanceRecord
 from trueup.store.database import Database
-from trueup.store.tables.instances import revisions
+from trueup.store.tables.instances import instances, references, revisions
 
 
 class Boundary:
@@ -37,7 +37,7 @@ class Boundary:
             self._verdicts[stack] = self._verdict(stack) if is_instance_id(stack) else None
         if (verdict := self._verdicts[stack]) is not None:
             return verdict
-        return self._ordered.isdisjoint({live.id, live.name})
+        return self._ordered.isdisjoint(_texts([live.id, live.name]))
 
     def _verdict(self, id: str) -> bool | None:
         """None if this database does not know the instance."""
@@ -49,11 +49,34 @@ class Boundary:
 
     @cached_property
     def _ordered(self) -> set[str]:
-        """Of a child's attributes, those count that came from an order for its ancestor."""
-        texts = set(map(str, scalars(self._attributes)))
-        if not self._instance.parent:
-            return texts
+        """The texts that its team has chosen, also in the instances that it refers to.
+
+        Of a child's attributes, those count that came from an order for its ancestor.
+        """
+        own, texts = self._instance, set(_texts(self._attributes))
         with self._database.read() as connection:
-            root = queries.ancestors(connection, self._instance)[-1]
-            shown = connection.scalars(sa.select(revisions.c.shown).filter_by(instance=root.id))
-            return texts & set(map(str, scalars(list(shown))))
+            family = [own, *queries.ancestors(connection, own)]
+            if own.parent:
+                texts &= _ever_ordered(connection, [family[-1].id])
+            targets = sa.select(instances.c.id, instances.c.name).filter_by(team=own.team)
+            targets = targets.join(references, references.c.target == instances.c.id)
+            targets = targets.where(references.c.instance.in_([each.id for each in family]))
+            referred = {row.id: row.name for row in connection.execute(targets)}
+            names = [*(each.name for each in family), *referred.values()]
+            return texts | _ever_ordered(connection, referred) | set(_texts(names))
+
+
+def _ever_ordered(connection: sa.Connection, ids: Collection[str]) -> set[str]:
+    query = sa.select(revisions.c.shown).where(revisions.c.instance.in_(list(ids)))
+    return set(_texts(list(connection.scalars(query))))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """With the keys of maps, and without what a catalog may tidy away: case and outer spaces."""
+    if isinstance(value, dict):
+        yield from _texts([*value, *value.values()])
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
+    elif value is not None:
+        yield str(value).strip().casefold()

@@ -17,8 +17,9 @@ def started(
 ) -> InstanceRecord:
     """`edited` are the paths that the order changes."""
     work_phases: dict[str, WorkPhase] = {"rollback": "rolling_back", "delete": "deleting"}
-    is_working = instance.work_phase in WORKING
-    progress = instance.progress if is_working else instance.progress.handed_over()
+    # Without a candidate, the last change has gone through, even if it has yet to come to rest.
+    is_changing = instance.work_phase in WORKING and instance.candidate
+    progress = instance.progress if is_changing else instance.progress.handed_over()
     progress = replace(progress, attempt=Attempt(), replaying=None)
     if operation == "delete":
         progress = replace(progress, attempt=Attempt(interrupted=_interrupted(instance)))

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -14,8 +15,10 @@ from trueup.engine.expand.stack import ExpandedStack
 from trueup.files.python_stack import problems_of
 from trueup.model import altered_facts, facts
 from trueup.model.bugs import log_bug
+from trueup.model.change import HIDDEN
 from trueup.model.children import ORDER
-from trueup.model.errors import InputError, TrueupError
+from trueup.model.errors import InputError, Problem, TrueupError
+from trueup.model.expressions.deferred import texts_in
 from trueup.model.masking import Mask
 from trueup.model.spec import StackSpec
 from trueup.model.stack import Stack, described
@@ -34,14 +37,31 @@ def render(service: Service, secrets: set[str]) -> StackSpec:
     """Raises InputError with every mistake that needs no cloud to find."""
     describe = partial(_describe, service, secrets)
     spec = altered_facts.checked(describe, describe)
+    exposures = list(_exposures(spec, Mask(secrets | spec.secrets)))
     for name, output in spec.outputs.items():
         value = _as_order(output.value, secrets) if name.startswith(ORDER) else dump(output.value)
         spec.outputs[name] = output._replace(value=value)
     spec.secrets |= secrets
     secrets |= spec.secrets
-    if problems := [*ExpandedStack(spec, installed()).problems, *child_orders.cycles_in(spec)]:
+    mistakes = ExpandedStack(spec, installed()).problems
+    if problems := [*mistakes, *child_orders.cycles_in(spec), *exposures]:
         raise InputError(*problems)
     return spec
+
+
+def _exposures(spec: StackSpec, mask: Mask) -> Iterator[Problem]:
+    """A child stores and shows each attribute that its own class does not call secret."""
+    for name, output in spec.outputs.items():
+        if not name.startswith(ORDER):
+            continue
+        shown = attributes.masked(output.value["service"], dump(output.value["attributes"]))
+        for attribute, value in shown.items():
+            if any(mask.finds(text) for text in texts_in(value) if text != HIDDEN):
+                yield Problem(
+                    f"child '{name.removeprefix(ORDER)}' would show a secret in '{attribute}'. "
+                    "Make that attribute a Secret.",
+                    output.origin(()),
+                )
 
 
 def _as_order(given: Data, secrets: set[str]) -> Data:

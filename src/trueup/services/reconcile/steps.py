@@ -1,5 +1,6 @@
 """Running a service's steps, undoing them, and waiting for its signals."""
 
+import json
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -139,7 +140,7 @@ class StepRunner:
             work.store(
                 connection, replace(now.progressed(has_run_steps=True), step=name, awaiting=None)
             )
-        result = attributes.dump(self._call(f"step '{name}'", step.method, model))
+        result = _as_json(name, self._call(f"step '{name}'", step.method, model))
         run = replace(run, content=run.content | {"result": result})
         # Not `locked`: whatever has been ordered meanwhile, an undo may need this result.
         with work.database.write() as connection:
@@ -213,3 +214,11 @@ class StepRunner:
             about = {"service": now.service, "name": now.name, "team": now.team}
             work.wait(connection, now, name, [about | {"signal": name, "deadline": deadline}])
         raise Waiting
+
+
+def _as_json(step: str, result: Any) -> Any:
+    """If the database refused it instead, a worker would run the step again without end."""
+    try:
+        return json.loads(json.dumps(attributes.dump(result), allow_nan=False))
+    except (ValueError, RecursionError) as error:
+        raise TrueupError(f"step '{step}' returned what JSON cannot hold: {error}") from None
