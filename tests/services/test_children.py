@@ -289,3 +289,31 @@ def test_a_secret_goes_only_into_a_childs_secret_attribute(sqlite):
     shop.done("update", "c", {"field": "key"})
     with sqlite.read() as connection:
         assert "hunter22" not in "".join(connection.connection.iterdump())
+
+
+@pytest.mark.parametrize("sound", [True, False])
+def test_a_step_that_saw_a_childs_value_is_undone_before_that_is_released(sqlite, sound):
+    allowed, held_at_undo = set(), []
+
+    class Fenced(Tree):
+        good: bool = True
+
+        @step(after="deploy")
+        def allow(self):
+            allowed.update(self.outputs.values())
+
+        @allow.undo
+        def deny(self):
+            allowed.difference_update(self.outputs.values())
+            held_at_undo.append(set(self.outputs.values()) <= set(shop.claimed(numbers)))
+
+        @step(after="deploy")
+        def check(self):
+            assert self.good
+
+    shop = Shop(sqlite, Fenced, Leaf)
+    shop.done("create", "t")
+    shop.submit("update", "t", {"leaves": 1, "good": sound})
+    assert allowed == set(shop.claimed(numbers)) == ({1} if sound else {1, 2})
+    shop.done("delete", "t")
+    assert (allowed, set(held_at_undo)) == (set(), {True})

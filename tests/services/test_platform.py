@@ -60,6 +60,7 @@ def test_the_offerings(member, work, service):
     service("create backbone core --team platform")
     preview = service(f"create {office} --set backbone=core --set taps=2 --preview").out
     assert "wait for cabling" in preview and "create tap/hq-tap-1\n    create ports.tap" in preview
+    assert "No changes" not in preview
     told = service(f"create {office} --set backbone=core --set taps=2").out
     assert "for: trueup service signal office hq cabling --team red" in told
     assert (member.names("ports"), rules.exists()) == ([], False)

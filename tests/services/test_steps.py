@@ -288,3 +288,28 @@ def test_a_step_runs_once_whatever_it_returns(database, result):
     found = Shop(database, Odd).submit("create", "n")
     assert (found["phase"], log) == ("failed", ["ask"])
     assert found["error"].startswith("step 'ask' returned what JSON cannot hold")
+
+
+def test_a_failed_rollback_leaves_what_the_active_revision_needs(sqlite):
+    opened, broken = set(), set()
+
+    class Gate(Service):
+        port: int = 0
+
+        @step(after="deploy", on={"update"})
+        def open(self):
+            opened.add(self.port)
+
+        @open.undo
+        def close(self):
+            opened.discard(self.port)
+
+        @step(after="deploy")
+        def check(self):
+            assert self.port not in broken
+
+    shop = Shop(sqlite, Gate)
+    shop.done("create", "g")
+    shop.done("update", "g", {"port": 80})
+    broken.add(0)
+    assert (shop.submit("rollback", "g")["active"], opened) == ({"port": 80}, {80})

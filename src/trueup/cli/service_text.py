@@ -101,7 +101,8 @@ def preview(result: Data) -> Iterator[str]:
     yield from _section("Allocated", columns(values))
     yield from _section("Steps", _steps(result))
     yield from _section("Children", _children(result))
-    yield from ("", *_plan(result["changes"]))
+    if result["changes"] or all(child["action"] == "keep" for child in result["children"]):
+        yield from ("", *_plan(result["changes"]))
     for note in result["notes"]:
         yield printable(": ".join(filter(None, ("note", note["address"], note["note"]))))
 

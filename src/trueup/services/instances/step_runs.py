@@ -20,7 +20,10 @@ class StepRun:
     kept: bool = False
     """Its change went through. Until then, a rollback of that change undoes it."""
     content: dict[str, Any] = field(default_factory=dict, repr=False)
-    """The `outputs` that it saw, and its `result` once it has one."""
+    """The `outputs` that it saw, and its `result` once it has one.
+
+    With `stands_in`, the active revision's own run was undone before this one.
+    """
     id: int | None = None
 
 

@@ -20,6 +20,7 @@ from trueup.services.instances import queries, step_runs, wakeups
 from trueup.services.instances.revisions import Outputs, Revisions
 from trueup.services.instances.step_runs import StepRun
 from trueup.services.instances.vault import Vault
+from trueup.services.reconcile import child_orders
 from trueup.services.reconcile.deployer import StoppedError
 from trueup.services.reconcile.work import Waiting, Work
 from trueup.store.database import DatabaseError
@@ -123,15 +124,26 @@ class StepRunner:
         staying = {row.id for row in held if seen.needs(row.revision)}
         return any(row.id not in staying for row in held if row.revision == run.revision)
 
+    def _saw_what_children_lose(self, run: StepRun, outputs: Data) -> bool:
+        """A child releases its values by itself, so they cannot be held for a parent's undo."""
+        saw = run.content["outputs"]
+        if not run.has_undo or all(outputs.get(name) == value for name, value in saw.items()):
+            return False
+        return child_orders.has_any(self._revisions.get(self._work.seen, run.revision))
+
     def _run(
         self, step: Step, revision: int, outputs: Data, operation: str, kept: bool = False
     ) -> None:
         work, name = self._work, step.name
         # The candidate for which it last began has been replaced, and will never be rolled back.
         self.undo(lambda run: run.name == name and run.revision != revision and not run.kept)
+        if step.after and not kept:
+            self.undo(lambda run: run.name == name and self._saw_what_children_lose(run, outputs))
         model = self.model(revision, outputs)
         run = StepRun(name, revision, operation, step.after, bool(step.undo_method), kept)
         run = replace(run, content={"outputs": outputs})
+        if name in work.seen.progress.redo:
+            run = replace(run, content=run.content | {"stands_in": True})
         for earlier in self._runs():
             if (earlier.name, earlier.revision, earlier.operation) == (name, revision, operation):
                 run = replace(run, kept=kept or earlier.kept, content=earlier.content | run.content)
@@ -162,6 +174,7 @@ class StepRunner:
                 )
             # Before the undo, which may take away what another run of the step also made.
             is_needed = any(other.name == run.name and other.kept for other in runs)
+            is_needed = is_needed or "stands_in" in run.content
             with work.locked() as (connection, now):
                 redo = {*now.progress.redo, run.name} if is_needed else set(now.progress.redo)
                 now = replace(now.progressed(redo=sorted(redo)), awaiting=None)
