@@ -7,6 +7,7 @@ import tempfile
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from unittest.mock import patch
@@ -27,7 +28,7 @@ from trueup.store import ledger
 from trueup.store.database import Database
 from trueup.store.tables.instances import instances, revisions
 
-FEW, MANY, ROUNDS, LIMIT = 200, 2000, 3, 12
+FEW, MANY, ROUNDS, LIMIT = 200, 2000, 5, 12
 
 
 class Group(Service):
@@ -63,32 +64,39 @@ def clone(tenant: Tenant, database: Database, first: str, numbers: range) -> Non
             connection.execute(table.insert(), list(map(json.loads, copies)))
 
 
-def cpu_of_a_sweep(lifecycle: Lifecycle, count: int) -> float:
-    started = time.process_time()
-    findings = inspect(lifecycle, threading.Event()).findings
-    assert [each.health for each in findings] == ["ok"] * count
-    return time.process_time() - started
+def project_with(count: int, closing: ExitStack) -> Callable[[], float]:
+    """Returns what sweeps the project, and gives the CPU time of that."""
+    tenant = Tenant(ensure_up(), "member")
+    closing.callback(tenant.purge)
+    work = Workspace(closing.enter_context(tempfile.TemporaryDirectory()), lab=tenant.cloud)
+    env = {name: value for name, value in work.env.items() if value is not None}
+    database = closing.enter_context(Database(f"sqlite:///{work.folder}/trueup.db"))
+    with patch.dict("os.environ", env):
+        lifecycle = Lifecycle(Catalog(Group), Deployer(database))
+        first = lifecycle.reconcile(lifecycle.accept(Order("create", "group", "i0")).id)
+    clone(tenant, database, first.id, range(1, count))
+
+    def sweep() -> float:
+        with patch.dict("os.environ", env):
+            started = time.process_time()
+            findings = inspect(lifecycle, threading.Event()).findings
+            seconds = time.process_time() - started
+        assert [each.health for each in findings] == ["ok"] * count
+        return seconds
+
+    return sweep
 
 
 def main() -> None:
     with ExitStack() as closing:
-        tenant = Tenant(ensure_up(), "member")
-        closing.callback(tenant.purge)
-        work = Workspace(closing.enter_context(tempfile.TemporaryDirectory()), lab=tenant.cloud)
-        given = {name: value for name, value in work.env.items() if value is not None}
-        closing.enter_context(patch.dict("os.environ", given))
-        database = closing.enter_context(Database(f"sqlite:///{work.folder}/trueup.db"))
-        lifecycle = Lifecycle(Catalog(Group), Deployer(database))
-        first = lifecycle.reconcile(lifecycle.accept(Order("create", "group", "i0")).id)
-        seconds = []
-        for before, count in ((1, FEW), (FEW, MANY)):
-            clone(tenant, database, first.id, range(before, count))
-            seconds.append(
-                statistics.median(cpu_of_a_sweep(lifecycle, count) for _ in range(ROUNDS))
-            )
-            print(f"A sweep of {count:5,} instances: {seconds[-1]:6.2f} s of CPU", flush=True)
-        print(f"Ratio: {seconds[1] / seconds[0]:.1f}", flush=True)
-    sys.exit(0 if seconds[1] <= LIMIT * seconds[0] else f"over {LIMIT}x")
+        small, large = (project_with(count, closing) for count in (FEW, MANY))
+        # By turns, since the machine's speed varies.
+        rounds = [(small(), large()) for _ in range(ROUNDS)]
+        few, many = map(statistics.median, zip(*rounds, strict=True))
+        for count, seconds in ((FEW, few), (MANY, many)):
+            print(f"A sweep of {count:5,} instances: {seconds:6.2f} s of CPU")
+        print(f"Ratio: {many / few:.1f}", flush=True)
+    sys.exit(0 if many <= LIMIT * few else f"over {LIMIT}x")
 
 
 if __name__ == "__main__":
