@@ -92,9 +92,13 @@ def test_a_stack_is_uploaded_retried_paused_and_deleted_from_its_page(visit, ser
     tab.button("Review").click()
     tab.shows("line 3: ", "Did you mean 'mtu'?")
     tab.excuse(422)
-    file = {"name": "edge.yaml", "mimeType": "text/yaml", "buffer": STACK.encode()}
-    tab.field("Choose a file").set_input_files(file)
-    expect(tab.field("paste its text")).to_have_value(STACK)
+    saved = f"# Zürich\n{STACK}"
+    for encoding, text in {"utf-8-sig": saved, "latin-1": "", "utf-16": saved}.items():
+        content = saved.replace("\n", "\r\n").encode(encoding)
+        file = {"name": f"{encoding}.yaml", "mimeType": "text/yaml", "buffer": content}
+        tab.field("Choose a file").set_input_files(file)
+        expect(tab.field("paste its text")).to_have_value(text)
+        expect(tab.main.get_by_text("Save it as UTF-8")).to_have_count(0 if text else 1)
     tab.button("Review").click()
     tab.shows("2 to create")
     tab.audit()

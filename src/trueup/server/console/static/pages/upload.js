@@ -57,15 +57,29 @@ export async function uploadPage({ query, signal }) {
   ];
 }
 
+/** Null, and not a text with other letters in it, if it is neither UTF-8 nor marked as UTF-16. */
+function decoded(bytes) {
+  const encoding = { 0xff: "utf-16le", 0xfe: "utf-16be" }[bytes[0]] ?? "utf-8";
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    return null;
+  }
+}
+
 function fileField() {
   const text = h("textarea", { rows: 14, wrap: "off", spellcheck: "false", required: true });
+  const error = h("p", { class: "error", role: "alert" });
   const onchange = async ({ target }) => {
     if (!target.files.length) return;
-    text.value = await target.files[0].text();
+    const found = decoded(new Uint8Array(await target.files[0].arrayBuffer()));
+    error.textContent = found === null ? "This file is not Unicode. Save it as UTF-8." : "";
+    text.value = found ?? "";
     text.dispatchEvent(new Event("input", { bubbles: true }));
   };
   const element = column(
     labelled("Choose a file", h("input", { type: "file", accept: ".yaml,.yml,.json", onchange })),
+    error,
     labelled("Or paste its text", text),
     help("It stands alone: the server reads no other file for it, and runs no command."),
   );
