@@ -22,6 +22,8 @@ from trueup.store.tables.instances import events, instances, revisions
 
 FEW, MANY, ROUNDS, LIMIT, MOST_MEGABYTES = 100, 10_000, 60, 1.5, 300
 ORDERS, CLIENTS, WORKERS = 120, 4, (1, 2, 4)
+WARM_UP = 40
+"""Orders that are not counted: a process's first ones import code, and compile each statement."""
 MOST_MILLISECONDS = 30
 CATALOG = """
 from trueup.services import Service
@@ -89,19 +91,23 @@ def throughput(work: Workspace, postgresql: PostgreSQL) -> float:
         def order(name: str) -> None:
             api.ok("POST", "/services/record", json={"name": name})
 
+        def see_through(prefix: str, count: int) -> None:
+            with ThreadPoolExecutor(CLIENTS) as pool:
+                list(pool.map(order, (f"{prefix}-{n}" for n in range(count))))
+            # Not through the API, whose CPU time is being counted.
+            until(lambda: not query(url, "SELECT 1 FROM instances WHERE phase <> 'active'"))
+
         for count in WORKERS:
             while len(workers) < count:
                 workers.append(server.worker())
                 stack.callback(workers[-1].kill)
             for worker in workers:
                 worker.until_working()
+            see_through(f"warm{count}", WARM_UP)
             groups = {"the API": [server.serving], "the workers": workers}
             before = {name: cpu_seconds(group) for name, group in groups.items()}
             started = time.perf_counter()
-            with ThreadPoolExecutor(CLIENTS) as pool:
-                list(pool.map(order, (f"w{count}-{n}" for n in range(ORDERS))))
-            # Not through the API, whose CPU time is being counted.
-            until(lambda: not query(url, "SELECT 1 FROM instances WHERE phase <> 'active'"))
+            see_through(f"w{count}", ORDERS)
             rate = ORDERS / (time.perf_counter() - started)
             spent = {name: cpu_seconds(group) - before[name] for name, group in groups.items()}
             costs = ", ".join(f"{1000 * s / ORDERS:.0f} in {name}" for name, s in spent.items())

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -85,6 +85,10 @@ class Database:
             connection.execution_options(writes=True).begin(),
         ):
             yield connection
+
+    def write_once(self) -> AbstractContextManager[sa.Connection]:
+        """For one statement, which PostgreSQL commits by itself, in one round trip."""
+        return self.write() if self.is_sqlite else self.read()
 
     @contextmanager
     def lock(self, name: str, shared: bool = False, wait: bool = False) -> Iterator[None]:

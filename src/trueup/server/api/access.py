@@ -50,7 +50,7 @@ def recognise(request: Request, secret: str, look_up: Callable[[str], Caller | N
     if request.method not in _READS:
         target = request.url.path + (f"?{request.url.query}" if request.url.query else "")
         about = {"token": caller.token, "address": address}
-        with request.app.state.runtime.database.write() as connection:
+        with request.app.state.runtime.database.write_once() as connection:
             entry = audit.add(connection, caller.name, request.method, target[:2000], **about)
         request.state.audit_entry = entry
     return caller

@@ -62,5 +62,5 @@ class RequestLog:
 
     def _conclude(self, entry: int, status: int) -> None:
         """The write itself has been decided, so a failure here must not change its answer."""
-        with suppress(DatabaseError), self._database.write() as connection:
+        with suppress(DatabaseError), self._database.write_once() as connection:
             audit.conclude(connection, entry, status=status)

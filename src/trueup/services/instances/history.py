@@ -20,8 +20,15 @@ ACTIONS = (
     *("drifted", "in_order", "unseen", "repaired", "paused", "resumed"),
     *("collected", "not_collected"),
 )
-_LOCK_HISTORY = sa.text(f"SELECT pg_advisory_xact_lock({0x7472_7565_7570})")
-_ADD = events.insert().inline()
+_COLUMNS = [column for column in events.c if not column.primary_key]
+_VALUES = sa.select(*(sa.bindparam(column.name, type_=column.type) for column in _COLUMNS))
+_LOCK = sa.text(f"pg_advisory_xact_lock({0x7472_7565_7570})")
+_ADD = {
+    "sqlite": events.insert().from_select(_COLUMNS, _VALUES),
+    # The lock comes before the row gets its number. Events then commit in the order of their
+    # sequence, so a reader that resumes misses none.
+    "postgresql": events.insert().from_select(_COLUMNS, _VALUES.select_from(_LOCK)),
+}
 
 
 def editors(connection: sa.Connection, instance: InstanceRecord) -> list[str]:
@@ -58,9 +65,6 @@ def announce(
 ) -> None:
     """Add to the history. Alone, it is for what makes no new version, such as drift."""
     assert action in ACTIONS
-    if connection.dialect.name == "postgresql":
-        # Events then commit in the order of their sequence, so a reader that resumes misses none.
-        connection.execute(_LOCK_HISTORY)
     event = {
         "instance": state.id,
         "version": state.version,
@@ -72,4 +76,4 @@ def announce(
         "changes": list(changes),
         "reason": reason,
     }
-    connection.execute(_ADD, event)
+    connection.execute(_ADD[connection.dialect.name], event)

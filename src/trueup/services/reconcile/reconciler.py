@@ -104,7 +104,7 @@ class InstanceReconciler(ReconcileLoop[InstanceRecord]):
 
     def _prepare(self, revision: Revision) -> None:
         """Allocate and render."""
-        seen, service, changes = self._seen, self._service, []
+        seen, service, changes, done = self._seen, self._service, [], None
         if revision.stack is None:
             if has_references(service):
                 with self._database.write() as connection:
@@ -122,20 +122,24 @@ class InstanceReconciler(ReconcileLoop[InstanceRecord]):
                 raise
             finally:
                 self._secrets |= allocator.secrets
-            self._save(done)
             changes = attributes.differences(service, revision.current(service), done.attributes)
-
-        def prepared(now: InstanceRecord) -> InstanceRecord:
-            is_next = now.work_phase == "allocating" and now.candidate == revision.number
-            return replace(now, work_phase="deploying") if is_next else now
-
-        if changes or seen.work_phase == "allocating":
-            self._work.record(prepared, "allocated", revision=revision.number, changes=changes)
+        with self._database.write() as connection:
+            now = queries.by_id(connection, seen.id, locking=True)
+            if done:
+                self._write(connection, done)
+            if now.work_phase == "allocating" and now.candidate == revision.number:
+                now = replace(now, work_phase="deploying")
+            if changes or seen.work_phase == "allocating":
+                about = {"revision": revision.number, "changes": changes}
+                self._work.record_in(connection, now, "allocated", "", **about)
 
     def _save(self, revision: Revision) -> None:
-        masked = attributes.masked(self._service, revision.attributes)
         with self._database.write() as connection:
-            self._revisions.write(connection, self._seen, revision, masked)
+            self._write(connection, revision)
+
+    def _write(self, connection: sa.Connection, revision: Revision) -> None:
+        masked = attributes.masked(self._service, revision.attributes)
+        self._revisions.write(connection, self._seen, revision, masked)
 
     def _release_and_rest(self) -> int | None:
         """Release what is no longer needed, and come to rest unless a newer order has come."""
