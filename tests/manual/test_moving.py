@@ -156,6 +156,26 @@ def test_from_heat_with_nested_stacks(sandbox, heat_client, member, reader, way)
     check_it_is_all_the_stacks(reader, member, built)
 
 
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_retaining_never_lets_heat_replace_an_object(heat_client, member, reader, is_nested):
+    network = member.create("networks", name="net")["id"]
+    properties = {"network": network, "replacement_policy": "REPLACE_ALWAYS"}
+    resource = {"type": "OS::Neutron::Port", "properties": properties}
+    if is_nested:
+        resource = {"type": "OS::Heat::ResourceGroup", "properties": {"resource_def": resource}}
+    template = {"heat_template_version": "wallaby", "resources": {"port": resource}}
+    (reader.folder / "old.yaml").write_text(json.dumps(template))
+    reader.run(f"PATH=$PATH:{shlex.quote(str(heat_client))}")
+    output(reader, "openstack stack create --wait --template old.yaml old")
+    built = ids(member)
+
+    status, said = reader.run("trueup import heat old --retain")
+
+    assert ids(member) == built
+    assert status == 1 and "do not delete its stack" in said
+    output(reader, "openstack stack abandon old")
+
+
 def test_from_ansible(member, reader):
     (build,) = tools.ansible(1, reader.folder)["apply"]
     output(reader, shlex.join(build))

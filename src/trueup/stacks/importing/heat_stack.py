@@ -77,7 +77,11 @@ class HeatStack:
         """
         if failure := self.failure():
             raise RefusedError(f"In Heat, {failure}, so an update could replace objects.")
-        body = {"template": _retained(self._get(f"{self._url}/template"))}
+        depth = max((len(each.path) for each in self.resources()), default=1)
+        body = {
+            "template": _retained(self._get(f"{self._url}/template")),
+            "environment": {"resource_registry": {"resources": _never_replaced(depth)}},
+        }
         self._api.call(ORCHESTRATION, "PATCH", self._url, body, read=lambda response: None)
         deadline = time.monotonic() + _UPDATE_SECONDS
         while not self._is_retained():
@@ -147,6 +151,12 @@ def _retained(template: Raw) -> Raw:
     section, key = ("resources", "deletion_policy") if is_hot else ("Resources", "DeletionPolicy")
     definitions = template.get(section) or {}
     return template | {section: {name: d | {key: "Retain"} for name, d in definitions.items()}}
+
+
+def _never_replaced(depth: int) -> Raw:
+    """An update that changes no property may still replace objects. With this, it fails."""
+    below = _never_replaced(depth - 1) if depth > 1 else {}
+    return {"*": {"restricted_actions": "replace"} | below}
 
 
 def _has_function(value: Any) -> bool:
