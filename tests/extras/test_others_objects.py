@@ -25,6 +25,17 @@ def test_a_container_of_the_same_name_is_never_taken_or_emptied(member, work, pr
     assert member.swift("GET", "own", "new").content == b"1"
 
 
+def test_an_adopted_object_is_not_deleted_without_consent(member, work):
+    member.swift("PUT", "box")
+    member.swift("PUT", "box", "dump", data=b"the only copy")
+    box = {"box": {"adopt": True}}
+    work.stack(object_containers=box, objects={"dump": {"container": "box", "adopt": True}})
+    work.apply()
+    work.stack(object_containers=box)
+    assert "data would be lost" in work.refused()
+    assert member.swift("GET", "box", "dump").content == b"the only copy"
+
+
 def test_a_secret_of_the_same_name_is_neither_used_nor_read(member, work, proxy):
     body = {"name": "key", "payload": "theirs", "payload_content_type": "text/plain"}
     theirs = member.call("key-manager", "POST", "/secrets", body).rpartition("/")[2]

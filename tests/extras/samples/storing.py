@@ -57,7 +57,15 @@ def _swift(api, folder):
                     {"read": "", "metadata": {"a": "3"}, "quota_bytes": 9, "quota_count": 0},
                     {"x-container-read": None, f"{meta}b": None, f"{meta}quota-count": "0"},
                 ),
-                Edit({"versioned": True}, {"x-versions-enabled": "True"}),
+                Edit(
+                    {"versioned": True, "temp_url_key": "first", "temp_url_key_2": "second"},
+                    {
+                        "x-versions-enabled": "True",
+                        f"{meta}temp-url-key": "first",
+                        f"{meta}temp-url-key-2": "second",
+                    },
+                ),
+                Edit({"temp_url_key": ""}, {f"{meta}temp-url-key": None}),
             ],
             lambda raw: api.swift("POST", raw["id"], headers={"X-Versions-Enabled": "false"}),
             spared={"storage_policy": "the sandbox has one"},

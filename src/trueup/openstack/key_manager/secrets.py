@@ -171,7 +171,10 @@ class KeySecrets(BarbicanKind[KeySecret], AcceptsUnlisted, Preflights["Cloud"]):
     # I/O
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
-        """No list has metadata or values, and those of other people's secrets are not read."""
+        """No list has metadata or values, and those of other people's secrets are not read.
+
+        The stack's own are read even without an entry, since only a known value can be masked.
+        """
         entries = cloud.scope.described.get(self.name, ())
         names = {fields.get("name") for fields in entries}
 
@@ -185,7 +188,7 @@ class KeySecrets(BarbicanKind[KeySecret], AcceptsUnlisted, Preflights["Cloud"]):
             mark = self.read(raw).mark
             is_ours = mark is not None and mark.stack in cloud.scope.stack_names
             named = cloud.concerns(self.name, raw)
-            return self._with_value(cloud, raw) if entries and (is_ours or named) else raw
+            return self._with_value(cloud, raw) if is_ours or (entries and named) else raw
 
         return in_parallel(whole, super().list(cloud))
 

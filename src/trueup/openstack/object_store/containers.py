@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from trueup.model import facts
 from trueup.model.errors import PermanentError
-from trueup.model.fields import Accepts, Api, Replaces
+from trueup.model.fields import Accepts, Api, Replaces, Sensitive
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.mark import Mark, unmarked
 from trueup.model.resource import Fields
@@ -15,7 +15,7 @@ from trueup.model.values import Parsed
 from trueup.openstack.client.services import OBJECT_STORE
 from trueup.openstack.rest.home import HomeKind, InHome
 from trueup.openstack.rest.kind import OpenStackResource, gone_is_fine, retry_on_conflict
-from trueup.provider.abilities import Excludes, KnowsEarly
+from trueup.provider.abilities import LOST, CarriesOver, Excludes, KnowsEarly
 from trueup.provider.errors import ConflictError
 from trueup.provider.parallel import in_parallel
 from trueup.provider.relations import Exclusive, Mistakes
@@ -31,9 +31,10 @@ MARK_HEADER = f"{_META}trueup"
 _MOST_BYTES = 256
 _NAME = Accepts(r"(?!\.\.?$)[^/\x00]+", "a name without `/`")
 _KEYS = Accepts(
-    r"(?!(trueup|quota-bytes|quota-count)$)[a-z0-9-]{1,128}",
-    "lower-case letters, digits and `-`, but not `trueup` or a quota's name",
+    r"(?!(trueup|quota-bytes|quota-count|temp-url-key(-2)?)$)[a-z0-9-]{1,128}",
+    "lower-case letters, digits and `-`, but not `trueup`, nor a quota or a key that has a field",
 )
+_SIGNING_KEYS = ("temp_url_key", "temp_url_key_2")
 
 
 def _acl(text: str) -> str:
@@ -67,6 +68,10 @@ class ObjectContainer(OpenStackResource):
     """The most that it may hold."""
     quota_count: Annotated[int | None, Api(f"{_META}quota-count")] = None
     """The most objects that it may hold."""
+    temp_url_key: Annotated[str | None, Api(f"{_META}temp-url-key"), Sensitive()] = None
+    """Signs temporary URLs for its objects. `""` is none."""
+    temp_url_key_2: Annotated[str | None, Api(f"{_META}temp-url-key-2"), Sensitive()] = None
+    """A second one, for the time in which the first is changed."""
     storage_policy: Annotated[str | None, Api("x-storage-policy"), Replaces()] = None
     """By default the cloud's."""
     metadata: Annotated[Mapping[str, str] | None, Api(None), _KEYS] = None
@@ -113,13 +118,17 @@ def listed(cloud: "Cloud", path: str, **query: str) -> Iterator[Raw]:
             page["version_marker"] = items[-1]["version_id"]
 
 
+def _fits_a_header(value: str) -> bool:
+    return 0 < len(value.encode()) <= _MOST_BYTES and value.isprintable() and value == value.strip()
+
+
 def _holds_objects(live: Live) -> bool:
     """The earlier versions of objects count only in its bytes."""
     counts = ("x-container-object-count", "x-container-bytes-used")
     return any(int(live.raw.get(name, 1)) for name in counts)
 
 
-class ObjectContainers(HomeKind[ObjectContainer], Excludes, KnowsEarly):
+class ObjectContainers(HomeKind[ObjectContainer], Excludes, KnowsEarly, CarriesOver):
     resource, service, path, singular = ObjectContainer, OBJECT_STORE, "", "container"
     listing = Listing(service=OBJECT_STORE.type)
     data, facts = DataLoss("LOSES ITS OBJECTS", _holds_objects), {"url": ()}
@@ -135,7 +144,7 @@ class ObjectContainers(HomeKind[ObjectContainer], Excludes, KnowsEarly):
         metadata = {k: v for k, v in raw.items() if k.startswith(_META) and k not in own}
         quotas = {n: int(held[n]) for n in ("quota_bytes", "quota_count") if n in held}
         return (
-            {"read": "", "write": ""}
+            dict.fromkeys(("read", "write", *_SIGNING_KEYS), "")
             | held
             | quotas
             | {
@@ -167,11 +176,18 @@ class ObjectContainers(HomeKind[ObjectContainer], Excludes, KnowsEarly):
             )
 
     def validate(self, want: Partial[ObjectContainer], graph: Graph) -> Mistakes:
+        rule = f"one line of 1 to {_MOST_BYTES} bytes, with no space at either end"
         for key, value in (want.resource.metadata or {}).items():
-            fits = 0 < len(value.encode()) <= _MOST_BYTES
-            if not (fits and value.isprintable() and value == value.strip()):
-                rule = f"one line of 1 to {_MOST_BYTES} bytes, with no space at either end"
+            if not _fits_a_header(value):
                 yield ("metadata", key), f"metadata: a value is {rule}"
+        for name in _SIGNING_KEYS:
+            key = want.fields.get(name)
+            if key and not facts.pending(key) and not _fits_a_header(key):
+                yield (name,), f"{name}: a key is {rule}"
+
+    def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
+        """What is taken over goes into the record, where no secret may."""
+        return held | {name: LOST for name in _SIGNING_KEYS if live.fields[name]}
 
     def exclusives(self, want: Partial[ObjectContainer], graph: Graph) -> Iterable[Exclusive]:
         name = want.resource.name
@@ -196,9 +212,8 @@ class ObjectContainers(HomeKind[ObjectContainer], Excludes, KnowsEarly):
     def fetch(self, cloud: "Cloud", id: str) -> Raw | None:
         if (headers := headers_of(cloud, path_of(id))) is None:
             return None
-        kept = {
-            k: v for k, v in headers.items() if k.startswith(("x-container", "x-vers", "x-stor"))
-        }
+        own = ("x-container", "x-versions", "x-history", "x-storage")
+        kept = {key: value for key, value in headers.items() if key.startswith(own)}
         url = cloud.api.endpoint(self.service) + path_of(id)
         return self.in_home(cloud, kept | {"id": id, "url": url})
 

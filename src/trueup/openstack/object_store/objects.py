@@ -29,7 +29,7 @@ from trueup.provider.diff import Diff
 from trueup.provider.errors import ConflictError
 from trueup.provider.parallel import in_parallel
 from trueup.provider.relations import Mistakes
-from trueup.provider.settings import ByKey, Listing
+from trueup.provider.settings import ByKey, DataLoss, Listing
 from trueup.provider.values import Partial
 from trueup.provider.writes import PlannedChange, Write
 
@@ -77,6 +77,7 @@ def _chunks(fields: Fields) -> Iterator[bytes]:
 class Objects(HomeKind[Object], Nested["Cloud"], Normalizes, Preflights["Cloud"]):
     resource, service, path, singular = Object, OBJECT_STORE, "", "object"
     tracking, listing = ByKey(("container", "name")), Listing(service=OBJECT_STORE.type)
+    data = DataLoss("LOSES ITS CONTENT")
 
     def read(self, raw: Raw) -> Live:
         live = super().read(raw)

@@ -48,6 +48,9 @@ class ExportDraft:
         self._secrets = selection.secrets if selection else Mask()
         self._kinds, self._portraits = provider.kinds, provider.views
         self._snapshot, self._graph = snapshot, snapshot.graph
+        for kind in self._kinds.values():
+            for live in snapshot.all(kind.name) if kind.secret_facts else ():
+                self._secrets.add(kind.secrets(live))
         self._fields: dict[Live, Fields] = {}
         """The objects to export, still with ids in their references."""
         self._skipped: dict[Live, str] = {}
@@ -63,7 +66,7 @@ class ExportDraft:
         self._by_address: dict[str, Live] = {}
         for live in sorted(self._fields, key=self._precedence):
             self._give_key(live)
-        for live in [*self._fields] if selection else ():
+        for live in [*self._fields]:
             self._take_out_secrets(live)
 
     @property
