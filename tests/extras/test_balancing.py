@@ -92,6 +92,24 @@ def test_a_tree_is_one_call_and_so_is_a_change_of_members(member, work, proxy):
     assert "quota 'member'" in (message := work.refused()) and "adds 2 to the 5 in use" in message
 
 
+@pytest.mark.campaign
+def test_an_export_names_what_a_monitor_and_a_rule_have_beyond_their_fields(member, work):
+    work.stack(**site(at(11)))
+    work.apply()
+    monitor = member.one("lb_pools", "web")["healthmonitor_id"]
+    member.octavia("PUT", f"/healthmonitors/{monitor}", healthmonitor={"name": "probe"})
+    policy = member.one("lb_policies", "first")
+    rule = f"/l7policies/{policy['id']}/rules/{policy['rules'][0]['id']}"
+    member.octavia("PUT", rule, rule={"admin_state_up": False})
+
+    skipped = work.run("export", "--stack", "test", "--json").json["skipped"]
+
+    assert {each["what"] for each in skipped if "has no field" in each["reason"]} == {
+        "lb_pools.web.healthmonitor.name",
+        "lb_policies.api.rules.admin_state_up",
+    }
+
+
 def rolling(version, **options):
     """In a subnet of its own, since the sandbox knows a dead member by its address alone."""
     subnets = {"n": {"network": "n", "cidr": "10.77.0.0/16"}}

@@ -36,6 +36,22 @@ def test_an_adopted_object_is_not_deleted_without_consent(member, work):
     assert member.swift("GET", "box", "dump").content == b"the only copy"
 
 
+def test_new_content_keeps_an_objects_other_headers(member, work):
+    def stack(content):
+        objects = {"page": {"container": "box", "content": content}}
+        work.stack(object_containers={"box": {}}, objects=objects)
+
+    stack("one")
+    work.apply()
+    theirs = {"X-Object-Meta-Owner": "ops", "Content-Disposition": "inline"}
+    theirs["X-Delete-At"] = "4102444800"
+    member.swift("POST", "box", "page", headers=theirs).raise_for_status()
+    stack("two")
+    assert work.apply() == {"objects.page": "update"}
+    reply = member.swift("GET", "box", "page")
+    assert (reply.content, {key: reply.headers.get(key) for key in theirs}) == (b"two", theirs)
+
+
 def test_a_secret_of_the_same_name_is_neither_used_nor_read(member, work, proxy):
     body = {"name": "key", "payload": "theirs", "payload_content_type": "text/plain"}
     theirs = member.call("key-manager", "POST", "/secrets", body).rpartition("/")[2]

@@ -38,6 +38,17 @@ if TYPE_CHECKING:
 
 _CHUNK = 2**20
 _LARGEST = 5 * 2**30
+_SET_BY_USERS = (
+    "x-object-meta-",
+    "x-delete-at",
+    "cache-control",
+    "content-disposition",
+    "content-encoding",
+    "content-language",
+    "expires",
+    "x-robots-tag",
+)
+"""The beginnings of the headers that an upload takes away unless it repeats them."""
 
 
 class Object(OpenStackResource):
@@ -159,14 +170,17 @@ class Objects(HomeKind[Object], Nested["Cloud"], Normalizes, Preflights["Cloud"]
         id = f"{write.fields['container']}/{write.fields['name']}"
         if self.fetch(cloud, id):
             raise ConflictError(f"the object {id} exists", 409)
-        return self._upload(cloud, write.fields)
+        return self._upload(cloud, write.fields, {})
 
     def update(self, cloud: "Cloud", write: Write[Object], live: Live) -> Raw:
         if not write.changed & {"content", "etag", "content_type"}:
             return live.raw
-        return self._upload(cloud, {"content_type": live.fields["content_type"]} | write.fields)
+        held = headers_of(cloud, path_of(live.fields["container"], live.fields["name"])) or {}
+        kept = {key: value for key, value in held.items() if key.startswith(_SET_BY_USERS)}
+        fields = {"content_type": live.fields["content_type"]} | write.fields
+        return self._upload(cloud, fields, kept)
 
-    def _upload(self, cloud: "Cloud", fields: Fields) -> Raw:
+    def _upload(self, cloud: "Cloud", fields: Fields, kept: Raw) -> Raw:
         """Swift stores it only if it has this MD5."""
         container, name = fields["container"], fields["name"]
         type = (
@@ -175,7 +189,7 @@ class Objects(HomeKind[Object], Nested["Cloud"], Normalizes, Preflights["Cloud"]
             or "application/octet-stream"
         )
         md5 = _md5(fields) or fields["etag"]
-        headers = {"ETag": md5, "Content-Type": type}
+        headers = kept | {"ETag": md5, "Content-Type": type}
         send(cloud, "PUT", path_of(container, name), headers, data=lambda: _chunks(fields))
         return self._raw(cloud, container, {"name": name, "hash": md5, "content_type": type})
 

@@ -78,6 +78,7 @@ _QOS_RULES = ("bandwidth_limit", "minimum_bandwidth", "dscp_marking")
 def unmanaged(kind: AnyKind, live: Live) -> Iterator[str]:
     """In the API's words, and only those that have a value other than the usual one."""
     yield from _within_others(live)
+    yield from _within_optional_kinds(live)
     if kind.name not in _ACCOUNTED_FOR:
         return
     words = f"{_BOOKKEEPING} {_ACCOUNTED_FOR[kind.name]}".split()
@@ -117,3 +118,20 @@ def _within_others(live: Live) -> Iterator[str]:
             yield "delete_on_termination"
         if raw.get("OS-DCF:diskConfig") == "AUTO":
             yield "OS-DCF:diskConfig"
+
+
+def _within_optional_kinds(live: Live) -> Iterator[str]:
+    raw = live.raw
+    if live.kind == "lb_pools":
+        monitor, sticky = raw.get("healthmonitor") or {}, raw.get("session_persistence") or {}
+        yield from (f"healthmonitor.{name}" for name in ("name", "tags") if monitor.get(name))
+        for name in ("persistence_timeout", "persistence_granularity"):
+            if sticky.get(name):
+                yield f"session_persistence.{name}"
+    elif live.kind == "lb_policies":
+        if any(rule.get("admin_state_up") is False for rule in raw["rules"]):
+            yield "rules.admin_state_up"
+        if any(rule.get("tags") for rule in raw["rules"]):
+            yield "rules.tags"
+    elif live.kind == "share_networks" and len(raw["share_network_subnets"]) > 1:
+        yield "share_network_subnets"
