@@ -39,6 +39,10 @@ MISTAKES = [
     ("dns_records", RECORD | {"name": "WWW.example.org."}, "is also taken"),
     ("dns_records", RECORD | {"name": "www", "type": "CNAME", "values": ["a"]}, "overlaps the A"),
     ("dns_records", RECORD | {"type": "MX", "values": ["mail"]}, "10 mail.example.org"),
+    ("dns_records", RECORD | {"type": "CAA", "values": ["ca.example"]}, "0 issue ca.example.org"),
+    ("dns_records", RECORD | {"type": "SSHFP", "values": ["4 2 xyz"]}, "4 2 FINGERPRINT"),
+    ("dns_records", RECORD | {"type": "SRV", "values": ["0 5 443 a"]}, "`_sip._tcp`"),
+    ("object_containers", {"metadata": {"temp-url-key": "1"}}, "would refuse 'temp-url-key'"),
     ("key_secrets", {"value": "abcd", "generate": 8}, "either a `value` or `generate`"),
     (
         "key_containers",
@@ -58,6 +62,11 @@ def test_a_mistake_is_found_with_its_place(work, kind, fields, words):
     work.stack(**BASE | {kind: BASE.get(kind, {}) | {"wrong": fields}})
     lines = work.run("validate", work.file, status=2).err.splitlines()
     assert any(line.startswith("stack.yaml:") and words in line for line in lines), lines
+
+
+@pytest.mark.parametrize("value", ['0 issue "ca.example"', "0  issue ca.example "])
+def test_a_caa_value_is_spelled_as_designate_takes_it(value):
+    assert canonical("CAA", value, None) == "0 issue ca.example"
 
 
 @given(st.text(max_size=600))

@@ -134,6 +134,8 @@ class DnsRecords(DesignateKind[DnsRecord], Normalizes, Excludes, KnowsEarly, Pre
             yield ("name",), f"name: '{name}' is no DNS name"
         elif name == APEX and "name" in want and record.type in ("CNAME", "NS"):
             yield ("type",), f"type: the zone's own name cannot be given a {record.type} record"
+        elif record.type == "SRV" and "name" in want and not re.match(r"_[^.]+\._", name):
+            yield ("name",), "name: an SRV record's starts with a service, as `_sip._tcp` does"
         _ = record.values  # while one is not known, all this is checked again before the write
 
     def exclusives(self, want: Partial[DnsRecord], graph: Graph) -> Iterable[Exclusive]:

@@ -10,7 +10,17 @@ _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _LONGEST_PIECE = 253
 """Designate counts the quotes and the escapes against DNS's 255."""
 _NUMBERS_BEFORE_NAME = {"CNAME": 0, "NS": 0, "PTR": 0, "MX": 1, "SRV": 3}
-_EXAMPLES = {"MX": "10 mail.example.org", "SRV": "0 5 443 host.example.org"}
+_EXAMPLES = {
+    "MX": "10 mail.example.org",
+    "SRV": "0 5 443 host.example.org",
+    "CAA": "0 issue ca.example.org",
+    "SSHFP": "4 2 FINGERPRINT",
+}
+_WORDS = {
+    # A zone file has a CAA value in quotes, which Designate refuses.
+    "CAA": r'(\d+)\s+(\w+)\s+(?:"([^"\s;]+)"|(.+))',
+    "SSHFP": r"(\d+)\s+(\d+)\s+([0-9A-Fa-f]+)",
+}
 
 
 def canonical(type: str, value: str, zone: str | None) -> str:
@@ -23,6 +33,10 @@ def canonical(type: str, value: str, zone: str | None) -> str:
             raise ValueError(f"an IPv{4 if type == 'A' else 6} address") from None
     if type in ("TXT", "SPF"):
         return _text(value)
+    if type in _WORDS:
+        if not (match := re.fullmatch(_WORDS[type], value.strip())):
+            raise ValueError(f"a value such as `{_EXAMPLES[type]}`")
+        return " ".join(filter(None, match.groups()))
     if type not in _NUMBERS_BEFORE_NAME:
         return value.strip()
     *numbers, name = value.lower().split() or [""]
