@@ -181,8 +181,8 @@ class ObjectContainers(HomeKind[ObjectContainer], Excludes, KnowsEarly, CarriesO
             if not _fits_a_header(value):
                 yield ("metadata", key), f"metadata: a value is {rule}"
         for name in _SIGNING_KEYS:
-            key = want.fields.get(name)
-            if key and not facts.pending(key) and not _fits_a_header(key):
+            secret = want.fields.get(name)
+            if secret and not facts.pending(secret) and not _fits_a_header(secret):
                 yield (name,), f"{name}: a key is {rule}"
 
     def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
