@@ -69,7 +69,12 @@ def tofu(balancers: int, members: int, work: Path, together: bool = False) -> Ph
             for n, member in enumerate(fields):
                 add("lb_member", f"{key}-{n}", pool_id=pool, **member)
     provider = {"openstack": {"source": "registry.terraform.io/hashicorp/openstack"}}
-    return tofu_on({"terraform": {"required_providers": provider}, "resource": resources}, work)
+    configuration = {
+        "terraform": {"required_providers": provider},
+        "provider": {"openstack": {"use_octavia": True}},  # this release would ask Neutron
+        "resource": resources,
+    }
+    return tofu_on(configuration, work)
 
 
 def tofu_together(balancers: int, members: int, work: Path) -> Phases:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
-from trueup.model.errors import PermanentError
 from trueup.model.fields import Replaces
 from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.mark import Mark
@@ -94,8 +93,9 @@ class DesignateKind(HomeKind[R], BulkPolls["Cloud"]):
         )
 
     def _pending(self, raw: Raw) -> str | None:
+        """ERROR is not final. Two changes that overlap cause it, and Designate recovers."""
         if raw["status"] == "ERROR":
-            raise PermanentError(f"the name servers did not take {raw['name']}: it is in ERROR")
+            return f"{raw['name']} is in ERROR until Designate has tried the name servers again"
         return "the name servers do not have the change yet" if raw["status"] == "PENDING" else None
 
     def poll(self, cloud: "Cloud", ids: Sequence[str]) -> Mapping[str, Raw | None]:

@@ -60,6 +60,7 @@ def _designate(sandbox: Sandbox) -> Config:
         "service:worker": {"poll_delay": 0, "poll_retry_interval": 1, "threads": 16},
         "producer_task:increment_serial": {"interval": 1},
         "producer_task:delayed_notify": {"interval": 1},
+        "producer_task:worker_periodic_recovery": {"interval": 5},
         "storage:sqlalchemy": {"connection": sandbox.database("designate")},
         "network_api:neutron": {"endpoints": f"{REGION}|{sandbox.url('neutron')}"},
     }
