@@ -1,5 +1,7 @@
 """What is somebody else's stays, and a write that cannot succeed is refused before any other."""
 
+from dataclasses import replace
+
 
 def test_a_container_of_the_same_name_is_never_taken_or_emptied(member, work, proxy):
     member.swift("PUT", "theirs")
@@ -60,6 +62,37 @@ def test_a_secret_of_the_same_name_is_neither_used_nor_read(member, work, proxy)
     work.destroy()
     assert member.payload("key") == b"theirs"
     assert proxy.count("GET", f"{theirs}/payload") == 0
+
+
+def test_uploads_are_added_up_against_their_containers_quotas(member, work):
+    def stack(**contents):
+        objects = {key: {"container": "box", "content": text} for key, text in contents.items()}
+        box = {"quota_bytes": 10, "quota_count": 2}
+        work.stack(object_containers={"box": box}, objects=objects)
+
+    stack(a="1234", b="1234", c="123")
+    message = work.refused()
+    assert "quota 'bytes' of container box: the plan adds 11 to the 0 in use" in message
+    assert "quota 'count' of container box: the plan adds 3" in message
+    assert member.containers() == []
+    stack(a="1234", b="1234")
+    work.apply()
+    stack(a="1234567", b="1234")
+    assert "the plan adds 3 to the 8 in use, and the limit is 10" in work.refused()
+    assert member.swift("GET", "box", "a").content == b"1234"
+
+
+def test_uploads_are_added_up_against_the_accounts_quota(member, work, proxy):
+    def with_quota(request):
+        if request.matches("HEAD", member.project):
+            reply = request.forward()
+            return replace(reply, headers=reply.headers | {"X-Account-Quota-Bytes": "3"})
+        return None
+
+    proxy.rule = with_quota  # only a reseller may set one
+    objects = {"a": {"container": "box", "content": "1234"}}
+    work.stack(object_containers={"box": {}}, objects=objects)
+    assert "quota 'bytes' of the account: the plan adds 4" in work.refused()
 
 
 def test_each_services_quotas_are_added_up_before_the_first_write(member, work, proxy):

@@ -22,6 +22,7 @@ from trueup.openstack.object_store.containers import (
     path_of,
     send,
 )
+from trueup.openstack.object_store.quotas import over_quota, size_of
 from trueup.openstack.rest.home import HomeKind
 from trueup.openstack.rest.kind import OpenStackResource, gone_is_fine
 from trueup.provider.abilities import Nested, Normalizes, Preflights
@@ -127,6 +128,7 @@ class Objects(HomeKind[Object], Nested["Cloud"], Normalizes, Preflights["Cloud"]
             is_sent = change.creates or "content_type" in change.changed
             if is_sent and not (change.fields or {}).keys() & {"content", "file"}:
                 yield change.address, "to write it, give `content` or a `file`"
+        yield from over_quota(cloud, changes, before, after)
 
     def list_under(self, cloud: "Cloud", owners: Sequence[Raw]) -> Sequence[Raw]:
         """A container may hold millions, so only those are listed that the entries point to."""
@@ -153,7 +155,7 @@ class Objects(HomeKind[Object], Nested["Cloud"], Normalizes, Preflights["Cloud"]
         return [raw for raws in in_parallel(under, containers) for raw in raws]
 
     def _raw(self, cloud: "Cloud", container: str, item: Raw) -> Raw:
-        kept = {key: item[key] for key in ("name", "hash", "content_type")}
+        kept = {key: item[key] for key in ("name", "hash", "content_type", "bytes")}
         return self.in_home(
             cloud, kept | {"id": f"{container}/{item['name']}", "container": container}
         )
@@ -163,7 +165,9 @@ class Objects(HomeKind[Object], Nested["Cloud"], Normalizes, Preflights["Cloud"]
         if (headers := headers_of(cloud, path_of(container, name))) is None:
             return None
         item = {"hash": headers["etag"].strip('"'), "content_type": headers["content-type"]}
-        return self._raw(cloud, container, item | {"name": name})
+        return self._raw(
+            cloud, container, item | {"name": name, "bytes": int(headers["content-length"])}
+        )
 
     def create(self, cloud: "Cloud", write: Write[Object]) -> Raw:
         """A versioned container ignores `If-None-Match`."""
@@ -191,7 +195,8 @@ class Objects(HomeKind[Object], Nested["Cloud"], Normalizes, Preflights["Cloud"]
         md5 = _md5(fields) or fields["etag"]
         headers = kept | {"ETag": md5, "Content-Type": type}
         send(cloud, "PUT", path_of(container, name), headers, data=lambda: _chunks(fields))
-        return self._raw(cloud, container, {"name": name, "hash": md5, "content_type": type})
+        item = {"name": name, "hash": md5, "content_type": type, "bytes": size_of(fields)}
+        return self._raw(cloud, container, item)
 
     def delete(self, cloud: "Cloud", live: Live) -> None:
         with gone_is_fine():
