@@ -36,7 +36,7 @@ def member(sandbox):
 def reader(member, read, tmp_path):
     (clouds := tmp_path / "clouds.yaml").write_text(json.dumps({"clouds": {"prod": member.cloud}}))
     env = {"OS_CLIENT_CONFIG_FILE": str(clouds), "OS_CLOUD": "prod"}
-    return read("docs/moving.md", TF_CLI_CONFIG_FILE="/dev/null", **env)
+    return read("docs/how-to/moving.md", TF_CLI_CONFIG_FILE="/dev/null", **env)
 
 
 def ids(tenant):

@@ -27,7 +27,7 @@ def test_the_kind_on_the_architecture_page_works(member, work, monkeypatch):
         found = member.call("network", "GET", f"/address-scopes?project_id={member.project}")
         return [(scope["name"], scope["ip_version"]) for scope in found]
 
-    page = blocks((ROOT / "docs/architecture.md").read_text())
+    page = blocks((ROOT / "docs/explanation/architecture.md").read_text())
     (code,) = (content for _, language, _, content in page if language == "python")
     exec(code, defined := {"__name__": __name__})
     monkeypatch.setitem(provider.kinds, "address_scopes", defined["AddressScopes"]())

@@ -21,7 +21,7 @@ OPEN = {
 
 
 def least_role(method, path):
-    """The rules of docs/server.md."""
+    """The rules of docs/how-to/server.md."""
     if re.search(r"/stacks|audit|/drift/|reserve|/migrate|/forget|/webhooks", path):
         return "admin"
     if path.endswith(("/approve", "/reject")):
