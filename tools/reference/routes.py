@@ -10,6 +10,7 @@ from fastapi.routing import APIRoute
 
 from trueup.server.api.app import PREFIX, ROUTERS
 from trueup.server.api.operations import probes
+from trueup.server.tokens import ROLES
 from trueup.views.reference import table
 
 Json = dict[str, Any]
@@ -17,7 +18,8 @@ Json = dict[str, Any]
 _INTRODUCTION = f"""\
 These paths follow `{PREFIX}`, except those under [Probes](#probes). A role includes those below it:
 viewer, member, approver, admin. A running server has its OpenAPI document at
-`{PREFIX}/openapi.json`, with the attributes of each service in its catalog."""
+`{PREFIX}/openapi.json`, with the attributes of each service in its catalog.
+[The REST API](api.md) has the rules for orders, pages, events and errors."""
 
 
 def page() -> Iterator[str]:
@@ -37,8 +39,8 @@ def _described(route: APIRoute) -> Iterator[str]:
     for method, operation in document["paths"].get(route.path_format, {}).items():
         yield f"### `{method.upper()} {route.path_format}`"
         about = operation.get("description") or f"{operation['summary'].capitalize()}."
-        roles = sorted(set(_roles(route.dependant)))
-        yield about + (f" Needs the role {' and '.join(roles)}." if roles else "")
+        role = max(_roles(route.dependant), key=_rank, default="")
+        yield about + (f" Needs the role {role}." if role else "")
         if rows := [*_parameters(operation), *_body(operation, document)]:
             yield table(("Name", "In", "Meaning"), rows)
 
@@ -47,9 +49,13 @@ def _roles(dependant: Dependant) -> Iterator[str]:
     if inspect.isfunction(dependant.call):
         held = inspect.getclosurevars(dependant.call).nonlocals
         if "role" in held:
-            yield held["role"] + (", for every team" if held["every_team"] else "")
+            yield held["role"] + (", without a team" if held["every_team"] else "")
     for each in dependant.dependencies:
         yield from _roles(each)
+
+
+def _rank(role: str) -> int:
+    return ROLES.index(role.partition(",")[0])
 
 
 def _parameters(operation: Json) -> Iterator[tuple[str, str, str]]:

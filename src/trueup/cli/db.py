@@ -74,7 +74,11 @@ def _move(old: Database, new: Database) -> None:
 
 
 @db.command()
-@click.option("--accept", is_flag=True, help="Go on despite differences, with them set aside.")
+@click.option(
+    "--accept",
+    is_flag=True,
+    help="End the pause despite differences: reserve their values, and do not repair them.",
+)
 @catalog_option
 @options.setting_options
 def check(catalog: Path | None, setting: Setting, accept: bool) -> None:

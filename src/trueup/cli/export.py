@@ -17,7 +17,7 @@ from trueup.stacks.export.selection import Filter
 def file_options(command: Command) -> Command:
     path = click.Path(dir_okay=False, path_type=Path)
     command = click.option("--out", type=path, help="A new file to write.")(command)
-    about = "The stack's name. By default, that of where it comes from."
+    about = "The stack's name. By default, it is named after its source."
     return click.option("--stack", metavar="NAME", help=about)(command)
 
 

@@ -23,7 +23,9 @@ _SUFFIXES = {".svg": "svg", ".mmd": "mermaid", ".mermaid": "mermaid", ".dot": "d
 
 @click.command()
 @options.file_argument
-@click.option("--format", type=click.Choice([*FORMATS]), help="By default as --out ends, else svg.")
+@click.option(
+    "--format", type=click.Choice([*FORMATS]), help="By default, the suffix of --out, else svg."
+)
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="The file to write.")
 @click.option("--offline", is_flag=True, help="Draw the file alone: ask no cloud, colour nothing.")
 @options.var_options

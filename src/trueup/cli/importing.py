@@ -41,7 +41,7 @@ def from_terraform(
     setting: Setting,
     **connection: str | None,
 ) -> None:
-    """Take what a state file of Terraform or OpenTofu has. With `-`, read it from stdin."""
+    """Write a stack file from a state file of Terraform or OpenTofu. `-` reads it from stdin."""
     export.check_new(out)
     state = terraform_state.parse(file.read(), getattr(file, "name", "<stdin>"))
     if not state.instances:
@@ -69,7 +69,7 @@ def from_heat(
     setting: Setting,
     **connection: str | None,
 ) -> None:
-    """Take what a Heat stack has, by its name or id. By default, the new stack gets that name."""
+    """Write a stack file from a Heat stack, by name or id. By default, the name stays the same."""
     export.check_new(out)
     with _connected(connection, setting, ORCHESTRATION.type) as (cloud, settings):
         old = HeatStack(cloud, name)

@@ -15,7 +15,9 @@ from trueup.views.inventory import Inventory, Machine, machines
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--list", "as_list", is_flag=True, help="Answer as an inventory script does.")
+@click.option(
+    "--list", "as_list", is_flag=True, help="Print JSON, as Ansible expects of an inventory script."
+)
 @options.var_options
 @options.json_option
 @options.setting_options

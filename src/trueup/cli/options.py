@@ -51,7 +51,10 @@ def var_options(command: Command) -> Command:
     """`--var` and `--var-file`, passed on as `given: Vars`."""
 
     @click.option(
-        "--var", multiple=True, metavar="NAME=VALUE", help="Set a var. [...] and {...} are YAML."
+        "--var",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Set a var. A value in [...] or {...} is read as YAML.",
     )
     @click.option(
         "--var-file", multiple=True, type=click.Path(path_type=Path), help="Set vars from a file."

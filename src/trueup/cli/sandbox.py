@@ -115,7 +115,7 @@ def _state(pid_file: process.PidFile) -> str:
 @sandbox.command()
 @folder_option
 def reset(folder: Path) -> None:
-    """Delete everything that was made in the sandbox, and its ledger."""
+    """Delete everything that was made in the sandbox, and the database of --sandbox."""
     found = Sandbox.load(folder)
     control.reset(found)
     if cluster := Cluster.find(found.cluster_dir):

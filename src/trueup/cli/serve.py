@@ -67,7 +67,13 @@ def _runtime_options(command: Command) -> Command:
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8420, show_default=True)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8420,
+    show_default=True,
+    help="The port to listen on.",
+)
 @click.option("--tls-cert", type=_FILE, help="The certificate chain, as PEM.")
 @click.option("--tls-key", type=_FILE, help="Its private key.")
 @click.option(

@@ -27,21 +27,27 @@ team_option = click.option(
     "--team",
     envvar="TRUEUP_TEAM",
     show_envvar=True,
-    help="Whose instance. A new one is team `default`'s.",
+    help="The instance's team. Without it, a new instance goes to the team `default`.",
 )
 reason_option = click.option("--reason", "-m", default="", help="Why, for the history.")
 preview_option = click.option(
     "--preview", is_flag=True, help="Show what would happen, and change nothing."
 )
 set_option = click.option(
-    "--set", "assignments", multiple=True, metavar="PATH=VALUE", help="Set an attribute."
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="PATH=VALUE",
+    help="Set an attribute, as in mtu=1400 or uplinks[name=a].vlan=120.",
 )
 file_option = click.option(
     "--file",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Set the attributes in this YAML or JSON file.",
 )
-id_option = click.option("--id", help="One that had this name before, by the id in `list --json`.")
+id_option = click.option(
+    "--id", help="Pick a deleted instance whose name is in use again, by its id in `list --json`."
+)
 any_type_argument = click.argument("service", metavar="[TYPE]", required=False)
 
 
@@ -86,7 +92,11 @@ def _ordering(operation: Operation) -> Callable[[Command], click.Command]:
 @set_option
 @file_option
 @preview_option
-@click.option("--adopt", is_flag=True, help="Take over live objects, with the values given.")
+@click.option(
+    "--adopt",
+    is_flag=True,
+    help="Take over objects that exist. Give their allocated values with --set.",
+)
 def create(
     client: ServiceClient,
     order: Order,
@@ -153,8 +163,8 @@ def _plain(operation: Operation, summary: str) -> None:
     _ordering(operation)(command)
 
 
-_plain("approve", "Let the pending operation go ahead.")
-_plain("reject", "Drop the pending operation.")
+_plain("approve", "Approve the order that waits for approval.")
+_plain("reject", "Reject the order that waits for approval.")
 _plain("withdraw", "Take back your own pending order.")
 _plain("retry", "Finish what failed, or what a killed command began.")
 _plain("commit", "Give up the previous revision, and release its values.")
@@ -162,9 +172,9 @@ _plain("commit", "Give up the previous revision, and release its values.")
 
 @_ordering("signal")
 @click.argument("signal")
-@click.option("--fail", is_flag=True, help="Say no: the work fails, with the reason given.")
+@click.option("--fail", is_flag=True, help="Fail the order instead, with the reason in -m.")
 def signal(client: ServiceClient, order: Order, as_json: bool, yes: bool) -> None:
-    """Let the work go on that waits for this signal."""
+    """Send a signal that the instance waits for, so that its order goes on."""
     _carry_out(client, order, as_json)
 
 
@@ -203,7 +213,7 @@ def history(
 @any_type_argument
 @team_option
 @click.option("--phase", type=click.Choice(PHASES), help="Only those in this phase.")
-@click.option("--search", "-q", default="", help="A piece of the name, or of an allocated value.")
+@click.option("--search", "-q", default="", help="Text to find in names and allocated values.")
 @client_options
 def list_(
     client: ServiceClient,

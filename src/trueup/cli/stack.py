@@ -26,10 +26,18 @@ from trueup.views import plan as plan_view
 CHANGES_FOUND = 3
 
 target_option = click.option(
-    "--target", "targets", multiple=True, metavar="ADDRESS", help="Only this, and what it needs."
+    "--target",
+    "targets",
+    multiple=True,
+    metavar="ADDRESS",
+    help="Change only this resource, and those that it needs.",
 )
 replace_option = click.option(
-    "--replace", "replacing", multiple=True, metavar="ADDRESS", help="Make this again, unchanged."
+    "--replace",
+    "replacing",
+    multiple=True,
+    metavar="ADDRESS",
+    help="Replace this resource, even if it has not changed.",
 )
 brief_option = click.option("--brief", is_flag=True, help="Do not show the fields of new objects.")
 take_option = click.option(
@@ -43,7 +51,11 @@ new_target_option = click.option(
 @click.command()
 @options.file_argument
 @click.option("--check", is_flag=True, help="Exit with status 3 if there are changes.")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Save it for apply.")
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Save the plan to this file, for a later apply.",
+)
 @target_option
 @replace_option
 @new_target_option

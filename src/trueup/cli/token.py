@@ -19,12 +19,14 @@ def token() -> None:
 
 @token.command()
 @click.argument("name")
-@click.option("--role", type=click.Choice(ROLES), required=True)
+@click.option("--role", type=click.Choice(ROLES), required=True, help="What the token may do.")
 @click.option("--team", help="The only team that it sees. A member's is by default `default`.")
-@click.option("--expires", type=Duration(), default="90d", show_default=True, help="From now.")
+@click.option(
+    "--expires", type=Duration(), default="90d", show_default=True, help="How long the token lasts."
+)
 @database_options
 def create(database: Database, name: str, role: Role, team: str | None, expires: float) -> None:
-    """Print a new token, which is not shown again. NAME is who acts with it."""
+    """Print a new token, which is not shown again. The history shows its orders under NAME."""
     if expires > _LONGEST_SECONDS:
         raise click.BadParameter("a token lasts ten years at most", param_hint="--expires")
     terminal.say(Tokens(database).create(name, role, team, expires, actor()))

@@ -40,7 +40,7 @@ def scope_options(command: Command) -> Command:
         "--limit",
         multiple=True,
         metavar="HOSTS",
-        help="Only these hosts, roles or zones; * matches.",
+        help="Only these hosts, roles or zones. `*` matches any text.",
     )
     only = click.option(
         "--only",

@@ -37,7 +37,7 @@ def create(
 @webhook.command("list")
 @client_options
 def list_(client: ServiceClient, as_json: bool) -> None:
-    """List the webhooks, and what their receivers have yet to take."""
+    """List the webhooks, and the deliveries that still wait."""
     found = client.webhooks()
     if as_json:
         terminal.say_json(found)

@@ -35,9 +35,11 @@ def _described(service: type[Service]) -> Data:
 
 @router.get("")
 def list_services(caller: Viewer, runtime: CurrentRuntime) -> Items:
+    """List the catalog's services, each with its class keywords and its attributes' JSON Schema."""
     return Items(items=[_described(each) for each in runtime.lifecycle.catalog.services.values()])
 
 
 @router.get("/{service}")
 def show_service(caller: Viewer, runtime: CurrentRuntime, service: str) -> Data:
+    """Show one service's class keywords, and the JSON Schema of its attributes."""
     return _described(runtime.lifecycle.catalog.service(service))

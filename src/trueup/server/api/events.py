@@ -14,6 +14,7 @@ from fastapi.responses import StreamingResponse
 
 from trueup.model.errors import TemporaryError
 from trueup.server.api.access import CurrentRuntime, Viewer, team_for
+from trueup.server.api.schemas import Team
 from trueup.server.tokens import Caller
 from trueup.services.instances.pauses import EVERY_REPAIR, RESTORED
 from trueup.services.instances.reader import InstanceReader
@@ -74,11 +75,18 @@ def stream_events(
     caller: Viewer,
     runtime: CurrentRuntime,
     request: Request,
-    team: str | None = None,
-    after: Annotated[int | None, Query(ge=0, description="By default, from now.")] = None,
-    follow: Annotated[bool, Query(description="If false, it ends with the last event.")] = True,
-    last_event_id: Annotated[int | None, Header(ge=0)] = None,
+    team: Team = None,
+    after: Annotated[
+        int | None, Query(ge=0, description="Start after this event. By default, start from now.")
+    ] = None,
+    follow: Annotated[
+        bool, Query(description="If false, the stream ends at the latest event.")
+    ] = True,
+    last_event_id: Annotated[
+        int | None, Header(ge=0, description="As `after`, which it overrules.")
+    ] = None,
 ) -> StreamingResponse:
+    """Stream the lines of every instance's history, as server-sent events."""
     start = after if last_event_id is None else last_event_id
     feed = _Feed(runtime.database, caller, team_for(caller, team), start)
     headers = {"X-Accel-Buffering": "no"}

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from trueup.server import attention
 from trueup.server.api import plans
 from trueup.server.api.access import CurrentRuntime, Member, Viewer, team_for
-from trueup.server.api.schemas import InstanceInFull, Items, Page, Reason, etag
+from trueup.server.api.schemas import InstanceInFull, Items, Page, Reason, Team, etag
 from trueup.server.drift import reports, sweep
 from trueup.services.catalog.shape import Data
 from trueup.services.instances import pauses, queries, reader, references
@@ -20,22 +20,36 @@ from trueup.services.outdated import judge
 
 router = APIRouter(tags=["instances"])
 _ONE = "/services/{service}/{name}"
-FormerId = Annotated[str | None, Query(description="Picks one of those that have had the name.")]
+FormerId = Annotated[
+    str | None, Query(description="Picks a deleted instance whose name is in use again.")
+]
 
 
 @dataclass(frozen=True)
 class _Listing:
     runtime: CurrentRuntime
     caller: Viewer
-    team: str | None = None
-    phase: Annotated[str, Query(pattern=f"^({'|'.join(PHASES)})?$")] = ""
-    health: Annotated[str, Query(pattern="^(ok|drifted|unknown)?$")] = ""
-    q: Annotated[
-        str, Query(max_length=100, description="A piece of the name, or of an allocated value.")
+    team: Team = None
+    phase: Annotated[
+        str, Query(pattern=f"^({'|'.join(PHASES)})?$", description="Only those in this phase.")
     ] = ""
-    sort: Annotated[str, Query(pattern=f"^-?({'|'.join(SORTS)})$")] = "service"
-    cursor: str | None = None
-    limit: Annotated[int, Query(ge=1, le=LONGEST_PAGE)] = PAGE
+    health: Annotated[
+        str, Query(pattern="^(ok|drifted|unknown)?$", description="`ok`, `drifted` or `unknown`.")
+    ] = ""
+    q: Annotated[
+        str, Query(max_length=100, description="Text to find in names and allocated values.")
+    ] = ""
+    sort: Annotated[
+        str,
+        Query(
+            pattern=f"^-?({'|'.join(SORTS)})$",
+            description=f"One of {', '.join(SORTS)}. A leading `-` reverses the order.",
+        ),
+    ] = "service"
+    cursor: Annotated[str | None, Query(description="Another page's `next` or `previous`.")] = None
+    limit: Annotated[
+        int, Query(ge=1, le=LONGEST_PAGE, description=f"The size of a page. By default {PAGE}.")
+    ] = PAGE
 
     def page(self, service: str | None) -> Data:
         """Those of a shared service are listed for every team."""
@@ -58,7 +72,7 @@ def _find(
     caller: Viewer,
     service: str,
     name: str,
-    team: str | None = None,
+    team: Team = None,
     id: FormerId = None,
 ) -> InstanceRecord:
     runtime.lifecycle.catalog.service(service)
@@ -70,8 +84,8 @@ Found = Annotated[InstanceRecord, Depends(_find)]
 
 
 @router.get("/overview")
-def overview(runtime: CurrentRuntime, caller: Viewer, team: str | None = None) -> Data:
-    """How many instances there are, by phase and by health."""
+def overview(runtime: CurrentRuntime, caller: Viewer, team: Team = None) -> Data:
+    """Count the instances by phase and by health, and say whether repairs are paused."""
     phases: Counter[str] = Counter()
     healths: Counter[str] = Counter()
     for (phase, health), count in (
@@ -86,20 +100,23 @@ def overview(runtime: CurrentRuntime, caller: Viewer, team: str | None = None) -
 
 
 @router.get("/attention")
-def list_what_needs_attention(
-    runtime: CurrentRuntime, caller: Viewer, team: str | None = None
-) -> Items:
-    """Each kind of trouble, the worst first, with its `total` and its newest `cases`."""
+def list_what_needs_attention(runtime: CurrentRuntime, caller: Viewer, team: Team = None) -> Items:
+    """List what needs a person among instances, stacks and upgrades, the worst first.
+
+    Each `kind` of trouble has its `total` and its newest five `cases`.
+    """
     return Items(items=attention.needed(runtime.lifecycle, caller, team_for(caller, team)))
 
 
 @router.get("/services", response_model=Page)
 def list_all_instances(listing: Listing, service: str | None = None) -> Data:
+    """List the instances of all services, a page at a time."""
     return listing.page(service)
 
 
 @router.get("/services/{service}", response_model=Page)
 def list_instances(listing: Listing, service: str) -> Data:
+    """List the instances of one service, a page at a time."""
     return listing.page(service)
 
 
@@ -110,10 +127,13 @@ def show_instance(
     response: Response,
     service: str,
     name: str,
-    team: str | None = None,
+    team: Team = None,
     id: FormerId = None,
 ) -> Data:
-    """Of another team's instance of a shared service, only the name, the state and the outputs."""
+    """Show an instance's phase, revisions, outputs, resources and drift. The ETag is its version.
+
+    Another team's instance of a shared service shows only its name, state and outputs.
+    """
     entry = runtime.lifecycle.catalog.service(service)
     if entry.__traits__.shared and caller.team and not id:
         with runtime.database.read() as connection:
@@ -138,17 +158,19 @@ def show_instance(
 
 @router.get(f"{_ONE}/history")
 def history(runtime: CurrentRuntime, instance: Found) -> Items:
+    """List what has happened to an instance: who did what, when and why."""
     return Items(items=InstanceReader(runtime.database).events(instance=instance.id))
 
 
 @router.get(f"{_ONE}/resources")
 def resources(instance: Found) -> Data:
+    """Show an instance's deployed resources and its outputs."""
     return {"resources": instance.resources, "outputs": instance.outputs}
 
 
 @router.get(f"{_ONE}/plan")
 def plan_instance(runtime: CurrentRuntime, instance: Found) -> Data:
-    """What an approval or a retry would do. For one that is active, that is its drift."""
+    """Show what an approval or a retry would do. For an active instance, that is its drift."""
     return runtime.lifecycle.pending_preview(instance)
 
 
@@ -156,14 +178,20 @@ def plan_instance(runtime: CurrentRuntime, instance: Found) -> Data:
 def draw_instance(
     runtime: CurrentRuntime, instance: Found, compare: plans.Compare = True
 ) -> Response:
-    """204 if there is nothing to draw."""
+    """Draw an instance's topology as SVG, or answer 204 if there is nothing to draw.
+
+    The header `Trueup-Compared` is `false` if the cloud was not read.
+    """
     spec = runtime.lifecycle.target_stack(instance)
     return plans.graph(runtime.lifecycle.deployer, spec, compare)
 
 
 @router.get(f"{_ONE}/check")
 def check(runtime: CurrentRuntime, instance: Found) -> Data:
-    """What the catalog, as it is now, would do to it."""
+    """Show what an update with today's catalog would do to an instance.
+
+    The `verdict` is `current`, `outdated`, `skipped` or `broken`.
+    """
     return judge(runtime.lifecycle, InstanceReader(runtime.database).describe(instance))
 
 
@@ -171,6 +199,7 @@ def check(runtime: CurrentRuntime, instance: Found) -> Data:
 def pause_instance_repair(
     caller: Member, runtime: CurrentRuntime, instance: Found, reason: Reason = ""
 ) -> None:
+    """Stop repairing this instance's drift. The drift is still reported."""
     with runtime.database.write() as connection:
         instance = queries.by_id(connection, instance.id, locking=True)
         if pauses.pause(connection, instance.id):
@@ -181,6 +210,7 @@ def pause_instance_repair(
 def resume_instance_repair(
     caller: Member, runtime: CurrentRuntime, instance: Found, reason: Reason = ""
 ) -> None:
+    """Repair this instance's drift again, and end any wait after a failed repair."""
     with runtime.database.write() as connection:
         instance = queries.by_id(connection, instance.id, locking=True)
         if reports.resume(connection, instance.id):

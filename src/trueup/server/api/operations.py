@@ -17,25 +17,27 @@ probes = APIRouter(tags=["operations"])
 
 @router.get("/drift")
 def drift_status(caller: Viewer, runtime: CurrentRuntime) -> Data:
+    """Show the last sweep, the sweeps' `interval` in seconds, and whether repairs are paused."""
     with runtime.database.read() as connection:
         return sweep.status(connection) | {"interval": runtime.settings.sweep_seconds}
 
 
 @router.post("/drift/sweep", status_code=202, response_class=Response)
 def sweep_now(caller: Admin, runtime: CurrentRuntime) -> None:
-    """Unless one is under way."""
+    """Start a sweep for drift now, unless a sweep is under way."""
     runtime.jobs.suggest("sweep")
 
 
 @router.put("/drift/pause", status_code=204)
 def pause_every_repair(caller: Admin, runtime: CurrentRuntime) -> None:
-    """Drift is still reported."""
+    """Stop repairing the drift of all instances and stacks. Drift is still reported."""
     with runtime.database.write() as connection:
         pauses.pause(connection, pauses.EVERY_REPAIR)
 
 
 @router.delete("/drift/pause", status_code=204)
 def resume_every_repair(caller: Admin, runtime: CurrentRuntime) -> None:
+    """End the pause of all repair. An instance or a stack with its own pause stays paused."""
     with runtime.database.write() as connection:
         pauses.resume(connection, pauses.EVERY_REPAIR)
 
@@ -44,10 +46,12 @@ def resume_every_repair(caller: Admin, runtime: CurrentRuntime) -> None:
 def audit_log(
     caller: Admin,
     runtime: CurrentRuntime,
-    cursor: Annotated[int | None, Query(ge=0, lt=2**62)] = None,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    cursor: Annotated[
+        int | None, Query(ge=0, lt=2**62, description="The `next` of the page before.")
+    ] = None,
+    limit: Annotated[int, Query(ge=1, le=1000, description="The size of a page.")] = 100,
 ) -> Data:
-    """Newest first."""
+    """List the writes that came with a valid token, the newest first."""
     with runtime.database.read() as connection:
         items = audit.entries(connection, cursor, limit + 1)
     return {"items": items[:limit], "next": items[limit - 1]["sequence"] if items[limit:] else None}
@@ -61,12 +65,13 @@ def openapi(caller: Viewer, request: Request) -> Data:
 
 @probes.get("/healthz")
 async def alive() -> Data:
+    """Answer 200 while the process is alive."""
     return {"status": "ok"}
 
 
 @probes.get("/readyz")
 def ready(runtime: CurrentRuntime, request: Request) -> Data:
-    """503 while it stops, or is out of touch with its database."""
+    """Answer 200 if the server is ready, and 503 if it is stopping or cannot use its database."""
     if request.app.state.stopping.is_set() or runtime.lease.term is None:
         raise HTTPException(503, "The server is stopping, or cannot use its database.")
     return {"status": "ok"}
@@ -74,4 +79,5 @@ def ready(runtime: CurrentRuntime, request: Request) -> Data:
 
 @probes.get("/metrics", response_class=Response)
 def metrics(caller: Overseer, request: Request) -> Response:
+    """Give the server's metrics in Prometheus' text format."""
     return Response(generate_latest(request.app.state.registry), media_type=CONTENT_TYPE_LATEST)

@@ -7,7 +7,16 @@ from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.responses import JSONResponse
 
 from trueup.server.api.access import Admin, Approver, CurrentRuntime, Member, require, team_for
-from trueup.server.api.schemas import Creation, Edit, Instance, Reason, Replacement, Terms, etag
+from trueup.server.api.schemas import (
+    Creation,
+    Edit,
+    Instance,
+    Reason,
+    Replacement,
+    Team,
+    Terms,
+    etag,
+)
 from trueup.server.idempotency import IdempotencyRecord
 from trueup.server.jobs.queue import ORDERS
 from trueup.server.tokens import Caller
@@ -32,9 +41,12 @@ class _OrderRequest:
     runtime: CurrentRuntime
     service: str
     terms: Terms
-    team: str | None = None
+    team: Team = None
     reason: Reason = ""
-    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=255)] = None
+    idempotency_key: Annotated[
+        str | None,
+        Header(min_length=1, max_length=255, description="Makes the order safe to send again."),
+    ] = None
 
     def take(
         self, caller: Caller, operation: Operation, name: str, team: str | None = None, **edits: Any
@@ -78,6 +90,7 @@ OrderRequest = Annotated[_OrderRequest, Depends()]
 
 @router.post("", **_ACCEPTED)
 def create(caller: Member, ordering: OrderRequest, body: Creation) -> JSONResponse:
+    """Order a new instance."""
     if body.adopt:
         require(caller, "admin", "Adopting")
     edits = {"attributes": body.attributes, "set": wire.decoded(body.set), "adopt": body.adopt}
@@ -88,33 +101,37 @@ def create(caller: Member, ordering: OrderRequest, body: Creation) -> JSONRespon
 def replace_attributes(
     caller: Member, ordering: OrderRequest, name: str, body: Replacement
 ) -> JSONResponse:
+    """Replace all of an instance's attributes, and deploy the difference."""
     return ordering.take(caller, "update", name, attributes=body.attributes)
 
 
 @router.patch("/{name}", **_ACCEPTED)
 def edit_by_path(caller: Member, ordering: OrderRequest, name: str, body: Edit) -> JSONResponse:
+    """Set or remove some of an instance's attributes, and deploy the difference."""
     return ordering.take(caller, "update", name, set=wire.decoded(body.set), remove=body.remove)
 
 
 @router.delete("/{name}", **_ACCEPTED)
 def delete(caller: Member, ordering: OrderRequest, name: str) -> JSONResponse:
+    """Delete an instance's objects, and release its values."""
     return ordering.take(caller, "delete", name)
 
 
 @router.post("/{name}/approve", **_ACCEPTED)
 def approve(caller: Approver, ordering: OrderRequest, name: str) -> JSONResponse:
-    """Not by anyone who had a hand in the revision."""
+    """Approve the pending order. Nobody may approve a revision that they edited."""
     return ordering.take(caller, "approve", name)
 
 
 @router.post("/{name}/reject", **_ACCEPTED)
 def reject(caller: Approver, ordering: OrderRequest, name: str) -> JSONResponse:
+    """Reject the pending order."""
     return ordering.take(caller, "reject", name)
 
 
 @router.post("/{name}/withdraw", **_ACCEPTED)
 def withdraw(caller: Member, ordering: OrderRequest, name: str) -> JSONResponse:
-    """Take back a pending order. Only by someone who had a hand in it."""
+    """Take back a pending order that you placed or edited."""
     return ordering.take(caller, "withdraw", name)
 
 
@@ -124,35 +141,37 @@ def send_signal(
     ordering: OrderRequest,
     name: str,
     signal: str,
-    fail: Annotated[bool, Query(description="Say no: the work fails, with the reason.")] = False,
+    fail: Annotated[bool, Query(description="Fail the order instead, with `reason`.")] = False,
 ) -> JSONResponse:
-    """Let the work go on that waits for this signal."""
+    """Send a signal that the instance waits for, so that its order goes on."""
     return ordering.take(caller, "signal", name, signal=signal, fail=fail)
 
 
 @router.post("/{name}/forget", **_ACCEPTED)
 def forget(caller: Admin, ordering: OrderRequest, name: str) -> JSONResponse:
-    """Drop it without reaching its cloud. Its values become reservations."""
+    """Drop an instance without reaching its cloud. Its values become reservations."""
     return ordering.take(caller, "forget", name)
 
 
 @router.post("/{name}/retry", **_ACCEPTED)
 def retry(caller: Member, ordering: OrderRequest, name: str) -> JSONResponse:
+    """Finish work that failed or was killed, and try a failed release of values again."""
     return ordering.take(caller, "retry", name)
 
 
 @router.post("/{name}/rollback", **_ACCEPTED)
 def roll_back(caller: Member, ordering: OrderRequest, name: str) -> JSONResponse:
+    """Undo a failed update, or else return to the previous revision."""
     return ordering.take(caller, "rollback", name)
 
 
 @router.post("/{name}/commit", **_ACCEPTED)
 def commit(caller: Member, ordering: OrderRequest, name: str) -> JSONResponse:
-    """Give up the previous revision, and release its values."""
+    """Give up the previous revision, and release the values that only that revision held."""
     return ordering.take(caller, "commit", name)
 
 
 @router.post("/{name}/migrate", **_ACCEPTED)
 def migrate(caller: Admin, ordering: OrderRequest, name: str) -> JSONResponse:
-    """Bring it up to the catalog as it is now. This needs no approval."""
+    """Update an instance to today's catalog. This needs no approval."""
     return ordering.take(caller, "migrate", name)

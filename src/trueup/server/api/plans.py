@@ -17,7 +17,9 @@ from trueup.views.graph.drawing import drawing
 from trueup.views.graph.svg import svg
 
 SVG = "image/svg+xml"
-Compare = Annotated[bool, Query(description="If false, no cloud is asked, and it has no colours.")]
+Compare = Annotated[
+    bool, Query(description="If false, no cloud is read, and the graph has no colours.")
+]
 _INERT = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
 
 

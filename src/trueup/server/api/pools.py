@@ -4,7 +4,7 @@ from fastapi import APIRouter
 
 from trueup.allocation.pools import Pool
 from trueup.server.api.access import Admin, CurrentRuntime, Viewer, team_for
-from trueup.server.api.schemas import Reservation
+from trueup.server.api.schemas import Reservation, Team
 from trueup.server.runtime import Runtime
 from trueup.services.catalog.shape import Data
 from trueup.services.pool_admin import PoolAdmin
@@ -14,6 +14,7 @@ router = APIRouter(tags=["pools"])
 
 @router.get("/pools")
 def list_pools(caller: Viewer, runtime: CurrentRuntime) -> Data:
+    """List the pools, and how full each is."""
     found = PoolAdmin(runtime.lifecycle).summaries()
     if not caller.team:
         return found
@@ -22,7 +23,11 @@ def list_pools(caller: Viewer, runtime: CurrentRuntime) -> Data:
 
 
 @router.get("/pools/{pool}")
-def show_pool(caller: Viewer, runtime: CurrentRuntime, pool: str, team: str | None = None) -> Data:
+def show_pool(caller: Viewer, runtime: CurrentRuntime, pool: str, team: Team = None) -> Data:
+    """Show who holds each value of a pool. A token with a team sees only that team's claims.
+
+    A claim is `former` if only revisions before the active one hold it.
+    """
     found = PoolAdmin(runtime.lifecycle).show(pool, team_for(caller, team))
     return _for_a_team(runtime, found) if caller.team else found
 
@@ -37,11 +42,13 @@ def _for_a_team(runtime: Runtime, found: Data) -> Data:
 
 @router.post("/pools/{pool}/reserve", status_code=204)
 def reserve(caller: Admin, runtime: CurrentRuntime, pool: str, body: Reservation) -> None:
+    """Set aside values that are in use elsewhere, so that no instance is given them."""
     PoolAdmin(runtime.lifecycle).reserve(pool, body.values, body.scope, body.note)
 
 
 @router.post("/pools/{pool}/unreserve", status_code=204)
 def unreserve(caller: Admin, runtime: CurrentRuntime, pool: str, body: Reservation) -> None:
+    """Make reserved values free again."""
     PoolAdmin(runtime.lifecycle).unreserve(pool, body.values, body.scope)
 
 

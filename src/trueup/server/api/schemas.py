@@ -15,7 +15,10 @@ from trueup.services.instances.record import PHASES
 from trueup.stacks.run import Consent
 
 Health = Literal["ok", "drifted", "unknown"]
-Reason = Annotated[str, Query(max_length=2000, description="For the history.")]
+Reason = Annotated[str, Query(max_length=2000, description="Why, for the history.")]
+Team = Annotated[
+    str | None, Query(description="The team that this is about. By default, the token's team.")
+]
 
 
 class Schema(BaseModel):
@@ -31,36 +34,45 @@ class Edit(Schema):
 
 class Replacement(Schema):
     attributes: Data
+    """All of the instance's attributes."""
 
 
 class Creation(Schema):
     name: str
+    """The instance's name, which is unique in its service and team."""
     team: str | None = None
+    """The team that will own it. By default the token's team, else `default`."""
     attributes: Data = {}
+    """Values by attribute."""
     set: Data = {}
     """Values by path, which apply after `attributes`."""
     adopt: bool = False
-    """Take over live objects. For admins."""
+    """Take over the objects that have the rendered names. Needs the role admin."""
 
 
 class Upload(Schema):
     yaml: str
     """The text of a stack file."""
     vars: Data = {}
+    """Values for the stack's vars."""
     on_drift: OnDrift = "repair"
+    """Whether drift is repaired, as by default, or only reported."""
 
 
 class Reservation(Schema):
     values: list[str]
     scope: str = ""
+    """The pool's scope, such as a site."""
     note: str = ""
+    """What uses the reserved values."""
 
 
 class NewWebhook(Schema):
     name: str
     url: str
+    """Where the events are posted."""
     events: list[str] = []
-    """By default, all."""
+    """The history's actions to send, where `*` matches any text. By default, all."""
 
 
 class Instance(Schema):
@@ -104,7 +116,7 @@ class Page(Schema):
     next: str | None
     """The `cursor` of the next page."""
     previous: str | None
-    """That of the page before. It is empty if that page is the first."""
+    """The `cursor` of the page before. It is empty if that page is the first."""
     skipped: int
     """How many come before this page."""
     total: int
@@ -119,9 +131,13 @@ class _Terms:
     """What any change can say about how it is to be made."""
 
     preview: Annotated[bool, Query(description="Answer with the plan, and change nothing.")] = False
-    allow_data_loss: bool = False
-    allow_loss_of: Annotated[list[str] | None, Query(description="Addresses.")] = None
-    if_match: Annotated[str | None, Header(description="The ETag that was last seen.")] = None
+    allow_data_loss: Annotated[bool, Query(description="Consent to every loss of data.")] = False
+    allow_loss_of: Annotated[
+        list[str] | None, Query(description="Consent to the loss of data at these addresses.")
+    ] = None
+    if_match: Annotated[
+        str | None, Header(description="Refuse with 412 unless this is still the ETag.")
+    ] = None
 
     @property
     def expected_version(self) -> int | None:

@@ -35,6 +35,7 @@ def _session(caller: Caller, secret: str | None) -> Session:
 
 @router.post("")
 def sign_in(body: SignIn, request: Request, response: Response, runtime: CurrentRuntime) -> Session:
+    """Trade a token for a browser's session cookie. The answer has the `csrf` value for writes."""
     tokens = Tokens(runtime.database)
     caller = recognise(request, body.token.strip(), tokens.bearer)
     return _session(caller, _open(tokens, caller, request, response))
@@ -51,6 +52,7 @@ def _open(tokens: Tokens, caller: Caller, request: Request, response: Response) 
 
 @router.get("/methods")
 def ways_to_sign_in(request: Request) -> list[str]:
+    """List the ways to sign in: `token`, and `oidc` if the server has single sign-on."""
     return ["token", "oidc"] if request.app.state.identity_provider else ["token"]
 
 
@@ -112,7 +114,7 @@ def _to_console(request: Request, refusal: str | None = None) -> Response:
 
 @router.get("")
 def who_is_signed_in(request: Request, runtime: CurrentRuntime) -> Session | None:
-    """Null if nobody is."""
+    """Show the name, role and team of the cookie's session, or null if nobody is signed in."""
     secret = request.cookies.get(COOKIE)
     caller = Tokens(runtime.database).in_session(secret) if secret else None
     return _session(caller, secret) if caller else None
@@ -120,5 +122,6 @@ def who_is_signed_in(request: Request, runtime: CurrentRuntime) -> Session | Non
 
 @router.delete("", status_code=204)
 def sign_out(request: Request, response: Response, runtime: CurrentRuntime, caller: Viewer) -> None:
+    """End the cookie's session."""
     Tokens(runtime.database).close_session(request.cookies.get(COOKIE, ""))
     response.delete_cookie(COOKIE, httponly=True, samesite="strict")

@@ -31,11 +31,13 @@ Found = Annotated[ManagedStack, Depends(_find)]
 
 @router.get("")
 def list_stacks(caller: Admin, runtime: CurrentRuntime) -> Items:
+    """List the stacks that this server manages."""
     return Items(items=[stack.as_json() for stack in ManagedStacks(runtime.lifecycle).all()])
 
 
 @router.get("/{name}")
 def show_stack(runtime: CurrentRuntime, stack: Found, response: Response) -> Data:
+    """Show a managed stack, with its resources and its drift. The ETag is its version."""
     response.headers.update(etag(stack.version))
     with runtime.database.read() as connection:
         drift = reports.as_json(connection, stack.name, stack.health)
@@ -51,7 +53,7 @@ def upload_stack(
     terms: Terms,
     reason: Reason = "",
 ) -> JSONResponse:
-    """Apply it, and keep it true from then on."""
+    """Upload a stack file. The server applies it, and watches it for drift from then on."""
     spec = read_upload(name, body.yaml, body.vars)
     authorization, managed = terms.authorization(caller.name), ManagedStacks(runtime.lifecycle)
     if terms.preview:
@@ -73,10 +75,12 @@ def delete_stack(
     runtime: CurrentRuntime,
     stack: Found,
     terms: Terms,
-    keep: Annotated[bool, Query(description="Let go of it, and leave its objects.")] = False,
+    keep: Annotated[
+        bool, Query(description="Only stop managing it, and leave its objects.")
+    ] = False,
     reason: Reason = "",
 ) -> JSONResponse:
-    """Delete everything that it owns."""
+    """Delete everything that a managed stack owns, and stop managing it."""
     authorization, managed = terms.authorization(caller.name), ManagedStacks(runtime.lifecycle)
     if terms.preview:
         plan = None if keep else runtime.lifecycle.deployer.plan(managed.spec(stack), True)
@@ -114,12 +118,13 @@ def retry_stack(
 
 @router.get("/{name}/history")
 def stack_history(caller: Admin, runtime: CurrentRuntime, name: str) -> Items:
-    """Also of a stack that has been deleted."""
+    """List what has happened to a managed stack, even after it has been deleted."""
     return Items(items=ManagedStacks(runtime.lifecycle).history(name))
 
 
 @router.get("/{name}/plan")
 def plan_stack(runtime: CurrentRuntime, stack: Found) -> Data:
+    """Show how the cloud differs from a managed stack."""
     managed = ManagedStacks(runtime.lifecycle)
     plan = runtime.lifecycle.deployer.plan(managed.spec(stack))
     return plans.as_json(plan, managed.deployed(stack.name))
@@ -127,6 +132,7 @@ def plan_stack(runtime: CurrentRuntime, stack: Found) -> Data:
 
 @router.get("/{name}/graph", response_class=Response, responses={200: {"content": {plans.SVG: {}}}})
 def draw_stack(runtime: CurrentRuntime, stack: Found, compare: plans.Compare = True) -> Response:
+    """Draw a managed stack's topology as SVG."""
     spec = ManagedStacks(runtime.lifecycle).spec(stack)
     return plans.graph(runtime.lifecycle.deployer, spec, compare)
 
@@ -135,6 +141,7 @@ def draw_stack(runtime: CurrentRuntime, stack: Found, compare: plans.Compare = T
 def pause_stack_repair(
     caller: Admin, runtime: CurrentRuntime, stack: Found, reason: Reason = ""
 ) -> None:
+    """Stop repairing this stack's drift. The drift is still reported."""
     with runtime.database.write() as connection:
         if pauses.pause(connection, stack.name):
             queries.announce(connection, stack, caller.name, "paused", reason)
@@ -144,6 +151,7 @@ def pause_stack_repair(
 def resume_stack_repair(
     caller: Admin, runtime: CurrentRuntime, stack: Found, reason: Reason = ""
 ) -> None:
+    """Repair this stack's drift again, and end any wait after a failed repair."""
     with runtime.database.write() as connection:
         if reports.resume(connection, stack.name):
             queries.announce(connection, stack, caller.name, "resumed", reason)

@@ -15,13 +15,17 @@ router = APIRouter(prefix="/upgrades", tags=["upgrades"])
 
 @router.get("")
 def list_upgrades(caller: Overseer, runtime: CurrentRuntime, fleet: str | None = None) -> Items:
-    """The latest hundred, newest first."""
+    """List the latest hundred upgrade runs that used this database, the newest first.
+
+    `left_out` has the hosts that were out of service when a run ended, each with the run that it is
+    `back_since`. `followed_by` is the fleet's latest run, if that is another run.
+    """
     return Items(items=with_outcomes(History(runtime.database), fleet))
 
 
 @router.get("/{id}")
 def show_upgrade(caller: Overseer, runtime: CurrentRuntime, id: str) -> Data:
-    """With its plan and events, where each host stands in each step, and what it left undone."""
+    """Show a run's plan and events, each host's state in each step, and what was left undone."""
     history = History(runtime.database)
     run = history.get(id)
     if run is None:

@@ -17,15 +17,17 @@ def _webhooks(runtime: Runtime) -> Webhooks:
 
 @router.get("")
 def list_webhooks(caller: Admin, runtime: CurrentRuntime) -> Items:
+    """List the webhooks, and the deliveries that still wait."""
     return Items(items=_webhooks(runtime).all())
 
 
 @router.post("", status_code=201)
 def create_webhook(caller: Admin, runtime: CurrentRuntime, body: NewWebhook) -> Data:
-    """Only this answer has the `secret` that signs its deliveries."""
+    """Create a webhook. Only this answer has the `secret` that signs its deliveries."""
     return _webhooks(runtime).create(body.name, body.url, body.events)
 
 
 @router.delete("/{name}", status_code=204)
 def delete_webhook(caller: Admin, runtime: CurrentRuntime, name: str) -> None:
+    """Delete a webhook, and drop the events that it has not delivered."""
     _webhooks(runtime).delete(name)
