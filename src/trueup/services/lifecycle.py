@@ -3,7 +3,7 @@
 import copy
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Self
@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from trueup.allocation import admin
 from trueup.allocation.pools import Pool
 from trueup.allocation.sessions import AllocatorSessions
-from trueup.model.errors import InputError, Problem, ProblemsError, TrueupError
+from trueup.model.errors import InputError, Problem, ProblemsError, RefusedError, TrueupError
 from trueup.model.spec import StackSpec
 from trueup.services.catalog.catalog import Catalog
 from trueup.services.catalog.shape import Data
@@ -23,9 +23,9 @@ from trueup.services.instances.concealment import conceal_new_secrets
 from trueup.services.instances.record import InstanceRecord
 from trueup.services.instances.revisions import Revision, Revisions, shown
 from trueup.services.instances.vault import Vault
-from trueup.services.orders.accept import OrderHandler, rollback_target
+from trueup.services.orders.accept import OrderHandler
 from trueup.services.orders.automatic import AutomaticOrders
-from trueup.services.orders.checks import instance_for
+from trueup.services.orders.checks import check_state, instance_for, rollback_target
 from trueup.services.orders.next_revision import next_revision
 from trueup.services.orders.order import Order
 from trueup.services.orders.outline import Outline
@@ -113,8 +113,31 @@ class Lifecycle:
             due = wakeups.due(connection, self.catalog.services)
             return [] if due and pauses.is_paused(connection, pauses.RESTORED) else due
 
-    def preview(self, order: Order, lineage: tuple[str, ...] = ()) -> Data:
-        """For a child, `lineage` has the services of its ancestors."""
+    def preview(self, order: Order) -> Data:
+        """Its `refusals` include what would keep the order from being accepted."""
+        return self._with_refusal(order, lambda: self.effects(order))
+
+    def _with_refusal(self, order: Order, preview: Callable[[], Data]) -> Data:
+        """If there is no plan to put the refusal in, it is raised."""
+        service = self.catalog.service(order.service)
+        with self.database.read() as connection:
+            instance = instance_for(connection, service, order)
+            try:
+                pauses.check_not_restored(connection)
+                check_state(connection, self._revisions, service, instance, order)
+                refusal = None
+            except RefusedError as error:
+                refusal = error
+        if refusal is None:
+            return preview()
+        try:
+            found = preview()
+        except TrueupError:
+            raise refusal from None
+        return found | {"refusals": [{"address": None, "reason": str(refusal)}, *found["refusals"]]}
+
+    def effects(self, order: Order, lineage: tuple[str, ...] = ()) -> Data:
+        """Those of an order, once accepted. For a child, `lineage` has its ancestors' services."""
         service = self.catalog.service(order.service)
         with self.database.read() as connection:
             instance = instance_for(connection, service, order)
@@ -130,6 +153,8 @@ class Lifecycle:
                 masked = shown(connection, instance, number)
             elif order.operation == "delete":
                 number, masked = max(instance.live, default=0), None
+            elif order.operation == "forget":
+                number, masked = 0, None
             else:
                 raise InputError(f"there is no preview of {order.operation}")
         undo_after = number if order.operation == "rollback" else None
@@ -161,6 +186,13 @@ class Lifecycle:
 
     def pending_preview(self, instance: InstanceRecord) -> Data:
         """The preview of its proposal, else of its unfinished work, else of staying as it is."""
+        if not (instance.proposal or instance.phase == "failed"):
+            return self._pending_effects(instance)
+        names = (instance.service, instance.name, instance.team)
+        order = Order("approve" if instance.proposal else "retry", *names, parent=instance.parent)
+        return self._with_refusal(order, lambda: self._pending_effects(instance))
+
+    def _pending_effects(self, instance: InstanceRecord) -> Data:
         proposal, previewer = instance.proposal, self._previewer(instance)
         if (proposal.operation if proposal else instance.goal) == "delete":
             last = max(instance.live, default=0)
@@ -216,6 +248,6 @@ class Lifecycle:
     ) -> Previewer:
         service, revisions = self.catalog.service(instance.service), self._revisions
         outline = Outline(
-            service, instance, self.database, revisions, self.preview, lineage, undo_after
+            service, instance, self.database, revisions, self.effects, lineage, undo_after
         )
         return Previewer(service, instance, revisions, self.deployer, self.sessions, outline)

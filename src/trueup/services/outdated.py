@@ -27,7 +27,7 @@ def _verdict(lifecycle: Lifecycle, instance: Data) -> Data:
     try:
         if lifecycle.is_current(order):
             return {"verdict": "current"}
-        preview = lifecycle.preview(order)
+        preview = lifecycle.effects(order)
     except STOPPING:
         raise
     except TrueupError as error:

@@ -29,6 +29,13 @@ def _find(caller: Admin, runtime: CurrentRuntime, name: str) -> ManagedStack:
 Found = Annotated[ManagedStack, Depends(_find)]
 
 
+def _preview(runtime: CurrentRuntime, plan: Data) -> JSONResponse:
+    with runtime.database.read() as connection:
+        if pauses.is_paused(connection, pauses.RESTORED):
+            plan["refusals"].append({"address": None, "reason": str(pauses.RestoredError())})
+    return JSONResponse(plan)
+
+
 @router.get("")
 def list_stacks(caller: Admin, runtime: CurrentRuntime) -> Items:
     return Items(items=[stack.as_json() for stack in ManagedStacks(runtime.lifecycle).all()])
@@ -56,7 +63,7 @@ def upload_stack(
     authorization, managed = terms.authorization(caller.name), ManagedStacks(runtime.lifecycle)
     if terms.preview:
         plan = runtime.lifecycle.deployer.plan(spec)
-        return JSONResponse(plans.as_json(plan, managed.deployed(name)))
+        return _preview(runtime, plans.as_json(plan, managed.deployed(name)))
     managed.check_ahead(spec, authorization, destroying=False)
     with runtime.database.write() as connection:
         stack = managed.put(
@@ -80,7 +87,7 @@ def delete_stack(
     authorization, managed = terms.authorization(caller.name), ManagedStacks(runtime.lifecycle)
     if terms.preview:
         plan = None if keep else runtime.lifecycle.deployer.plan(managed.spec(stack), True)
-        return JSONResponse(plans.as_json(plan))
+        return _preview(runtime, plans.as_json(plan))
     if not keep:
         managed.check_ahead(managed.spec(stack), authorization, destroying=True)
     with runtime.database.write() as connection:
@@ -104,7 +111,7 @@ def retry_stack(
     if terms.preview:
         destroying = managed.is_being_deleted(stack.name)
         plan = runtime.lifecycle.deployer.plan(managed.spec(stack), destroying)
-        return JSONResponse(plans.as_json(plan, managed.deployed(stack.name)))
+        return _preview(runtime, plans.as_json(plan, managed.deployed(stack.name)))
     with runtime.database.write() as connection:
         stack = managed.retry(connection, stack.name, authorization, terms.expected_version, reason)
         runtime.jobs.order(connection, "apply", stack.name)

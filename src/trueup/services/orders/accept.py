@@ -13,7 +13,7 @@ from trueup.services.errors import StateConflictError
 from trueup.services.instances import history, queries, references, wakeups
 from trueup.services.instances.authorization import Authorization
 from trueup.services.instances.progress import Attempt
-from trueup.services.instances.record import WORKING, InstanceRecord, Proposal
+from trueup.services.instances.record import InstanceRecord, Proposal
 from trueup.services.instances.revisions import Revision, Revisions, shown
 from trueup.services.orders import checks
 from trueup.services.orders.next_revision import NextRevision, next_revision
@@ -56,15 +56,11 @@ class OrderHandler:
             "commit": self._commit,
         }
         instance = checks.instance_for(self._connection, self._service, self._order)
+        checks.check_state(self._connection, self._revisions, self._service, instance, self._order)
         return operations[self._order.operation](instance)
 
     def _edit(self, instance: InstanceRecord) -> InstanceRecord:
         migrating = self._order.operation == "migrate"
-        self._check_free(instance, () if migrating else ("create", "update"))
-        if migrating and not (instance.work_phase == "active" and instance.untouched):
-            raise StateConflictError(
-                f"{instance.label} is {instance.phase}. Update or retry it first."
-            )
         made = next_revision(
             self._connection, self._revisions, self._service, instance, self._order
         )
@@ -85,7 +81,7 @@ class OrderHandler:
             instance = replace(instance, version=queries.last_version(self._connection, instance))
         instance = self._with_revision(instance, made)
         operation = "update" if instance.active else "create"
-        if not migrating and (instance.proposal or self._needs_approval(operation)):
+        if not migrating and (instance.proposal or self._needs_approval(instance, operation)):
             instance = self._propose(instance, operation, revision.number)
         else:
             edited = [change["path"] for change in made.changes]
@@ -109,25 +105,18 @@ class OrderHandler:
         references.add(self._connection, instance, made.revision.number, made.targets)
         return replace(instance, newest=made.revision.number)
 
-    def _needs_approval(self, operation: str) -> bool:
-        """A child's orders were approved with its parent's."""
-        return operation in self._service.__traits__.approve and not self._order.parent
+    def _needs_approval(self, instance: InstanceRecord, operation: str) -> bool:
+        return checks.needs_approval(self._service, instance, self._order, operation)
 
     def _delete(self, instance: InstanceRecord) -> InstanceRecord:
         if instance.work_phase == "deleted":
             return instance
-        references.check_unused(self._connection, instance)
-        if instance.goal != "delete" and not self._order.allow_data_loss:
-            checks.check_not_half_adopted(self._connection, self._revisions, instance)
-        approved = instance.goal == "delete" or instance.work_phase == "new"
-        if self._needs_approval("delete") and not approved:
-            self._check_free(instance, ("create", "delete"))  # a rejection would drop both
+        if self._needs_approval(instance, "delete"):
             return self._record(self._propose(instance, "delete", None))
         earlier = instance.authorization if instance.goal == "delete" else None
         return self._record(self._started_delete(instance, self._authorization(earlier)))
 
     def _forget(self, instance: InstanceRecord) -> InstanceRecord:
-        references.check_unused(self._connection, instance)
         going = started(instance, "delete", None, self._authorization())
         return self._record(going.progressed(attempt=Attempt(forgetting=True)))
 
@@ -148,7 +137,6 @@ class OrderHandler:
             )
         authorization = self._authorization(proposal.authorization)
         if proposal.operation == "delete":
-            references.check_unused(self._connection, instance)
             return self._record(self._started_delete(instance, authorization))
         going = started(instance, proposal.operation, proposal.revision, authorization)
         if proposal.operation == "rollback":
@@ -194,8 +182,7 @@ class OrderHandler:
         return history.record(self._connection, told, order.actor, "signal", reason)
 
     def _rollback(self, instance: InstanceRecord) -> InstanceRecord:
-        self._check_free(instance, ())
-        number = rollback_target(instance)
+        number = checks.rollback_target(instance)
         if number == instance.active:
             restoring = started(instance, "rollback", instance.candidate, self._authorization())
             return self._record(replace(restoring, goal="restore"), revision=number)
@@ -215,7 +202,7 @@ class OrderHandler:
         before = shown(self._connection, instance, instance.active)
         changes = attributes.differences(self._service, before, masked)
         instance = replace(instance, newest=revision.number)
-        if self._needs_approval("rollback"):
+        if self._needs_approval(instance, "rollback"):
             instance = self._propose(instance, "rollback", revision.number)
         else:
             instance = started(instance, "rollback", revision.number, self._authorization())
@@ -239,15 +226,6 @@ class OrderHandler:
         return (
             instance if committed == instance else self._record(committed, revision=instance.active)
         )
-
-    def _check_free(self, instance: InstanceRecord, replaceable: tuple[str, ...]) -> None:
-        if instance.work_phase == "deleting":
-            raise StateConflictError(f"{instance.label} is being deleted")
-        if instance.proposal and instance.proposal.operation not in replaceable:
-            waiting = instance.proposal.operation
-            raise StateConflictError(
-                f"{instance.label}: approve or reject its pending {waiting} first"
-            )
 
     def _proposal(self, instance: InstanceRecord) -> Proposal:
         if instance.proposal is None:
@@ -282,12 +260,3 @@ class OrderHandler:
         return history.record(
             self._connection, instance, order.actor, order.operation, order.reason, **about
         )
-
-
-def rollback_target(instance: InstanceRecord) -> int:
-    """The active revision while a change is unfinished, and otherwise the one before it."""
-    unfinished = instance.work_phase == "failed" or instance.work_phase in WORKING
-    number = instance.active if unfinished else instance.previous
-    if not (instance.active and number):
-        raise StateConflictError(f"{instance.label} has no earlier revision to return to")
-    return number

@@ -8,7 +8,7 @@ from trueup.model.errors import InputError, RefusedError
 from trueup.provider.connection import installed
 from trueup.services.catalog.definition import Service
 from trueup.services.errors import StaleError, StateConflictError
-from trueup.services.instances import queries
+from trueup.services.instances import queries, references
 from trueup.services.instances.record import WORKING, InstanceRecord
 from trueup.services.instances.revisions import Revisions
 from trueup.services.orders.order import DEFAULT_TEAM, Order
@@ -66,7 +66,66 @@ def taken(instance: InstanceRecord) -> StateConflictError:
     return StateConflictError(f"{instance.label} exists already.{advice}")
 
 
-def check_not_half_adopted(
+def check_state(
+    connection: sa.Connection,
+    revisions: Revisions,
+    service: type[Service],
+    instance: InstanceRecord,
+    order: Order,
+) -> None:
+    """Refuses what the instance, or those around it, cannot take now. A preview asks this too."""
+    operation, proposal = order.operation, instance.proposal
+    if operation in ("create", "update"):
+        _check_free(instance, ("create", "update"))
+    elif operation == "migrate":
+        _check_free(instance, ())
+        if not (instance.work_phase == "active" and instance.untouched):
+            raise StateConflictError(
+                f"{instance.label} is {instance.phase}. Update or retry it first."
+            )
+    elif operation == "rollback":
+        _check_free(instance, ())
+        if (number := rollback_target(instance)) != instance.active:
+            references.of_revision(connection, instance, number)
+    elif operation == "delete" and instance.work_phase != "deleted":
+        references.check_unused(connection, instance)
+        if instance.goal != "delete" and not order.allow_data_loss:
+            _check_not_half_adopted(connection, revisions, instance)
+        if needs_approval(service, instance, order, "delete"):
+            _check_free(instance, ("create", "delete"))  # a rejection would drop both
+    elif operation == "forget" or (
+        operation == "approve" and proposal and proposal.operation == "delete"
+    ):
+        references.check_unused(connection, instance)
+
+
+def needs_approval(
+    service: type[Service], instance: InstanceRecord, order: Order, operation: str
+) -> bool:
+    """A child's orders were approved with its parent's."""
+    if operation == "delete" and (instance.goal == "delete" or instance.work_phase == "new"):
+        return False
+    return operation in service.__traits__.approve and not order.parent
+
+
+def rollback_target(instance: InstanceRecord) -> int:
+    """The active revision while a change is unfinished, and otherwise the one before it."""
+    unfinished = instance.work_phase == "failed" or instance.work_phase in WORKING
+    number = instance.active if unfinished else instance.previous
+    if not (instance.active and number):
+        raise StateConflictError(f"{instance.label} has no earlier revision to return to")
+    return number
+
+
+def _check_free(instance: InstanceRecord, replaceable: tuple[str, ...]) -> None:
+    if instance.work_phase == "deleting":
+        raise StateConflictError(f"{instance.label} is being deleted")
+    if instance.proposal and instance.proposal.operation not in replaceable:
+        waiting = instance.proposal.operation
+        raise StateConflictError(f"{instance.label}: approve or reject its pending {waiting} first")
+
+
+def _check_not_half_adopted(
     connection: sa.Connection, revisions: Revisions, instance: InstanceRecord
 ) -> None:
     tried = () if instance.active else filter(None, instance.live)

@@ -50,6 +50,7 @@ function actionsOn(instance, entry) {
       text:
         "trueup drops it without reaching its cloud. Its objects stay, no step is undone, " +
         "and its values become reservations.",
+      plan: previewOf(instance, ["POST", "/forget"]),
       applies: phase === "failed" || (phase === "active" && health === "unknown"),
     },
     retry: {

@@ -17,6 +17,8 @@ import {
   whileBusy,
 } from "../widgets.js";
 
+const REFUSALS = ["refused", "restored", "not_found"];
+
 /**
  * A button, if the user has the action's `role` and it `applies`.
  *
@@ -87,6 +89,9 @@ async function ask(subject, action) {
     lost = losses(plan);
     fill(planned, action.explain?.(plan), planView(plan), consent(plan, subject.name, submit));
   } catch (error) {
+    if (REFUSALS.includes(error.code)) {
+      return fill(planned, notice("bad", "This would be refused", quote(error.message)));
+    }
     const advice = !action.needsPlan && "You can still go on. This gives no consent to lose data.";
     const known = { changes: subject.drift.changes.filter((change) => change.lost) };
     fill(
