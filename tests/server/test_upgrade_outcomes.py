@@ -5,7 +5,7 @@ import pytest
 from trueup.server.upgrade_outcomes import with_outcomes
 from trueup.store.database import Database
 from trueup.store.upgrades import History
-from trueup.upgrade.steps import HALTED
+from trueup.upgrade.steps import HALTED, HALTING
 
 
 def took(*steps):
@@ -32,6 +32,9 @@ def halting(step):
         (took("drain", "start", "healthy", "return") + failed("after_host"), {}),
         (halting("contract") + failed("start"), {host: ["stopped"] for host in "abc"}),
         (halting("stop_others") + failed("start") + took("rollback"), {}),
+        ([("contract", "busy", f"{HALTING}a, b")], {host: ["stopped"] for host in "ab"}),
+        (took("before_host", "start", "healthy"), {"a": ["waiting for its after_host hook"]}),
+        (took("before_host", "stop"), {"a": ["stopped"]}),
     ],
 )
 def test_a_host_is_out_until_a_step_that_brings_it_back_has_ended(tmp_path, events, left_out):
@@ -44,3 +47,36 @@ def test_a_host_is_out_until_a_step_that_brings_it_back_has_ended(tmp_path, even
         other, own = with_outcomes(History(database))
     assert {each["host"]: each["is"] for each in own["left_out"]} == left_out
     assert (other["left_out"], own["followed_by"]) == ([], None)
+
+
+def planned(*steps, whole=True, unchanged=()):
+    batches = [{"hosts": [{"name": "a", "steps": steps}]}] if steps else []
+    application = {"name": "neutron", "batches": batches, "unchanged": unchanged}
+    return {"applications": [application], "whole_turns": whole}
+
+
+KILLED = (planned("drain", "enable"), [*took("drain"), ("enable", "started", "")])
+
+
+@pytest.mark.parametrize(
+    ("runs", "left_out"),
+    [
+        ([KILLED, (planned("healthy"), took("healthy"))], []),
+        ([KILLED, (planned(unchanged=["a"]), [])], []),
+        ([KILLED, (planned("packages", whole=False), took("packages"))], ["a"]),
+        ([KILLED, (planned("packages", "enable"), took("packages"))], ["a"]),
+        ([(planned("before_host", "packages"), took("before_host"))], []),
+        ([({}, halting("stop_others")), ({}, failed("start") + took("rollback"))], []),
+    ],
+)
+def test_a_later_run_brings_a_host_back_only_by_a_whole_turn_or_a_rollback(
+    tmp_path, runs, left_out
+):
+    with Database(f"sqlite:///{tmp_path}/db") as database:
+        for plan, events in runs:
+            with History(database).record("lab", "olga", plan) as run:
+                for event in events:
+                    run.add("neutron", "a", *event)
+                run.state = "done"
+        latest, *_ = with_outcomes(History(database))
+    assert [each["host"] for each in latest["left_out"]] == left_out

@@ -9,6 +9,9 @@ from tests.upgrade.bed.cloud import eventually
 from trueup.sandbox.hosts import machine
 from trueup.sandbox.hosts.repository import VERSIONS
 from trueup.sandbox.local import debian
+from trueup.server.upgrade_outcomes import with_outcomes
+from trueup.store.database import Database
+from trueup.store.upgrades import History
 
 OLD, NEW = {VERSIONS["old"]}, {VERSIONS["new"]}
 AGENT = "neutron-openvswitch-agent"
@@ -232,6 +235,34 @@ def test_hooks_and_checks_run_in_turn_and_a_failed_check_stops_the_rollout(bed, 
     bed["cmp11"].sh("rm /run/veto")
     assert operator("run", "--json") == {"state": "done", "hosts": ["cmp12", "cmp13"]}
     assert (operator.folder / "checked").read_text().endswith("[cmp11]\n[]\n[]\n[cmp12 cmp13]\n")
+
+
+def test_the_history_says_what_a_killed_run_left_out_of_service_and_until_when(bed, operator):
+    bed.boot("cmp01")
+    url = f"sqlite:///{operator.folder}/history.db"
+    operator.options += ["--db", url]
+    wait = "touch /run/paused; while [ ! -e /run/go ]; do sleep 0.1; done"
+    describe(operator, before_host="true", after_host=wait, checks=["test ! -e veto"])
+
+    def latest():
+        with Database(url) as database:
+            run, *_ = with_outcomes(History(database))
+        return run["state"], {each["host"]: each["is"] for each in run["left_out"]}
+
+    for step in ("stop", "packages"):
+        operator("run", "--only", step, "--limit", "cmp01")
+        assert latest() == ("done", {"cmp01": ["stopped"]})
+    with operator.start("run") as run:
+        eventually(bed["cmp01"].path("/run/paused").exists)
+        run.kill()
+    assert latest() == ("interrupted", {"cmp01": ["waiting for its after_host hook"]})
+    bed["cmp01"].sh("touch /run/go")
+    (veto := operator.folder / "veto").touch()
+    operator("run", status=1)
+    assert latest() == ("failed", {})
+    veto.unlink()
+    operator("run")  # which finds nothing left to do
+    assert latest() == ("done", {})
 
 
 def test_a_hook_that_hangs_is_named_and_the_hooks_before_it_are_undone(bed, operator):

@@ -251,9 +251,13 @@ def _carry_out(
     from trueup.upgrade.connections import operator
 
     with progress.shown() as show:
-        if not made.work:
+        # With nothing to do, a run over the whole fleet still settles one that had stopped.
+        has_stopped = any(run["state"] != "done" for run in history.latest(made.fleet, 1))
+        is_whole = not (made.options.only or made.partial)
+        if not (made.work or (has_stopped and is_whole and made.options.limit is None)):
             return session.run(made, show, pause)
-        recorded = history.record(made.fleet, operator(), views.plan_json(made))
+        plan = views.plan_json(made) | {"whole_turns": is_whole}
+        recorded = history.record(made.fleet, operator(), plan)
         with terminal.interruptible() as interrupted, recorded as record:
 
             def listen(event: "UpgradeEvent") -> None:

@@ -100,6 +100,10 @@ class History:
             happened = [event._asdict() for event in connection.execute(own)]
         return self._current(row._asdict()) | {"events": happened} if row else None
 
+    def plan_of(self, id: str) -> dict[str, Any]:
+        with self._database.read() as connection:
+            return connection.scalar(sa.select(runs.c.plan).filter_by(id=id)) or {}
+
     def events_of(self, ids: Collection[str], steps: Collection[str]) -> list[sa.Row[Any]]:
         """Those of some steps in some runs, each run's in their order."""
         query = events.select().where(events.c.run.in_(ids), events.c.step.in_(steps))

@@ -11,7 +11,7 @@ from trueup.upgrade.hosts.shell import Unreachable
 from trueup.upgrade.journal import HostJournal
 from trueup.upgrade.ovn.chassis import GatewayChassis
 from trueup.upgrade.plan import Work
-from trueup.upgrade.steps import HALTED, OUT_OF_SERVICE, STEPS
+from trueup.upgrade.steps import HALTED, HALTING, OUT_OF_SERVICE, STEPS
 from trueup.upgrade.survey import request_of
 from trueup.upgrade.turn import HostFailed, HostTurn, RolloutContext
 
@@ -177,10 +177,11 @@ class HostUpgrade(HostTurn):
             self._say("note", self._masked(warning))
 
     async def _stop_others(self) -> None:
+        # First, so that the history names them even if the run is killed meanwhile.
+        self._say("note", f"{HALTED}{', '.join(self._work.stops)}")
         for name in self._work.stops:
             self._context.outdated.add(name)
             await self._peers[name]._halt(outdated=True)
-        self._say("note", f"{HALTED}{', '.join(self._work.stops)}")
 
     async def _contract(self) -> None:
         if not await self._database.contract_is_pending():
@@ -194,7 +195,7 @@ class HostUpgrade(HostTurn):
                 f"Add {', '.join(left_out)} to --limit"
             )
         servers = [self._peers[name] for name in names]
-        self._say("busy", f"stopping all servers: {', '.join(names)}")
+        self._say("busy", f"{HALTING}{', '.join(names)}")
         try:
             for server in servers:
                 await server._halt()

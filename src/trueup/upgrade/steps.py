@@ -31,5 +31,8 @@ OUT_OF_SERVICE = ("before_host", "drain", "disable")
 DISRUPTIVE = ("drain", "disable", "stop", "stop_others", "contract", "start", "restart")
 """Run alone, these take a host out of service with nothing to see it back."""
 
+HALTING = "stopping all servers: "
+"""How the event starts that names the hosts which a contract is about to stop."""
+
 HALTED = "stopped until their own turn: "
-"""How the note starts that names the other hosts which a step has stopped."""
+"""How the note starts that names the other hosts which a step stops."""

@@ -135,7 +135,7 @@ function versions(run) {
   const alike = Map.groupBy(changes, ({ name, before, after }) => `${name} ${before} ${after}`);
   const columns = [
     { title: "Package", cell: ([{ name }]) => name },
-    { title: "From", cell: ([{ before }]) => code(before) },
+    { title: "From", cell: ([{ before }]) => (before ? code(before) : faint("not installed")) },
     { title: "To", cell: ([{ after }]) => code(after) },
     { title: "Planned for", cell: (some) => [...new Set(some.map(({ host }) => host))].join(", ") },
   ];
