@@ -95,6 +95,24 @@ def holders(connection: sa.Connection, pool: str, team: str | None = None) -> li
     ]
 
 
+def taken_in(connection: sa.Connection, source: ValueSource, value: str) -> list[str]:
+    """The scopes in which this value, or a part of it, is held or reserved."""
+    own = sa.select(claims.c.scope).filter_by(pool=source.name).distinct().order_by(claims.c.scope)
+    if not isinstance(source, Pool):
+        spellings = (value, rows.encode(value))  # as a number, and as text
+        return list(connection.scalars(own.where(claims.c.value.in_(spellings))))
+
+    def is_taken(scope: str) -> bool:
+        try:
+            span = source.locate(value, scope)
+        except AllocationError:
+            return False
+        run = next(Occupancy(connection, source.name, scope).onward(span.first), None)
+        return run is not None and run.first <= span.last
+
+    return list(filter(is_taken, connection.scalars(own).all()))
+
+
 def _state(row: sa.Row[Any]) -> str:
     if row.releasing:
         return "releasing"

@@ -34,6 +34,10 @@ class PoolAdmin:
             claims = admin.holders(connection, name, team)
             return admin.summary(connection, source) | {"claims": claims}
 
+    def taken_in(self, name: str, value: str) -> list[str]:
+        with self.lifecycle.database.read() as connection:
+            return admin.taken_in(connection, self.lifecycle.catalog.pool(name), value)
+
     def reserve(self, pool: str, values: Sequence[str], scope: str, note: str) -> None:
         source = self.lifecycle.catalog.pool(pool)
         if not isinstance(source, Pool):

@@ -147,4 +147,16 @@ def test_another_teams_value_does_not_look_free(visit, server, team):
     number = team.rested("locker", "theirs")["active"]["number"]
     tab = visit("/pools/lockers", Team(server).token())
     tab.field("Find a value").fill(str(number))
-    tab.shows("Your team holds no such value", "does not make a value free", "at most 1 value")
+    tab.shows(f"{number} is taken", "at most 1 value")
+    expect(tab.main).not_to_contain_text(re.compile(f"theirs|{team.name}"))
+    tab.field("Find a value").fill("7099")
+    expect(tab.main).not_to_contain_text("is taken")
+
+    endpoints = [{"name": "a", "vlan": 127}]
+    team.settled("circuit", "c", owner="ops", key="hunter22", endpoints=endpoints)
+    tab.go("/pools/vlans")
+    tab.field("Find a value").fill("127")
+    tab.shows("127 is taken in ams")
+    other = Team(server).api
+    for pool in ("vlans", "prefixes"):
+        assert other.read(f"/pools/{pool}", value="<b>1")["taken_in"] == []

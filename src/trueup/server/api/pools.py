@@ -1,6 +1,8 @@
 """Pools. A team sees how full each is, and which values are its own."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 
 from trueup.allocation.pools import Pool
 from trueup.server.api.access import Admin, CurrentRuntime, Viewer, team_for
@@ -10,6 +12,10 @@ from trueup.services.catalog.shape import Data
 from trueup.services.pool_admin import PoolAdmin
 
 router = APIRouter(tags=["pools"])
+Value = Annotated[
+    str,
+    Query(max_length=200, description="Adds `taken_in`: the scopes in which this is not free."),
+]
 
 
 @router.get("/pools")
@@ -22,9 +28,16 @@ def list_pools(caller: Viewer, runtime: CurrentRuntime) -> Data:
 
 
 @router.get("/pools/{pool}")
-def show_pool(caller: Viewer, runtime: CurrentRuntime, pool: str, team: str | None = None) -> Data:
+def show_pool(
+    caller: Viewer, runtime: CurrentRuntime, pool: str, team: str | None = None, value: Value = ""
+) -> Data:
     found = PoolAdmin(runtime.lifecycle).show(pool, team_for(caller, team))
-    return _for_a_team(runtime, found) if caller.team else found
+    found = _for_a_team(runtime, found) if caller.team else found
+    if value:  # null stands for no scope, and for one that the caller may not see
+        visible = {each["scope"] for each in found["scopes"]}
+        scopes = PoolAdmin(runtime.lifecycle).taken_in(pool, value)
+        found["taken_in"] = list(dict.fromkeys(s if s in visible else None for s in scopes))
+    return found
 
 
 def _for_a_team(runtime: Runtime, found: Data) -> Data:

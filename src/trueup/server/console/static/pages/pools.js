@@ -20,6 +20,7 @@ import {
   notice,
   quote,
   row,
+  say,
   spread,
   table,
   toneOf,
@@ -79,18 +80,21 @@ export function poolsPage({ signal }) {
 }
 
 export function poolPage({ params: { name }, signal }) {
-  const search = h("input", { type: "search", oninput: () => content.refresh() });
+  const search = h("input", { type: "search", maxlength: 200, oninput: () => content.refresh() });
   const content = live({
     signal,
     concerns: on("instances"),
-    load: () => get(path`/pools/${name}`),
+    async load() {
+      const value = search.value.trim();
+      return { ...(await get(path`/pools/${name}`, { value })), value };
+    },
     draw: (pool) => [
       card(
         "Usage",
         (pool.scopes.length ? pool.scopes : [pool]).map((part) => picture(part, pool.claims)),
         limit(pool),
       ),
-      card("Holders", holders(pool, search.value.trim().toLowerCase())),
+      card("Holders", takenNotice(pool), holders(pool, pool.value.toLowerCase())),
     ],
   });
   const finder = labelled("Find a value or a holder", search);
@@ -128,6 +132,25 @@ function picture(part, claims) {
       isOneEach && taken.length < used && badge("other teams', or reserved"),
     ),
   ];
+}
+
+/** For a value that was searched for, and has no holder that the user may see. */
+function takenNotice({ value, taken_in = [], claims }) {
+  const isListed = (scope) =>
+    claims.some(
+      (claim) => claim.scope === scope && `${claim.value}`.toLowerCase() === value.toLowerCase(),
+    );
+  const scopes = taken_in.filter((scope) => !isListed(scope));
+  const where = scopes.every(Boolean) ? ` in ${scopes.join(" and ")}` : "";
+  const why = "It is held or reserved, alone or as part of a larger value.";
+  return (
+    scopes.length > 0 &&
+    notice(
+      "warn",
+      `${value} is taken${where}`,
+      say(why, !seesEveryTeam() && " Only your own team's holders are named."),
+    )
+  );
 }
 
 function holders({ claims, used }, text) {
