@@ -59,7 +59,10 @@ def server(provider, tmp_path_factory):
 def signed_in(visit, provider, login, team=""):
     tab = visit("/catalog")
     tab.page.get_by_label("Team, if").fill(team)
-    tab.button("Use single sign-on").click()
+    if team:
+        tab.page.keyboard.press("Enter")
+    else:
+        tab.button("Use single sign-on").click()
     tab.page.locator("[name=login]").fill(login)
     tab.page.locator("[name=password]").fill("any")
     tab.button("Sign-in").click()

@@ -54,6 +54,12 @@ byId("to-provider").onclick = () => {
   location.assign(api.singleSignOn(byId("which-team").value.trim()));
 };
 
+byId("which-team").onkeydown = (event) => {
+  if (event.key !== "Enter") return;
+  event.preventDefault(); // it would ask for a token
+  byId("to-provider").click();
+};
+
 byId("door").onsubmit = async (event) => {
   event.preventDefault();
   try {
