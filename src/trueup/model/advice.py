@@ -3,8 +3,10 @@
 They are of no use to someone who has neither a shell nor the file. So each is known by its name:
 the API gives that as a problem's code, and the console has words of its own for it. Messages are
 stored as text, and one that was stored with other words than these is shown as it is.
+`{}` stands for a word that the message fills in.
 """
 
+import re
 from enum import StrEnum
 
 
@@ -23,6 +25,9 @@ class Advice(StrEnum):
     NO_PASSWORD = "Put it in clouds.yaml or secure.yaml, or set OS_CLOUD and OS_PASSWORD."
     NO_KUBECONFIG = "Set KUBECONFIG, or try --sandbox."
     NOT_ADOPTED = "To take it over, set `adopt: true`."
+    UNPROVEN = "If it is this stack's, set `adopt: {}`."
+    OTHER_TARGET = "To start a second copy there on purpose, pass --new-target."
+    VAR_NEEDED = "Set it with --var {}=VALUE."
     NOT_FORCED = "To take it, set `force: true`."
     PROTECTED = "Apply `protect: false` first."
     POWERED_OFF = "Set `power: on`."
@@ -32,3 +37,8 @@ class Advice(StrEnum):
     @property
     def code(self) -> str:
         return self.name.lower()
+
+    @property
+    def pattern(self) -> str:
+        """A regular expression that finds it, in Python and in JavaScript."""
+        return r"\S+".join(map(re.escape, self.split("{}")))

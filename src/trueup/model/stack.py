@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from trueup.model import facts
 from trueup.model.address import MODULES, alias_of, block_of
+from trueup.model.advice import Advice
 from trueup.model.batches import Batches
 from trueup.model.children import ORDER, Child
 from trueup.model.entry import BatchMember, Entry, EntryOptions, Origin, check_word
@@ -249,7 +250,7 @@ class MissingVar(Exception):
 
 
 def unset_var(name: str) -> str:
-    return f"var '{name}' is required. Set it with --var {name}=VALUE."
+    return f"var '{name}' is required. {Advice.VAR_NEEDED.format(name)}"
 
 
 def _caller() -> Callable[[KeyPath], Position]:

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from trueup.engine.expand.stack import ExpandedStack
 from trueup.engine.observe.target import ConnectedTarget
+from trueup.model.advice import Advice
 from trueup.model.errors import RefusedError
 from trueup.model.ledger import Target
 from trueup.model.resource import Fields
@@ -76,5 +77,5 @@ def _check_targets(stack: str, connections: Iterable[ConnectedTarget], known: li
             raise RefusedError(
                 f"stack '{stack}' lives in {others[0].label}, but this run reached {target.label}"
                 f"{', at another address' if target.label == others[0].label else ''}. "
-                "To start a second copy there on purpose, pass --new-target."
+                f"{Advice.OTHER_TARGET}"
             )

@@ -23,7 +23,9 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(folder):
     shutil.copy(Path(__file__).with_name("catalog.py"), folder)
-    with Server(Workspace(folder), "catalog.py", db=f"sqlite:///{folder}/trueup.db") as server:
+    with Server(
+        Workspace(folder), folder / "catalog.py", db=f"sqlite:///{folder}/trueup.db"
+    ) as server:
         yield server
 
 

@@ -163,6 +163,47 @@ def test_what_would_be_refused_cannot_be_sent(visit, team):
     expect(tab.button("Place order")).to_be_disabled()
 
 
+def test_what_only_the_order_would_refuse_cannot_be_sent_either(visit, team):
+    route = team.settled("note", "n")
+    team.settled("circuit", "c", **CIRCUIT, note="n")
+
+    def is_refused(action, why):
+        dialog = tab.ask(action)
+        expect(dialog).to_contain_text(re.compile(f"This would be refused.*{why}"))
+        expect(dialog.get_by_role("button", name=action)).to_be_disabled()
+        tab.button("Cancel").click()
+
+    tab = visit(route, team.token())
+    is_refused("Delete", "referred to by circuit/c")
+    team.edit("circuit", "c", {"note": None})
+    team.api.ok("DELETE", "/services/note/n")
+    team.rested("note", "n")
+    tab.go(route.replace("note", "circuit").removesuffix("n") + "c")
+    is_refused("Roll back", "refers to what has gone")
+
+    route = team.settled("guarded", "g", **CIRCUIT)
+    team.api.ok("DELETE", "/services/guarded/g")
+    tab.go(f"{route}/edit")
+    tab.field("serial").fill("5")
+    tab.button("Review").click()
+    tab.shows("This would be refused", "its pending delete")
+    expect(tab.button("Ask for approval")).to_be_disabled()
+
+
+def test_only_an_admin_is_told_the_servers_folders(server, folder, team):
+    own = f"{folder}/mine.py:1:1"
+    team.settled("note", "n", text=own)
+    team.settled("locker", "l", shelves=0)
+    path = "/services/locker/l"
+    assert f"{folder}/catalog.py:" in server.client("root").read(path, team=team.name)["error"]
+    assert team.api.read("/services/note/n")["active"]["text"] == own
+    for route in (path, f"{path}/history", f"{path}/plan", "/services/locker", "/attention"):
+        said = team.api.get(route).text
+        assert "catalog.py:" in said and str(folder) not in said, route
+    events = team.api.get("/events?after=0&follow=false").text
+    assert "catalog.py:" in events and f"{folder}/catalog.py" not in events
+
+
 def test_a_delete_says_that_it_only_asks_and_a_rejection_shows_with_its_reason(visit, team):
     route = team.settled("guarded", "g", **CIRCUIT)
     member, approver = visit(route, team.token()), visit(route, team.token("approver"))
@@ -226,5 +267,7 @@ def test_problems_have_codes_and_are_worded_for_the_browser_at_their_field(visit
     expect(other.main).not_to_contain_text(re.compile("catalog.py|service delete"))
 
     reword = "async (texts) => texts.map((await import('./console/problems.js')).worded)"
-    for worded in other.page.evaluate(reword, list(Advice)):
+    for worded in other.page.evaluate(reword, [*Advice, "needs `port_security: false`"]):
         assert not re.search("--|`|OS_|KUBECONFIG", worded)
+    uploaded = other.page.evaluate(reword, ["edge:3:1: needs `dhcp: false`"])
+    assert uploaded == ["line 3: needs `dhcp: false`"]

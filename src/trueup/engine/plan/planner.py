@@ -15,6 +15,7 @@ from trueup.engine.plan.match import Matcher
 from trueup.engine.plan.ownership import Owned, Ownership
 from trueup.engine.plan.resolve import Resolver
 from trueup.engine.plan.verdicts import Verdict
+from trueup.model.advice import Advice
 from trueup.model.entry import Entry
 from trueup.model.graph import Graph, Live, Node
 from trueup.model.ledger import Record
@@ -352,7 +353,7 @@ def _unshareable(decision: Decision, held: Fields, graph: Graph) -> set[str]:
 def unproven(live: Live) -> str:
     return (
         "outside the stack's home a record alone is no proof of ownership. "
-        f"If it is this stack's, set `adopt: {live.id}`."
+        f"{Advice.UNPROVEN.format(live.id)}"
     )
 
 

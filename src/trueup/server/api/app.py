@@ -21,6 +21,7 @@ from trueup.server.api import (
     upgrades,
     webhooks,
 )
+from trueup.server.api.file_paths import FolderMask, MaskedFolders
 from trueup.server.api.limits import Limits
 from trueup.server.api.request_log import RequestLog
 from trueup.server.api.throttle import Throttle
@@ -58,6 +59,8 @@ def create_app(
         app.include_router(router, prefix=PREFIX)
     app.include_router(operations.probes)
     app.openapi = cache(lambda: openapi.document(app.routes, runtime.lifecycle.catalog))  # type: ignore[method-assign]
+    app.state.folder_mask = FolderMask(runtime.lifecycle.catalog.file)
+    app.add_middleware(MaskedFolders, mask=app.state.folder_mask)
     app.add_middleware(Limits)
     app.add_middleware(RequestLog, database=runtime.database, registry=registry)
     problems.install(app)

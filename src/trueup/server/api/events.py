@@ -14,6 +14,7 @@ from fastapi.responses import StreamingResponse
 
 from trueup.model.errors import TemporaryError
 from trueup.server.api.access import CurrentRuntime, Viewer, team_for
+from trueup.server.api.file_paths import FolderMask
 from trueup.server.tokens import Caller
 from trueup.services.instances.pauses import EVERY_REPAIR, RESTORED
 from trueup.services.instances.reader import InstanceReader
@@ -43,7 +44,15 @@ _SIGNS = {
 
 
 class _Feed:
-    def __init__(self, database: Database, caller: Caller, team: str | None, after: int | None):
+    def __init__(
+        self,
+        database: Database,
+        caller: Caller,
+        team: str | None,
+        after: int | None,
+        mask: FolderMask,
+    ):
+        self._mask = None if caller.role == "admin" else mask
         self._database, self._reader, self._team = database, InstanceReader(database), team
         # A restore can take the sequence back behind what a client has seen.
         self.position = min(_LARGEST if after is None else after, self._reader.last_sequence())
@@ -55,6 +64,7 @@ class _Feed:
         events = self._reader.events(self.position, team=self._team, limit=_BATCH)
         self.position = events[-1]["sequence"] if events else self.position
         self.is_behind = len(events) == _BATCH
+        events = self._mask(events) if self._mask else events
         messages = [f"id: {each['sequence']}\ndata: {json.dumps(each)}\n\n" for each in events]
         for name, before in self._signs.items():
             self._signs[name] = self._sign(name)
@@ -80,7 +90,8 @@ def stream_events(
     last_event_id: Annotated[int | None, Header(ge=0)] = None,
 ) -> StreamingResponse:
     start = after if last_event_id is None else last_event_id
-    feed = _Feed(runtime.database, caller, team_for(caller, team), start)
+    mask = request.app.state.folder_mask
+    feed = _Feed(runtime.database, caller, team_for(caller, team), start, mask)
     headers = {"X-Accel-Buffering": "no"}
     return StreamingResponse(_stream(feed, request, follow), 200, headers, _MEDIA_TYPE)
 

@@ -1,5 +1,6 @@
 """Every error as a problem document (RFC 9457)."""
 
+import re
 from collections.abc import Iterable, Mapping
 from http import HTTPStatus
 
@@ -84,7 +85,7 @@ def problem(
 
 def _cause(problem: Problem, code: str) -> Cause:
     return Cause(
-        code=next((advice.code for advice in Advice if advice in problem.message), code),
+        code=next((a.code for a in Advice if re.search(a.pattern, problem.message)), code),
         path=problem.address or None,
         message=problem.message,
         position=problem.position and str(problem.position),

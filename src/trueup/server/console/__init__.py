@@ -43,7 +43,7 @@ def install(app: FastAPI) -> None:
         for path in _STATIC.rglob("*")
         if path.suffix in _MEDIA_TYPES
     }
-    advice = {each.code: each.value for each in Advice}
+    advice = {each.code: each.pattern for each in Advice}
     files["advice.js"] = f"export default {json.dumps(advice)};".encode()
 
     async def serve(request: Request) -> Response:

@@ -39,6 +39,7 @@ class Catalog:
         )
         self.services: dict[str, type[Service]] = {s.__traits__.name: s for s in services}
         self.sources: dict[str, ValueSource] = {source.name: source for source in sources}
+        self.file = file
         self._allocations, self._ways = allocations, ways
         mistakes = [
             *_duplicates("services", (service.__traits__.name for service in services)),

@@ -1,7 +1,8 @@
 // The server's messages, for someone who has a browser and neither a shell nor the catalog's file.
 
-// By a problem's code, the sentence that its message ends with. The server makes this module.
+// By a problem's code, a pattern for its message's last sentence. The server makes this module.
 import ADVICE from "./advice.js";
+import { spaced } from "./words.js";
 
 const OPERATOR = "An operator has to give the server its login.";
 const WORDS = {
@@ -20,6 +21,9 @@ const WORDS = {
   no_password: OPERATOR,
   no_kubeconfig: OPERATOR,
   not_adopted: "The author of the service or the stack can have it adopted.",
+  unproven: "If it belongs here, the author of the service or the stack can have it adopted.",
+  other_target: "An operator has to point the server at the cloud that it lives in.",
+  var_needed: "Give it under vars.",
   not_forced: "The author of the service or the stack can have it taken by force.",
   protected: "The author of the service or the stack has to lift the protection first.",
   powered_off: "It has to be switched on first.",
@@ -30,14 +34,21 @@ const FIELDS = { name_taken: "name", name_shared: "name" };
 
 const POSITION = /(?<=^|: )(\/[^\n:]+|[^\n:]+\.py|[A-Za-z][\w.-]*):(\d+):\d+: /gm;
 const KUBECONFIG = /(?<=there is no kubeconfig) at .*(?=\. )/g;
+const VAR = /--var (?=\w+: )/g;
+// Whoever uploads a file has its keys before them, and there a message starts with its line.
+const SETTING = /(?<!^line \d+: .*)`([a-z_]+): ([\w-]+)`/gm;
 
 /** It takes text, since errors, histories and drift reports are stored as text. */
 export function worded(message) {
   const placed = message
     .replace(POSITION, (_, file, line) => (file.endsWith(".py") ? "" : `line ${line}: `))
-    .replace(KUBECONFIG, "");
-  const reword = (text, [code, advice]) => text.replaceAll(advice, WORDS[code] ?? advice);
-  return Object.entries(ADVICE).reduce(reword, placed);
+    .replace(KUBECONFIG, "")
+    .replace(VAR, "var ");
+  const reword = (text, [code, advice]) =>
+    text.replace(new RegExp(advice, "g"), WORDS[code] ?? "$&");
+  return Object.entries(ADVICE)
+    .reduce(reword, placed)
+    .replace(SETTING, (_, key, value) => `${spaced(key)} set to ${value}`);
 }
 
 /** Each of an error's problems as `{ field, message, whole }`. `whole` also says where it is. */
