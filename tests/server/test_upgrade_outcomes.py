@@ -2,6 +2,7 @@
 
 import pytest
 
+from trueup.server.attention import of_upgrades
 from trueup.server.upgrade_outcomes import with_outcomes
 from trueup.store.database import Database
 from trueup.store.upgrades import History
@@ -80,3 +81,18 @@ def test_a_later_run_brings_a_host_back_only_by_a_whole_turn_or_a_rollback(
                 run.state = "done"
         latest, *_ = with_outcomes(History(database))
     assert [each["host"] for each in latest["left_out"]] == left_out
+
+
+def test_a_host_needs_attention_during_the_next_run_until_that_brings_it_back(tmp_path):
+    with Database(f"sqlite:///{tmp_path}/db") as database:
+        history = History(database)
+        with history.record("lab", "olga", {}) as run:
+            for event in took("stop"):
+                run.add("neutron", "a", *event)
+        with history.record("lab", "olga", {}) as run:
+            run.add("neutron", "b", "stop", "started", "")
+            ((kind, case),) = of_upgrades(history)
+            assert (kind, case["detail"]) == ("host_out_of_service", "a is stopped")
+            for event in took("start", "healthy"):
+                run.add("neutron", "a", *event)
+            assert not list(of_upgrades(history))

@@ -42,7 +42,7 @@ def needed(lifecycle: Lifecycle, caller: Caller, team: str | None) -> list[Data]
         if caller.role == "admin" and not team:
             cases += _of_stacks(connection, paused)
     if not team:
-        cases += _of_upgrades(History(lifecycle.database))
+        cases += of_upgrades(History(lifecycle.database))
     by_kind = defaultdict(list)
     for kind, case in sorted(cases, key=lambda each: each[1]["time"], reverse=True):
         by_kind[kind].append(case)
@@ -123,14 +123,14 @@ def _addresses(changes: list[Data]) -> str:
     return ", ".join(change["address"] for change in changes)
 
 
-def _of_upgrades(history: History) -> Iterator[Case]:
-    for run in with_outcomes(history):
-        if run["followed_by"] or run["state"] == "running":
-            continue
+def of_upgrades(history: History) -> Iterator[Case]:
+    """A run under way is no trouble, but a host that the one before left out still is."""
+    ended = (run for run in reversed(with_outcomes(history)) if run["state"] != "running")
+    for run in {run["fleet"]: run for run in ended}.values():
         case = {"upgrade": {"id": run["id"], "fleet": run["fleet"]}}
         case |= {"time": run["ended"] or run["started"]}
-        if run["left_out"]:
-            hosts = (f"{each['host']} is {' and '.join(each['is'])}" for each in run["left_out"])
+        if out := [each for each in run["left_out"] if not each["back_since"]]:
+            hosts = (f"{each['host']} is {' and '.join(each['is'])}" for each in out)
             yield "host_out_of_service", case | {"detail": ", ".join(hosts)}
-        elif run["state"] != "done":
+        elif run["state"] != "done" and not run["followed_by"]:
             yield "upgrade_stopped", case | {"detail": run["error"] or f"It is {run['state']}."}
