@@ -44,7 +44,7 @@ quick: lint ## Lint, and run the tests that need no server
 	$(PYTEST) -m 'not server and not campaign'
 
 test: lint ## Lint, and run every test but the long campaigns
-	$(PYTEST) --numprocesses 3 --dist loadgroup -m 'not campaign'
+	$(PYTEST) --numprocesses 4 --dist loadgroup -m 'not campaign'
 	@echo "The sandbox is still up, for the next run. To stop it: $(BIN)/trueup sandbox down"
 
 docs: install ## Build the manual as a site with search, in site/
@@ -71,10 +71,10 @@ chaos: install ## Run over 250 rounds of random stacks under faults, more killed
 kubevirt-campaign: install ## Kill applies and destroys of a KubeVirt stack, with more seeds
 	$(PYTEST) -m campaign tests/kubevirt
 
-test-estates: install ## Apply the larger examples: Kubespray's machines, and a cloud's own configuration
-	$(PYTEST) -m campaign tests/openstack/test_estates.py
+test-estates: install ## Apply the larger examples: a telco's network, Kubespray's machines, and a cloud's own configuration
+	$(PYTEST) -m campaign tests/openstack/test_estates.py tests/openstack/test_examples.py
 
-test-extras: install ## Run the scenarios of Octavia and Manila, rollouts behind a load balancer, and killed runs
+test-extras: install ## Run the further services' scenarios, rollouts behind a load balancer, and killed runs
 	$(PYTEST) -m campaign tests/extras
 
 test-lifecycle: install ## Run the long campaigns over the lifecycle of services

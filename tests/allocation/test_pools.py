@@ -75,7 +75,7 @@ def test_an_authors_pick_cannot_double_a_value(sqlite):
 def test_prefixes_of_mixed_lengths_take_the_lowest_room_and_never_overlap(database, steps):
     whole, held = ip_network("10.0.0.0/24"), []
     pool = PrefixPool("p", whole, length=26)
-    with database.read() as connection:  # never committed
+    with database.engine.connect() as connection:  # never committed
         occupancy = Occupancy(connection, "p", "")
         for step in steps:
             if step < 0:

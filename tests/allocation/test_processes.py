@@ -31,11 +31,7 @@ def test_sixteen_processes_get_no_duplicate_and_the_41st_vlan_a_clear_error(data
     assert error.startswith("vlan: pool 'vlans' is exhausted: its size is 40, and none is free.")
 
 
-@pytest.mark.parametrize(
-    "database_url",
-    ["postgresql", pytest.param("sqlite", marks=pytest.mark.campaign)],
-    indirect=True,
-)
+@pytest.mark.campaign
 def test_sigkill_at_every_step_neither_loses_nor_doubles_an_external_value(
     database_url, postgresql
 ):

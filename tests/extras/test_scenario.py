@@ -73,7 +73,7 @@ class TestManila(Suite):
     group, modules = "sharing", [sharing]
 
 
-@pytest.mark.xdist_group("extras-scenario")
+@pytest.mark.campaign
 @for_kinds_of("others")
 class TestTheOthers(Suite):
     group, modules = "others", [storing, reaching]

@@ -11,7 +11,7 @@ from trueup.kubevirt.kinds import progress
 from trueup.sandbox.cluster import control, programs
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def cluster(tmp_path_factory):
     if reason := programs.lacking():
         pytest.skip(reason)

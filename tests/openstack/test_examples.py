@@ -1,5 +1,7 @@
 """The published examples, from the first plan to the last delete."""
 
+import pytest
+
 
 def test_web_is_one_stack_in_yaml_and_in_python_and_its_drift_is_repaired(member, work):
     work.example("web.yaml")
@@ -36,6 +38,7 @@ def test_web_is_one_stack_in_yaml_and_in_python_and_its_drift_is_repaired(member
     assert member.census() == {}
 
 
+@pytest.mark.campaign
 def test_telco_is_resized_in_place_and_destroyed_with_nothing_left(admin, work):
     work.example("telco.yaml")
     try:

@@ -4,7 +4,7 @@ from tests.harness.workspace import Workspace
 from tests.server.running import CATALOG, Server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def cloudless(tmp_path_factory):
     """One server on SQLite, with no cloud. Its tests share the xdist group `cloudless`."""
     work = Workspace(tmp_path_factory.mktemp("cloudless"))

@@ -76,7 +76,7 @@ def operator(bed, tmp_path):
     return Operator(bed, tmp_path)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def own_sandbox(_bed, sandbox, tmp_path_factory):
     """For tests that kill agents or disable hosts. The shared one takes its ports first."""
     own = ensure_up(tmp_path_factory.mktemp("sandbox"))

@@ -54,6 +54,7 @@ def state(bed, cloud):
     }
 
 
+@pytest.mark.campaign
 def test_the_example_upgrades_five_hosts_under_six_routers(boot, bed, cloud, operator):
     observer = boot(*FIVE)
     use_example(operator)
@@ -261,6 +262,7 @@ def ha_routers(cloud):
         cloud.delete(name)
 
 
+@pytest.mark.campaign
 def test_ha_routers_dvr_and_a_disabled_agent_under_systemd(ha_routers, boot, bed, cloud, operator):
     cloud.place("upgrade-n1", "gtw03")
     cloud.place("upgrade-n4", "gtw03")

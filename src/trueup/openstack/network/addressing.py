@@ -44,13 +44,8 @@ def subnets_of(port: Fields, graph: Graph) -> list[Node]:
 def check(port: Fields, graph: Graph) -> Mistakes:
     subnet, addresses = graph.get("subnets", port.get("subnet")), port.get("addresses")
     subnets = [subnet] if subnet else _all_subnets(port.get("network"), graph)
-    if subnets is None or not isinstance(addresses, list):
-        return
-    for index, address in enumerate(addresses):
-        if not any(_may_hold(each, address) for each in subnets):
-            cidrs = ", ".join(each.fields["cidr"] for each in subnets)
-            where = f"its subnet {cidrs}" if cidrs else "every subnet: its network has none"
-            yield ("addresses", index), f"addresses: {address} is outside {where}"
+    if subnets is not None and isinstance(addresses, list):
+        yield from _outside(addresses, subnets)
     yield from fixed_ips.check("fixed_ips", port.get("fixed_ips"), port.get("network"), graph)
     if (asked := fixed_ips.listed(port.get("fixed_ips"))) is None:
         return
@@ -59,6 +54,14 @@ def check(port: Fields, graph: Graph) -> Mistakes:
     # A replacement has both, to keep the addresses that the cloud once chose.
     if isinstance(addresses, list) and not _satisfies(addresses, asked, subnets or []):
         yield ("addresses",), "give either `addresses` or `fixed_ips`"
+
+
+def _outside(addresses: list[str], subnets: list[Node]) -> Mistakes:
+    for index, address in enumerate(addresses):
+        if not any(_may_hold(each, address) for each in subnets):
+            cidrs = ", ".join(each.fields["cidr"] for each in subnets)
+            where = f"its subnet {cidrs}" if cidrs else "every subnet: its network has none"
+            yield ("addresses", index), f"addresses: {address} is outside {where}"
 
 
 def _satisfies(addresses: list[str], asked: list[Fields], subnets: list[Node]) -> bool:
