@@ -8,10 +8,11 @@ import os
 import shutil
 import sys
 import time
+from contextlib import suppress
 from typing import Any
 from wsgiref.types import WSGIApplication
 
-from designate import policy
+from designate import exceptions, policy
 from designate.api import wsgi
 from designate.central import service as central
 from designate.manage.database import DatabaseCommands
@@ -19,6 +20,7 @@ from designate.manage.pool import PoolCommands
 from designate.mdns import service as mdns
 from designate.producer import service as producer
 from designate.worker import service as worker
+from designate.worker.tasks import zone as zone_tasks
 from oslo_config import cfg
 
 from trueup.sandbox.extras import bind
@@ -39,6 +41,16 @@ class Worker(worker.Service):
         return super().update_zone(context, zone, *more, **options)
 
 
+class ZonePoller(zone_tasks.ZonePoller):
+    def is_current_action_valid(self, context: Any, action: str, zone: Any) -> bool:
+        """Without that delay, an earlier change's poll can end the zone's action before this poll
+        has succeeded. Upstream would then give up, and leave the records in ERROR for good."""
+        with suppress(exceptions.ZoneNotFound):
+            if action == "UPDATE" and self.storage.get_zone(context, zone.id).action == "NONE":
+                return True
+        return bool(super().is_current_action_valid(context, action, zone))
+
+
 def initialise(sandbox: Sandbox) -> None:
     cfg.CONF(sys.argv[1:], project="designate")
     DatabaseCommands().sync()
@@ -55,6 +67,7 @@ def load(sandbox: Sandbox) -> WSGIApplication:
 
 
 def start(sandbox: Sandbox) -> None:
+    zone_tasks.ZonePoller = ZonePoller
     Central().start()
     pools = sandbox.home("designate") / "pools.yaml"
     pools.write_text(json.dumps([_pool(sandbox)]))
