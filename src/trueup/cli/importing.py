@@ -8,7 +8,7 @@ from typing import BinaryIO
 import click
 
 from trueup.cli import export, options, terminal
-from trueup.cli.connection_options import connection_options
+from trueup.cli.connection_options import connection_options, connection_settings
 from trueup.cli.options import Command, Setting
 from trueup.model.errors import RefusedError
 from trueup.model.masking import Mask
@@ -89,7 +89,7 @@ def from_heat(
 def _connected(
     connection: dict[str, str | None], setting: Setting, *services: str
 ) -> Iterator[tuple[Cloud, Fields]]:
-    settings = {name: value for name, value in connection.items() if value is not None}
+    settings = connection_settings(provider, connection)
     access = setting.access()
     for service in services if access.sandbox else ():
         access.prepare(service)

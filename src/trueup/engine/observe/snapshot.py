@@ -49,6 +49,15 @@ class Snapshot:
     def all(self, kind: str) -> list[Live]:
         return _lives(self.graph.all(kind))
 
+    def secrets(self, kinds: Iterable[AnyKind]) -> list[str]:
+        """The values of the secret facts that objects of these kinds have."""
+        found = []
+        for kind in kinds:
+            if kind.secret_facts:
+                for live in self.all(kind.name):
+                    found += kind.secrets(live)
+        return found
+
     def find(self, kind: str, name: str, value: Any) -> list[Live]:
         return _lives(self.graph.find(kind, name, value))
 

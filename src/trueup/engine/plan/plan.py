@@ -177,9 +177,7 @@ def _decide_all(planner: Planner, entries: Iterable[Entry], destroying: bool) ->
 
 def _hide_secrets(expanded: ExpandedStack, snapshots: Mapping[str, Snapshot]) -> None:
     for block, snapshot in snapshots.items():
-        for kind in expanded.providers.of(block).kinds.loaded():
-            for live in snapshot.all(kind.name) if kind.secret_facts else ():
-                expanded.mask.add(kind.secrets(live))
+        expanded.mask.add(snapshot.secrets(expanded.providers.of(block).kinds.loaded()))
 
 
 def _to_replace(expanded: ExpandedStack, patterns: Collection[str]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from trueup.model.errors import ForbiddenError
 from trueup.model.graph import Graph
 from trueup.model.resource import Fields
 from trueup.openstack.object_store.containers import headers_of
+from trueup.openstack.rest.quotas import excess
 from trueup.provider.writes import PlannedChange
 
 if TYPE_CHECKING:
@@ -72,7 +73,6 @@ def _of_account(cloud: "Cloud") -> Usage:
 
 def _excesses(whose: str, usage: Usage, added: Counter[str]) -> Iterator[str]:
     for quota, (limit, used) in usage.items():
-        more, used = added[quota], int(str(used or 0))
-        if str(limit).isdecimal() and more > 0 and used + more > int(str(limit)):
-            figures = f"the plan adds {more} to the {used} in use, and the limit is {limit}"
+        most = int(str(limit)) if str(limit).isdecimal() else -1
+        if figures := excess(added[quota], most, int(str(used or 0))):
             yield f"over the object-store quota '{quota}' of {whose}: {figures}"

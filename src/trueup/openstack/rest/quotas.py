@@ -61,14 +61,19 @@ def over_quota(
             with suppress(RejectedError):
                 limits = charged[api].limits(cloud, before, after)
         for quota, more in (+counter).items():
-            limit, used = limits.get(quota, (-1, 0))
-            if 0 <= limit < used + more:
+            if figures := excess(more, *limits.get(quota, (-1, 0))):
                 name = after.field("projects", project, "name") or project
-                figures = f"the plan adds {more} to the {used} in use, and the limit is {limit}"
                 yield (
                     first[project, api, quota],
                     f"over the {api} quota '{quota}' of project {name}: {figures}",
                 )
+
+
+def excess(more: int, limit: int, used: int) -> str | None:
+    """The figures, if what a plan adds does not fit. A negative limit is none."""
+    if more > 0 and 0 <= limit < used + more:
+        return f"the plan adds {more} to the {used} in use, and the limit is {limit}"
+    return None
 
 
 def _limits(cloud: "Cloud", project: str, name: str, after: Graph) -> dict[str, tuple[int, int]]:

@@ -73,8 +73,7 @@ class Goals:
         self._orders.delete_children(self._work, revision, before_deploy=False)
         if revision.adopting:
             self._claims.end_reservations(number)
-        with self._work.database.write() as connection:
-            now = queries.by_id(connection, seen.id, locking=True)
+        with self._work.locked_anyway() as (connection, now):
             if now.goal != "restore":
                 now = transitions.promoted(now, number, deployed)
                 if now.progress.has_run_steps:
@@ -180,10 +179,8 @@ class Goals:
         steps.undo(lambda run: run.operation != "delete")
         if number:
             steps.go_through(True, number, seen.outputs)
-        with self._work.database.write() as connection:
-            self._record_emptied(
-                connection, queries.by_id(connection, seen.id, locking=True), "destroyed"
-            )
+        with work.locked_anyway() as (connection, now):
+            self._record_emptied(connection, now, "destroyed")
 
     def _check_destroy(self) -> None:
         """A refusal must come before the first undo, and before the first child goes."""

@@ -123,15 +123,15 @@ class InstanceReconciler(ReconcileLoop[InstanceRecord]):
             finally:
                 self._secrets |= allocator.secrets
             changes = attributes.differences(service, revision.current(service), done.attributes)
-        with self._database.write() as connection:
-            now = queries.by_id(connection, seen.id, locking=True)
+        with self._work.locked_anyway() as (connection, now):
             if done:
                 self._write(connection, done)
             if now.work_phase == "allocating" and now.candidate == revision.number:
                 now = replace(now, work_phase="deploying")
             if changes or seen.work_phase == "allocating":
-                about = {"revision": revision.number, "changes": changes}
-                self._work.record_in(connection, now, "allocated", "", **about)
+                self._work.record_in(
+                    connection, now, "allocated", revision=revision.number, changes=changes
+                )
 
     def _save(self, revision: Revision) -> None:
         with self._database.write() as connection:
@@ -150,8 +150,8 @@ class InstanceReconciler(ReconcileLoop[InstanceRecord]):
             return seen.version
         if seen.work_phase in WORKING and self._orders.replay(self._work):
             return None
-        with self._database.write() as connection:
-            now = replace(queries.by_id(connection, seen.id, locking=True), unreleased=unreleased)
+        with self._work.locked_anyway() as (connection, now):
+            now = replace(now, unreleased=unreleased)
             if now.generation == seen.generation and now.work_phase in WORKING:
                 now = transitions.rested(now, all_released=not problems)
                 if now.generation > 1:  # so it may have been read as something else

@@ -16,7 +16,7 @@ from trueup.services.catalog import attributes
 from trueup.services.catalog.definition import Service
 from trueup.services.catalog.shape import Data
 from trueup.services.catalog.steps import Method, Signal, Step, stages_of
-from trueup.services.instances import queries, step_runs, wakeups
+from trueup.services.instances import step_runs, wakeups
 from trueup.services.instances.revisions import Outputs, Revisions
 from trueup.services.instances.step_runs import StepRun
 from trueup.services.instances.vault import Vault
@@ -155,8 +155,7 @@ class StepRunner:
         result = _as_json(name, self._call(f"step '{name}'", step.method, model))
         run = replace(run, content=run.content | {"result": result})
         # Not `locked`: whatever has been ordered meanwhile, an undo may need this result.
-        with work.database.write() as connection:
-            now = queries.by_id(connection, work.seen.id, locking=True)
+        with work.locked_anyway() as (connection, now):
             step_runs.store(connection, self._vault_for(run), now.id, run)
             now = now.progressed(redo=[each for each in now.progress.redo if each != name])
             is_current = now.generation == work.seen.generation and not kept
@@ -181,8 +180,7 @@ class StepRunner:
                 work.store(connection, replace(now, step=f"undo {run.name}"))
             model = self.model(run.revision, run.content["outputs"], runs[: runs.index(run) + 1])
             self._call(f"the undo of step '{run.name}'", step.undo_method, model)
-        with work.database.write() as connection:
-            now = queries.by_id(connection, work.seen.id, locking=True)
+        with work.locked_anyway() as (connection, now):
             step_runs.drop(connection, id=run.id)
             work.store_anyway(connection, replace(now, step=None))
             if run.has_undo:

@@ -26,10 +26,15 @@ class Work:
     """As the step began with it, and with what the step has stored since."""
 
     @contextmanager
-    def locked(self) -> Iterator[tuple[sa.Connection, InstanceRecord]]:
-        """A transaction, and the record as it is now. Raises Superseded after a newer order."""
+    def locked_anyway(self) -> Iterator[tuple[sa.Connection, InstanceRecord]]:
+        """A transaction, and the record as it is now, whether or not a newer order has come."""
         with self.database.write() as connection:
-            now = queries.by_id(connection, self.seen.id, locking=True)
+            yield connection, queries.by_id(connection, self.seen.id, locking=True)
+
+    @contextmanager
+    def locked(self) -> Iterator[tuple[sa.Connection, InstanceRecord]]:
+        """The same, but raises Superseded after a newer order."""
+        with self.locked_anyway() as (connection, now):
             if now.generation != self.seen.generation:
                 raise Superseded
             yield connection, now
@@ -63,9 +68,8 @@ class Work:
 
     def record(self, change: Change, action: str, reason: str = "", **about: Any) -> None:
         """Make a new version, whether or not a newer order has come."""
-        with self.database.write() as connection:
-            now = change(queries.by_id(connection, self.seen.id, locking=True))
-            self.record_in(connection, now, action, reason, **about)
+        with self.locked_anyway() as (connection, now):
+            self.record_in(connection, change(now), action, reason, **about)
 
     def record_in(
         self,

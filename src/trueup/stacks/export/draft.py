@@ -48,9 +48,7 @@ class ExportDraft:
         self._secrets = selection.secrets if selection else Mask()
         self._kinds, self._portraits = provider.kinds, provider.views
         self._snapshot, self._graph = snapshot, snapshot.graph
-        for kind in self._kinds.values():
-            for live in snapshot.all(kind.name) if kind.secret_facts else ():
-                self._secrets.add(kind.secrets(live))
+        self._secrets.add(snapshot.secrets(self._kinds.values()))
         self._fields: dict[Live, Fields] = {}
         """The objects to export, still with ids in their references."""
         self._skipped: dict[Live, str] = {}
