@@ -62,11 +62,20 @@ constraints: ## Pin the versions that .venv has
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 # Campaigns: too long for `make test`.
-.PHONY: chaos kubevirt-campaign test-estates test-extras test-lifecycle test-logins test-moving test-netbox test-packets test-real-upgrade test-zed server-campaign upgrade-campaign
+.PHONY: chaos chaos-ovs chaos-ovn kubevirt-campaign test-estates test-extras test-lifecycle test-logins test-moving test-netbox test-packets test-real-upgrade test-zed server-campaign upgrade-campaign
 
-chaos: install ## Run over 250 rounds of random stacks under faults, more killed runs, and the fuzzers
-	$(PYTEST) --numprocesses 3 --dist loadgroup tests/chaos tests/kubevirt/test_chaos.py \
+ON_OVN := TRUEUP_SANDBOX_DIR=$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/trueup/chaos-ovn
+
+chaos: chaos-ovs chaos-ovn ## Run over 1,000 rounds of random stacks under faults, more killed runs, and the fuzzers
+
+chaos-ovs: install ## Run the half of `chaos` that is on Open vSwitch, with KubeVirt and the fuzzers
+	$(PYTEST) --numprocesses 4 --dist loadgroup tests/chaos tests/kubevirt/test_chaos.py \
 		tests/openstack/test_kills.py
+
+chaos-ovn: install ## Run the half that is on OVN. Needs Debian 12
+	$(ON_OVN) $(BIN)/trueup sandbox up --backend ovn --port 15300
+	trap '$(ON_OVN) $(BIN)/trueup sandbox down' EXIT; \
+	$(ON_OVN) $(PYTEST) --numprocesses 4 tests/chaos/test_chaos.py tests/chaos/test_extras_chaos.py
 
 kubevirt-campaign: install ## Kill applies and destroys of a KubeVirt stack, with more seeds
 	$(PYTEST) -m campaign tests/kubevirt

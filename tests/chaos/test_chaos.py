@@ -13,7 +13,7 @@ from trueup.openstack.provider import provider
 from trueup.testing.scenario import shows
 
 ROUNDS = 5
-SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.campaign) for seed in range(1, 40))]
+SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.campaign) for seed in range(1, 80))]
 UNMARKED = [name for name, kind in provider.kinds.items() if not kind.marked]
 
 
@@ -70,8 +70,10 @@ def check(api, before, stack):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_each_round_ends_with_just_the_described_objects(admin, work, proxy, seed, request):
-    chance = random.Random(seed)
+def test_each_round_ends_with_just_the_described_objects(
+    sandbox, admin, work, proxy, seed, request
+):
+    chance = random.Random(f"{sandbox.backend} {seed}")
     estate, before = Estate(chance, admin.name, foreign_objects(admin)), Reading(admin)
     faults = Faults(work, proxy, chance)
     work.env["TRUEUP_SETTLE"] = "2s"

@@ -29,9 +29,11 @@ def check(api, stack):
 
 @pytest.mark.campaign
 @pytest.mark.parametrize("theme", THEMES)
-@pytest.mark.parametrize("seed", range(3))
-def test_each_round_ends_with_just_the_described_objects(admin, work, proxy, theme, seed, request):
-    chance = random.Random(f"{theme} {seed}")
+@pytest.mark.parametrize("seed", range(5))
+def test_each_round_ends_with_just_the_described_objects(
+    sandbox, admin, work, proxy, theme, seed, request
+):
+    chance = random.Random(f"{sandbox.backend} {theme} {seed}")
     estate, faults = ExtrasEstate(chance, admin.name, theme), Faults(work, proxy, chance)
     work.env["TRUEUP_SETTLE"] = "2s"
     with faults.reported(request, "OpenStack's optional services"):
