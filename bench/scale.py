@@ -25,6 +25,7 @@ from trueup.engine.hooks import read_all
 from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan.plan import make_plan
 from trueup.files.load import load_stack
+from trueup.model import compact_json
 from trueup.model.graph import Graph
 from trueup.provider.connection import Access, installed
 from trueup.sandbox import control
@@ -82,7 +83,8 @@ def measure(file: Path, answers: Path, home: str) -> tuple[float, float, int]:
         content.check(stack_record, "estate", installed())
         records = {record.address: record for record in stack_record.objects["openstack"]}
     expanded = expand_spec(file)
-    lists = {name: [] for name in kinds} | json.loads(answers.read_text())
+    lists: Lists = {name: [] for name in kinds}
+    lists |= {each.stem: compact_json.loads(each.read_bytes()) for each in answers.iterdir()}
     lives = [live for kind in kinds.values() for live in read_all(kind, lists)]
     snapshot = Snapshot(home, "the copies", Graph(lives, {"project": home}), records)
     plan = make_plan(expanded, {"openstack": snapshot})
@@ -106,8 +108,10 @@ def main() -> None:
             for tenants in TENANTS:
                 file.write_text(yaml.safe_dump(estate.trueup(tenants)))
                 lists = before if case == "first plan" else multiplied(before, after, tenants)
-                answers = Path(folder, f"{case} {tenants}.json")
-                answers.write_text(json.dumps(lists))
+                answers = Path(folder, f"{case} {tenants}")
+                answers.mkdir()
+                for kind, raws in lists.items():
+                    (answers / f"{kind}.json").write_text(json.dumps(raws))
                 runs = [fresh.submit(measure, file, answers, home).result() for _ in range(4)]
                 seconds, peak, changes = map(statistics.median, zip(*runs[1:], strict=True))
                 assert bool(changes) == (case == "first plan")

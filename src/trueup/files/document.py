@@ -5,8 +5,8 @@ import json
 import re
 import sys
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +32,12 @@ _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 class Map(dict[str, Any]):
     """`at` holds the line and column of each key, and of its value."""
 
-    __slots__ = ("at", "file")
+    __slots__ = ("at", "file", "number", "source")
     at: dict[str, tuple[int, int, int, int]]
     file: str
+    source: "_Source"
+    """A map that the parser made has this, and its `number` among the file's maps."""
+    number: int
 
     def key_position(self, key: str) -> Position:
         return Position(self.file, *self.at[key][:2])
@@ -65,7 +68,34 @@ def locate(value: Any, path: KeyPath, start: Position, key: bool = False) -> Pos
 
 
 def origin_of(value: Any, start: Position) -> Origin:
+    if isinstance(value, Map) and hasattr(value, "source"):
+        return _Reparsed(value.source, value.number, start)
     return lambda path: locate(value, path, start)
+
+
+@dataclass
+class _Source:
+    text: str
+    file: str
+    several: bool
+
+    @cached_property
+    def maps(self) -> list[Map]:
+        builder = _Builder(self, [])
+        builder.build()
+        return builder.maps
+
+
+@dataclass(slots=True)
+class _Reparsed:
+    """A parsed file takes twenty times the memory of its text, and only a mistake needs it."""
+
+    source: _Source
+    number: int
+    start: Position
+
+    def __call__(self, path: KeyPath) -> Position:
+        return locate(self.source.maps[self.number], path, self.start) if path else self.start
 
 
 def read_bytes(file: Path) -> bytes:
@@ -117,7 +147,7 @@ def parse(text: str, file: str, problems: list[Problem], several: bool = False) 
     if text.lstrip().startswith(("{", "[")):
         text = _yaml_escapes(text)
     try:
-        return _Builder(file, problems, several).build(yaml.parse(text, _Parser))
+        return _Builder(_Source(text, file, several), problems).build()
     except yaml.MarkedYAMLError as error:
         raise InputError(*problems, _syntax_problem(error, text, file)) from None
     except yaml.reader.ReaderError as error:
@@ -180,18 +210,19 @@ class _Open:
 
 
 class _Builder:
-    def __init__(self, file: str, problems: list[Problem], several: bool) -> None:
-        self._file = file
+    def __init__(self, source: _Source, problems: list[Problem]) -> None:
+        self.maps: list[Map] = []
+        self._source, self._file = source, source.file
         self._problems = problems
         self._open: list[_Open] = []
         self._anchors: dict[str, tuple[Any, int, int, int]] = {}
         self._nodes = self._text = 0
-        self._several = several
         self._roots = List()
-        self._roots.at, self._roots.file = [], file
+        self._roots.at, self._roots.file = [], source.file
 
-    def build(self, events: Iterator[Any]) -> Any:
-        for event in events:
+    def build(self) -> Any:
+        event: Any
+        for event in yaml.parse(self._source.text, _Parser):
             at = (event.start_mark.line + 1, event.start_mark.column + 1)
             if isinstance(event, yaml.ScalarEvent):
                 value = self._scalar(event, at)
@@ -237,7 +268,8 @@ class _Builder:
         value: Map | List
         if isinstance(event, yaml.MappingStartEvent):
             value = Map()
-            value.at = {}
+            value.at, value.source, value.number = {}, self._source, len(self.maps)
+            self.maps.append(value)
         else:
             value = List()
             value.at = []
@@ -276,7 +308,7 @@ class _Builder:
         if len(self._open) + height > MAX_DEPTH:
             raise self._error(f"nested more than {MAX_DEPTH} deep", at)
         if not self._open:
-            if self._roots and value is not None and not self._several:
+            if self._roots and value is not None and not self._source.several:
                 raise self._error("a second document starts here; a file holds one", at)
             if value is not None:
                 self._roots.append(value)

@@ -1,5 +1,6 @@
 """A stack from a file of any format."""
 
+import gc
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from trueup.model.mark import is_instance_id
 from trueup.model.spec import StackSpec
 from trueup.provider.connection import Providers
 
+_MANY = 5000
+
 
 def load_stack(file: Path, given: Mapping[str, Any], providers: Providers) -> StackSpec:
     """The stack carries its mistakes, so that the plan can report them together with its own."""
@@ -20,6 +23,8 @@ def load_stack(file: Path, given: Mapping[str, Any], providers: Providers) -> St
         stack = python_stack.load(file, given)
     else:
         stack = yaml_stack.load(file, given, providers)
+    if len(stack.entries) > _MANY:
+        gc.collect()  # the readers refer to each other, and hold the parsed files
     if is_instance_id(stack.name):
         message = "a UUID names the stack of a service's instance, so no file can take one"
         stack.problems.append(Problem(message, stack.origin(())))

@@ -17,7 +17,7 @@ from trueup.files.names import Each
 from trueup.files.unrolling import is_wanted, iterations, unrolled, value_at
 from trueup.model import facts
 from trueup.model.address import Address
-from trueup.model.entry import BatchMember, Entry, EntryOptions
+from trueup.model.entry import NO_OPTIONS, BatchMember, Entry, EntryOptions
 from trueup.model.errors import Position, Problem
 from trueup.model.fields import Document
 from trueup.model.module import Module
@@ -43,7 +43,6 @@ class Assembly:
     spec: StackSpec
     providers: Providers
     loading: Loading
-    no_options: EntryOptions
     resources: int = 0
     """Modules count too."""
     parts: int = 0
@@ -192,7 +191,7 @@ class BlockReader:
             self._report(problem)
         broken = options is None or bool(problems) or failed(values)
         fields = dump(resource) if resource and not broken else _sound_fields(kind, values)
-        options, origin = options or self._assembly.no_options, origin_of(written, start)
+        options, origin = options or NO_OPTIONS, origin_of(written, start)
         entry = Entry(block, kind.name, key, fields, options, origin, member, module=self._module)
         self._spec.put(replace(entry, broken=True) if broken else entry)
 
@@ -203,7 +202,7 @@ class BlockReader:
         module = self._module
         given = {name: values.pop(name) for name in _OPTIONS if name in values}
         if not (given or module.after):
-            return self._assembly.no_options
+            return NO_OPTIONS
         for name in ("after", "ignore"):
             if isinstance(given.get(name), str):
                 given[name] = [given[name]]

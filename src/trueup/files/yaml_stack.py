@@ -18,7 +18,7 @@ from trueup.files.repeats import KEYS, Item
 from trueup.files.unrolling import rendered, unrolled, value_at
 from trueup.files.yaml_blocks import Assembly, BlockReader, map_in, with_commands
 from trueup.files.yaml_modules import Given, Modules
-from trueup.model.entry import EntryOptions, at, check_word
+from trueup.model.entry import at, check_word
 from trueup.model.errors import InputError, Position, Problem, did_you_mean
 from trueup.model.masking import Mask
 from trueup.model.module import TOP, Module
@@ -56,7 +56,7 @@ def _stack(
         message = f"expected a map that starts with `stack: NAME`, found {sketch(content)}"
         raise InputError(Problem(message, Position(file)))
     spec = StackSpec("?", problems=loading.problems, secrets=loading.secrets)
-    top = _Reader(Assembly(spec, providers, loading, EntryOptions()), content, given, TOP, ())
+    top = _Reader(Assembly(spec, providers, loading), content, given, TOP, ())
     try:
         top.read()
         top.read_stack(given)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
 from trueup.model import facts
@@ -60,6 +59,14 @@ class EntryOptions(Model):
     replace: Literal["create_first", "delete_first"] | None = None
     """With `create_first`, a replacement is made and ready before the old object is deleted."""
 
+    def changed(self, **values: Any) -> "EntryOptions":
+        """Itself if nothing differs, so that most entries share one."""
+        is_same = all(getattr(self, name) == value for name, value in values.items())
+        return self if is_same else self.model_copy(update=values)
+
+
+NO_OPTIONS = EntryOptions.model_construct()
+
 
 class BatchMember(NamedTuple):
     """A resource's place among those that share a `batch`."""
@@ -89,7 +96,7 @@ def check_word(what: str, word: str) -> str | None:
     return None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Entry:
     block: str
     kind: str
@@ -109,13 +116,15 @@ class Entry:
     module: Module = TOP
     keeps_name: bool = False
     """Its name is only the default, so a move to another module does not make it again for that."""
+    address: str = field(init=False)
+    """An `Address`, or for an inline part its owner's followed by its label."""
 
-    @cached_property
-    def address(self) -> str:
-        """An `Address`, or for an inline part its owner's followed by its label."""
+    def __post_init__(self) -> None:
         if self.inline:
-            return self.inline.address(self.key)
-        return Address.of(self.block, self.kind, self.key)
+            address = self.inline.address(self.key)
+        else:
+            address = Address.of(self.block, self.kind, self.key)
+        object.__setattr__(self, "address", address)
 
     @property
     def subject(self) -> str:
@@ -160,7 +169,8 @@ class Entry:
             return self.origin((*written_at[str(path[0])], *path[1:]) if known else ())
 
         inherited: dict[str, Any] = {"adopt": False, "existing": False, "ready_when": None}
-        inherited["ignore"] = [f for f, at in written_at.items() if at[0] in self.options.ignore]
+        ignored = self.options.ignore
+        inherited["ignore"] = tuple(name for name, at in written_at.items() if at[0] in ignored)
         if was := self.options.was:
             whole = Address.of(self.block, kind, Address(was).path + suffix)
             inherited["was"] = whole if "." in was and self.module.prefix else whole.path
@@ -169,7 +179,7 @@ class Entry:
             kind=kind,
             key=self.key + suffix,
             fields={name: value for name, value in fields.items() if value is not None},
-            options=self.options.model_copy(update=inherited),
+            options=self.options.changed(**inherited),
             origin=origin,
             parent=self.address,
         )

@@ -16,8 +16,8 @@ class AddressIndex:
 
     def matching(self, pattern: str) -> list[str]:
         """The address itself, or those that match `servers.web-*`, in the order of the file."""
-        if pattern in self._entries:
-            return [pattern]
+        if entry := self._entries.get(pattern):
+            return [entry.address]
         if not is_pattern(pattern):
             return []
         if pattern not in self._found:

@@ -8,7 +8,7 @@ from typing import Any
 
 from trueup.model import facts
 from trueup.model.address import Address, provider_of
-from trueup.model.entry import Entry, EntryOptions, Inline
+from trueup.model.entry import NO_OPTIONS, Entry, Inline
 from trueup.model.errors import InputError, KeyPath, Position, Problem
 from trueup.model.expressions.deferred import sources
 from trueup.model.fields import LocalFile, Parts, Replaces
@@ -145,7 +145,7 @@ def _parts(
         return
     back = providers.kind(owner.block, parts.kind).owner
     assert back, f"{parts.kind} has no Owner field"
-    options = EntryOptions(after=owner.options.after, timeout=owner.options.timeout)
+    options = NO_OPTIONS.changed(after=owner.options.after, timeout=owner.options.timeout)
     for index, item in enumerate(items):
         own: Fields = {parts.item: item} if parts.item else item
 

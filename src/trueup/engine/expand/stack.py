@@ -63,7 +63,7 @@ class ExpandedStack:
                 self.parts[entry.inline.owner].append(entry.address)
             else:
                 self.keys[entry.block, entry.kind].append(entry.key)
-        self.follows = {a: list(self._followed(entry)) for a, entry in self.entries.items()}
+        self.follows = {a: tuple(self._followed(entry)) for a, entry in self.entries.items()}
         """By address: what it refers to, takes facts from, or names in `after`."""
         if mistake := check_word("a stack's name", self.name.replace(".", "-")):
             self.problems.append(Problem(mistake, whole.origin(())))

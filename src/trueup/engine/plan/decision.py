@@ -1,6 +1,6 @@
 """What the plan decides about one object."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -75,7 +75,7 @@ class Decision:
     """See `Diff.restarts`."""
     owed: list[str] = field(default_factory=list)
     """See `Record.owed`. It has what this run's writes will add."""
-    hooks: list[Hook] = field(default_factory=list)
+    hooks: Sequence[Hook] = ()
     """Those that this run is to run."""
     reasons: list[str] = field(default_factory=list)
     data_loss: bool = False

@@ -170,7 +170,8 @@ class Ownership:
         elif snapshot.from_cloud and not record.intent:
             # Somebody may have pasted an older description, or that of another of its objects.
             flags = (mark.protect or record.protect, mark.keep or record.keep)
-            mark = Mark(mark.stack, mark.home, record.address, *flags)
+            if (mark.address, mark.protect, mark.keep) != (record.address, *flags):
+                mark = Mark(mark.stack, mark.home, record.address, *flags)
         return Owned(block, kind, live, mark, record)
 
     def _is_proven(self, live: Live, record: Record, snapshot: Snapshot) -> bool:

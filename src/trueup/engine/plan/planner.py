@@ -333,13 +333,14 @@ class Planner:
     def _mark(self, entry: Entry, owned: Owned | None, leftover: Record | None) -> Mark:
         """`protect` and `keep` stay as they are until the file says otherwise."""
         had, options = owned.mark if owned else leftover, entry.options
-        return Mark(
+        mark = Mark(
             self.inputs.expanded.name,
             self.inputs.snapshots[entry.block].home,
             entry.address,
             protect=bool(had and had.protect) if options.protect is None else options.protect,
             keep=bool(had and had.keep) if options.keep is None else options.keep,
         )
+        return owned.mark if owned and owned.mark == mark else mark  # one object less
 
 
 def _unshareable(decision: Decision, held: Fields, graph: Graph) -> set[str]:
@@ -366,4 +367,4 @@ def _as_it_will_be(decision: Decision) -> Node:
         if isinstance(fields.get(name), list):
             staying = (id for id in kept.fields.get(name, ()) if id not in decision.dropped(name))
             fields[name] = list(dict.fromkeys([*fields[name], *staying]))
-    return Node(kind.name, decision.id, fields, kept.raw)
+    return Node(kind.name, decision.id, kept.fields if fields == kept.fields else fields, kept.raw)

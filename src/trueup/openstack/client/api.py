@@ -7,6 +7,7 @@ from typing import Any
 import requests
 from urllib3.exceptions import NewConnectionError
 
+from trueup.model import compact_json
 from trueup.model.errors import PermanentError, TemporaryError
 from trueup.model.graph import Raw
 from trueup.model.resource import Fields
@@ -193,7 +194,7 @@ def _answer(service: Service, response: requests.Response, sent: Any) -> Any:
     status = response.status_code
     if status < 300:
         try:
-            return response.json() if response.content else None
+            return compact_json.loads(response.content) if response.content else None
         except ValueError:
             message = f"the {service} service's answer is cut short, or not JSON"
             raise TemporaryError(message, unanswered=True) from None

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from trueup.model import compact_json
 from trueup.model.address import Address, provider_of
 from trueup.model.ledger import Record, Target
 from trueup.model.resource import Fields
@@ -84,7 +85,8 @@ def _without_defaults(value: Any) -> dict[str, Any]:
 
 def unpack(content: str) -> StackRecord:
     try:
-        data = json.loads(zlib.decompressobj().decompress(base64.b64decode(content), _LARGEST))
+        text = zlib.decompressobj().decompress(base64.b64decode(content), _LARGEST)
+        data = compact_json.loads(text)
         version = data["version"]
     except (ValueError, zlib.error, LookupError, TypeError, RecursionError):
         raise UnreadableError("it is not in a record's format") from None
