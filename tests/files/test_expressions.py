@@ -163,7 +163,7 @@ def test_an_expression_waits_for_its_facts(work, written, expected):
         "${ports['p-*']}": "ports.p-0 is a resource",
         "${var.pools.values | list}": "'values' is a function",
         "${var.cidr | nthhost(70000)}": "10.0.0.0/16 has no host 70000",
-        "${var.n ~ '${var.quote}'}": "a value cannot be pasted into it",
+        "${var.n ~ '${var.quote}'}": "expressions cannot be nested",
         "${var.cidr.__class__ | string}": "'__class__' is not defined",
         "${var.pools.a.update({})}": "'update' is not defined",
     }.items(),

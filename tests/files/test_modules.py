@@ -221,5 +221,5 @@ def test_python_has_modules_expressions_probes_and_hooks(work):
 def test_an_uploaded_stack_reaches_nothing_on_the_server(more):
     text = "stack: s\nvars: {a: 1}\nopenstack: {networks: {n: {}}}\n"
     assert parse_untrusted(text, "s", {}, installed()).problems == []
-    with pytest.raises(InputError, match=r"cannot be read here|Use `trueup apply`"):
+    with pytest.raises(InputError, match=r"uploaded stack cannot read|Use `trueup apply`"):
         read_upload("s", text + more, {})

@@ -73,9 +73,8 @@ class Scope:
                 for name, inner in item.items():
                     new = walk(name, each, (*path, name), key=True)
                     if not isinstance(new, str) or new in rendered or facts.pending(new):
-                        raise UnusableError(
-                            new is not FAILED and f"'{name}' gives no key of its own"
-                        )
+                        rule = "must give a text that is known before the plan, and no other key's"
+                        raise UnusableError(new is not FAILED and f"the key '{name}' {rule}")
                     if new != name and self.loading.mask.finds(new):
                         raise UnusableError(SECRET_KEY)
                     rendered[str(new)] = walk(inner, each, (*path, name))
@@ -234,7 +233,7 @@ class Scope:
 
         try:
             if not may_parse:
-                raise ExpressionError("a value cannot be pasted into it. Drop the inner ${ and }.")
+                raise ExpressionError("expressions cannot be nested. Drop the inner ${ and }.")
             program = parse(source.strip())
             program.check_names(roots_of(names))
         except ExpressionError as error:

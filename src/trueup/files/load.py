@@ -26,7 +26,7 @@ def load_stack(file: Path, given: Mapping[str, Any], providers: Providers) -> St
     if len(stack.entries) > _MANY:
         gc.collect()  # the readers refer to each other, and hold the parsed files
     if is_instance_id(stack.name):
-        message = "a UUID names the stack of a service's instance, so no file can take one"
+        message = "stack: UUIDs are reserved for the instances of services. Choose another name."
         stack.problems.append(Problem(message, stack.origin(())))
     return stack
 

@@ -64,7 +64,7 @@ class Loading:
             message = f"{key}: expected a path, found {sketch(name)}"
             raise UnusableError(name is not FAILED and message)
         if not self.trusted:
-            raise UnusableError("a file cannot be read here; put its text in its place")
+            raise UnusableError("an uploaded stack cannot read files. Write the text in its place.")
         return Path(beside).parent / os.path.expanduser(name)  # noqa: PTH111 (never raises)
 
     def resolved(self, file: str) -> Path:
@@ -99,7 +99,7 @@ class Loading:
 
     def environment(self, name: str) -> str | None:
         if not self.trusted:
-            raise UnusableError("the environment cannot be read here")
+            raise UnusableError("an uploaded stack cannot read the environment. Use a var.")
         return os.environ.get(name)
 
     def size(self, value: Any) -> tuple[int, int, int]:
@@ -129,7 +129,7 @@ class Loading:
         self._text += text
         self._steps += steps
         if self._nodes > _MAX_NODES or nodes > document.MAX_NODES:
-            raise self.give_up("interpolation makes too many nodes", start)
+            raise self.give_up("interpolation makes too many values", start)
         if self._text > _MAX_TEXT or text > document.MAX_BYTES:
             raise self.give_up(TOO_MUCH_TEXT, start)
         if self._steps > _MAX_STEPS:

@@ -123,7 +123,7 @@ class BlockReader:
                 if facts.pending(value):
                     self._report(Problem(f"{key}: a cloud's settings cannot hold a fact", start))
                 elif settings.setdefault(key, value) != value:
-                    message = f"{key}: another file sets it otherwise"
+                    message = f"{key}: another file of this stack gives it another value"
                     self._report(Problem(message, value_at(content, key)))
         for name in content:
             if name in kinds:

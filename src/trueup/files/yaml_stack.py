@@ -214,7 +214,7 @@ class _Reader:
         for i, pattern in enumerate(patterns if isinstance(patterns, list) else [patterns]):
             position = locate(written, (i,), start)
             if not self.scope.loading.trusted:
-                self._report("include: files cannot be read here", position)
+                self._report("include: an uploaded stack cannot read files", position)
             elif isinstance(pattern, str) and "\0" not in pattern:
                 names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
                 files = [folder / name for name in sorted(names) or [pattern]]

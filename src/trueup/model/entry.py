@@ -92,7 +92,7 @@ def check_word(what: str, word: str) -> str | None:
     if not word.strip() or re.search(r"[\x00-\x1f\x7f]", word):
         return f"{what} must be printable text, and not empty"
     if "." in word:
-        return f"{what} has no dots. Write `{word.replace('.', '-')}: {{name: {word}}}`."
+        return f"{what} cannot contain dots. Write `{word.replace('.', '-')}: {{name: {word}}}`."
     return None
 
 

@@ -47,4 +47,4 @@ TOP = Module()
 
 def check_key(key: str) -> str | None:
     """What is wrong with a module's key, beyond what holds for every key."""
-    return "a module's key has none of / * ? [ ]" if {*key} & {*"/*?[]"} else None
+    return "a module's key cannot contain / * ? [ or ]" if {*key} & {*"/*?[]"} else None

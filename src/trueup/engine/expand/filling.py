@@ -189,7 +189,7 @@ class Filler:
             known = self._outputs.get(words[0])
             if known is None:
                 hint = did_you_mean(words[0], self._outputs) or " Apply that stack first."
-                why = f"no stack '{words[0]}' has a record in this home.{hint}"
+                why = f"no stack '{words[0]}' has a record in this project or namespace.{hint}"
             else:
                 why = f"stack '{words[0]}' has no such output.{did_you_mean(words[-1], known)}"
             raise LookupError(f"${{{dotted}}}: {why}") from None

@@ -140,8 +140,10 @@ def _parts(
 ) -> Iterator[Entry]:
     items, parts = owner.fields[name], kind.parts[name]
     if owner.options.existing or not isinstance(items, list):
-        why = "an existing object is never written to" if owner.options.existing else "found a fact"
-        problems.append(owner.problem(f"{name}: this list cannot be managed: {why}", name))
+        why = "cannot be one fact, since the plan must know its items. Write it as a list."
+        if owner.options.existing:
+            why = "an existing object is never written to. Remove the list, or use `adopt`."
+        problems.append(owner.problem(f"{name}: {why}", name))
         return
     back = providers.kind(owner.block, parts.kind).owner
     assert back, f"{parts.kind} has no Owner field"

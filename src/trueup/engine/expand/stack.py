@@ -63,7 +63,7 @@ class ExpandedStack:
                 self.parts[entry.inline.owner].append(entry.address)
             else:
                 self.keys[entry.block, entry.kind].append(entry.key)
-        self.follows = {a: tuple(self._followed(entry)) for a, entry in self.entries.items()}
+        self.follows = {a: list(self._followed(entry)) for a, entry in self.entries.items()}
         """By address: what it refers to, takes facts from, or names in `after`."""
         if mistake := check_word("a stack's name", self.name.replace(".", "-")):
             self.problems.append(Problem(mistake, whole.origin(())))
@@ -93,7 +93,7 @@ class ExpandedStack:
             known += (each for each in formers if each in recorded and address not in recorded)
             if former := next(iter(known), None):
                 if other := moved.get(former):
-                    problems.append(entry.problem(f"was: {other.address} also was {former}", "was"))
+                    problems.append(_both_were(entry, other.address, former))
                 options = entry.options.model_copy(update={"was": former})
                 moved[former] = replace(entry, options=options)
         if not moved:
@@ -190,7 +190,7 @@ class ExpandedStack:
                 if former in self.entries:
                     yield entry.problem(f"was: {former} is still in the stack", "was")
                 elif (other := renamed.setdefault(former, entry.address)) != entry.address:
-                    yield entry.problem(f"was: {other} also was {former}", "was")
+                    yield _both_were(entry, other, former)
         for name, output in self.outputs.items():
             for path, mistake in self._wrong_facts(output.value):
                 yield Problem(mistake, output.origin(path), f"outputs.{name}")
@@ -257,7 +257,8 @@ class ExpandedStack:
     def _check_options(self, entry: Entry) -> Iterator[Problem]:
         options, kind = entry.options, self.kind(entry)
         if entry.block not in self.blocks:
-            yield entry.problem(f"cloud '{alias_of(entry.block)}' is not connected")
+            advice = "Declare it with `stack.connect`."
+            yield entry.problem(f"cloud '{alias_of(entry.block)}' is not connected. {advice}")
         if entry.parent:
             return
         if held := [name for name, value in vars(options).items() if facts.pending(value)]:
@@ -298,3 +299,8 @@ class ExpandedStack:
                 entry = self.entries[address]
                 ordered[address] = replace(entry, broken=True) if on_cycle else entry
         self.entries = ordered
+
+
+def _both_were(entry: Entry, other: str, former: str) -> Problem:
+    message = f"was: {other} also was {former}. Only one of the two can take over its object."
+    return entry.problem(message, "was")
