@@ -2,13 +2,15 @@
 
 import json
 import ssl
+from contextlib import closing
 
 import pytest
 
 from tests.harness.proxy import Proxy
-from tests.kubevirt.kube import Kube, KubeWorkspace
+from tests.kubevirt.kube import CLASSES, Kube, KubeWorkspace
 from trueup.kubevirt.kinds import progress
 from trueup.sandbox.cluster import control, programs
+from trueup.sandbox.cluster.client import Client
 
 
 @pytest.fixture(scope="package")
@@ -16,6 +18,11 @@ def cluster(tmp_path_factory):
     if reason := programs.lacking():
         pytest.skip(reason)
     running = control.ensure_up(tmp_path_factory.mktemp("cluster"))
+    with closing(Client(running)) as client:
+        for name in ("fast", "rigid"):  # neither lets a claim grow
+            client.call(
+                "POST", CLASSES, {"metadata": {"name": name}, "provisioner": "lab.test/none"}
+            )
     yield running
     control.down(running)
 

@@ -25,6 +25,7 @@ ROOTS = {
     "roles": "/apis/rbac.authorization.k8s.io/v1",
     "rolebindings": "/apis/rbac.authorization.k8s.io/v1",
 }
+CLASSES = "/apis/storage.k8s.io/v1/storageclasses"
 ROOT_DISK = {"name": "root", "container_image": "registry.example/debian:12"}
 SMALL = {"memory": "1Gi", "disks": [ROOT_DISK]}
 FAIL = "lab.kubevirt.io/fail"

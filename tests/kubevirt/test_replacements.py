@@ -134,30 +134,59 @@ def test_a_new_secret_has_the_other_keys_and_no_record_ever_does(kube, work, pro
     proxy.once("DELETE", "/key", lambda request: seen.append(kube.record()))
 
     work.stack(secrets={"key": {"data": {"our": "data"}, "type": "example.org/other"}})
-    assert "keeps their, unless the run ends" in work.changes()["secrets.key"]["reason"]
+    assert "keeps the data of their" in work.changes()["secrets.key"]["reason"]
     work.run("plan", work.file, "--out", "saved.plan")
-    seen.append(work.run("apply", "saved.plan", "--yes", "--allow-data-loss", "--json"))
+    seen.append(work.run("apply", "saved.plan", "--yes", "--json"))
     new = kube.get("secrets", "key")
     assert uid(new) != uid(old) and new["data"] == old["data"] and is_theirs_in(new)
-    assert work.plan() == {}
+    assert work.plan() == {} and kube.census() == {"secrets": ["key"]}
     text = str([*seen, kube.record(), (work.folder / "saved.plan").read_text()])
     assert "hunter22" not in text and base64.b64encode(b"hunter22").decode() not in text
 
 
-def test_a_killed_replacement_keeps_what_the_record_may_hold_and_names_the_rest(kube, work, proxy):
+def broken_off(kube, work, proxy, arrives=True):
+    """A run that is killed at the delete of a Secret with others' values. Returns that Secret."""
     work.stack(secrets={"key": {"keep": True}})
     work.apply()
-    kube.patch("secrets", "key", {"stringData": {"their": "hunter22"}, "metadata": THEIRS})
+    old = kube.patch("secrets", "key", {"stringData": {"their": "hunter22"}, "metadata": THEIRS})
     work.stack(secrets={"key": {"type": "example.org/other"}})
-    kill_at(work, proxy, "DELETE", "/key", arrives=True)
+    kill_at(work, proxy, "DELETE", "/key", arrives)
+    assert f"trueup-stash-{uid(old)}" in kube.census()["secrets"]
+    return old
 
+
+def test_a_killed_replacement_keeps_secret_values_too(kube, work, proxy):
+    old, seen = broken_off(kube, work, proxy), []
+    proxy.once("PATCH", "/key", lambda request: seen.append(kube.record()))
     runner = work.elsewhere(same_machine=True)
-    reason = runner.changes()["secrets.key"]["reason"]
+    assert "cannot keep" not in runner.changes()["secrets.key"]["reason"]
+    seen += [kube.record(), runner.run("apply", runner.file, "--yes", "--json"), kube.record()]
+    new = kube.get("secrets", "key")
+    assert new["data"] == old["data"] and is_theirs_in(new)
+    assert new["metadata"]["annotations"]["trueup/mark"].endswith("keep]")
+    assert runner.plan() == {} and kube.census() == {"secrets": ["key"]}
+    assert "hunter22" not in str(seen) and old["data"]["their"] not in str(seen)
+
+
+def test_a_plan_names_the_values_of_a_stash_that_somebody_has_deleted(kube, work, proxy):
+    kube.remove("secrets", f"trueup-stash-{uid(broken_off(kube, work, proxy))}")
+    reason = work.changes()["secrets.key"]["reason"]
     assert "cannot keep" in reason and "/data/their" in reason
-    runner.apply()
-    new = kube.get("secrets", "key")["metadata"]
-    assert new["labels"]["their"] == "label" and new["annotations"]["trueup/mark"].endswith("keep]")
-    assert runner.plan() == {}
+    work.apply()
+    assert kube.get("secrets", "key")["metadata"]["labels"]["their"] == "label"
+
+
+def test_a_destroy_after_a_killed_replacement_leaves_no_stash(kube, work, proxy):
+    broken_off(kube, work, proxy)
+    work.destroy()
+    assert kube.census() == {}
+
+
+def test_a_replacement_that_is_called_off_leaves_no_stash(kube, work, proxy):
+    old = broken_off(kube, work, proxy, arrives=False)
+    work.stack(secrets={"key": {"keep": True}})
+    work.apply()
+    assert kube.census() == {"secrets": ["key"]} and uid(kube.get("secrets", "key")) == uid(old)
 
 
 @pytest.mark.parametrize("ending", ["a lost answer", "a kill"])
@@ -174,6 +203,7 @@ def test_what_was_carried_over_is_let_go_of_after(kube, work, proxy, ending):
     assert work.plan() == {}
     new = kube.get("secrets", "new")
     assert new["data"] == old["data"] and is_theirs_in(new)
+    assert kube.census() == {"secrets": ["new"]}
 
 
 def test_a_plan_names_what_a_replacement_cannot_keep(kube, work):

@@ -13,6 +13,7 @@ from trueup.upgrade.nova.compute_host import REASON
 
 pytestmark = pytest.mark.xdist_group("upgrade")  # the worker that has a sandbox of its own
 
+NOVA_DATA = ["ctl01 nova-manage db online_data_migrations", "ctl01 nova-cells data"]
 NOVA_SERVER = ["nova-conductor", "nova-scheduler", "nova-api"]
 CINDER = ["cinder-scheduler", "cinder-volume", "cinder-api"]
 PINNED = plane.NOVA_CONF.replace("levels]\n", "levels]\ncompute = auto\n")
@@ -115,14 +116,14 @@ def test_five_applications_go_in_upstreams_order_and_a_compute_is_drained(nova, 
         *[f"ctl01 stop {' '.join(CINDER[::-1])}", f"ctl01 start {cinder}"],
         *restarts("ctl01", CINDER),
         "ctl01 cinder-manage db online_data_migrations",
-        "ctl01 nova-manage db online_data_migrations",
-        *["ctl01 nova-manage api_db sync", "ctl01 nova-manage db sync"],
+        *NOVA_DATA,
+        *["ctl01 nova-manage api_db sync", "ctl01 nova-manage db sync", "ctl01 nova-cells schema"],
         "ctl01 nova-status upgrade check",
         *[f"ctl01 stop {' '.join(server[::-1])}", f"ctl01 start {' '.join(server)}"],
         *restarts("cmp01", ["nova-compute"]),
         *restarts("ctl01", server),
         *restarts("cmp01", ["nova-compute"]),
-        "ctl01 nova-manage db online_data_migrations",
+        *NOVA_DATA,
     ]
     # Data migrations ran with the old code before the upgrade, and with the new code after it.
     versions = [event["version"] for event in bed.events(args="db online_data_migrations")]
@@ -247,7 +248,7 @@ def test_novas_servers_never_mix_releases_and_come_back_if_the_first_fails(nova,
     bed["ctl01"].sh("rm /etc/default/nova-manage")
     bed.event_log.write_text("")
     operator("run")
-    assert story(bed) == ["ctl01 nova-manage db online_data_migrations"]
+    assert story(bed) == NOVA_DATA
     assert_runs(bed, "2024.2")
 
 

@@ -29,6 +29,7 @@ def test_upstreams_programs_accept_the_profiles_commands(own_sandbox, tmp_path, 
     for key, command in commands.commands.items():
         script = command[2] if command[0] == "sh" else shlex.join(command)
         script = script.replace("--config-file /etc/glance/glance-api.conf", "")
+        script = script.partition(" &&\n")[0]  # test_cells.py runs the rest of Nova's
         for one in script.split(" && "):
             program, *words = shlex.split(one.removeprefix(f"runuser -u {name} -- "))
             programs = install.venv_dir() / "bin"

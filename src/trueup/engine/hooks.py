@@ -88,6 +88,15 @@ def carried_values(kind: AnyKind, live: Live, wanted: Fields, graph: Graph) -> F
     return kind.carry_over(held, live, wanted, graph) if has(kind, abilities.CarriesOver) else held
 
 
+def stashed(kind: AnyKind, cloud: Any, inherited: Fields) -> Fields:
+    return kind.stashed(cloud, inherited) if has(kind, abilities.Stashes) else {}
+
+
+def drop_stash(kind: AnyKind, cloud: Any, inherited: Fields) -> None:
+    if has(kind, abilities.Stashes):
+        kind.drop_stash(cloud, inherited)
+
+
 def abbreviate(kind: AnyKind, fields: Fields) -> Fields:
     return kind.abbreviate(fields) if has(kind, abilities.Abbreviates) else fields
 

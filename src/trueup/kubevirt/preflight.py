@@ -9,8 +9,9 @@ from trueup.kubevirt.guests.base import GuestKind
 from trueup.kubevirt.guests.restarts import RESTART
 from trueup.kubevirt.guests.revisions import MATCHERS
 from trueup.kubevirt.kinds.base import ObjectKind
+from trueup.kubevirt.kinds.storage_classes import StorageClasses
 from trueup.kubevirt.objects import marks, namespaces, ownership
-from trueup.kubevirt.objects.paths import at, items_at, leaves, put
+from trueup.kubevirt.objects.paths import at, items_at, leaves, map_at, put
 from trueup.kubevirt.objects.types import CRD, DATA_VOLUME, MACHINE, NAMESPACE, Identity, key_of
 from trueup.model import facts
 from trueup.model.advice import Advice
@@ -60,8 +61,26 @@ def refusals(
 
     objections = zip(changes, cluster.in_parallel(objection, changes), strict=True)
     yield from ((change.intended.address, text) for change, text in objections if text)
+    yield from _without_storage(cluster, changes, after)
     yield from _still_used(kinds.values(), changes, after)
     yield from _taken_volumes(changes, after, deleted)
+
+
+def _without_storage(cluster: "Cluster", changes: Sequence[_Change], after: Graph) -> Refusals:
+    """Of the data volumes that the plan makes, alone or as a machine's disks."""
+    classes = StorageClasses(cluster, after)
+    for kind, (address, live, fields, _, _, creates) in changes:
+        body = kind.body(fields, after) if fields else {}
+        if key_of(body) == DATA_VOLUME.key and creates:
+            volumes = {at(body, "metadata.name"): body}
+        elif key_of(body) == MACHINE.key:
+            had = storage.templates(live.raw) if live and not creates else {}
+            volumes = {n: each for n, each in storage.templates(body).items() if n not in had}
+        else:
+            continue
+        for name, volume in volumes.items():
+            if mistake := classes.mistake(map_at(volume, "spec")):
+                yield address, f"the data volume '{name}' would get no storage: {mistake}"
 
 
 def _cannot_boot(change: _Change, after: Graph) -> str | None:

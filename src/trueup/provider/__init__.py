@@ -48,6 +48,7 @@ from trueup.provider.abilities import (
     ReadsConsole,
     Refreshes,
     ReportsHealth,
+    Stashes,
     WritesTogether,
 )
 from trueup.provider.checkup import Check
@@ -148,6 +149,7 @@ __all__ = [
     "Resource",
     "Schedule",
     "Sensitive",
+    "Stashes",
     "StoredRecord",
     "TemporaryError",
     "Unordered",

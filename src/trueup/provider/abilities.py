@@ -105,6 +105,22 @@ class CarriesOver(Protocol):
         """
 
 
+class Stashes(Protocol[C_contra]):
+    """Its replacements carry `Sensitive` values over, of which the record gets only the keys.
+
+    The values wait in the cloud instead, at a place that another carried field names.
+    """
+
+    def stash(self, cloud: C_contra, fields: Fields) -> None:
+        """Store them, just before the old object is deleted. It must be safe to repeat."""
+
+    def stashed(self, cloud: C_contra, inherited: Fields) -> Fields:
+        """The fields that were stored, given what the record has."""
+
+    def drop_stash(self, cloud: C_contra, inherited: Fields) -> None:
+        """Delete them, if they are still there."""
+
+
 class Detaches(Protocol):
     def detach(self, between: Fields, write: Write[Any], live: Live) -> Fields:
         """The values that an object has in `between` letting go of one thing and taking another."""

@@ -28,6 +28,9 @@ TOOL = """#!/bin/sh
 bed-event @NAME@ call @VERSION@ "$*"
 [ ! -r /etc/default/@NAME@ ] || . /etc/default/@NAME@
 """
+LIBRARY = """import os, sys
+os.execvp("bed-event", ["bed-event", "nova-cells", "call", "@VERSION@", sys.argv[1]])
+"""
 
 
 def version_of(application: str, suite: str) -> str:
@@ -78,6 +81,8 @@ def _package(folder: Path, suite: str, name: str) -> str:
     control += "Maintainer: nobody <nobody@example.invalid>\nDescription: dummy package\n"
     if name.startswith("python3-"):
         files = {f"usr/bin/{application}-{tool}": TOOL for tool in ("manage", "status")}
+        if application == "nova":
+            files["usr/lib/python3/dist-packages/nova/__init__.py"] = LIBRARY
     else:
         control += f"Depends: python3-{application} (= {version})\n"
         templates = {"daemon": f"usr/bin/{name}", "init-script": f"etc/init.d/{name}"}

@@ -5,7 +5,9 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 
+from trueup.engine import hooks
 from trueup.engine.observe.target import ConnectedTarget
 from trueup.engine.plan.compare import canonical
 from trueup.engine.plan.decision import Decision
@@ -16,6 +18,7 @@ from trueup.model.fields import Sensitive
 from trueup.model.graph import Live
 from trueup.model.ledger import Ledger, Record, Verb
 from trueup.model.resource import Fields
+from trueup.provider.retry import with_retries
 
 
 def record_of(
@@ -130,9 +133,27 @@ def between(decision: Decision) -> list[Record]:
 
 def prepare(plan: Plan, connections: Mapping[str, ConnectedTarget], ledger: Ledger) -> None:
     """Tell the ledger all that is known before the plan's first step."""
+    _drop_stashes(plan, connections)
     _reconcile(plan, connections, ledger)
     _remember_parts(plan, connections, ledger)
     _announce(plan, connections, ledger)
+
+
+def _drop_stashes(plan: Plan, connections: Mapping[str, ConnectedTarget]) -> None:
+    """Of broken-off replacements that will not go on. First, since only the record names them."""
+    going_on = [decision.inherited for decision in plan.decisions.values() if decision.inherited]
+    for block, snapshot in plan.snapshots.items():
+        connected = connections[block]
+        for record in snapshot.records.values():
+            if not record.inherited or record.inherited in going_on:
+                continue
+            if snapshot.get(record.kind, record.id) or not _is_still_wanted(plan, block, record):
+                kind = connected.provider.kinds[record.kind]
+                with_retries(partial(hooks.drop_stash, kind, connected.cloud, record.inherited))
+
+
+def _is_still_wanted(plan: Plan, block: str, record: Record) -> bool:
+    return any(each.inherited == record.inherited for each in _reconciled(plan, block).values())
 
 
 def _remember_parts(plan: Plan, connections: Mapping[str, ConnectedTarget], ledger: Ledger) -> None:

@@ -21,7 +21,7 @@ from trueup.model.graph import Graph, Live, Node, Raw
 from trueup.model.ledger import Ledger, Record
 from trueup.model.mark import is_instance_id
 from trueup.model.resource import Fields
-from trueup.provider.abilities import CreatesTree, WritesTogether, has
+from trueup.provider.abilities import CreatesTree, Stashes, WritesTogether, has
 from trueup.provider.diff import MARK, Diff
 from trueup.provider.errors import DeferredError
 from trueup.provider.kind import AnyKind
@@ -434,6 +434,8 @@ class Writer:
                 for name, value in fresh.fields.items()
                 if name in kind.fields and kind.fields[name].is_map
             }
+            if decision.makes and not decision.creates_first and has(kind, Stashes):
+                kind.stash(cloud, decision.fields)
             return kind.delete(cloud, replace(fresh, fields=fresh.fields | own))
 
         try:
@@ -475,8 +477,9 @@ class Writer:
         return None
 
     def _conclude(self, step: Step) -> Work:
-        yield from ()
         decision = self._decision(step)
+        cloud = self._connections[decision.block].cloud
+        yield from _with_retries(lambda: hooks.drop_stash(decision.kind, cloud, decision.inherited))
         fields, live = self.fields(decision), self.lives[decision.address]
         written = fields if decision.makes else decision.changed
         record = records.record_of(decision, fields, live, written)

@@ -143,6 +143,11 @@ class Reading:
         )
         claims = self._claims([name for name in unmarked if graph.all(name)])
         snapshot.claims = self._by_id(claims, snapshot)
+        snapshot.stashed = {
+            record.address: hooks.stashed(self._kinds[record.kind], cloud, record.inherited)
+            for record in records
+            if record.inherited and not snapshot.get(record.kind, record.id)
+        }
         return snapshot
 
     def _by_id(self, claims: Claims, snapshot: Snapshot) -> Claims:

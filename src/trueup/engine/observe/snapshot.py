@@ -7,6 +7,7 @@ from typing import Any
 from trueup.model.errors import TrueupError
 from trueup.model.graph import Graph, Live
 from trueup.model.ledger import Claim, Claims, Record
+from trueup.model.resource import Fields
 from trueup.provider.kind import AnyKind
 
 Key = tuple[str, str]
@@ -34,6 +35,8 @@ class Snapshot:
     """See `Memory.of_other_users`."""
     former_name: str | None = None
     """See `Memory.former_name`."""
+    stashed: Mapping[str, Fields] = field(default_factory=dict, repr=False)
+    """By address, the secret values that a broken-off replacement has left in the cloud."""
     _identities: dict[str, dict[str, list[Live]]] = field(default_factory=dict)
     _by_stack: dict[str, dict[str, list[Live]]] = field(default_factory=dict)
 

@@ -192,7 +192,8 @@ class Planner:
             verdict = verdicts.for_unreachable(record, self.resolver.place(entry, decision.fields))
         decision = self._under(decision, verdict)
         if record and record.inherited:
-            return carry_over(decision, {}, self.forecast(decision.block))
+            stashed = self.inputs.snapshots[entry.block].stashed.get(record.address, {})
+            return carry_over(decision, stashed, self.forecast(decision.block))
         return decision
 
     def _compared(

@@ -11,7 +11,7 @@ from trueup.kubevirt.client.api import KubernetesApi, Query
 from trueup.kubevirt.client.discovery import Discovery
 from trueup.kubevirt.client.records import SecretRecords
 from trueup.kubevirt.client.watch import Watch
-from trueup.kubevirt.objects.marks import STACK_LABEL, is_record, stack_label
+from trueup.kubevirt.objects.marks import STACK_LABEL, is_bookkeeping, stack_label
 from trueup.kubevirt.objects.ownership import FORMER_MANAGER, MANAGER
 from trueup.kubevirt.objects.paths import at
 from trueup.kubevirt.objects.types import NAMESPACE, SUPPLIERS, ApiType, Location
@@ -120,7 +120,7 @@ class Cluster:
                 f"{self.api.name} does not have {supplier}: it serves no {type.plural} "
                 f"in {type.api_version}"
             ) from None
-        found = (raw for page in pages for raw in page if not is_record(raw))
+        found = (raw for page in pages for raw in page if not is_bookkeeping(raw))
         return [self.located(type, type.stamp(raw)) for raw in found]
 
     def read(self, location: Location, uid: str | None = None) -> Raw | None:

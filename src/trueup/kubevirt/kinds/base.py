@@ -5,25 +5,25 @@ from typing import TYPE_CHECKING, ClassVar
 
 from trueup.kubevirt.kinds.codec import ObjectCodec
 from trueup.kubevirt.kinds.growth import Growth
-from trueup.kubevirt.objects import carrying, marks, ownership
+from trueup.kubevirt.objects import carrying, marks, ownership, stash
 from trueup.kubevirt.objects.comparison import digests
 from trueup.kubevirt.objects.merging import merged
 from trueup.kubevirt.objects.paths import at, copied, leaves, put
-from trueup.kubevirt.objects.types import ApiType, key_of
+from trueup.kubevirt.objects.types import SECRET, ApiType, key_of
 from trueup.model.advice import Advice
 from trueup.model.errors import PermanentError, TemporaryError
 from trueup.model.graph import Graph, Live, Raw
 from trueup.model.mark import Mark
 from trueup.model.resource import Fields, R
-from trueup.provider.abilities import BulkPolls
-from trueup.provider.errors import ConflictError
+from trueup.provider.abilities import BulkPolls, Stashes
+from trueup.provider.errors import ConflictError, RejectedError
 from trueup.provider.writes import Until, Waiting, Write, waiting
 
 if TYPE_CHECKING:
     from trueup.kubevirt.client.cluster import Cluster
 
 
-class ObjectKind(ObjectCodec[R], BulkPolls["Cluster"]):
+class ObjectKind(ObjectCodec[R], BulkPolls["Cluster"], Stashes["Cluster"]):
     has_dependents: ClassVar[bool] = False
     """Its delete is done only once the objects that it owns are gone too."""
     digested: ClassVar[bool] = True
@@ -155,6 +155,28 @@ class ObjectKind(ObjectCodec[R], BulkPolls["Cluster"]):
     def delete(self, cloud: "Cluster", live: Live) -> Waiting[None]:
         if not cloud.delete(uid_in(live.id), self.has_dependents):
             yield Until(self.name, live.id, _lingering)
+
+    def stash(self, cloud: "Cluster", fields: Fields) -> None:
+        if not (reference := fields.get("carried_stash")):
+            return
+        try:
+            cloud.apply(SECRET, stash.body(reference, fields.get("carried_secrets", {})), True)
+        except RejectedError as error:
+            raise PermanentError(
+                f"the {self.noun} was not replaced, since the secret values that the new one "
+                f"keeps cannot be saved in a temporary Secret: {error}"
+            ) from None
+
+    def stashed(self, cloud: "Cluster", inherited: Fields) -> Fields:
+        reference = inherited.get("carried_stash")
+        raw = cloud.read(stash.location(reference)) if reference else None
+        values = stash.values_in(raw) if raw else {}
+        return {"carried_secrets": values} if values else {}
+
+    def drop_stash(self, cloud: "Cluster", inherited: Fields) -> None:
+        reference = inherited.get("carried_stash")
+        if reference and (raw := cloud.read(stash.location(reference))):
+            cloud.delete(raw["metadata"]["uid"])
 
     def present(self, raw: Raw | None) -> Raw:
         if raw is None or marks.is_deleting(raw):

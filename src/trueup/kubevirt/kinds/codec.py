@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from trueup.kubevirt.kinds import bundles
 from trueup.kubevirt.kinds.resource import INLINE_SECRETS
-from trueup.kubevirt.objects import carrying, marks, ownership
+from trueup.kubevirt.objects import carrying, marks, ownership, stash
 from trueup.kubevirt.objects.comparison import Comparison, Difference, changed
 from trueup.kubevirt.objects.defaults import same_meaning
 from trueup.kubevirt.objects.merging import Clash, merged
@@ -202,6 +202,9 @@ class ObjectCodec(Kind[R, "Cluster"], Expands, Normalizes, Excludes, CarriesOver
             else:
                 name = "carried_secrets" if self.is_secret(path, value) else "carried"
                 taken[name][carrying.pointer(path)] = value
+        if taken["carried_secrets"]:
+            home = graph.defaults["namespace"]
+            taken["carried_stash"] = stash.reference_for(live.raw, wanted.get("namespace"), home)
         return taken
 
     def unmanaged(self, raw: Raw, comparison: Comparison) -> Iterable[tuple[Keys, Any]]:

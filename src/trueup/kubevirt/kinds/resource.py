@@ -81,6 +81,8 @@ class Object(Resource):
     """What a replacement takes over from the old object, by JSON pointer."""
     carried_secrets: Annotated[Mapping[str, Any] | None, Derived(), Local(), Sensitive()] = None
     """The same for values that no record may hold."""
+    carried_stash: Annotated[str | None, Derived(), Local()] = None
+    """Where those wait while there is no object. See `objects.stash`."""
 
 
 class Defined(Object):

@@ -61,14 +61,13 @@ class Secrets(ObjectKind[Secret]):
         others = map_at(diff.live.raw, "data").keys() - set(given)
         if not (others and diff.replace and diff.data_loss is None):
             return
-        diff.data_loss = True
         updated = self.compare(diff.wanted, diff.live.raw, graph).result
         kept = others & map_at(updated, "data").keys()
         if lost := sorted(others - kept):
+            diff.data_loss = True
             diff.reasons.append(f"the new one lacks {', '.join(lost)}")
         if kept:
-            names = ", ".join(sorted(kept))
-            diff.reasons.append(f"keeps {names}, unless the run ends before it makes the new one")
+            diff.reasons.append(f"keeps the data of {', '.join(sorted(kept))}")
 
     def is_secret(self, path: Keys, value: Any) -> bool:
         """Some tools keep a copy of the whole object in an annotation."""

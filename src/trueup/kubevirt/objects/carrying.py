@@ -19,7 +19,7 @@ def pointer(path: Keys) -> str:
 
 
 def carried_in(fields: Fields) -> dict[Keys, Any]:
-    """A secret's value is None once the run that read it is over."""
+    """A secret's value is None once the new object has it, or if its stash is lost."""
     values: Mapping[str, Any] = fields.get("carried", {}) | fields.get("carried_secrets", {})
     by_path = {_path(text): value for text, value in values.items()}
     return {path: value for path, value in by_path.items() if _can_be_carried(path)}

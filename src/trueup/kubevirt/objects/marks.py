@@ -2,12 +2,13 @@
 
 import hashlib
 
-from trueup.kubevirt.objects.paths import Keys, at, copied, items_at, put
+from trueup.kubevirt.objects.paths import Keys, at, copied, items_at, map_at, put
 from trueup.model.graph import Raw
 from trueup.model.mark import Mark, unmarked
 
 STACK_LABEL = "trueup/stack"
 RECORD_LABEL = "trueup/record"
+STASH_LABEL = "trueup/stash"
 MARK: Keys = ("metadata", "annotations", "trueup/mark")
 APPLIED: Keys = ("metadata", "annotations", "trueup/applied")
 STACK: Keys = ("metadata", "labels", STACK_LABEL)
@@ -58,9 +59,9 @@ def controller_of(raw: Raw) -> Raw | None:
     return next((owner for owner in owners if owner.get("controller")), None)
 
 
-def is_record(raw: Raw) -> bool:
-    """A stack's record, or its Lease."""
-    return at(raw, ("metadata", "labels", RECORD_LABEL)) is not None
+def is_bookkeeping(raw: Raw) -> bool:
+    """A stack's record, its Lease, or a replacement's stash."""
+    return bool(map_at(raw, "metadata.labels").keys() & {RECORD_LABEL, STASH_LABEL})
 
 
 def is_deleting(raw: Raw) -> bool:

@@ -75,6 +75,8 @@ SECRET = ApiType("v1", "Secret", "secrets")
 INSTALLATION = ApiType("kubevirt.io/v1", "KubeVirt", "kubevirts")
 NAMESPACE = ApiType("v1", "Namespace", "namespaces", False)
 CLAIM = ApiType("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+PERSISTENT_VOLUME = ApiType("v1", "PersistentVolume", "persistentvolumes", False)
+STORAGE_CLASS = ApiType("storage.k8s.io/v1", "StorageClass", "storageclasses", False)
 CRD = ApiType(
     "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False
 )

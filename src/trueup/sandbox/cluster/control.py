@@ -76,7 +76,6 @@ def _create(folder: Path) -> Cluster:
     folder.chmod(0o700)
     cluster = Cluster(folder, ports.first_free(FIRST_PORT, len(LISTENERS)))
     credentials.write(cluster)
-    programs.write_audit_policy(cluster)
     cluster.save()
     return cluster
 
@@ -86,6 +85,7 @@ def _start(cluster: Cluster) -> None:
     ports.check(cluster.port, len(LISTENERS))
     definitions = crds.definitions()
     programs.install()
+    programs.write_settings(cluster)
     try:
         with (
             stage("starting etcd, Kubernetes and the stand-in for KubeVirt"),

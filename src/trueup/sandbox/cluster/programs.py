@@ -49,17 +49,35 @@ def install() -> None:
             raise SandboxError(f"could not install Kubernetes:\n{done.stdout}{done.stderr}")
 
 
-def write_audit_policy(cluster: Cluster) -> None:
+def write_settings(cluster: Cluster) -> None:
+    """The API server's audit policy, and how it logs in to the stand-in's webhook."""
     rules = [{"level": "Metadata", "users": list(USERS)}]
-    policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}
-    (cluster.dir / "audit-policy.json").write_text(json.dumps(policy))
+    login = {"client-certificate": "server.crt", "client-key": "server.key"}
+    users = [{"name": f"{LOOPBACK}:{cluster.port_of('standin')}", "user": login}]
+    version = {"apiVersion": "apiserver.config.k8s.io/v1"}
+    webhooks = version | {
+        "kind": "WebhookAdmissionConfiguration",
+        "kubeConfigFile": str((cluster.dir / "webhook.kubeconfig").absolute()),
+    }
+    plugins = [{"name": "MutatingAdmissionWebhook", "configuration": webhooks}]
+    files = {
+        "audit-policy.json": {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules},
+        "webhook.kubeconfig": {"apiVersion": "v1", "kind": "Config", "users": users},
+        "admission.json": {**version, "kind": "AdmissionConfiguration", "plugins": plugins},
+    }
+    for name, content in files.items():
+        (cluster.dir / name).write_text(json.dumps(content))
 
 
 def command(cluster: Cluster, program: str) -> list[str]:
-    """To be run in the cluster's folder."""
+    """To be run in the cluster's folder.
+
+    Any local user can reach a port on loopback. So etcd and the stand-in ask for a certificate,
+    and the API server shows them its own.
+    """
     if program == "standin":
         return [sys.executable, "-P", "-m", "trueup.sandbox.cluster.standin", str(cluster.dir)]
-    client, peer = (f"http://{LOOPBACK}:{cluster.port_of(name)}" for name in ("etcd", "etcd-peer"))
+    client, peer = (f"https://{LOOPBACK}:{cluster.port_of(name)}" for name in ("etcd", "etcd-peer"))
     arguments = {
         "etcd": [
             f"--data-dir={cluster.data.name}",
@@ -68,9 +86,23 @@ def command(cluster: Cluster, program: str) -> list[str]:
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
+            "--cert-file=server.crt",
+            "--key-file=server.key",
+            "--trusted-ca-file=ca.crt",
+            "--client-cert-auth",
+            "--peer-cert-file=server.crt",
+            "--peer-key-file=server.key",
+            "--peer-trusted-ca-file=ca.crt",
+            "--peer-client-cert-auth",
         ],
         "kube-apiserver": [
             f"--etcd-servers={client}",
+            "--etcd-cafile=ca.crt",
+            "--etcd-certfile=server.crt",
+            "--etcd-keyfile=server.key",
+            "--proxy-client-cert-file=server.crt",
+            "--proxy-client-key-file=server.key",
+            "--admission-control-config-file=admission.json",
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",
             f"--secure-port={cluster.port}",

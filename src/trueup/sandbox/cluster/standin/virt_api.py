@@ -36,6 +36,8 @@ def serve(cluster: Cluster) -> None:
     """On a thread of its own."""
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(cluster.dir / "server.crt", cluster.dir / "server.key")
+    tls.load_verify_locations(cluster.ca)
+    tls.verify_mode = ssl.CERT_REQUIRED
     _Handler.client = Client(cluster, "virt-api")
     server = _Server((LOOPBACK, cluster.port_of("standin")), _Handler)
     server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)

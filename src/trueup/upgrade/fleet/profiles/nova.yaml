@@ -1,4 +1,4 @@
-# Nova's "Rolling upgrade process", for a cloud with one cell besides cell0.
+# Nova's "Rolling upgrade process".
 priority: 1100
 api: nova
 config_dir: /etc/nova
@@ -18,9 +18,40 @@ database:
   role: server
   # Only the computes' RPC version is pinned, so a new API could not talk to an old conductor.
   releases_apart: 0
-  expand: runuser -u nova -- nova-manage api_db sync && runuser -u nova -- nova-manage db sync
   check: [runuser, -u, nova, --, nova-status, upgrade, check]
-  migrate_data: [runuser, -u, nova, --, nova-manage, db, online_data_migrations]
+  # nova-manage does not go through the cells, so Nova's library does the same in each. Giving
+  # nova-manage each cell's URL would not do: the cells' URLs may be templates of nova.conf's.
+  expand: |
+    runuser -u nova -- nova-manage api_db sync && runuser -u nova -- nova-manage db sync &&
+    runuser -u nova -- /usr/bin/python3 -I - schema <<'END'
+    from nova.cmd import manage  # first, as in nova-manage
+    from nova import config, context, objects
+    from nova.db import migration
+    config.parse_args(["nova-manage"])
+    objects.register_all()
+    admin = context.get_admin_context()
+    for cell in objects.CellMappingList.get_all(admin):
+        print("Migrating the schema of cell", cell.identity, flush=True)
+        with context.target_cell(admin, cell) as in_cell:
+            migration.db_sync(context=in_cell)
+    END
+  migrate_data: |
+    runuser -u nova -- nova-manage db online_data_migrations &&
+    runuser -u nova -- /usr/bin/python3 -I - data <<'END'
+    from nova.cmd import manage
+    from nova import config, context, objects
+    config.parse_args(["nova-manage"])
+    objects.register_all()
+    admin = context.get_admin_context()
+    for cell in objects.CellMappingList.get_all(admin):
+        with context.target_cell(admin, cell) as in_cell:
+            while True:
+                counts, failed = manage.DbCommands()._run_migration(in_cell, 50)
+                if not any(done for found, done in counts.values()):
+                    break
+        if failed:
+            raise SystemExit(f"Some data migrations failed in cell {cell.identity}.")
+    END
 
 # With `auto`, a service keeps to the version of the oldest compute that it finds when it starts.
 pin:
