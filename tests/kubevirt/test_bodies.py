@@ -177,7 +177,7 @@ def test_data_is_more_than_disks(kind, raw, has_data):
         ({"disks": [{"name": "a"}]}, "disk 'a' needs one of `size`"),
         ({"disks": [ROOT_DISK | {"size": "1Gi"}]}, "disk 'root' has both"),
         ({"disks": [{"name": "a", "url": "https://a.example"}]}, "'size' is required"),
-        ({"disks": [ROOT_DISK, ROOT_DISK]}, "two have the name 'root'"),
+        ({"disks": [ROOT_DISK, ROOT_DISK]}, "the name 'root' is used twice"),
         ({"power": "on", "run_strategy": "Once"}, "either `power` or `run_strategy`"),
         ({"instance_type": "a", "cpus": 1}, "either `cpus` or `instance_type`"),
         ({"labels": {"a b": "c"}}, "'a b' cannot be a key"),
@@ -252,4 +252,4 @@ def test_a_volume_in_another_namespace_is_a_mistake(work):
         data_volumes={"far": {"size": "1Gi", "namespace": "other"}},
         virtual_machines={"app": {"disks": [{"name": "a", "data_volume": "far"}]}},
     )
-    assert "in the namespace 'other'" in work.run("validate", work.file, status=2).err
+    assert "in another namespace, 'other'" in work.run("validate", work.file, status=2).err

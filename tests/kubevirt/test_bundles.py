@@ -92,7 +92,7 @@ def test_an_object_of_a_list_is_not_taken_from_a_stranger(kube, work):
         ("manifests", "kind: List\nitems: []\n", "no object"),
         ("manifests", MORE.replace("aHVudGVyMjI=", "hunter22!"), "data.password is not the base64"),
         ("manifests", MORE.replace("stringData:", "immutable:"), "has `immutable`"),
-        ("data_volumes", MORE, "no object for `data_volumes`"),
+        ("data_volumes", MORE, "belongs under `data_volumes`"),
     ],
 )
 def test_a_mistake_in_a_list_is_named_with_its_place(work, kind, text, message):

@@ -52,7 +52,7 @@ def test_a_disk_that_comes_back_takes_its_old_volume_only_if_it_is_the_same(kube
     work.machine(**SMALL)
     kill_at(work, proxy, "DELETE", "/app-data")
     work.machine(**with_disk("5Gi"))
-    assert "the data volume 'app-data' of a former disk differs" in work.refused()
+    assert "a removed disk has left the data volume 'app-data'" in work.refused()
     work.machine(**with_disk("1Gi"))
     work.apply()
     assert kube.get("datavolumes", "app-data")["metadata"]["uid"] == volume
@@ -78,12 +78,13 @@ def test_nothing_is_removed_for_a_machine_that_the_cluster_would_refuse(kube, wo
     assert (uid(kube.instance()), kube.call("GET", f"/api/v1/namespaces/{new}")) == (running, None)
 
 
-def test_replacing_a_secret_whose_data_the_file_lacks_needs_consent(kube, work):
-    kube.create("secrets", "Secret", "key", stringData={"a": "b"})
-    work.stack(secrets={"key": {"adopt": True}})
+def test_replacing_a_secret_needs_consent_only_if_the_new_one_lacks_a_key(kube, work):
+    work.stack(secrets={"key": {"data": {"a": "b"}}})
     work.apply()
-    work.stack(secrets={"key": {"type": "example.org/other"}})
+    work.stack(secrets={"key": {"type": "example.org/other", "data": {}}})
     assert "data would be lost in secrets.key" in work.refused()
+    work.stack(secrets={"key": {"type": "example.org/other"}})
+    assert work.apply() == {"secrets.key": "replace"}
     assert kube.get("secrets", "key")["data"] == {"a": "Yg=="}
 
 

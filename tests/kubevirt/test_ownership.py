@@ -218,7 +218,7 @@ def test_a_namespace_is_made_first_and_never_deleted_with_a_stranger_in_it(kube,
     assert work.plan() == {}
     kube.create("configmaps", "ConfigMap", "theirs")
     refusal = work.refused("--allow-data-loss", command="destroy")
-    assert "the cluster would delete the ConfigMap 'theirs'" in refusal
+    assert "would also delete the ConfigMap 'theirs'" in refusal
     assert kube.get("secrets", "key")
 
     kube.remove("configmaps", "theirs")

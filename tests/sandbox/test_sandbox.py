@@ -131,7 +131,7 @@ def test_env_quotes_the_path(tmp_path):
     ("command", "name", "content", "message"),
     [
         ("up", "notes.txt", "mine", "neither an empty folder nor a sandbox"),
-        ("reset", "notes.txt", "mine", "there is none in"),
+        ("reset", "notes.txt", "mine", "there is no sandbox in"),
         ("up", "sandbox.json", "{", "cannot read"),
         ("status", "sandbox.json", '{"format": 99}', "another version"),
     ],

@@ -334,7 +334,7 @@ def test_a_host_that_cannot_go_back_says_why_and_a_good_version_mends_it(bed, op
     bed["cmp01"].sh("sed -i '/old/d' /etc/apt/sources.list")
     describe(operator, packages={"suite": "broken"})
     said = operator("run", status=1)
-    assert "cannot be rolled back: no repository has the present" in said
+    assert "cannot be rolled back: no repository has the installed version" in said
     assert "cmp01 stays drained, because going back failed too" in said
     assert operator.states() == {"cmp01": "failed"}
 

@@ -191,12 +191,17 @@ def _stranger_within(cluster: "Cluster", raw: Raw, deleted: set[str]) -> str | N
     try:
         held = [item for each in types for item in cluster.list(each, [namespace])]
     except ForbiddenError as error:
-        return f"it is not deleted, since not all that it holds can be seen: {error}"
+        return (
+            f"it cannot be deleted: you may not list all the objects that would go with it: {error}"
+        )
     for item in held:
         kind, metadata = item["kind"], item["metadata"]
         given = namespace and namespaces.comes_with(raw, item)
         if not (given or metadata["uid"] in deleted or marks.is_deleting(item)):
-            return f"with it, the cluster would delete the {kind} '{metadata['name']}'"
+            return (
+                f"deleting it would also delete the {kind} '{metadata['name']}', which this "
+                "plan does not delete. Remove that first."
+            )
     return None
 
 
@@ -260,5 +265,9 @@ def _taken_volumes(changes: Sequence[_Change], after: Graph, deleted: set[str]) 
             holder = at(marks.controller_of(other.raw), "uid") if other else None
             is_free = other is None or holder in deleted or (live and holder == live.id)
             if volume not in had and (not is_free or volume in makers):
-                yield address, f"its disk needs the name '{volume.name}', which a data volume has"
+                yield (
+                    address,
+                    f"its disk needs the name '{volume.name}', which a data volume has. "
+                    "Rename the disk, or attach that volume with `data_volume`.",
+                )
             makers[volume] = address

@@ -79,7 +79,10 @@ def down(sandbox: Sandbox) -> None:
 def reset(sandbox: Sandbox) -> None:
     """Put the seeded state back. A running sandbox keeps running, a stopped one stays so."""
     if not sandbox.snapshot.exists():
-        raise SandboxError(f"the one in {sandbox.dir} has never been up")
+        raise SandboxError(
+            f"nothing to reset: the sandbox in {sandbox.dir} has never been up. Run "
+            "`trueup sandbox up`."
+        )
     with explained(), _exclusive(sandbox):
         hosts.down(sandbox)
         running = [name for name in sandbox.extras if extras.are_up(sandbox, [name])]
@@ -100,10 +103,13 @@ def _exclusive(sandbox: Sandbox) -> contextlib.AbstractContextManager[None]:
 
 def _check_settings(sandbox: Sandbox, port: int | None, backend: str | None) -> None:
     if port not in (None, sandbox.port):
-        raise SandboxError(f"the one in {sandbox.dir} uses port {sandbox.port}, not {port}")
+        raise SandboxError(
+            f"the sandbox in {sandbox.dir} uses port {sandbox.port}, not {port}. Leave out "
+            "--port, or make a sandbox in another folder with --dir."
+        )
     if backend not in (None, sandbox.backend):
         raise SandboxError(
-            f"the one in {sandbox.dir} has the back end {sandbox.backend}, not {backend}. "
+            f"the sandbox in {sandbox.dir} has the back end {sandbox.backend}, not {backend}. "
             "Make a sandbox in another folder with --dir."
         )
 
@@ -118,7 +124,9 @@ def _create(folder: Path, port: int | None, backend: str) -> Sandbox:
     if reserved := RESERVED_IN_PATHS.intersection(str(folder)):
         raise SandboxError(f"its folder cannot have {min(reserved)!r} in its path: {folder}")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise SandboxError(f"{folder} is neither an empty folder nor a sandbox")
+        raise SandboxError(
+            f"{folder} is neither an empty folder nor a sandbox. Choose another with --dir."
+        )
     if port is None:
         port = ports.first_free(FIRST_PORT, len(SERVICES))
     ports.check(port, len(SERVICES))

@@ -43,7 +43,10 @@ class Census:
                 hint = host_names.hint(work.name, known)
                 raise RefusedError(f"Nova lists no {binary} on it.{hint} Set its `agent_host`.")
             elif finding.is_behind:  # as with Cinder's `backend_host`
-                finding.notes.append(f"no {binary} is listed on it, so no heartbeat is awaited")
+                finding.notes.append(
+                    f"the cloud lists no {binary} under this host's name, so trueup will "
+                    "not wait for its heartbeat"
+                )
 
     def takes_servers(self, host: str | None) -> bool:
         return any(r.enabled for r in self.records if (r.binary, r.host) == (COMPUTE_BINARY, host))

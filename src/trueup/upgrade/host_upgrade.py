@@ -191,7 +191,7 @@ class HostUpgrade(HostTurn):
         ]
         if left_out := [name for name in names if name not in self._peers]:
             raise TrueupError(
-                f"a contract is pending, which needs all servers. "
+                f"a database migration (`contract`) is pending, for which all servers must stop. "
                 f"Add {', '.join(left_out)} to --limit"
             )
         servers = [self._peers[name] for name in names]
@@ -231,7 +231,10 @@ class HostUpgrade(HostTurn):
         installed = (await self._host.packages.state()).installed
         for name, version in versions:
             if installed.get(name) != version:
-                raise TrueupError(f"{name} is at {installed.get(name)}, not {version}")
+                raise TrueupError(
+                    f"the package {name} should now be at {version}, but is at "
+                    f"{installed.get(name, 'none')}"
+                )
 
     async def _expect_new_services(self) -> None:
         """Now, since by `start` the database may be migrated, with no way back."""

@@ -131,7 +131,9 @@ class UpgradePlanner:
         work.chassis = self._gateway_chassis(work, self._topology)
         work.agents = [a.id for a in agents if a.binary in binaries and (a.alive or a.enabled)]
         if others := sorted(a.binary for a in agents if a.alive and a.binary not in binaries):
-            finding.notes.append(f"its roles do not cover {', '.join(others)}, so no restart")
+            finding.notes.append(
+                f"its roles do not cover {', '.join(others)}, which will not be restarted"
+            )
 
     def _gateway_chassis(self, work: Work, topology: Topology) -> str | None:
         """Neutron's word is not enough: where it lists no gateway, it puts ports on any chassis."""
@@ -339,7 +341,7 @@ class UpgradePlanner:
         ]
         if skipped and self._options.limit is not None:
             self._stage.notes.append(
-                f"left out, though their turn comes earlier: {', '.join(skipped)}"
+                f"--limit leaves out hosts that should be upgraded first: {', '.join(skipped)}"
             )
 
 

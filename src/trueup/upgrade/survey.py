@@ -77,7 +77,10 @@ async def _examine(
     finding = HostFinding(member, host, contents, last if last and last.is_open else None, last)
     for role in member.roles:
         if application.role_contents(member, role, host.system) == Contents():
-            finding.refuse(f"the profile has nothing for its role here. Give `roles.{role}`.")
+            finding.refuse(
+                f"the profile has no packages or services for the role '{role}' on this "
+                f"host. List them under `roles.{role}`."
+            )
     for examine in (_examine_packages, _examine_migrations, _examine_files, _examine_optional):
         try:
             await examine(application, finding)
@@ -133,14 +136,19 @@ async def _examine_packages(application: Application, finding: HostFinding) -> N
 
 def _refuse_held(names: Collection[str], package_state: PackageState) -> None:
     if held := sorted(package_state.held.intersection(names)):
-        raise RefusedError(f"held: {', '.join(held)}. trueup does not override a hold.")
+        raise RefusedError(
+            f"held: {', '.join(held)}. trueup does not override a hold. Release these "
+            "packages on the host."
+        )
 
 
 async def _resolve(finding: HostFinding, request: PackageRequest) -> None:
     resolution = await finding.host.packages.resolve(request)
     finding.changes = resolution.changes
     if gone := ", ".join(resolution.irreversible):
-        finding.notes.append(f"cannot be rolled back: no repository has the present {gone}")
+        finding.notes.append(
+            f"cannot be rolled back: no repository has the installed version of {gone}"
+        )
 
 
 async def _examine_migrations(application: Application, finding: HostFinding) -> None:

@@ -107,7 +107,10 @@ class KubernetesApi:
             if "json" in response.headers.get("Content-Type", ""):
                 message = f"the answer of {self.name} is cut short"
                 raise TemporaryError(message, unanswered=True) from None
-            raise PermanentError(f"{self.login.url} does not answer as Kubernetes does") from None
+            raise PermanentError(
+                f"{self.login.url} is not a Kubernetes API server: its answer is not JSON. "
+                "Check `server` in the kubeconfig."
+            ) from None
         return content
 
     def _refused(self, response: BaseHTTPResponse, message: str) -> TrueupError:

@@ -22,7 +22,9 @@ class Discovery:
         self._unavailable: set[str] = set()
         answers = [api.get(root, accept=_AGGREGATED) for root in ("/api", "/apis")]
         if any("items" not in answer for answer in answers):
-            raise PermanentError(f"{api.name} is older than Kubernetes 1.27")
+            raise PermanentError(
+                f"{api.name} is older than Kubernetes 1.27, the oldest that trueup supports"
+            )
         self.types = [each for answer in answers for each in self._read(answer["items"])]
         """A group's preferred version comes first."""
 

@@ -139,7 +139,7 @@ class GuestKind(ObjectKind[R]):
         for field in ("disks", "interfaces"):
             names = Counter(each["name"] for each in items_at(fields, field))
             for name in (name for name, count in names.items() if count > 1):
-                yield (field,), f"{field}: two have the name '{name}'"
+                yield (field,), f"{field}: the name '{name}' is used twice. Rename one."
         yield from self._check_neighbours(fields, graph)
         for field, name, text in rules.mistakes(map_at(body, self.root)):
             listed = [each["name"] for each in items_at(fields, field)]
@@ -157,7 +157,11 @@ class GuestKind(ObjectKind[R]):
                 there = graph.field(kind, reference, "namespace")
                 if there not in (None, fields.get("namespace")):
                     called = devices.name_in(graph, kind, reference)
-                    yield path, f"'{called}' is out of its reach, in the namespace '{there}'"
+                    yield (
+                        path,
+                        f"'{called}' is in another namespace, '{there}'. A machine can use "
+                        "only what is in its own.",
+                    )
 
     @staticmethod
     def _check_disks(fields: Fields, guest: Raw) -> Mistakes:

@@ -208,11 +208,18 @@ class VirtualMachines(GuestKind[VirtualMachine], Extracts):
         raw, after = diff.live.raw, comparison.result
         if remade := storage.remade(raw, after):
             diff.replace = True
-            diff.reasons.append(f"the data volume {', '.join(remade)} cannot be changed")
+            diff.reasons.append(
+                f"the source, class or modes of the data volume {', '.join(remade)} cannot "
+                "be changed in place"
+            )
             return
         for name in storage.left_over(raw, after):
-            advice = "Apply once without the new disk, which deletes it."
-            diff.refuse("disks", f"the data volume '{name}' of a former disk differs. {advice}")
+            advice = "Apply once without the new disk, which deletes that volume."
+            diff.refuse(
+                "disks",
+                f"a removed disk has left the data volume '{name}', whose spec differs "
+                f"from the new disk's. {advice}",
+            )
         for growth in storage.growths(raw, after):
             growth.judge(diff, "disks")
         revisions.judge(diff, comparison, graph)

@@ -91,7 +91,7 @@ class ObjectKind(ObjectCodec[R], BulkPolls["Cluster"], Stashes["Cluster"]):
             return cloud.apply(type, body)
         except ConflictError:
             name = f"a {type.kind} named '{at(body, 'metadata.name')}'"
-            raise PermanentError(f"somebody else has made {name} meanwhile") from None
+            raise PermanentError(f"somebody else has made {name} meanwhile. Plan again.") from None
 
     def finish(self, cloud: "Cluster", write: Write[R], raw: Raw) -> Raw | Waiting[Raw]:
         return self.wait_for(write, self._pass_on(cloud, write, raw))

@@ -28,7 +28,10 @@ def split(entry: Entry) -> list[Entry]:
     kinds = {path: KIND_OF.get(key_of(body), "manifests") for path, body in objects.items()}
     own = sum(kind == entry.kind for kind in kinds.values())
     if not objects or not (own or entry.kind == "manifests"):
-        message = f"definition: this list has no object for `{entry.kind}`"
+        message = (
+            f"definition: no object in this list belongs under `{entry.kind}`. Move the entry "
+            "to `manifests`."
+        )
         raise InputError(entry.problem(message, "definition"))
     return [
         _entry(entry, path, body, kinds[path], keeps_key=own == 1 and kinds[path] == entry.kind)
@@ -85,7 +88,13 @@ def _secret(whole: Entry, path: KeyPath, body: Raw, shared: Fields) -> Fields:
     body = cleaned(body)
     named = f"definition: the Secret '{body['metadata']['name']}'"
     for key in sorted(body.keys() - _IN_A_SECRET):
-        raise InputError(whole.problem(f"{named} has `{key}`, which `secrets` lack", *path, key))
+        raise InputError(
+            whole.problem(
+                f"{named} has `{key}`, which trueup does not support in a Secret. Remove it.",
+                *path,
+                key,
+            )
+        )
     data: dict[str, Any] = {}
     for key, encoded in map_at(body, "data").items():
         try:

@@ -103,10 +103,15 @@ class ObjectCodec(Kind[R, "Cluster"], Expands, Normalizes, Excludes, CarriesOver
             if isinstance(defined := at(fields, ("definition", "metadata", name)), str):
                 fields.setdefault(name, defined)
         if facts.pending(fields.get("namespace")):
-            advice = "Write its name: what lives in a namespace waits for it anyway."
+            advice = "Write the namespace's name. trueup creates a namespace before its objects."
             raise InputError(entry.problem(f"namespace: cannot hold a fact. {advice}", "namespace"))
         if {"name", "namespace"} & {*entry.options.ignore}:
-            raise InputError(entry.problem("ignore: its name says which object it is", "ignore"))
+            raise InputError(
+                entry.problem(
+                    "ignore: `name` and `namespace` identify the object, so they cannot be ignored",
+                    "ignore",
+                )
+            )
         if entry.options.ignore:
             fields["unmanaged"] = list(entry.options.ignore)
         return replace(entry, fields=fields)
@@ -302,7 +307,7 @@ class ObjectCodec(Kind[R, "Cluster"], Expands, Normalizes, Excludes, CarriesOver
             return
         if controller := marks.controller_of(raw):
             owner = f"the {controller['kind']} '{controller['name']}'"
-            diff.refuse("name", f"this {self.noun} belongs to {owner}")
+            diff.refuse("name", f"this {self.noun} is controlled by {owner}. Manage that instead.")
         comparison = self.compare(wanted, raw, graph)
         differences = [*_moved(raw, comparison.body), *comparison.differences]
         self._show(diff, differences)
@@ -318,7 +323,9 @@ class ObjectCodec(Kind[R, "Cluster"], Expands, Normalizes, Excludes, CarriesOver
             self.judge(diff, comparison, graph)
         if not diff.replace and self.borrowed(wanted, raw, graph):
             diff.changed["field_manager"] = (ownership.MANAGER, ownership.CARRIER)
-            diff.reasons.append("lets go of what it took over from the old one")
+            diff.reasons.append(
+                "finishes a replacement: stops managing the fields that were carried over"
+            )
         if not (diff.replace or wanted.get("force")):
             self._refuse_conflicts(diff, differences)
 

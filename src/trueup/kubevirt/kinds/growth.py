@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 OVERHEAD_PERCENT = 6
 """What CDI adds by default to a claim that holds the disk in a file system."""
 _REQUEST = "spec.resources.requests.storage"
-_ANEW = "For an empty one in its place, give it a new name."
+_ANEW = "To replace it with an empty volume, give it a new name."
 
 
 class Growth(NamedTuple):

@@ -118,7 +118,7 @@ class Manifests(ObjectKind[Manifest]):
         fields = want.fields
         head = self.head(fields)
         if "definition" in fields.get("unmanaged", ()):
-            yield ("ignore",), "ignore: a manifest's definition says what it is, so it must count"
+            yield ("ignore",), "ignore: `definition` identifies a manifest, so it cannot be ignored"
         elif not all(head.values()) or facts.pending(head):
             yield ("definition",), "definition: needs `apiVersion` and `kind`"
         elif own := KIND_OF.get(key_of(head)):

@@ -88,7 +88,10 @@ def restored(make: Callable[..., T], path: Path) -> T | None:
     try:
         settings = json.loads(path.read_text())
         if settings.pop("format") != FORMAT:
-            raise SandboxError(f"{path.parent} was made by another version of trueup")
+            raise SandboxError(
+                f"{path.parent} was made by another version of trueup. Stop it with that "
+                "version and delete the folder, or choose another with --dir."
+            )
         return make(path.parent, **settings)
     except (FileNotFoundError, NotADirectoryError):
         return None
@@ -113,7 +116,7 @@ class Sandbox:
     def load(cls, folder: Path) -> Self:
         if sandbox := cls.find(folder):
             return sandbox
-        raise SandboxError(f"there is none in {folder}. Make one with `trueup sandbox up`.")
+        raise SandboxError(f"there is no sandbox in {folder}. Make one with `trueup sandbox up`.")
 
     def save(self) -> None:
         # Left out where it can be, because earlier releases refuse a key that they do not know.

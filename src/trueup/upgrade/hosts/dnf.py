@@ -67,7 +67,9 @@ class Dnf:
         changes: dict[str, PackageChange] = {}
         for action, rows in zip(sections[::2], sections[1::2], strict=True):
             if action not in allowed:
-                raise CommandFailed("dnf would do more than upgrade", f"{action}:{rows}")
+                raise CommandFailed(
+                    "dnf would also remove, replace or downgrade packages", f"{action}:{rows}"
+                )
             changes |= {
                 n: PackageChange(installed.get(n), version) for n, version in _ROW.findall(rows)
             }

@@ -68,7 +68,10 @@ class Agents:
                 move.done = True
             if not any(move.target for move in moves):
                 return
-        raise TrueupError(f"Neutron keeps putting routers or networks back on {self._host}")
+        raise TrueupError(
+            f"Neutron keeps putting routers or networks back on {self._host}, so it cannot "
+            "be drained. Check what reschedules them, and run again."
+        )
 
     async def disable(self, hints: MoveHints) -> None:
         """Disabling tears down whatever an agent carries, so it comes between two drains."""

@@ -40,7 +40,10 @@ class ComputeHost:
         moved: set[str] = set()
         while server := await self._next_server():
             if server.id in moved:
-                raise TrueupError(f"{server} has come back to {self._host}")
+                raise TrueupError(
+                    f"{server} was migrated away, but is back on {self._host}. Check what "
+                    "moves it, and run again."
+                )
             if not server.is_busy and await self._migrate(server):
                 moved.add(server.id)
             else:

@@ -111,7 +111,11 @@ class OvnDatabases:
         for name in names:
             if name in self._hosts:
                 return self._hosts[name].shell
-        raise RefusedError(f"{', '.join(names)}: unreachable" if names else "no host is a server")
+        raise RefusedError(
+            f"{', '.join(names)}: unreachable"
+            if names
+            else "no host has the role `server`. Set `ovn.host`."
+        )
 
     async def _as_neutron(self, side: Side) -> list[str]:
         """A client with the address and the keys that the host's Neutron uses."""
