@@ -93,13 +93,43 @@ def test_a_fact_survives_wherever_yaml_folds_its_line(work, words, end):
         ("stack.output('short', {'a': fact[:8]})", "outputs.short: this was computed"),
         ("stack.add('v', Volume(size=1, metadata={fact: 'a'}))", "a map's key cannot hold a fact"),
         ("stack.connect(OpenStack(region=fact))", "a cloud's settings cannot hold a fact"),
-        ("assert fact.startswith('(')", "Code that uses a fact is run again"),
+        ("assert text.startswith('net (')", "Code that uses a fact is run again"),
     ],
 )
 def test_no_other_place_lets_a_placeholder_through(work, line, expected):
     work.write("s.py", HEAD + line)
     found = mistakes(work)
     assert all(expected in each and each.startswith("s.py:") for each in found)
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        *("fact == 'ACTIVE'", "'ACTIVE' != fact", "fact > '2'", "fact.lower() == 'active'"),
+        *("fact in ('a', 'b')", "fact not in {'a', 'b'}", "'10.' in fact", "fact.endswith('.1')"),
+        *("stack.fact('networks.n.shared')", "fact == stack.fact('networks.n.name')"),
+    ],
+)
+def test_a_test_of_a_fact_is_an_error_at_its_line(work, test):
+    work.write("s.py", f"{HEAD}yaml.safe_dump([fact])\nif {test}: pass")
+    (mistake,) = mistakes(work)
+    assert mistake.startswith("s.py:8:") and "this tests a fact" in mistake
+
+
+def test_a_match_statement_on_a_fact_is_an_error(work):
+    work.write("s.py", f"{HEAD}match fact:\n    case 'ACTIVE': pass")
+    assert "this tests a fact" in mistakes(work)[0]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        *("fact or 'none'", "sorted({fact, '~'})[0]", "__import__('copy').deepcopy([fact])[0]"),
+        "__import__('marshal').loads(__import__('marshal').dumps(fact))",  # takes no subclass
+    ],
+)
+def test_code_that_only_handles_a_fact_does_not_test_it(work, expression):
+    assert read(script(work, expression))["servers.vm"]["user_data"] == ID
 
 
 def test_a_value_that_differs_on_each_run_is_not_taken_for_an_altered_fact(work):

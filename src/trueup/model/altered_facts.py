@@ -3,23 +3,31 @@
 A token is plain text, so nothing can watch what is done to it, and a hash leaves no trace of it.
 So code that asked for a fact runs again, with padding round each token. A token that was only
 passed along comes back with its padding whole. Any other difference was computed from it.
+That run also finds the tests of a token: see `tested_facts`.
 """
 
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from trueup.model import facts
 from trueup.model.entry import Origin, at
-from trueup.model.errors import InputError, Problem
+from trueup.model.errors import InputError, Position, Problem
 from trueup.model.spec import StackSpec
+from trueup.model.tested_facts import WatchedToken
 
 _ALTERED = (
     "this was computed from a fact, which has no value until apply. Text that holds a fact can be "
     "joined, formatted and dumped as JSON or YAML, but not cut, changed, encoded or hashed. "
     "Pass the fact on whole."
+)
+_TESTED = (
+    "this tests a fact, which has no value until apply. To choose a value by a fact, "
+    "use an expression, such as `stack.expression(\"1 if x == 'ACTIVE' else 0\", x=fact)`."
 )
 _RUN_AGAIN = "Code that uses a fact is run again to check that it only passes the fact on."
 # Where YAML folds a long line depends on the token's length.
@@ -47,7 +55,9 @@ def checked(build: Callable[[], StackSpec], again: Callable[[], StackSpec]) -> S
         return spec
     values = dict(_values(spec))
     spec.problems += _misplaced(spec, values)
-    padded = _rerun(again, padded=True)
+    tests: set[Position] = set()
+    padded = _padded(again, values, tests)
+    spec.problems += (Problem(_TESTED, position) for position in sorted(tests))
     if altered := _differing(values, padded):
         # What differs by itself, such as the time or a random password, proves nothing.
         altered -= _differing(values, _rerun(again, padded=False))
@@ -57,6 +67,18 @@ def checked(build: Callable[[], StackSpec], again: Callable[[], StackSpec]) -> S
         if not place.field or _Place(place.subject, "") not in altered:
             spec.problems.append(_problem(place, known[place], _ALTERED))
     return spec
+
+
+def _padded(
+    again: Callable[[], StackSpec], values: dict[_Place, _Value], tests: set[Position]
+) -> dict[_Place, _Value]:
+    """The values with padded tokens. Trouble counts only if it recurs with tokens of plain text."""
+    watch = partial(WatchedToken.of, tests=tests)
+    with suppress(InputError), facts.handing_out(padded=True, wrap=watch):
+        watched = dict(_values(again()))
+        if not _differing(values, watched):
+            return watched
+    return _rerun(again, padded=True)
 
 
 def _rerun(again: Callable[[], StackSpec], padded: bool) -> dict[_Place, _Value]:

@@ -68,6 +68,7 @@ class Handed:
     """The tokens that a user's code asks for. `altered_facts` says what padding is for."""
 
     padded: bool
+    wrap: Callable[[str], str] = str
     any: bool = False
 
 
@@ -75,8 +76,8 @@ _handed: ContextVar[Handed | None] = ContextVar("handed", default=None)
 
 
 @contextmanager
-def handing_out(padded: bool) -> Iterator[Handed]:
-    handed = Handed(padded)
+def handing_out(padded: bool, wrap: Callable[[str], str] = str) -> Iterator[Handed]:
+    handed = Handed(padded, wrap)
     reset = _handed.set(handed)
     try:
         yield handed
@@ -88,7 +89,7 @@ def hand_out(dotted: str) -> str:
     """The token for a user's code."""
     handed = _handed.get() or Handed(padded=False)
     handed.any = True
-    return f"{_BEFORE}{token(dotted)}{_AFTER}" if handed.padded else token(dotted)
+    return handed.wrap(f"{_BEFORE}{token(dotted)}{_AFTER}" if handed.padded else token(dotted))
 
 
 def unpadded(text: str) -> str:
