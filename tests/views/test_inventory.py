@@ -96,7 +96,9 @@ def test_servers_are_grouped_by_stack_network_and_metadata(work, member):
 @pytest.mark.parametrize("form", ["hosts.yaml", "hosts.json", "script"])
 def test_a_play_sees_a_template_as_text(tmp_path, form):
     values = {"list": TEMPLATES, "map": {text: text for text in TEMPLATES}}
-    inventory = Inventory([Machine("s", "servers.{{ 6 * 7 }}", ["stack_s"], {"values": values})])
+    inventory = Inventory(
+        [Machine("s", "servers.{{ 6 * 7 }}", [("stack", "s")], {"values": values})]
+    )
     source = saved(tmp_path, inventory, form)
 
     show = json.dumps({"msg": "{{ values }}"})
@@ -109,7 +111,7 @@ def test_a_play_sees_a_template_as_text(tmp_path, form):
 def test_machines_with_one_key_stay_apart(tmp_path):
     addresses = [("a", "servers.web"), ("b", "servers.web"), ("a", "servers.db")]
     addresses += [("a", "servers.x y"), ("a", "servers.x+y"), ("a", "servers.localhost")]
-    inventory = Inventory(Machine(*each, ["g"], {}) for each in addresses)
+    inventory = Inventory(Machine(*each, [("g",)], {}) for each in addresses)
 
     assert listed(tmp_path, saved(tmp_path, inventory, "hosts.yaml"))["g"]["hosts"] == [
         "db",
@@ -119,3 +121,22 @@ def test_machines_with_one_key_stay_apart(tmp_path):
         "a.servers.x_y-2",
         "b.servers.web",
     ]
+
+
+def test_groups_that_come_to_one_name_stay_apart(tmp_path):
+    networks = ["a.b", "a-b", "a_b", "a_b_2"]
+    groups = [*(("network", name) for name in networks), ("meta", "a_b", "c"), ("meta", "a", "b_c")]
+    machines = [Machine("s", f"servers.n{i}", [group], {}) for i, group in enumerate(groups)]
+    machines.append(Machine("s", "servers.network_a_b", [("stack", "s")], {}))
+
+    found = listed(tmp_path, saved(tmp_path, Inventory(machines), "hosts.yaml"))
+
+    assert {name: group["hosts"] for name, group in found.items() if "hosts" in group} == {
+        "network_a_b": ["n2"],
+        "network_a_b_2": ["n3"],
+        "network_a_b_3": ["n1"],
+        "network_a_b_4": ["n0"],
+        "meta_a_b_c": ["n5"],
+        "meta_a_b_c_2": ["n4"],
+        "stack_s": ["s.servers.network_a_b"],
+    }

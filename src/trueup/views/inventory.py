@@ -17,12 +17,15 @@ from trueup.model.resource import Fields
 
 _UNSAFE = "__ansible_unsafe"
 
+Group = tuple[str, ...]
+"""The words that its name is made of, such as `network` and a network's name."""
+
 
 @dataclass(frozen=True)
 class Machine:
     stack: str
     address: str
-    groups: list[str]
+    groups: list[Group]
     variables: Fields
     name: str | None = None
     """By default, its key."""
@@ -40,11 +43,11 @@ def machines(decided: Decided) -> Iterator[Machine]:
         metadata = expanded.mask(dict(host.metadata))
         entry = expanded.entries.get(decision.address)
         modules = entry.module.scopes[:-1] if entry else []
-        groups = [
-            *(_group("module", prefix.removesuffix("/")) for prefix in modules),
-            _group("stack", expanded.name),
-            *(_group("network", name) for name in networks),
-            *(_group("meta", key, value) for key, value in metadata.items()),
+        groups: list[Group] = [
+            *(("module", prefix.removesuffix("/")) for prefix in modules),
+            ("stack", expanded.name),
+            *(("network", name) for name in networks),
+            *(("meta", key, value) for key, value in metadata.items()),
         ]
         variables = {
             **({"ansible_host": host.address} if host.address else {}),
@@ -63,10 +66,12 @@ class Inventory:
     def __init__(self, machines: Iterable[Machine]) -> None:
         self._hosts: dict[str, Fields] = {}
         self._groups: dict[str, list[str]] = {}
-        for name, machine in _named(sorted(machines, key=lambda m: (m.stack, m.address))).items():
+        ordered = sorted(machines, key=lambda m: (m.stack, m.address))
+        group_names = _group_names({group for machine in ordered for group in machine.groups})
+        for name, machine in _named(ordered, group_names.values()).items():
             self._hosts[name] = _guarded(machine.variables)
             for group in dict.fromkeys(machine.groups):
-                self._groups.setdefault(group, []).append(name)
+                self._groups.setdefault(group_names[group], []).append(name)
 
     def as_yaml(self) -> str:
         return yaml.dump(self._tree(), Dumper=_Dumper, sort_keys=False, width=sys.maxsize)
@@ -87,14 +92,24 @@ class Inventory:
         return {"all": {"hosts": self._hosts, "children": children}}
 
 
-def _group(*words: str) -> str:
-    return re.sub(r"\W", "_", "_".join(words))
+def _group_names(groups: Iterable[Group]) -> dict[Group, str]:
+    """Of those that come to one name, the one that is written so keeps it. Others get a number."""
+    stems = {group: re.sub(r"\W", "_", "_".join(group)) for group in groups}
+    taken, names = set(stems.values()), dict[str, Group]()
+    for group in sorted(stems, key=lambda group: ("_".join(group) != stems[group], group)):
+        name = stems[group]
+        if name in names:
+            numbered = (f"{stems[group]}_{number}" for number in count(2))
+            name = next(each for each in numbered if each not in taken)
+        taken.add(name)
+        names[name] = group
+    return {group: name for name, group in names.items()}
 
 
-def _named(machines: list[Machine]) -> dict[str, Machine]:
-    """By its key, or where two share that, by its stack and address."""
+def _named(machines: list[Machine], groups: Iterable[str]) -> dict[str, Machine]:
+    """By its key, or where another machine or a group has that too, by its stack and address."""
     keys = [_host(machine.name or Address(machine.address).path) for machine in machines]
-    uses = Counter(keys) + Counter(["all", "ungrouped", "localhost"])
+    uses = Counter(keys) + Counter(["all", "ungrouped", "localhost", *groups])
     named: dict[str, Machine] = {}
     for key, machine in zip(keys, machines, strict=True):
         stem = key if uses[key] == 1 else _host(f"{machine.stack}.{machine.address}")
