@@ -112,6 +112,26 @@ def test_a_hook_that_a_kill_cuts_off_runs_in_the_next_apply(member, work, proxy,
     assert (logged(runner), runner.plan()) == ([(f"after-{event}", "networks.n", id)], {})
 
 
+def test_a_rehearsal_runs_no_command_unless_it_is_asked_to(member, work):
+    name = member.name  # the sandbox's own project is shared
+    network = {"name": name, "ready_when": {"run": "touch probed"}}
+    hooks = [hook(*each, "networks.*") for each in (("after", "create"), ("before", "delete"))]
+    work.write(
+        work.file, {"stack": name, "hooks": hooks, "openstack": {"networks": {"n": network}}}
+    )
+    try:
+        assert "pass --run-hooks" in work.run("apply", work.file, "--yes", "--sandbox").err
+        work.destroy("--sandbox")
+        assert not {"log", "probed"} & {file.name for file in work.folder.iterdir()}
+
+        work.run("plan", work.file, "--sandbox", "--run-hooks", "--out", "saved.plan")
+        work.run("apply", "saved.plan", "--yes")
+    finally:
+        work.destroy("--sandbox", "--run-hooks")
+    assert [what for what, _, _ in logged(work)] == ["after-create", "before-delete"]
+    assert (work.folder / "probed").exists()
+
+
 def test_a_value_is_never_read_as_shell_code(member, work):
     networks = {"n": {"name": "x; touch owned"}}
     write(work, [{"after": "create", "of": "*", "run": "echo ${self.name}"}], networks=networks)

@@ -73,13 +73,16 @@ class Setting:
     sandbox: bool = False
     db: str | None = None
     verbose: bool = False
+    run_hooks: bool = False
 
     def access(self) -> "Access":
         """Starts the sandbox, if that is wanted and not up."""
         from trueup.provider.connection import Access
 
         folder = self._sandbox().dir if self.sandbox else None
-        return Access(folder, _trace if self.verbose else None, _prepare_sandbox)
+        return Access(
+            folder, _trace if self.verbose else None, _prepare_sandbox, run_hooks=self.run_hooks
+        )
 
     def database(self, beside: Path) -> "Database":
         from trueup.store.database import Database

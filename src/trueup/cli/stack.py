@@ -43,6 +43,11 @@ brief_option = click.option("--brief", is_flag=True, help="Do not show the field
 take_option = click.option(
     "--take-from-server", is_flag=True, help="Go on although a server manages this stack."
 )
+hooks_option = click.option(
+    "--run-hooks",
+    is_flag=True,
+    help="With --sandbox, also run the stack's hooks and probes, which can reach real systems.",
+)
 new_target_option = click.option(
     "--new-target", is_flag=True, help="Start a second copy in another cloud, project or region."
 )
@@ -60,6 +65,7 @@ new_target_option = click.option(
 @replace_option
 @new_target_option
 @brief_option
+@hooks_option
 @options.var_options
 @options.json_option
 @options.setting_options
@@ -71,11 +77,13 @@ def plan(
     replacing: tuple[str, ...],
     new_target: bool,
     brief: bool,
+    run_hooks: bool,
     given: Vars,
     as_json: bool,
     setting: Setting,
 ) -> None:
     """Show what apply would change. Writes nothing to the cloud."""
+    setting = replace(setting, run_hooks=run_hooks)
     spec = read(file, given)
     if out and out.exists() and out.stat().st_size and not is_saved_plan(out):
         raise InputError(f"--out: {out} is not a saved plan, so it is not overwritten")
@@ -89,7 +97,7 @@ def plan(
         raise RefusedError(*made.refusals)
     if out:
         source = saved.StackSource(file, given.assignments, given.files)
-        saved.save(out, made, run, spec, source, setting.sandbox, replacing)
+        saved.save(out, made, run, spec, source, setting.sandbox, replacing, run_hooks)
         terminal.say(f"Saved. To apply it: trueup apply {out}", err=True)
     if check and made.changes:
         sys.exit(CHANGES_FOUND)
@@ -104,6 +112,7 @@ def plan(
 @new_target_option
 @take_option
 @brief_option
+@hooks_option
 @options.var_options
 @options.json_option
 @options.setting_options
@@ -117,11 +126,13 @@ def apply(
     new_target: bool,
     take_from_server: bool,
     brief: bool,
+    run_hooks: bool,
     given: Vars,
     as_json: bool,
     setting: Setting,
 ) -> None:
     """Make the cloud match FILE: a stack, or a plan that was saved with --out."""
+    setting = replace(setting, run_hooks=run_hooks)
     consent, form = Consent(allow_data_loss, allow_loss_of), _Form(as_json, brief)
     if not is_saved_plan(file):
         spec = read(file, given)
@@ -143,6 +154,7 @@ def apply(
     stored = saved.SavedPlan.read(file)
     spec = stored.spec(installed(), saved.StackSource(file, given.assignments, given.files))
     setting = replace(setting, sandbox=setting.sandbox or stored.sandbox)
+    setting = replace(setting, run_hooks=run_hooks or stored.run_hooks)
     beside = stored.file if stored.file.parent.is_dir() else file
     applier = _applier(stored.file, None, setting, take_from_server)
     applier = replace(applier, var_digests=stored.var_digests)
@@ -157,6 +169,7 @@ def apply(
 @options.consent_options
 @target_option
 @take_option
+@hooks_option
 @options.var_options
 @options.json_option
 @options.setting_options
@@ -167,11 +180,13 @@ def destroy(
     allow_loss_of: tuple[str, ...],
     targets: tuple[str, ...],
     take_from_server: bool,
+    run_hooks: bool,
     given: Vars,
     as_json: bool,
     setting: Setting,
 ) -> None:
     """Delete everything that the stack in FILE owns, whether or not FILE still lists it."""
+    setting = replace(setting, run_hooks=run_hooks)
     spec = replace(read(file, given), was=None)  # another stack may have that name by now
     expanded = ExpandedStack(spec, installed())
     if expanded.problems:

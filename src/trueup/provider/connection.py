@@ -33,6 +33,8 @@ class Access:
     """Called just before each API call, with the cloud's address. It may wait, or raise."""
     writing: bool = True
     """False in a run that only reads, whose user therefore needs no right to write."""
+    run_hooks: bool = False
+    """With a sandbox, a stack's hooks and probes run too, although they can reach real systems."""
 
 
 @dataclass(frozen=True)

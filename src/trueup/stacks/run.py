@@ -1,7 +1,7 @@
 """One run of a stack: connected to its clouds, with its ledger."""
 
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ from trueup.engine.plan.preflight import preflight
 from trueup.engine.state import StackState, state_of
 from trueup.model.address import matches
 from trueup.model.advice import Advice
-from trueup.model.errors import InputError, RefusedError
+from trueup.model.errors import InputError, Problem, RefusedError
 from trueup.model.ledger import Ledger, Target
 from trueup.model.mark import is_instance_id
 from trueup.provider.connection import Access
@@ -25,6 +25,7 @@ from trueup.stacks.record.claims import outputs_of
 from trueup.stacks.record.ledger import RecordLedger
 from trueup.stacks.record.local import LocalState, opened
 from trueup.stacks.record.recorder import Recorder
+from trueup.stacks.rehearsal import for_rehearsal
 from trueup.store.default import DefaultDatabase
 
 if TYPE_CHECKING:
@@ -51,6 +52,8 @@ class Run:
     tell: Callable[[str], None]
     recorder: Recorder | None = None
     """None for an instance of a service, which has no record."""
+    notes: Sequence[Problem] = ()
+    """Every plan of this run has them."""
 
     @property
     def targets(self) -> list[Target]:
@@ -68,6 +71,7 @@ class Run:
         )
         plan = plan_from(self.expanded, readings, destroying, targets, replacing)
         plan = replace(plan, refusals=[*plan.refusals, *preflight(plan, self.connections)])
+        plan = replace(plan, notes=[*self.notes, *plan.notes])
         if self.recorder is None:
             return plan
         notes, refusals = self.recorder.notes(plan), self.recorder.refusals(plan)
@@ -132,7 +136,9 @@ def open_run(
     access = replace(access, writing=writing)
     with ExitStack() as closing:
         if is_instance_id(expanded.name):
-            yield _instance_run(expanded, opened(database), access, closing, tell)
+            yield _rehearsed(
+                _instance_run(expanded, opened(database), access, closing, tell), access
+            )
             return
         ledger = RecordLedger(expanded.name, expanded.providers, LocalState(database), expanded.was)
         applier = applier or Applier()
@@ -152,7 +158,15 @@ def open_run(
             ledger.migrate(connected.target)
         if expanded.uses_other_stacks:
             expanded = expanded.beside(outputs_of(ledger.neighbours()))
-        yield Run(expanded, connections, ledger, tell, Recorder(ledger, connections, applier))
+        recorder = Recorder(ledger, connections, applier)
+        yield _rehearsed(Run(expanded, connections, ledger, tell, recorder), access)
+
+
+def _rehearsed(run: Run, access: Access) -> Run:
+    if access.run_hooks or not access.sandbox:
+        return run
+    expanded, notes = for_rehearsal(run.expanded)
+    return replace(run, expanded=expanded, notes=notes)
 
 
 def _instance_run(

@@ -44,6 +44,7 @@ def save(
     source: StackSource,
     sandbox: bool,
     replacing: Sequence[str] = (),
+    run_hooks: bool = False,
 ) -> None:
     expanded = plan.expanded
     stack = stored.store(
@@ -66,6 +67,7 @@ def save(
         "var_files": [portable.portable(file, folder) for file in source.var_files],
         "var_digests": digests_of(spec.vars),
         "sandbox": sandbox,
+        "run_hooks": run_hooks,
         "replace": list(replacing),
         "targets": {target.block: [target.id, target.label] for target in run.targets},
         "changes": [
@@ -126,6 +128,11 @@ class SavedPlan:
     @property
     def sandbox(self) -> bool:
         return bool(self.content["sandbox"])
+
+    @property
+    def run_hooks(self) -> bool:
+        """A plan that does not say was reviewed with its hooks."""
+        return bool(self.content.get("run_hooks", True))
 
     @property
     def var_digests(self) -> dict[str, str] | None:
