@@ -1,5 +1,7 @@
 """The order of probes, hooks and writes, over runs that break off."""
 
+import pytest
+
 from tests.engine.depot import Depot
 
 FIRST = {"replace": "create_first"}
@@ -49,3 +51,35 @@ def test_a_target_does_not_pass_a_member_that_is_not_ready():
     depot.apply(shelves={"n${each.key}": pool | {"width": 1}})
     assert writes(depot, shelves=new) == ["delete n0", "create n0"]
     assert writes(depot, shelves=new, targets=["shelves.n1"]) == []
+
+
+def members(keys, **fields):
+    return {"${each.key}": {"for_each": list(keys), "batch": 1} | fields}
+
+
+@pytest.mark.parametrize("staying", [members("a"), {"other": {}}])
+def test_members_that_leave_go_a_batch_at_a_time_until_one_fails(staying):
+    depot, hooks = Depot(), [{"before": "delete", "of": "shelves.c", "run": "false"}]
+    depot.apply(shelves=members("abcd") | {"other": {}})
+    assert "delete d" not in writes(depot, shelves=staying, hooks=hooks)
+    assert "delete d" not in writes(depot, shelves=staying, hooks=hooks)
+    assert writes(depot, shelves=staying) == ["delete c", "delete d"]
+
+
+def test_members_leave_only_once_those_that_take_their_place_are_ready():
+    depot = Depot()
+    depot.apply(shelves=members("ab"))
+    assert writes(depot, shelves=members("c", **NEVER)) == ["create c"]
+    assert writes(depot, shelves=members("c")) == ["delete a", "delete b"]
+
+
+def test_a_member_leaves_first_if_a_new_one_needs_what_it_holds():
+    depot = Depot()
+    depot.apply(crates=members("a", slot=1))
+    assert writes(depot, crates=members("b", slot=1)) == ["delete a", "create b"]
+
+
+def test_a_destroy_keeps_to_no_batch():
+    depot, hooks = Depot(), [{"before": "delete", "of": "shelves.a", "run": "false"}]
+    depot.apply(shelves=members("ab"))
+    assert writes(depot, shelves=members("ab"), hooks=hooks, destroying=True) == ["delete b"]

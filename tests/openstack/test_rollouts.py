@@ -112,6 +112,21 @@ def test_a_hook_that_a_kill_cuts_off_runs_in_the_next_apply(member, work, proxy,
     assert (logged(runner), runner.plan()) == ([(f"after-{event}", "networks.n", id)], {})
 
 
+def test_a_shrinking_pool_loses_one_member_at_a_time(member, work):
+    def pool(count, *hooks):
+        server = SERVER | {"for_each": count, "batch": 1, "networks": ["net"]}
+        write(work, hooks, **NET, servers={"n${each.key}": server})
+
+    pool(3)
+    work.apply()
+    pool(1, {"before": "delete", "of": "servers.n1", "run": "false"})
+    work.elsewhere().refused(LOSS)
+    assert member.names("servers") == ["n0", "n1", "n2"]
+    pool(1)
+    work.apply(LOSS)
+    assert (member.names("servers"), work.plan()) == (["n0"], {})
+
+
 def test_a_rehearsal_runs_no_command_unless_it_is_asked_to(member, work):
     name = member.name  # the sandbox's own project is shared
     network = {"name": name, "ready_when": {"run": "touch probed"}}

@@ -58,6 +58,10 @@ class Record:
     """Of an object that is to be deleted, without secrets, for the hooks that follow that."""
     user: str | None = None
     """Whose it is, for a kind of which each user has objects of their own."""
+    batch_group: str | None = None
+    """With the next two, its entry's `batch`, which still paces its delete once that has gone."""
+    batch_member: str | None = None
+    batch_size: str | None = None
 
     @property
     def may_have_made_one(self) -> bool:

@@ -28,6 +28,7 @@ def record_of(
     sensitive = [name for name in secret if name in written or name not in old.digests]
     place = fields.get(kind.place.name) if kind.place else None
     unanswered = decision.record or decision.leftover
+    member, size = decision.batch or (None, None)
     return Record(
         decision.address,
         kind.name,
@@ -47,6 +48,9 @@ def record_of(
         copies=decision.copies,
         deposed=decision.deposed,
         owed=decision.owed,
+        batch_group=member.group if member else None,
+        batch_member=member.key if member else None,
+        batch_size=size,
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from trueup.model import facts
 from trueup.model.address import Address
 from trueup.model.change import Action
-from trueup.model.entry import Entry, Inline
+from trueup.model.entry import BatchMember, Entry, Inline
 from trueup.model.errors import Problem
 from trueup.model.fields import Unordered
 from trueup.model.graph import Live
@@ -96,6 +96,14 @@ class Decision:
     @property
     def must_create_first(self) -> bool:
         return self.entry is not None and self.entry.options.replace == "create_first"
+
+    @property
+    def batch(self) -> tuple[BatchMember, str] | None:
+        """Its place in its entry's `batch`, and the size of that."""
+        entry = self.entry
+        if entry and entry.member and entry.options.batch:
+            return entry.member, str(entry.options.batch)
+        return None
 
     @property
     def manages(self) -> bool:

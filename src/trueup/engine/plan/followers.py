@@ -54,9 +54,10 @@ class Followers:
 
 
 def _by_id(planner: Planner) -> dict[tuple[str, str, str | None], Decision]:
-    """Each entry's decision, by the ids of its objects: present, replaced and to come."""
+    """Each address's decision, by the ids of its objects: present, replaced and to come."""
     found: dict[tuple[str, str, str | None], Decision] = {}
-    for each in planner.decisions.values():
+    leaving = (each for each in planner.removals if each.action == "delete" and not each.duplicate)
+    for each in (*leaving, *planner.decisions.values()):
         for id in (each.id, *each.deposed, *([each.live.id] if each.live else [])):
             found[each.block, each.kind.name, id] = each
     return found

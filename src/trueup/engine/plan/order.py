@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 
 from trueup.engine import cycles
 from trueup.engine.plan import hook_steps, links
+from trueup.engine.plan.batches import Batch, batches
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.followers import Followers
 from trueup.engine.plan.planner import Planner
@@ -319,16 +320,26 @@ class _Steps:
                     step.follow(other, Edge.LINK)
 
     def _order_batches(self) -> None:
-        groups: defaultdict[str, dict[str, list[Decision]]] = defaultdict(dict)
-        sizes: dict[str, str | int] = {}
-        for decision in self._planner.decisions.values():
-            if (entry := decision.entry) and entry.member and entry.options.batch:
-                groups[entry.member.group].setdefault(entry.member.key, []).append(decision)
-                sizes[entry.member.group] = entry.options.batch
-        for group, members in groups.items():
-            self._order_batch(list(members.values()), batch_size(sizes[group], len(members)))
+        for batch in batches(self._planner):
+            size = batch_size(batch.size, len(batch.staying))
+            rolled = self._order_batch(list(batch.staying.values()), size)
+            self._order_leaving(batch, rolled)
 
-    def _order_batch(self, members: list[list[Decision]], size: int) -> None:
+    def _order_leaving(self, batch: Batch, rolled: list[Step]) -> None:
+        """Members that have left the file go last, unless one that stays needs what they hold."""
+        members = list(batch.leaving.values())
+        size = batch_size(batch.size, len(batch.staying) + len(members))
+        before, edge = rolled, Edge.DELAY_DELETE
+        for start in range(0, len(members), size):
+            gate = self._join(before, edge)
+            before, edge = [gate], Edge.SOFT_LINK
+            for decision in (d for ds in members[start : start + size] for d in ds):
+                for step in [self.down[decision], *self._followers.deletes(decision)]:
+                    step.follow(gate, Edge.SOFT_LINK)
+                before.append(self._gone[decision])
+
+    def _order_batch(self, members: list[list[Decision]], size: int) -> list[Step]:
+        """Returns the steps after which every member is at work."""
         # Members that are missing or not ready are down already, perhaps since a run was killed.
         missing = [ds for ds in members if not any(d.downtime for d in ds)]
         before = [self._done[d] for ds in missing for d in ds if d.action or d.owed]
@@ -349,6 +360,7 @@ class _Steps:
                     before += self._followers.at_work(decision)
                     before += filter(None, [self._done[decision], self._gone.get(decision)])
                     before += self._left_over[decision.address]
+        return before
 
     def _order_for_quota(self) -> None:
         deletes = defaultdict(list)

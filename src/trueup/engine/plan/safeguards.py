@@ -60,7 +60,7 @@ def _mass_delete(planner: Planner, destroying: bool) -> list[tuple[Decision, str
 
 
 def _deletes_in_rename(planner: Planner) -> Iterator[tuple[Decision, str]]:
-    """A `was` that was left in the file may by now name somebody else's stack."""
+    """`was` may name somebody else's stack."""
     for decision in planner.removals:
         mark = decision.live.mark if decision.live else None
         former = planner.inputs.snapshots[decision.block].former_name

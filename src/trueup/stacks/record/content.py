@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import json
+import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -128,6 +129,8 @@ def _is_sound(record: Record, kinds: Mapping[str, AnyKind]) -> bool:
     if not record.inline and Address(record.address).kind != kind.name:
         return False
     if record.id in (".", "..") or not {*record.detached, *record.lists} <= kind.fields.keys():
+        return False
+    if not re.fullmatch(r"[1-9][0-9]{0,8}%?", record.batch_size or "1"):
         return False
     for name, items in record.inherited.items():
         if name in kind.parts:
