@@ -92,10 +92,14 @@ def test_a_stack_is_renamed_without_making_anything_again(member, work, proxy, k
     other = work.elsewhere()
     other.stack("old", networks={"another": {}})
     other.apply()
-    work.destroy()
     work.write(work.file, {"stack": "new", "was": "old", "openstack": kinds})
+    work.destroy()
     assert (work.destroy(), member.census()) == ({}, {"networks": 1})
-    assert "takes over stack 'old'" in work.refused()
+    assert set(work.elsewhere().plan().values()) == {"create"}
+
+    work.stack("new", **kinds)
+    work.destroy()
+    assert [content_of(record)["stack"] for record in member.records()] == ["old"]
 
 
 def test_a_stack_reads_the_outputs_of_another(member, work):

@@ -187,11 +187,12 @@ def destroy(
 ) -> None:
     """Delete everything that the stack in FILE owns, whether or not FILE still lists it."""
     setting = replace(setting, run_hooks=run_hooks)
-    spec = replace(read(file, given), was=None)  # another stack may have that name by now
-    expanded = ExpandedStack(spec, installed())
+    spec = read(file, given)
+    expanded = ExpandedStack(replace(spec, was=None), installed())  # another may have that name now
     if expanded.problems:
         raise InputError(*expanded.problems)
     applier = _applier(file, spec.vars, setting, take_from_server)
+    applier = replace(applier, leftover_was=spec.was)
     with opened(expanded, file, setting, writing=True, applier=applier) as run:
         made = run.plan(destroying=True, targets=targets or None)
         consent = Consent(allow_data_loss, allow_loss_of)

@@ -45,7 +45,8 @@ def connect_stack(
     connections = connect(expanded.blocks)
     ledger.visit(connections.values())
     records = [home.record for home in ledger.homes.values()]
-    known = [] if records and all(records) else ledger.local.targets(ledger.stack)
+    is_placed = records and all(record and record.targets for record in records)
+    known = [] if is_placed else ledger.local.targets(ledger.stack)
     known += (target for record in records if record for target in record.targets)
     named_homes = {connected.cloud.home for connected in connections.values()}
     former = connect({t.block: t.settings for t in known if t.block not in connections})

@@ -31,6 +31,8 @@ class Applier:
     """The id of a server that may be overruled, or `*`."""
     shares_database: bool = False
     """The database was named, so it may stand in where a cloud can store no record."""
+    leftover_was: str | None = None
+    """In a destroy, the former name that the file still gives the stack."""
 
     def check(self, record: StackRecord) -> None:
         if objection := self.objection(record):

@@ -62,6 +62,11 @@ class Recorder:
             and any(r.stack == was for r in home.others)
         ):
             yield f"`was` has no effect: '{was}' and this stack each have a record in {where}"
+        if self._guards_former_name(home) and not plan.narrowed:
+            yield (
+                f"an empty record stays in {where}, so that `was` cannot take over a later stack "
+                f"'{self._applier.leftover_was}'. To delete it, remove `was` and destroy again."
+            )
         if home.former:
             yield f"this takes over stack '{home.former_name}' in {where}, with all that it has"
         if plan.ownership.taken:
@@ -126,12 +131,18 @@ class Recorder:
                     home.former.delete()
                 if {*self._blocks(home)} & {*staying}:
                     home.release(head)
+                elif self._guards_former_name(home):
+                    home.release(StackRecord(VERSION, self._ledger.stack))
                 else:
                     home.delete()
             except OvertakenError:
                 cause = "its record was deleted, or taken by another run"
                 raise LockLostError(self._ledger.stack, cause) from None
         self._ledger.local.hand_over(self._ledger.stack, self._targets, staying)
+
+    def _guards_former_name(self, home: Home) -> bool:
+        """Only a record tells the file's next apply that its rename is done."""
+        return bool(home.record) and self._applier.leftover_was not in (None, self._ledger.stack)
 
     def _staying(self, plan: Plan) -> list[str]:
         """The blocks that still need a record."""
