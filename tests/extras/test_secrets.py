@@ -1,7 +1,5 @@
 """A secret stays hidden wherever it has got to in the cloud, and whatever the file says by now."""
 
-import yaml
-
 
 def test_a_value_is_hidden_in_an_export_and_once_its_entry_has_gone(member, work):
     metadata = {"a": "${key_secrets.a.value}", "b": "${ec2_credentials.b.secret}", "c": "plain"}
@@ -15,14 +13,27 @@ def test_a_value_is_hidden_in_an_export_and_once_its_entry_has_gone(member, work
     values = [member.payload("a").decode(), member.credentials("ec2")[0]["secret"]]
 
     export = work.run("export", "--stack", "test")
+    work.write(work.file, export.out)
+    assert work.plan() == {}
     work.stack(object_containers={"box": {"metadata": {}}}, networks={"net": {"description": ""}})
     plan = work.run("plan", work.file)
 
     said = export.out + export.err + plan.out + plan.err
     assert [value for value in values if value in said] == []
     assert "metadata.a: (sensitive) -> none" in plan.out
-    exported = yaml.safe_load(export.out)["openstack"]
-    assert exported["object_containers"]["box"]["metadata"] == {"c": "plain"}
+    assert "object_containers.box.metadata.a: it holds a secret" in export.err
+    assert "networks.net.description: it holds a secret" in export.err
+
+
+def test_an_export_leaves_out_the_value_of_a_secret_that_is_not_its_own(member, work):
+    work.stack("vault", key_secrets={"a": {"generate": 24}})
+    work.apply()
+    value = member.payload("a").decode()
+    member.create("networks", name="net", description=f"is {value}")
+
+    export = work.run("export")
+
+    assert value not in export.out + export.err
     assert "networks.net.description: it holds a secret" in export.err
 
 

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from tests.harness.tenant import COLLECTIONS, until
+from tests.openstack.samples.ground import KEYS
 
 UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # What writing a mark touches.
@@ -285,6 +286,39 @@ def test_a_lost_file_is_written_again_unless_it_would_delete_something(work, mem
     result = work.run("export", "--stack", "lost", status=1)
     assert "has ports.vip, which cannot be exported" in result.err
     assert result.out == ""
+
+
+def test_a_lost_file_has_the_stacks_unmarked_objects_and_its_other_blocks(work, admin, member):
+    rule = {"security_group": "g", "protocol": "tcp", "port": 22}
+    blocks = {
+        "openstack": {
+            "keypairs": {"k": {"public_key": KEYS[0], "protect": True}},
+            "aggregates": {"a": {"name": admin.name}},
+            "server_groups": {"s": {"name": "apart", "policy": "soft-anti-affinity"}},
+            "security_groups": {"g": {"ingress": [{"protocol": "tcp", "port": 80}]}},
+            "security_group_rules": {"ssh": rule},
+            "role_assignments": {
+                "r": {"user": member.name, "role": "reader", "project": admin.name}
+            },
+            "quotas": {"q": {"project": member.name, "network": {"router": 7}}},
+        },
+        "openstack.twin": {"networks": {"n": {"name": "twin"}}},
+        "openstack.far": {"cloud": "member", "networks": {"n": {}}},
+    }
+    work.write(work.file, {"stack": "lost"} | blocks)
+    addresses = work.apply().keys()
+    work.lose_database()
+    try:
+        text = work.run("export", "--stack", "lost").out
+        work.write(work.file, text)
+        assert work.plan() == {}
+        assert work.show()["resources"].keys() == addresses
+        assert yaml.safe_load(text)["openstack"]["keypairs"]["k"]["protect"] is True
+    finally:
+        blocks["openstack"]["keypairs"]["k"]["protect"] = False
+        work.write(work.file, {"stack": "lost"} | blocks)
+        work.apply()
+        work.destroy()
 
 
 @pytest.mark.parametrize("content", ["stack: mine\n", ""])

@@ -12,6 +12,7 @@ from trueup.provider.connection import installed
 from trueup.stacks.export import export as exporting
 from trueup.stacks.export.export import Export
 from trueup.stacks.export.selection import Filter
+from trueup.stacks.record.local import LocalState
 
 
 def file_options(command: Command) -> Command:
@@ -49,9 +50,11 @@ def export(
         raise click.UsageError(f"Got an unexpected extra argument ({patterns[0]})")
     settings = connection_settings(provider, connection)
     check_new(out)
-    made = exporting.export(
-        provider, settings, setting.access(), stack, Filter(only + patterns, tag)
-    )
+    with setting.database_to_read(out or Path("stack.yaml")) as database:
+        chosen = Filter(only + patterns, tag)
+        made = exporting.export(
+            provider, settings, setting.access(), LocalState(database), stack, chosen
+        )
     list_skipped(made)
     if not made.resources:
         advice = (

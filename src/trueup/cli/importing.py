@@ -18,6 +18,7 @@ from trueup.openstack.provider import provider
 from trueup.stacks.importing import heat, terraform, terraform_state
 from trueup.stacks.importing.heat_stack import ORCHESTRATION, HeatStack
 from trueup.stacks.importing.takeover import Takeover, take_over
+from trueup.stacks.record.local import LocalState
 
 
 @click.group("import")
@@ -46,9 +47,11 @@ def from_terraform(
     state = terraform_state.parse(file.read(), getattr(file, "name", "<stdin>"))
     if not state.instances:
         raise RefusedError("There is nothing to import: the state has no resources.")
-    with _connected(connection, setting) as (cloud, settings):
+    with _connected(connection, setting) as (cloud, local, settings):
         resources = terraform.resources(state, cloud.region)
-        takeover = take_over(provider, cloud, settings, stack, resources, Mask(state.secrets))
+        takeover = take_over(
+            provider, cloud, local, settings, stack, resources, Mask(state.secrets)
+        )
     _report(takeover, terraform.let_go(state, takeover.taken), out, as_json)
 
 
@@ -71,14 +74,14 @@ def from_heat(
 ) -> None:
     """Write a stack file from a Heat stack, by name or id. By default, the name stays the same."""
     export.check_new(out)
-    with _connected(connection, setting, ORCHESTRATION.type) as (cloud, settings):
+    with _connected(connection, setting, ORCHESTRATION.type) as (cloud, local, settings):
         old = HeatStack(cloud, name)
         if retain:
             old.retain()
             terminal.remark(f"Heat now retains every resource of its stack '{old.name}'.")
             return
         resources = heat.resources(old)
-        takeover = take_over(provider, cloud, settings, stack or old.name, resources, Mask())
+        takeover = take_over(provider, cloud, local, settings, stack or old.name, resources, Mask())
         again = [f"--{key}={value}" for key, value in settings.items()]
         again += ["--sandbox"] if setting.sandbox else []
         script = heat.let_go(old, bool(takeover.left), again)
@@ -88,13 +91,16 @@ def from_heat(
 @contextmanager
 def _connected(
     connection: dict[str, str | None], setting: Setting, *services: str
-) -> Iterator[tuple[Cloud, Fields]]:
+) -> Iterator[tuple[Cloud, LocalState, Fields]]:
     settings = connection_settings(provider, connection)
     access = setting.access()
     for service in services if access.sandbox else ():
         access.prepare(service)
-    with closing(Cloud(settings, access)) as cloud:
-        yield cloud, settings
+    with (
+        closing(Cloud(settings, access)) as cloud,
+        setting.database_to_read(Path("stack.yaml")) as database,
+    ):
+        yield cloud, LocalState(database), settings
 
 
 def _report(takeover: Takeover, script: str, out: Path | None, as_json: bool) -> None:

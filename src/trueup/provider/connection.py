@@ -60,6 +60,8 @@ class ListScope:
     """The optional services that the stack uses: see `Listing.service`."""
     unsettled: bool = False
     """The stack may have objects that neither its file nor an id in its ledger names."""
+    exporting: bool = False
+    """Every secret that this user may read is wanted, so that its value can be left out."""
 
     @property
     def stack_names(self) -> list[str]:

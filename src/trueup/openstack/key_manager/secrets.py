@@ -188,7 +188,8 @@ class KeySecrets(BarbicanKind[KeySecret], AcceptsUnlisted, Preflights["Cloud"]):
             mark = self.read(raw).mark
             is_ours = mark is not None and mark.stack in cloud.scope.stack_names
             named = cloud.concerns(self.name, raw)
-            return self._with_value(cloud, raw) if is_ours or (entries and named) else raw
+            is_wanted = is_ours or (entries and named) or cloud.scope.exporting
+            return self._with_value(cloud, raw) if is_wanted else raw
 
         return in_parallel(whole, super().list(cloud))
 

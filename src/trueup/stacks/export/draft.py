@@ -41,14 +41,24 @@ class Omission(NamedTuple):
 
 class ExportDraft:
     def __init__(
-        self, provider: Provider, snapshot: Snapshot, stack: str, selection: Selection | None = None
+        self,
+        provider: Provider,
+        snapshot: Snapshot,
+        stack: str,
+        block: str,
+        secrets: Mask,
+        selection: Selection | None,
     ) -> None:
         """Without a selection, it has all that is the project's own."""
         self.stack, self._selection, self._unmanaged = stack, selection, provider.unmanaged
-        self._secrets = selection.secrets if selection else Mask()
+        self._block, self._secrets = block, secrets
         self._kinds, self._portraits = provider.kinds, provider.views
         self._snapshot, self._graph = snapshot, snapshot.graph
-        self._secrets.add(snapshot.secrets(self._kinds.values()))
+        self._records = {
+            live: record
+            for record in snapshot.records.values()
+            if not record.inline and (live := snapshot.recorded(self._kinds[record.kind], record))
+        }
         self._fields: dict[Live, Fields] = {}
         """The objects to export, still with ids in their references."""
         self._skipped: dict[Live, str] = {}
@@ -107,7 +117,7 @@ class ExportDraft:
     def export_fields(self) -> dict[str, dict[str, Fields]]:
         """The entries by kind and key."""
         kinds: dict[str, dict[str, Fields]] = {name: {} for name in in_reading_order(self._kinds)}
-        writer = EntryWriter(self._kinds, self._snapshot, self._keys, self._secrets)
+        writer = EntryWriter(self._kinds, self._snapshot, self._block, self._keys, self._secrets)
         for live in sorted(self._fields, key=lambda live: self._keys[live.kind, live.id]):
             kinds[live.kind][self._keys[live.kind, live.id]] = writer.entry(
                 live, self._fields[live], self._left_out[live], self._own_mark(live)
@@ -117,7 +127,9 @@ class ExportDraft:
     def narrow(self, only: Filter) -> None:
         """The stack's own objects stay, since a file without them would delete them."""
         addresses = {live: address for address, live in self._by_address.items()}
-        addresses |= {live: f"{live.kind}.{_key_for(self._called(live))}" for live in self._skipped}
+        addresses |= {
+            live: self._address(live, _key_for(self._called(live))) for live in self._skipped
+        }
         for pattern in only.patterns:
             if not any(names(pattern, address) for address in addresses.values()):
                 hint = did_you_mean(pattern, addresses.values())
@@ -155,7 +167,7 @@ class ExportDraft:
                 self._left_out[live] |= {f"{name}.{k}": _SECRET for k in value.keys() - kept.keys()}
             elif self._secrets(value) != value:
                 secret.add(name)
-        address = f"{live.kind}.{self._keys[live.kind, live.id]}"
+        address = self._address(live, self._keys[live.kind, live.id])
         needed = {*kind.tracking.key, *(name for name in secret if kind.fields[name].required)}
         if secret & needed or ("name" in secret and live.id == live.name):
             self.take_out(address, set(), _SECRET)  # the entry would stand for another object
@@ -165,9 +177,11 @@ class ExportDraft:
     # Which objects
 
     def _own_mark(self, live: Live) -> Mark | None:
-        mark = live.mark
-        ours = mark and (mark.stack, mark.home) == (self.stack, self._snapshot.home)
-        return mark if ours else None
+        """The one that it bears, else the one that the stack's record stands for."""
+        mark, home = live.mark, self._snapshot.home
+        if mark is None and (record := self._records.get(live)):
+            return Mark(self.stack, home, record.address, record.protect, record.keep)
+        return mark if mark and (mark.stack, mark.home) == (self.stack, home) else None
 
     def _is_candidate(self, kind: AnyKind, live: Live) -> bool:
         if self._selection and live in self._selection.keys:
@@ -203,7 +217,9 @@ class ExportDraft:
             fields = self._portraits[kind.name].export_fields(
                 live, self._read(kind, live), self._graph
             )
-            is_in_doubt = fields is not None and not (kind.marked or self._selection)
+            is_in_doubt = fields is not None and not (
+                kind.marked or self._selection or self._own_mark(live)
+            )
             if is_in_doubt and (stack := self._stranger_beside(live)):
                 raise Unexportable(f"it can bear no mark, and may belong to stack '{stack}'")
         except Unexportable as error:
@@ -240,7 +256,7 @@ class ExportDraft:
         kind = self._kinds[parts.kind]
         assert kind.owner
         for part in self._snapshot.find(kind.name, kind.owner.name, live.id):
-            if parts.covers(part.fields):
+            if parts.covers(part.fields) and not self._own_mark(part):  # else it is an entry
                 item = hooks.as_item(kind, parts, part.fields)
                 yield item[parts.item] if parts.item else item
 
@@ -280,8 +296,11 @@ class ExportDraft:
         if self._selection and not mark:
             stem = "/".join(map(_key_for, self._selection.keys[live].split("/")))
         keys = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-        key = next(key for key in keys if f"{live.kind}.{key}" not in self._by_address)
-        self._keys[live.kind, live.id], self._by_address[f"{live.kind}.{key}"] = key, live
+        key = next(key for key in keys if self._address(live, key) not in self._by_address)
+        self._keys[live.kind, live.id], self._by_address[self._address(live, key)] = key, live
+
+    def _address(self, live: Live, key: str) -> str:
+        return Address.of(self._block, live.kind, key)
 
 
 def _key_for(name: str | None) -> str:

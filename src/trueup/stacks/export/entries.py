@@ -8,6 +8,7 @@ from typing import Any
 from trueup.engine.observe.snapshot import Key, Snapshot
 from trueup.engine.plan import lookup
 from trueup.model import facts
+from trueup.model.address import Address
 from trueup.model.fields import Derived
 from trueup.model.graph import Live, Node
 from trueup.model.mark import Mark
@@ -22,11 +23,12 @@ class EntryWriter:
         self,
         kinds: Mapping[str, AnyKind],
         snapshot: Snapshot,
+        block: str,
         keys: Mapping[Key, str],
         secrets: Mask,
     ) -> None:
         self._kinds, self._snapshot, self._graph = kinds, snapshot, snapshot.graph
-        self._keys, self._secrets = keys, secrets
+        self._block, self._keys, self._secrets = block, keys, secrets
         self._taken = {(kind, key) for (kind, _), key in keys.items()}
         self._facts = dict(self._id_facts())
 
@@ -39,7 +41,8 @@ class EntryWriter:
             brought = {each.node.id for each in kind.brought(live, self._graph)}
             for fact, target in self._kinds[name].id_facts.items():
                 if live.facts[fact] in brought:
-                    yield (target, live.facts[fact]), facts.token(f"{name}.{key}.{fact}")
+                    address = Address.of(self._block, name, key)
+                    yield (target, live.facts[fact]), facts.token(f"{address}.{fact}")
 
     def _reference(self, target: Any, kind_name: str, place: str | None) -> Any:
         """Its key, else its name where that can mean nothing else, else its id."""

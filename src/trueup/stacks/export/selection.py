@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from trueup.model.address import Address, matches
 from trueup.model.graph import Live
-from trueup.model.masking import Mask
 
 
 @dataclass(frozen=True)
@@ -36,4 +35,3 @@ class Selection:
     """What to make each one's key from."""
     without: Mapping[Live, Mapping[str, str]] = field(default_factory=dict)
     """The fields to leave out, each with the reason."""
-    secrets: Mask = field(default_factory=Mask)

@@ -1,19 +1,22 @@
 """Reading all that an export may write or refer to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from trueup.engine import hooks
+from trueup.engine.observe.reading import present
 from trueup.engine.observe.snapshot import Snapshot
-from trueup.model.errors import ForbiddenError
+from trueup.engine.observe.target import ConnectedTarget
+from trueup.model.errors import ForbiddenError, RefusedError
 from trueup.model.graph import Graph, Raw
+from trueup.model.ledger import Memory, Target
 from trueup.model.resource import Fields
-from trueup.provider.connection import Cloud, ListScope, Provider
+from trueup.provider.connection import Cloud, ListScope, Provider, installed
 from trueup.provider.errors import NoServiceError
 from trueup.provider.parallel import in_parallel
 from trueup.stacks.export.draft import Omission
-
-_THE_REST = "what it has in other clouds, or without a mark, is known only to its database"
+from trueup.stacks.record.ledger import RecordLedger
+from trueup.stacks.record.local import LocalState
 
 
 @dataclass(frozen=True)
@@ -29,9 +32,14 @@ class Reach:
 
 @dataclass(frozen=True)
 class Survey:
+    """Of one block."""
+
     stack: str
+    block: str
     snapshot: Snapshot
     unlisted: list[Omission]
+    others: list[Target]
+    """The other blocks that the stack has already."""
 
 
 class _EveryName(set[str]):
@@ -41,25 +49,55 @@ class _EveryName(set[str]):
         return True
 
 
-def survey(provider: Provider, cloud: Cloud, stack: str | None, reach: Reach) -> Survey:
-    """Without a name, the stack is called after the place that it comes from."""
-    snapshot, unlisted = _read(provider, cloud, stack or "", reach)
-    name = stack or _place_name(provider, snapshot.graph)
-    if _has_stack(provider, snapshot, name):
-        if not stack:  # now that it has a name, it may reach further
-            snapshot, unlisted = _read(provider, cloud, name, reach)
-        unlisted.append(Omission(f"the rest of stack '{name}'", None, _THE_REST))
-    return Survey(name, snapshot, unlisted)
+def survey(
+    provider: Provider,
+    cloud: Cloud,
+    local: LocalState,
+    stack: str | None,
+    reach: Reach,
+    block: str | None = None,
+) -> Survey:
+    """Without a name, the stack is called after the place that it comes from.
+
+    If it exists, the snapshot has its record, which tells of the objects that bear no mark.
+    """
+    connected = ConnectedTarget(provider, cloud, Target(provider.name, cloud.id, cloud.label, {}))
+    first = None if stack else _read(provider, cloud, "", reach, Memory())
+    name = _place_name(provider, first[0].graph) if first else str(stack)
+    ledger = RecordLedger(name, installed(), local)
+    ledger.visit([connected])
+    home = ledger.homes[cloud.id]
+    if home.former_name:
+        raise RefusedError(
+            f"stack '{name}' is still being renamed from '{home.former_name}'. "
+            "Apply it once under its new name first."
+        )
+    targets = home.record.targets if home.record else []
+    block = block or next((t.block for t in targets if t.id == cloud.id), provider.name)
+    ledger.migrate(replace(connected.target, block=block))
+    if first and not (home.record or _has_stack(provider, first[0], name)):
+        snapshot, unlisted = first
+    else:  # with a name, it may reach further
+        snapshot, unlisted = _read(provider, cloud, name, reach, home.recall(block))
+    others = [target for target in targets if target.block != block]
+    # Two blocks can be one home, and each is to have only its own objects.
+    theirs = (record for other in others for record in home.recall(other.block).records)
+    snapshot.beyond.update((record.kind, record.id) for record in theirs if record.id)
+    return Survey(name, block, snapshot, unlisted, others)
 
 
 def _read(
-    provider: Provider, cloud: Cloud, stack: str, reach: Reach
+    provider: Provider, cloud: Cloud, stack: str, reach: Reach, memory: Memory
 ) -> tuple[Snapshot, list[Omission]]:
     kinds, lists = provider.kinds, dict[str, list[Raw]]()
     own = {name for name, kind in kinds.items() if kind.place and provider.views[name].exported}
     names = {name: (_EveryName if name in own else set)(reach.ids.get(name, ())) for name in kinds}
-    wanted = frozenset({*own, *reach.ids})
-    cloud.set_scope(ListScope(stack, wanted, names, reach.places, reach.described))
+    recorded = {record.id: record.kind for record in memory.records if record.id}
+    wanted = frozenset({*own, *reach.ids, *recorded.values()})
+    places = reach.places | memory.places
+    cloud.set_scope(
+        ListScope(stack, wanted, names, places, reach.described, recorded, exporting=True)
+    )
     unlisted = []
 
     def listed(name: str) -> list[Raw]:
@@ -74,10 +112,22 @@ def _read(
     for nested in (False, True):
         wave = [name for name, kind in kinds.items() if bool(hooks.parent_of(kind)) is nested]
         lists.update(zip(wave, in_parallel(listed, wave), strict=True))
-    lives = [live for kind in kinds.values() for live in hooks.read_all(kind, lists)]
-    beyond = {(live.kind, live.id) for live in lives if not cloud.in_scope(live)}
-    graph = Graph(lives, cloud.defaults)
-    return Snapshot(cloud.home, cloud.label, graph, beyond=beyond), sorted(unlisted)
+    graph = _graph(provider, cloud, lists)
+    if missing := [(name, id) for id, name in recorded.items() if not graph.get(name, id)]:
+        answers = in_parallel(lambda key: kinds[key[0]].get(cloud, key[1]), missing)
+        for (name, _), raw in zip(missing, answers, strict=True):
+            lists[name] = [*lists[name], *filter(None, [raw])]
+        graph = _graph(provider, cloud, lists)
+    snapshot = Snapshot(cloud.home, cloud.label, graph, from_cloud=memory.from_cloud)
+    snapshot.records = {record.address: present(record, graph) for record in memory.records}
+    lives = (live for name in kinds for live in snapshot.all(name) if live.id not in recorded)
+    snapshot.beyond = {(live.kind, live.id) for live in lives if not cloud.in_scope(live)}
+    return snapshot, sorted(unlisted)
+
+
+def _graph(provider: Provider, cloud: Cloud, lists: Mapping[str, list[Raw]]) -> Graph:
+    lives = [live for kind in provider.kinds.values() for live in hooks.read_all(kind, lists)]
+    return Graph(lives, cloud.defaults)
 
 
 def _has_stack(provider: Provider, snapshot: Snapshot, stack: str) -> bool:

@@ -5,15 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from trueup.engine.observe.snapshot import Snapshot
+from trueup.model.errors import RefusedError
 from trueup.model.graph import Live
 from trueup.model.masking import Mask
 from trueup.model.resource import Fields
 from trueup.provider.connection import Cloud, Provider
 from trueup.stacks.export.draft import ExportDraft, Omission
-from trueup.stacks.export.export import Export, settle, written
+from trueup.stacks.export.export import Export, drafted, settle, written
 from trueup.stacks.export.selection import Selection
 from trueup.stacks.export.survey import Reach, survey
 from trueup.stacks.importing.foreign import ForeignResource, Held, text
+from trueup.stacks.record.local import LocalState
 
 Found = Mapping[ForeignResource, Sequence[Held]]
 _MIXED, _SECRET = "not all of it is the other tool's", "it may hold a secret"
@@ -31,13 +33,20 @@ class Takeover:
 def take_over(
     provider: Provider,
     cloud: Cloud,
+    local: LocalState,
     settings: Fields,
     stack: str | None,
     resources: Sequence[ForeignResource],
     secrets: Mask,
 ) -> Takeover:
     """Writes nothing. The file's values come from the cloud, never from the other tool."""
-    seen = survey(provider, cloud, stack, _reach(resources))
+    seen = survey(provider, cloud, local, stack, _reach(resources))
+    if seen.others:
+        raise RefusedError(
+            f"stack '{seen.stack}' also has the block '{seen.others[0].block}', which an import "
+            "does not write, so applying the file would empty it. Choose another name with --stack."
+        )
+    secrets.add(seen.snapshot.secrets(provider.kinds.values()))
     found: dict[ForeignResource, Sequence[Held]] = {}
     left = {}
     for resource in resources:
@@ -50,17 +59,16 @@ def take_over(
     # What cannot be taken changes what the rest folds into, so the file is drafted again.
     while True:
         folding = _Folding(provider, seen.snapshot, found)
-        selection = replace(folding.selection(), secrets=secrets)
-        draft = ExportDraft(provider, seen.snapshot, seen.stack, selection)
-        settle(draft, provider, settings, seen)
-        if not (failed := folding.failures(draft)):
+        block = drafted(provider, settings, seen, secrets, folding.selection())
+        settle([block])
+        if not (failed := folding.failures(block.draft)):
             break
         left |= failed
         found = {resource: held for resource, held in found.items() if resource not in failed}
     reasons = {resource: secrets(left[resource]) for resource in resources if resource in left}
     omissions = [Omission(resource.address, None, why) for resource, why in reasons.items()]
     seen = replace(seen, unlisted=seen.unlisted + omissions)
-    return Takeover(written(draft, provider, settings, seen), [*found], reasons)
+    return Takeover(written([block._replace(seen=seen)]), [*found], reasons)
 
 
 def _reach(resources: Sequence[ForeignResource]) -> Reach:
