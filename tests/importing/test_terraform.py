@@ -74,7 +74,7 @@ def test_just_what_the_state_has_is_adopted_and_let_go_of(member, work):
     left = {
         "openstack_networking_secgroup_rule_v2.port3": "it holds a secret",
         "openstack_networking_network_v2.wordy": "no room for the ownership mark",
-        "openstack_networking_network_v2.gone": "it is not to be found in cloud",
+        "openstack_networking_network_v2.gone": "it was not found in cloud",
         "openstack_vpnaas_site_connection_v2.v": "trueup has no kind for it",
     }
     for address, reason in left.items():

@@ -105,7 +105,10 @@ class LocalSteps:
             yield str(error)
             return
         except ValueError:
-            raise PermanentError("ready_when: with its facts filled in, it is not valid") from None
+            raise PermanentError(
+                "ready_when: a fact made the probe's port, URL or pattern invalid. "
+                "Check the facts that it uses with `trueup show`."
+            ) from None
         if probe.console and has(kind, abilities.ReadsConsole):
             yield probes.console(kind.console(connected.cloud, live), probe.console)
         if probe.tcp:

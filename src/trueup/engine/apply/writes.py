@@ -210,7 +210,10 @@ class Writer:
             kept = (record for d in unmade for record in records.after_rejection(d))
             self._ledger.write(connected.target, kept, (d.address for d in unmade))
             if len(steps) == 1 and (names := first.inherited.keys() - kind.parts.keys()):
-                advice = f"It takes over {', '.join(sorted(names))}, unless the file sets them."
+                advice = (
+                    f"The request kept the old object's {', '.join(sorted(names))}. "
+                    "To use other values, set them in the file."
+                )
                 error.args = (f"{error}. {advice}",)
             if len(steps) == 1:
                 raise
@@ -319,7 +322,7 @@ class Writer:
                         del made[address]
                 if found and len(batch) == 1 and missing():
                     raise PermanentError(
-                        f"somebody else has made an equal {kind.noun} since the plan"
+                        f"somebody has made an identical {kind.noun} since the plan. Plan again."
                     ) from None
                 if missing():
                     raise
@@ -518,7 +521,7 @@ class Writer:
         differing = _differences(kind, write, live).changed
         ignored = [f"{n} is {differing[n][0]!r}" for n in differing if n in written]
         if decision.bears_mark and live.mark != write.mark:
-            ignored.append("its ownership mark is not as it was sent")
+            ignored.append("did not store the ownership mark")
         if ignored:
             raise PermanentError(f"the cloud accepted the request, but {', and '.join(ignored)}")
         return live

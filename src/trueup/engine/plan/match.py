@@ -144,7 +144,7 @@ class Matcher:
                 own = (live for live in found if self._orphan(entry.block, live))
                 found = [live for live in own if self._is_free(entry.block, live)]
             elif not found:
-                return replace(match, reasons=("there is none to adopt",))
+                return replace(match, reasons=("`adopt` found no object with this name",))
         if adopt and (mistake := self._obstacle(entry, found)):
             return replace(match, refusals=(Refusal(f"adopt: {mistake}", ["adopt"]),))
         live = next(iter(found), None)
@@ -184,10 +184,11 @@ class Matcher:
     def _obstacle(self, entry: Entry, matches: list[Live]) -> str | None:
         snapshot, name = self._snapshots[entry.block], self._expanded.name
         if len(matches) > 1:
-            return f"several have this name: {', '.join(m.id for m in matches)}. Give the id."
+            ids = ", ".join(live.id for live in matches)
+            return f"several objects have this name: {ids}. Set `adopt` to one of these ids."
         for live in matches:
             if (live.kind, live.id) in snapshot.beyond:
-                return f"{live.id} lies outside the places that this stack names"
+                return f"{live.id} is in a project or namespace that this stack does not name"
             if not self._is_free(entry.block, live):
                 return f"{live.id} already belongs to another address of this stack"
             if self._orphan(entry.block, live) or self._is_copy(live):

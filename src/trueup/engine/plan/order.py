@@ -46,7 +46,7 @@ def order(planner: Planner, propagation: Propagation, forced: Collection[str]) -
             planner.findings.refuse(decision, _why_not_first(decision, propagation), "replace")
     for decision in split:
         decision.downtime = True
-        decision.reasons.append("detached in between")
+        decision.reasons.append("detached during the change")
     for decision in early:
         decision.creates_first = True
         decision.deposed += [decision.live.id] if decision.live else []
@@ -66,7 +66,7 @@ def _may_create_first(decision: Decision) -> bool:
 def _why_not_first(decision: Decision, propagation: Propagation) -> str:
     held = dict.fromkeys(r.field for r in propagation.handovers if r.holder is r.waiter is decision)
     if not (decision.live and decision.live.mark):
-        cause = "it bears no mark, by which the two could be told apart"
+        cause = "without an ownership mark, the old and the new object cannot be told apart"
     elif held:
         cause = f"both would need its {' and its '.join(held)}"
     else:
@@ -95,7 +95,11 @@ def _break_cycles(planner: Planner, steps: list[Step]) -> None:
             f"{s.verb} {s.decision.subject}" for s in way if s.writes and s.decision
         )
         batched = any(s.after.get(other) is Edge.BATCH for s in cycle for other in cycle)
-        cause = "`batch` cannot be kept to" if batched else "these steps wait for each other"
+        cause = (
+            "`batch` makes these steps wait for each other"
+            if batched
+            else "these steps wait for each other"
+        )
         decision = next(step.decision for step in way if step.writes and step.decision)
         planner.findings.refuse(decision, f"{cause}: {shown}. Make the change in two applies.")
     for edge in (Edge.SOFT_LINK, Edge.DELAY_DELETE, Edge.SEQUENCE):

@@ -86,7 +86,7 @@ class _PartList:
         address = self._inline.address(_label(self._snapshot, self._kind, self._parts, part))
         decision = Decision(address, self._block, self._kind, live=part, inline=self._inline)
         if managed and self._unlisted(part):
-            reason = "takes away what somebody else has joined to it"
+            reason = "disconnects an object that somebody else has attached"
             return decision, Verdict("delete", data_loss=True).because(reason)
         return decision, Verdict("delete")
 

@@ -203,7 +203,10 @@ def _spare_personal_objects(planner: Planner) -> None:
         decision = planner.decisions[address]
         if decision.action == "create" and not decision.leftover:
             decision.action = decision.mark = None
-            message = f"a colleague has this {decision.kind.noun}. You get one once you need it."
+            message = (
+                f"each user has their own {decision.kind.noun}, and only a colleague has this one. "
+                "Yours is made by your first change that uses it."
+            )
             planner.findings.notes.append(decision.problem(message))
 
 

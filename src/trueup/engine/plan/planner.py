@@ -24,9 +24,9 @@ from trueup.model.resource import Fields
 from trueup.provider.abilities import LOST
 from trueup.provider.diff import MARK
 
-GONE = "the cloud deletes it along with what uses it"
+GONE = "the cloud deletes it together with the object that uses it"
 ASKED = "asked for with --replace"
-RENEWED = "the old one serves until what replaces its user is ready"
+RENEWED = "the object that uses it is replaced with `create_first`, and needs a new one"
 _CAUSES = (GONE, ASKED, RENEWED)
 """Among an object's forced fields, each is a reason to replace it."""
 
@@ -352,7 +352,8 @@ def _unshareable(decision: Decision, held: Fields, graph: Graph) -> set[str]:
 
 def unproven(live: Live) -> str:
     return (
-        "outside the stack's home a record alone is no proof of ownership. "
+        "the record alone cannot prove that the stack owns an object outside its own project "
+        "or namespace. "
         f"{Advice.UNPROVEN.format(live.id)}"
     )
 

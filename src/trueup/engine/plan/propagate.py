@@ -43,7 +43,10 @@ def propagate(planner: Planner) -> Propagation:
     for entry, path, live in planner.resolver.outside:
         other = planner.of(entry.block, live)
         if other and other.removes:
-            message = f"this is {other.address}, which this plan {other.action}s"
+            message = (
+                f"this refers to the object of {other.address}, which this plan {other.action}s. "
+                "Refer to that entry by its key, or to another object."
+            )
             planner.findings.problems.append(entry.problem(message, *path))
     return found
 

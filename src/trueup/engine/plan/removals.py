@@ -93,7 +93,7 @@ def _delete(decision: Decision, owned: Owned) -> Verdict:
     if owned.accounted:
         return Verdict("delete", data_loss=owned.kind.has_data(owned.live))
     which = "it" if decision.duplicate else owned.live.title
-    reason = f"no request of this stack is known to have made {which}"
+    reason = f"{which} bears the stack's mark but is not in its record, so it may be a copy"
     return Verdict("delete", data_loss=True).because(reason)
 
 

@@ -51,11 +51,11 @@ def _mass_delete(planner: Planner, destroying: bool) -> list[tuple[Decision, str
     deleted = [d for d in removals if d.action == "delete"]
     most = len(deleted) > size / 2
     if destroying or is_instance_id(planner.inputs.expanded.name):
-        reason = "with over half of the stack" if most and size >= 10 else None
+        reason = "this plan deletes over half of the stack" if most and size >= 10 else None
     elif len(removals) == size and not any(d.address in planner.decisions for d in removals):
-        reason = "with all of the stack"
+        reason = "this plan deletes the whole stack"
     else:
-        reason = "with over half of the stack" if most and len(deleted) >= 4 else None
+        reason = "this plan deletes over half of the stack" if most and len(deleted) >= 4 else None
     return [(decision, reason) for decision in deleted if reason and not decision.data_loss]
 
 
@@ -66,4 +66,4 @@ def _deletes_in_rename(planner: Planner) -> Iterator[tuple[Decision, str]]:
         former = planner.inputs.snapshots[decision.block].former_name
         is_formers = former and (mark is None or mark.stack == former)
         if is_formers and decision.action == "delete" and not decision.inline:
-            yield decision, f"it is of stack '{former}'"
+            yield decision, f"it belongs to stack '{former}', which `was` takes over"

@@ -62,7 +62,7 @@ def for_missing(kind: AnyKind, leftover: Record | None, taken: Live | None) -> V
 
 
 def for_unreachable(leftover: Record, wanted_place: str | None) -> Verdict:
-    unseen = f"this user cannot see {leftover.place}, where {leftover.id} may still be"
+    unseen = f"you have no access to {leftover.place}, where {leftover.id} may still exist"
     verdict = Verdict("create")
     return verdict.refused(unseen) if wanted_place == leftover.place else verdict.because(unseen)
 
@@ -114,13 +114,18 @@ def for_protected(verdict: Verdict) -> Verdict:
         message = f"it is protected, and {cause} would replace it. {Advice.PROTECTED}"
         return verdict.refused(message, *verdict.changed)
     if verdict.data_loss:
-        return verdict.refused("it is protected, and this change loses its data")
+        return verdict.refused(
+            f"it is protected, and this change loses its data. {Advice.PROTECTED}"
+        )
     return verdict
 
 
 def for_unaccounted(verdict: Verdict, live: Live) -> Verdict:
     """It bears the mark under another name, so it may be a colleague's copy."""
-    reason = f"no request of this stack is known to have made '{live.name}' ({live.id})"
+    reason = (
+        f"'{live.name}' ({live.id}) bears the stack's mark but is not in its record, "
+        "so it may be a copy"
+    )
     return replace(verdict, data_loss=True).because(reason)
 
 

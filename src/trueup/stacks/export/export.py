@@ -141,7 +141,9 @@ def _take_out_trouble(blocks: Sequence[Drafted], text: str) -> bool:
 
 def _prevent(change: Change, draft: ExportDraft) -> None:
     if change.action == "create":
-        draft.take_out(change.address, set(), "no file can describe it well enough to find it")
+        draft.take_out(
+            change.address, set(), "its fields do not identify it, so it cannot be adopted"
+        )
     else:
         names = {field.path.partition(".")[0] for field in change.fields}
         reason = f"adopting it would change its {', '.join(sorted(names))}"

@@ -48,7 +48,9 @@ class HeatStack:
         self.id: str = found["id"]
         self.status: str = found["stack_status"]
         if self.status.endswith("IN_PROGRESS"):
-            raise RefusedError(f"Heat's stack '{self.name}' is {self.status}. Wait for its end.")
+            raise RefusedError(
+                f"Heat's stack '{self.name}' is {self.status}. Try again when it has finished."
+            )
         self._url = f"/stacks/{quote(self.name, safe='')}/{self.id}"
 
     def may_be_abandoned(self) -> bool:

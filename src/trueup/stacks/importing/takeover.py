@@ -18,7 +18,7 @@ from trueup.stacks.importing.foreign import ForeignResource, Held, text
 from trueup.stacks.record.local import LocalState
 
 Found = Mapping[ForeignResource, Sequence[Held]]
-_MIXED, _SECRET = "not all of it is the other tool's", "it may hold a secret"
+_MIXED, _SECRET = "the other tool manages only part of it", "it may hold a secret"
 _PLACES = ("tenant_id", "project_id", "owner")
 
 
@@ -55,7 +55,7 @@ def take_over(
         elif held := [*resource.type.find(resource.attributes, seen.snapshot)]:
             found[resource] = held
         else:
-            left[resource] = f"it is not to be found in {seen.snapshot.label}"
+            left[resource] = f"it was not found in {seen.snapshot.label}"
     # What cannot be taken changes what the rest folds into, so the file is drafted again.
     while True:
         folding = _Folding(provider, seen.snapshot, found)

@@ -121,7 +121,7 @@ def check(record: StackRecord, stack: str, providers: Providers) -> None:
             if each.kind not in kinds:
                 raise NewerError(f"it has the kind '{each.kind[:80]}', from a newer trueup")
             if not _is_sound(each, kinds):
-                raise UnreadableError(f"what it says of {each.address[:80]} is not valid")
+                raise UnreadableError(f"its entry for {each.address[:80]} is not valid")
 
 
 def _is_sound(record: Record, kinds: Mapping[str, AnyKind]) -> bool:

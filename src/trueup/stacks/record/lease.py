@@ -33,7 +33,10 @@ class HeldError(RefusedError):
 
 class LockLostError(TrueupError):
     def __init__(self, stack: str, cause: str) -> None:
-        super().__init__(f"this run has lost its lease on stack '{stack}', so it stops: {cause}")
+        super().__init__(
+            f"this run has lost its lease on stack '{stack}', so it stops: {cause}. "
+            "Run it again to finish."
+        )
 
 
 def user_name() -> str:

@@ -158,7 +158,7 @@ class RecordLedger:
         last = home.record.applied if home.record else None
         who = f"{last.user} on {last.host}" if last else "another run"
         return HeldError(
-            f"Nothing was changed: {who} has taken stack '{self.stack}' since this plan was made. "
+            f"Nothing was changed: {who} has locked stack '{self.stack}' since this plan was made. "
             "Run it again."
         )
 

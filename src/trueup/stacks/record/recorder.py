@@ -73,15 +73,15 @@ class Recorder:
             for other in (r for r in home.others if r.renamed_from == plan.expanded.name):
                 yield f"this stack is half renamed to '{other.stack}'. Apply it under that name."
         if home.unstorable:
-            yield f"this user can have no record of the stack in {where}: {home.unstorable}"
+            yield f"you cannot store the stack's record in {where}: {home.unstorable}"
         elif home.record is None and self._ledger.migrating & {*blocks}:
             yield "the stack gets its record at the next apply, from the database and its marks"
         elif home.record is None and self._has_objects(blocks, plan):
             yield (
                 f"the stack has no record in {where}, so the next apply rebuilds it from the "
-                "marks. They cannot tell of its objects that bear no mark, of the map keys that it "
-                "set, of its passwords, or of places that the file no longer names. What has left "
-                "the file of these stays as it is."
+                "ownership marks. Marks do not show unmarked objects such as keypairs, the map "
+                "keys that the stack set, passwords, or projects that the file no longer names. "
+                "Any of these that has left the file stays in the cloud."
             )
         for block in blocks:
             for name, error in plan.snapshots[block].unsearched.items():
