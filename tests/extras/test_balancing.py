@@ -158,6 +158,16 @@ def test_a_batch_takes_a_member_out_first_and_goes_on_only_once_it_is_online(mem
 
 
 @pytest.mark.campaign
+def test_servers_that_leave_are_taken_out_of_their_pool_a_batch_at_a_time(member, work, proxy):
+    work.stack(**rolling("one"))
+    work.apply()
+    proxy.requests.clear()
+    work.stack(**site([], subnets=rolling("one")["subnets"]))
+    work.apply("--allow-data-loss")
+    assert story(proxy) == ["out", "delete"] * 2
+
+
+@pytest.mark.campaign
 @pytest.mark.parametrize(
     ("options", "turn"),
     [
