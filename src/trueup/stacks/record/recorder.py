@@ -79,7 +79,7 @@ class Recorder:
         elif home.record is None and self._has_objects(blocks, plan):
             yield (
                 f"the stack has no record in {where}, so the next apply rebuilds it from the "
-                "ownership marks. Marks do not show unmarked objects such as keypairs, the map "
+                "marks. Marks do not show unmarked objects such as keypairs, the map "
                 "keys that the stack set, passwords, or projects that the file no longer names. "
                 "Any of these that has left the file stays in the cloud."
             )
