@@ -33,6 +33,8 @@ class Access:
     """Called just before each API call, with the cloud's address. It may wait, or raise."""
     writing: bool = True
     """False in a run that only reads, whose user therefore needs no right to write."""
+    run_hooks: bool = False
+    """With a sandbox, a stack's hooks and probes run too, although they can reach real systems."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class ListScope:
     """The optional services that the stack uses: see `Listing.service`."""
     unsettled: bool = False
     """The stack may have objects that neither its file nor an id in its ledger names."""
+    exporting: bool = False
+    """Every secret that this user may read is wanted, so that its value can be left out."""
 
     @property
     def stack_names(self) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 
 from trueup.engine import cycles
 from trueup.engine.plan import hook_steps, links
+from trueup.engine.plan.batches import Batch, batches
 from trueup.engine.plan.decision import Decision
 from trueup.engine.plan.followers import Followers
 from trueup.engine.plan.planner import Planner
@@ -45,7 +46,7 @@ def order(planner: Planner, propagation: Propagation, forced: Collection[str]) -
             planner.findings.refuse(decision, _why_not_first(decision, propagation), "replace")
     for decision in split:
         decision.downtime = True
-        decision.reasons.append("detached in between")
+        decision.reasons.append("detached during the change")
     for decision in early:
         decision.creates_first = True
         decision.deposed += [decision.live.id] if decision.live else []
@@ -65,7 +66,7 @@ def _may_create_first(decision: Decision) -> bool:
 def _why_not_first(decision: Decision, propagation: Propagation) -> str:
     held = dict.fromkeys(r.field for r in propagation.handovers if r.holder is r.waiter is decision)
     if not (decision.live and decision.live.mark):
-        cause = "it bears no mark, by which the two could be told apart"
+        cause = "without an ownership mark, the old and the new object cannot be told apart"
     elif held:
         cause = f"both would need its {' and its '.join(held)}"
     else:
@@ -94,7 +95,11 @@ def _break_cycles(planner: Planner, steps: list[Step]) -> None:
             f"{s.verb} {s.decision.subject}" for s in way if s.writes and s.decision
         )
         batched = any(s.after.get(other) is Edge.BATCH for s in cycle for other in cycle)
-        cause = "`batch` cannot be kept to" if batched else "these steps wait for each other"
+        cause = (
+            "`batch` makes these steps wait for each other"
+            if batched
+            else "these steps wait for each other"
+        )
         decision = next(step.decision for step in way if step.writes and step.decision)
         planner.findings.refuse(decision, f"{cause}: {shown}. Make the change in two applies.")
     for edge in (Edge.SOFT_LINK, Edge.DELAY_DELETE, Edge.SEQUENCE):
@@ -319,16 +324,26 @@ class _Steps:
                     step.follow(other, Edge.LINK)
 
     def _order_batches(self) -> None:
-        groups: defaultdict[str, dict[str, list[Decision]]] = defaultdict(dict)
-        sizes: dict[str, str | int] = {}
-        for decision in self._planner.decisions.values():
-            if (entry := decision.entry) and entry.member and entry.options.batch:
-                groups[entry.member.group].setdefault(entry.member.key, []).append(decision)
-                sizes[entry.member.group] = entry.options.batch
-        for group, members in groups.items():
-            self._order_batch(list(members.values()), batch_size(sizes[group], len(members)))
+        for batch in batches(self._planner):
+            size = batch_size(batch.size, len(batch.staying))
+            rolled = self._order_batch(list(batch.staying.values()), size)
+            self._order_leaving(batch, rolled)
 
-    def _order_batch(self, members: list[list[Decision]], size: int) -> None:
+    def _order_leaving(self, batch: Batch, rolled: list[Step]) -> None:
+        """Members that have left the file go last, unless one that stays needs what they hold."""
+        members = list(batch.leaving.values())
+        size = batch_size(batch.size, len(batch.staying) + len(members))
+        before, edge = rolled, Edge.DELAY_DELETE
+        for start in range(0, len(members), size):
+            gate = self._join(before, edge)
+            before, edge = [gate], Edge.SOFT_LINK
+            for decision in (d for ds in members[start : start + size] for d in ds):
+                for step in [self.down[decision], *self._followers.deletes(decision)]:
+                    step.follow(gate, Edge.SOFT_LINK)
+                before.append(self._gone[decision])
+
+    def _order_batch(self, members: list[list[Decision]], size: int) -> list[Step]:
+        """Returns the steps after which every member is at work."""
         # Members that are missing or not ready are down already, perhaps since a run was killed.
         missing = [ds for ds in members if not any(d.downtime for d in ds)]
         before = [self._done[d] for ds in missing for d in ds if d.action or d.owed]
@@ -349,6 +364,7 @@ class _Steps:
                     before += self._followers.at_work(decision)
                     before += filter(None, [self._done[decision], self._gone.get(decision)])
                     before += self._left_over[decision.address]
+        return before
 
     def _order_for_quota(self) -> None:
         deletes = defaultdict(list)

@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import json
+import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -122,7 +123,7 @@ def check(record: StackRecord, stack: str, providers: Providers) -> None:
             if each.kind not in kinds:
                 raise NewerError(f"it has the kind '{each.kind[:80]}', from a newer trueup")
             if not _is_sound(each, kinds):
-                raise UnreadableError(f"what it says of {each.address[:80]} is not valid")
+                raise UnreadableError(f"its entry for {each.address[:80]} is not valid")
 
 
 def _is_sound(record: Record, kinds: Mapping[str, AnyKind]) -> bool:
@@ -130,6 +131,8 @@ def _is_sound(record: Record, kinds: Mapping[str, AnyKind]) -> bool:
     if not record.inline and Address(record.address).kind != kind.name:
         return False
     if record.id in (".", "..") or not {*record.detached, *record.lists} <= kind.fields.keys():
+        return False
+    if not re.fullmatch(r"[1-9][0-9]{0,8}%?", record.batch_size or "1"):
         return False
     for name, items in record.inherited.items():
         if name in kind.parts:

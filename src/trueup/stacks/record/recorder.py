@@ -62,21 +62,26 @@ class Recorder:
             and any(r.stack == was for r in home.others)
         ):
             yield f"`was` has no effect: '{was}' and this stack each have a record in {where}"
+        if self._guards_former_name(home) and not plan.narrowed:
+            yield (
+                f"an empty record stays in {where}, so that `was` cannot take over a later stack "
+                f"'{self._applier.leftover_was}'. To delete it, remove `was` and destroy again."
+            )
         if home.former:
             yield f"this takes over stack '{home.former_name}' in {where}, with all that it has"
         if plan.ownership.taken:
             for other in (r for r in home.others if r.renamed_from == plan.expanded.name):
                 yield f"this stack is half renamed to '{other.stack}'. Apply it under that name."
         if home.unstorable:
-            yield f"this user can have no record of the stack in {where}: {home.unstorable}"
+            yield f"you cannot store the stack's record in {where}: {home.unstorable}"
         elif home.record is None and self._ledger.migrating & {*blocks}:
             yield "the stack gets its record at the next apply, from the database and its marks"
         elif home.record is None and self._has_objects(blocks, plan):
             yield (
                 f"the stack has no record in {where}, so the next apply rebuilds it from the "
-                "marks. They cannot tell of its objects that bear no mark, of the map keys that it "
-                "set, of its passwords, or of places that the file no longer names. What has left "
-                "the file of these stays as it is."
+                "marks. Marks do not show unmarked objects such as keypairs, the map "
+                "keys that the stack set, passwords, or projects that the file no longer names. "
+                "Any of these that has left the file stays in the cloud."
             )
         for block in blocks:
             for name, error in plan.snapshots[block].unsearched.items():
@@ -126,12 +131,18 @@ class Recorder:
                     home.former.delete()
                 if {*self._blocks(home)} & {*staying}:
                     home.release(head)
+                elif self._guards_former_name(home):
+                    home.release(StackRecord(VERSION, self._ledger.stack))
                 else:
                     home.delete()
             except OvertakenError:
                 cause = "its record was deleted, or taken by another run"
                 raise LockLostError(self._ledger.stack, cause) from None
         self._ledger.local.hand_over(self._ledger.stack, self._targets, staying)
+
+    def _guards_former_name(self, home: Home) -> bool:
+        """Only a record tells the file's next apply that its rename is done."""
+        return bool(home.record) and self._applier.leftover_was not in (None, self._ledger.stack)
 
     def _staying(self, plan: Plan) -> list[str]:
         """The blocks that still need a record."""
