@@ -89,9 +89,12 @@ def test_a_stack_goes_on_without_its_database_and_says_what_it_cannot_know(
 ):
     work.lose_database()
     proxy.requests.clear()
-    told = work.run("apply", work.file, "--yes").err
-    assert "rebuilds it from the marks" in told and told.count("set `adopt: true`") == 2
-    assert proxy.writes == [] and attached(admin, "vm") == {"data"}
+    applied = work.run("apply", work.file, "--yes")
+    assert "rebuilds it from the marks" in applied.err
+    assert applied.err.count("set `adopt: true`") == 2
+    assert "sets the password" in applied.out
+    assert all("/users/" in request.path for request in proxy.writes)
+    assert attached(admin, "vm") == {"data"}
 
     work.stack(**kinds(admin.name, "second password", **unmarked(adopt=True)))
     assert work.elsewhere().apply() == {

@@ -42,3 +42,41 @@ def test_a_containers_key_for_temporary_urls_is_a_secret(member, work, proxy):
     assert member.swift("HEAD", "box").headers["X-Container-Meta-Temp-URL-Key"] == "signs-from-now"
     assert not any("signs-" in result.out + result.err for result in said)
     assert not any(b"signs-" in request.body for request in proxy.record_writes)
+
+
+def test_a_value_is_hidden_in_a_txt_record_that_splits_it(member, work):
+    def stack(text):
+        work.stack(
+            key_secrets={"a": {"value": 'Start "é" ' + "x7" * 150}},
+            dns_zones={"z": {"name": f"{member.name}.example", "email": "a@b.example"}},
+            dns_records={"t": {"zone": "z", "type": "TXT", "values": [text]}},
+        )
+
+    stack("${key_secrets.a.value}")
+    said = [work.run("apply", work.file, "--yes"), work.run("show", work.file, "--json")]
+    said.append(work.run("export", "--stack", "test", status=None))
+    stack("plain")
+    said.append(work.run("plan", work.file))
+
+    (stored,) = member.recordsets()[0]["records"]
+    assert '" "' in stored and "x7x7" in stored
+    assert "(sensitive)" in said[-1].out
+    assert not any("x7x7" in result.out + result.err for result in said)
+
+
+def test_a_replacement_drops_an_acl_only_with_consent(member, work):
+    def stack(name):
+        box = {"name": name, "secret_refs": [{"name": "a", "secret": "a"}]}
+        work.stack(key_secrets={"a": {"generate": 24}}, key_containers={"box": box})
+
+    stack("box")
+    work.apply()
+    for kind, name in (("secrets", "a"), ("containers", "box")):
+        path = f"/{kind}/{member.one(f'key_{kind}', name)['id']}/acl"
+        member.call("key-manager", "PUT", path, {"read": {"project-access": False}})
+
+    stack("renamed")
+    assert "data would be lost in key_containers.box" in work.refused()
+    changes = work.changes("--replace", "key_secrets.a")
+    for address in ("key_secrets.a", "key_containers.box"):
+        assert "cannot keep acl.project-access" in changes[address]["reason"]

@@ -107,3 +107,21 @@ def test_a_network_that_was_shared_with_all_by_hand_stays_so(admin, member, work
     shared = admin.one("networks", "n")["shared"]
     work.destroy()
     assert shared
+
+
+def test_losing_an_attribute_that_has_no_field_needs_consent(member, work):
+    pool = member.create("subnet_pools", name="pool", prefixes=["10.9.0.0/16"])["id"]
+    scope = {"address_scope": {"name": member.name, "ip_version": 4}}
+    scope = member.call("network", "POST", "/address-scopes", scope)["id"]
+    member.update("subnet_pools", pool, address_scope_id=scope)
+    pools = {"pool": {"prefixes": ["10.9.0.0/16"], "adopt": True}}
+    work.stack(subnet_pools=pools)
+    work.apply()
+
+    again = ("--replace", "subnet_pools.pool")
+    assert "cannot keep address_scope_id" in work.changes(*again)["subnet_pools.pool"]["reason"]
+    assert "data would be lost in subnet_pools.pool" in work.refused(*again)
+    assert member.one("subnet_pools", "pool")["address_scope_id"] == scope
+    work.apply(*again, "--allow-loss-of", "subnet_pools.pool")
+    member.call("network", "DELETE", f"/address-scopes/{scope}")
+    assert not work.changes(*again)["subnet_pools.pool"]["data_loss"]

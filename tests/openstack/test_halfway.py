@@ -180,3 +180,7 @@ def test_a_second_try_accepts_the_image_that_the_first_one_offered(admin, work, 
     path = f"/images/{admin.one('images', 'disk')['id']}/members/{other}"
     assert admin.call("image", "GET", path)["status"] == "accepted"
     assert work.plan() == {}
+
+    admin.call("image", "PUT", path, {"status": "pending"})  # as a run that is killed leaves it
+    assert work.apply() == {"images.disk": "update"}
+    assert admin.call("image", "GET", path)["status"] == "accepted"

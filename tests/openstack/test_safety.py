@@ -3,6 +3,7 @@
 import json
 
 from tests.harness.workspace import Workspace
+from tests.openstack.scenes import logs_in
 
 SERVER = {"image": "cirros", "flavor": "m1.tiny"}
 
@@ -38,17 +39,18 @@ def test_an_object_of_another_stack_is_not_adopted(member, work):
     assert "belongs to stack 'first', as networks.net" in work.refused()
 
 
-def test_a_password_is_unverified_without_the_record_but_its_next_edit_counts(admin, work):
-    def stack(password):
-        work.stack(users={"u": {"name": f"{admin.name}-u", "password": password}})
-
-    stack("first password")
+def test_a_password_that_the_record_does_not_know_is_set(admin, work):
+    name = f"{admin.name}-u"
+    work.stack(users={"u": {"name": name}})
     work.apply()
-    admin.delete_records()
-    assert work.apply() == {}
-    assert "password is unverified" in work.run("plan", work.file, "--check").err
-    stack("second password")
+    work.stack(users={"u": {"name": name, "password": "first password"}})
     assert work.apply() == {"users.u": "update"}
+    assert logs_in(admin, name, "first password")
+
+    admin.delete_records()
+    work.stack(users={"u": {"name": name, "password": "second password"}})
+    assert work.apply() == {"users.u": "update"}
+    assert logs_in(admin, name, "second password")
     assert work.run("plan", work.file, "--check").err == ""
 
 

@@ -125,6 +125,40 @@ def test_an_adopted_server_does_not_lose_the_ports_that_nova_made(member, work, 
     assert member.list("ports", device_id=member.settled("vm")["id"])[0]["id"] == port["id"]
 
 
+def test_the_shorthand_of_an_adopted_server_adopts_what_the_server_has(member, work):
+    routed = NET | {"routers": {"r": {"external_network": "public", "subnets": ["net"]}}}
+    work.stack(**routed)
+    work.apply()
+    disk = {"uuid": member.admin.one("images", "cirros")["id"], "volume_size": 1, "boot_index": 0}
+    id = member.create(
+        "servers",
+        name="vm",
+        flavorRef=member.one("flavors", "m1.tiny")["id"],
+        networks=[{"uuid": member.one("networks", "net")["id"]}] * 2,
+        block_device_mapping_v2=[disk | {"source_type": "image", "destination_type": "volume"}],
+    )["id"]
+    member.settled("vm")
+    first, second = (port["id"] for port in member.list("ports", device_id=id))
+    (public,) = member.call("network", "GET", "/networks?name=public")
+    ip = member.create("floating_ips", floating_network_id=public["id"], port_id=second)["id"]
+
+    def stack(entries=None, **fields):
+        server = SERVER | {"adopt": True, "boot_volume": {"size": 1}} | fields
+        work.stack(**routed, ports=entries or {}, servers={"vm": server})
+
+    stack(networks=["net"])
+    assert "data would be lost in servers.vm" in work.refused()
+
+    named = {"nic": {"network": "net", "adopt": first}}
+    stack(named, networks=["net"], ports=["nic"], floating_ip="public")
+    adopted = ("servers.vm", "ports.vm-eth0", "ports.nic", "floating_ips.vm", "volumes.vm-boot")
+    assert work.apply() == dict.fromkeys(adopted, "adopt")
+    ports = {port["name"]: port["id"] for port in member.list("ports", device_id=id)}
+    assert ports == {"vm-eth0": second, "nic": first}
+    assert [(each["id"], each["port_id"]) for each in member.list("floating_ips")] == [(ip, second)]
+    assert (member.names("volumes"), work.plan()) == (["vm-boot"], {})
+
+
 def test_what_nova_would_refuse_is_found_before_any_server_is_deleted(member, work):
     work.write("disk.raw", "disk")
     images = {"big": {"file": "disk.raw", "min_ram": 4096}}

@@ -40,6 +40,14 @@ class Expands(Protocol):
         """The entry with its shorthand written out, and the entries that this adds."""
 
 
+class AdoptsShorthand(Protocol):
+    def already_has(self, live: Live, kind: str, fields: Fields, graph: Graph) -> Iterable[str]:
+        """The ids of the objects of `live` that could stand for this entry of its shorthand.
+
+        When `live` is adopted, the entry adopts the first of them that no other entry has.
+        """
+
+
 class Normalizes(Protocol):
     def normalize(self, fields: Fields, graph: Graph) -> Fields:
         """Add what follows from the given fields. Runs again once their facts are known."""

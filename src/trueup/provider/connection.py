@@ -120,7 +120,8 @@ class Provider:
         self.connect = connect
         self.preflight = preflight
         self.unmanaged = unmanaged
-        """What an object has that no field can say. An export and a replacement name these."""
+        """What an object has that no field can say. An export names these, and losing them in a
+        replacement needs consent."""
         self.checkup = checkup
         """What `trueup doctor` reports between the login and the record."""
         self.views = dict.fromkeys(self.kinds, KindView()) | dict(views or {})

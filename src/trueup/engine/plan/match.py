@@ -14,6 +14,7 @@ from trueup.model.graph import Live
 from trueup.model.ledger import Claim, Record
 from trueup.model.mark import is_instance_id
 from trueup.model.resource import Fields
+from trueup.provider.abilities import AdoptsShorthand, has
 from trueup.provider.kind import AnyKind
 
 
@@ -64,7 +65,9 @@ class Matcher:
         fields = fields_of(entry, live)
         match = Match(entry, live, owned, fields, unfinished)
         if fields is not None and not (live and self._still_stands_for(entry, fields, live)):
-            match = self._taken_over(match, fields, place_of(entry, fields))
+            place = place_of(entry, fields)
+            match = replace(match, entry=self._adopting_with_parent(entry, fields, place))
+            match = self._taken_over(match, fields, place)
             if match.live and not entry.inline:
                 match = replace(match, fields=fields_of(entry, match.live))
         if match.live and (mistake := self._names_another(entry, match.live)):
@@ -123,6 +126,44 @@ class Matcher:
         matches = self._snapshots[entry.block].identified(kind, kind.identity(fields))
         free = [live for live in matches if self._is_free(entry.block, live)]
         return max(free, key=lambda live: live.in_use, default=None)
+
+    def _adopting_with_parent(self, entry: Entry, fields: Fields, place: str | None) -> Entry:
+        """The shorthand of an adopted object stands for what that has already, such as a port."""
+        parent = self._expanded.entries.get(entry.parent or "")
+        if parent is None or not parent.options.adopt:
+            return entry
+        kind, snapshot = self._expanded.kind(parent), self._snapshots[entry.block]
+        adopted = self._adopted_by(parent, place)
+        if adopted is None or not has(kind, AdoptsShorthand):
+            return entry
+        for id in kind.already_has(adopted, entry.kind, fields, snapshot.graph):
+            live = snapshot.get(entry.kind, id)
+            if live and self._is_free(entry.block, live) and not self._is_named(parent, live):
+                return replace(entry, options=entry.options.model_copy(update={"adopt": id}))
+        return entry
+
+    def _adopted_by(self, entry: Entry, place: str | None) -> Live | None:
+        """Asked before the entry's own turn, which reports any mistake."""
+        snapshot, adopt = self._snapshots[entry.block], entry.options.adopt
+        if owned := self._owned(entry):
+            return owned.live
+        if isinstance(adopt, str):
+            return snapshot.get(entry.kind, adopt)
+        named_by = self._expanded.kind(entry).tracking.named_by
+        named = snapshot.find(entry.kind, named_by, entry.fields.get(named_by))
+        return next((live for live in named if live.place in (None, place)), None)
+
+    def _is_named(self, parent: Entry, live: Live) -> bool:
+        """Whether the file asks for this object by name or id, in `parent` or in another entry."""
+        asked: list[object] = []
+        for name, field in self._expanded.kind(parent).fields.items():
+            references = field.referred(parent.fields.get(name))
+            asked += (reference for reference, kind, _ in references if kind == live.kind)
+        for other in self._expanded.entries.values():
+            sought = other.options.adopt or other.options.existing
+            if sought and (other.block, other.kind) == (parent.block, live.kind):
+                asked.append(other.fields.get("name", other.key) if sought is True else sought)
+        return live.id in asked or live.name in asked
 
     def _taken_over(self, match: Match, fields: Fields, place: str | None) -> Match:
         """With the object that an entry without one of its own should have, if there is one."""

@@ -276,7 +276,9 @@ class Planner:
         forecast = self.forecast(entry.block)
         held = hooks.carried_values(decision.kind, live, decision.fields, forecast.graph)
         provider = self.inputs.expanded.providers.of(entry.block)
-        held |= dict.fromkeys(provider.unmanaged(decision.kind, live), LOST)
+        if fieldless := dict.fromkeys(provider.unmanaged(decision.kind, live), LOST):
+            held |= fieldless
+            decision = replace(decision, data_loss=True)  # no edit of the file could keep these
         if decision.must_create_first:  # the old object goes on holding these
             held |= dict.fromkeys(_unshareable(decision, held, forecast.graph), LOST)
         return carry_over(decision, held, forecast)

@@ -1,6 +1,6 @@
 """With a server, Nova deletes the ports that it once made for it, if they still name it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,14 @@ if TYPE_CHECKING:
 
 def is_marked(port: Raw) -> bool:
     return unmarked(port.get("description"))[1] is not None
+
+
+def at_risk(server: Live, leaving: Collection[str]) -> list[str]:
+    """Of the ports to unplug, those that came with an adopted server and that no stack owns."""
+    noted, found = server_state.noted_ports(server.raw), server_state.found_ports(server.raw)
+    came_with_it = {id for id in found if noted is None or id in noted}
+    unowned = (port["id"] for port in server.raw.get("ports", ()) if not is_marked(port))
+    return [id for id in unowned if id in came_with_it and id in leaving]
 
 
 @contextmanager

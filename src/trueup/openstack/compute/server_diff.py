@@ -3,7 +3,7 @@
 from trueup.model.advice import Advice
 from trueup.model.graph import Graph, Live
 from trueup.model.resource import Fields
-from trueup.openstack.compute import flavors, server_state
+from trueup.openstack.compute import adopted_ports, flavors, server_state
 from trueup.openstack.rest import hints, origins
 from trueup.provider.diff import Diff
 
@@ -116,6 +116,9 @@ def _review_attachments(diff: Diff) -> None:
     if isinstance(after, list) and (leaving := ports_to_detach(diff.live, after)):
         again = [port for port in leaving if port in after]
         diff.interrupts("plugs ports in again, to keep their order" if again else "unplugs a port")
+        for id in adopted_ports.at_risk(diff.live, leaving):
+            diff.data_loss = True
+            diff.reasons.append(f"Nova deletes the port {id} on unplugging, if Nova made it")
     before, after = diff.changed.get("volumes", ((), ()))
     if any(volume not in after for volume in before):
         diff.interrupts("detaches a volume")

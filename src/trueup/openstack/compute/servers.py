@@ -24,6 +24,7 @@ from trueup.openstack.compute.server import Server, written_out
 from trueup.openstack.compute.server_update import Update, at_rest, flavor_note
 from trueup.openstack.image.image import image_is_settled
 from trueup.openstack.network.addressing import addresses_of
+from trueup.openstack.network.floating_ips import floating_ips_like
 from trueup.openstack.network.ports import Ports
 from trueup.openstack.network.router_parts import interfaces_of
 from trueup.openstack.rest import hints, origins
@@ -32,6 +33,7 @@ from trueup.openstack.rest.quotas import Charge
 from trueup.openstack.rest.scoping import TokenScopedKind
 from trueup.provider.abilities import (
     LOST,
+    AdoptsShorthand,
     BulkPolls,
     CarriesOver,
     Cascades,
@@ -58,6 +60,7 @@ _USUAL = {"availability_zone": "nova", "config_drive": False, "power": "on"}
 class Servers(
     TokenScopedKind[Server],
     Expands,
+    AdoptsShorthand,
     CopiesSources,
     Excludes,
     Cascades,
@@ -101,6 +104,14 @@ class Servers(
 
     def expand(self, entry: Entry) -> Iterable[Entry]:
         return written_out(entry)
+
+    def already_has(self, live: Live, kind: str, fields: Fields, graph: Graph) -> Iterable[str]:
+        if kind == "ports":
+            ports = live.raw.get("ports", ())
+            return [port["id"] for port in ports if port["network_id"] == fields.get("network")]
+        if kind == "volumes":
+            return filter(None, [live.fields["boot_volume"]])
+        return floating_ips_like(fields, graph)
 
     def validate(self, want: Partial[Server], graph: Graph) -> Mistakes:
         if "group" in (facts.shaped(want.fields.get("scheduler_hints")) or ()):

@@ -62,7 +62,13 @@ class DesignateKind(HomeKind[R], BulkPolls["Cloud"]):
     def diff(self, diff: Diff, graph: Graph) -> None:
         if diff.live.raw["action"] == "DELETE":
             diff.replace, diff.data_loss = True, False
-            diff.reasons.append("it is being deleted")
+            diff.reasons.append("Designate is already deleting it")
+        elif diff.live.mark and self._is_unserved(diff.live.raw):
+            diff.changed["status"] = ("ERROR", "ACTIVE")
+            diff.reasons.append("the name servers do not have it yet, so the apply waits for them")
+
+    def _is_unserved(self, raw: Raw) -> bool:
+        return bool(raw["status"] == "ERROR")
 
     def limits(self, cloud: "Cloud", before: Graph, after: Graph) -> Limits:
         quotas = cloud.api.call(self.service, "GET", f"/quotas/{cloud.home}")
@@ -95,7 +101,10 @@ class DesignateKind(HomeKind[R], BulkPolls["Cloud"]):
     def _pending(self, raw: Raw) -> str | None:
         """ERROR is not final. Two changes that overlap cause it, and Designate recovers."""
         if raw["status"] == "ERROR":
-            return f"{raw['name']} is in ERROR until Designate has tried the name servers again"
+            return (
+                f"{raw['name']} is in ERROR until Designate has tried the name servers again. "
+                "If that lasts, ask an operator for the cause, which is in designate-worker's log"
+            )
         return "the name servers do not have the change yet" if raw["status"] == "PENDING" else None
 
     def poll(self, cloud: "Cloud", ids: Sequence[str]) -> Mapping[str, Raw | None]:
@@ -121,6 +130,10 @@ class DnsZones(DesignateKind[DnsZone], Excludes, KnowsEarly, Preflights["Cloud"]
     def validate(self, want: Partial[DnsZone], graph: Graph) -> Mistakes:
         if (email := want.resource.email) and not re.fullmatch(r"[^@\s]+@[^@\s]+", email):
             yield ("email",), f"email: '{email}' is not an address"
+
+    def _is_unserved(self, raw: Raw) -> bool:
+        """A zone that is served also shows the ERROR of anybody's record in it."""
+        return super()._is_unserved(raw) and raw["action"] == "CREATE"
 
     def dependencies(self, want: Partial[DnsZone], graph: Graph) -> Iterable[Dependency]:
         """Designate deletes no zone that has another inside it."""

@@ -14,6 +14,7 @@ from trueup.openstack.identity.base import KeystoneKind, concerned_domains
 from trueup.openstack.identity.projects import Domain, Project
 from trueup.openstack.rest.kind import Described, gone_is_fine
 from trueup.provider.abilities import LOST, CarriesOver
+from trueup.provider.diff import Diff, unverified
 from trueup.provider.settings import DataLoss
 from trueup.provider.writes import Write
 
@@ -31,7 +32,7 @@ class User(Described):
     domain: Annotated[Named[Domain] | None, Replaces()] = None
     """By default that of the project that you log in to."""
     password: Annotated[str | None, Sensitive()] = None
-    """Set again when it differs from the hash in the record. The cloud cannot be asked for it."""
+    """Keystone never shows it, so it is set again unless the record has the same hash."""
     email: str | None = None
     """For contact only."""
     default_project: Annotated[NamedOrNone[Project] | None, Weak()] = None
@@ -90,6 +91,13 @@ class Users(_InDomain[User], CarriesOver):
 
     def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         return held | dict.fromkeys(["password", "any roles and groups that others gave it"], LOST)
+
+    def diff(self, diff: Diff, graph: Graph) -> None:
+        """Trying to log in instead could lock the user out."""
+        if unverified("password") in diff.notes:
+            diff.verified("password")
+            diff.changed["password"] = (True, diff.wanted["password"])
+            diff.reasons.append("sets the password, since the record has no hash of it")
 
 
 class Groups(_InDomain[Group]):

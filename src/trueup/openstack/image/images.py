@@ -149,6 +149,12 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
             diff.changed["status"] = (live.raw["status"], "active")
             diff.replace, diff.data_loss = True, False
             diff.reasons.append("its upload did not finish")
+        wanted = facts.shaped(diff.wanted.get("members")) or ()
+        pending = [project for project in live.raw.get(_PENDING, ()) if project in wanted]
+        if pending and graph.defaults.get("admin") and "members" not in diff.changed:
+            accepted = [project for project in wanted if project not in pending]
+            diff.changed["members"] = (accepted, wanted)
+            diff.reasons.append("accepts it for the projects to which it is only offered")
 
     def preflight(
         self, cloud: "Cloud", changes: Sequence[PlannedChange], before: Graph, after: Graph
@@ -278,7 +284,8 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
         for project in had - wanted:
             with gone_is_fine():
                 self.call(cloud, "DELETE", live, "members", project)
-        return self._with_members(cloud, live.raw) if had != wanted else live.raw
+        is_unchanged = had == wanted == answered
+        return live.raw if is_unchanged else self._with_members(cloud, live.raw)
 
 
 def _download_mistakes(fields: Fields) -> Mistakes:

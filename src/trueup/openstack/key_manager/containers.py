@@ -1,7 +1,7 @@
 """Containers of secrets. They have no text but their name, and cannot change."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from trueup.model import facts
 from trueup.model.fields import Api, Replaces, Unordered
@@ -11,10 +11,14 @@ from trueup.openstack.key_manager.secrets import BarbicanKind, KeySecret, id_in
 from trueup.openstack.rest.home import InHome
 from trueup.openstack.rest.kind import OpenStackResource
 from trueup.provider.abilities import Normalizes
+from trueup.provider.parallel import in_parallel
 from trueup.provider.relations import Mistakes
 from trueup.provider.settings import ByKey
 from trueup.provider.values import Partial
 from trueup.provider.writes import Write
+
+if TYPE_CHECKING:
+    from trueup.openstack.client.cloud import Cloud
 
 _NAMES = {
     "certificate": ({"certificate"}, {"private_key", "private_key_passphrase", "intermediates"}),
@@ -76,3 +80,9 @@ class KeyContainers(BarbicanKind[KeyContainer], Normalizes):
             if not needed <= {*names} <= needed | optional:
                 must, may = (", ".join(sorted(some)) for some in (needed, optional))
                 yield ("secret_refs",), f"secret_refs: `{type}` needs {must}, and may have {may}"
+
+    def list(self, cloud: "Cloud") -> Sequence[Raw]:
+        def whole(raw: Raw) -> Raw:
+            return self.with_acl(cloud, raw) if cloud.concerns(self.name, raw) else raw
+
+        return in_parallel(whole, super().list(cloud))

@@ -109,6 +109,13 @@ class BarbicanKind(HomeKind[R]):
     def finish(self, cloud: "Cloud", write: Write[R], raw: Raw) -> Raw:
         return self.reread(cloud, self.read(raw))
 
+    def with_acl(self, cloud: "Cloud", raw: Raw) -> Raw:
+        """No field sets it, but a replacement must not drop it unasked."""
+        with suppress(DeniedError, NotFoundError):
+            acl = cloud.api.call(self.service, "GET", self.url(raw["id"], "acl"))
+            return raw | {"acl": acl.get("read", {})}
+        return raw
+
 
 class KeySecrets(BarbicanKind[KeySecret], AcceptsUnlisted, Preflights["Cloud"]):
     resource, path, singular = KeySecret, "/secrets", "secret"
@@ -188,6 +195,7 @@ class KeySecrets(BarbicanKind[KeySecret], AcceptsUnlisted, Preflights["Cloud"]):
             mark = self.read(raw).mark
             is_ours = mark is not None and mark.stack in cloud.scope.stack_names
             named = cloud.concerns(self.name, raw)
+            raw = self.with_acl(cloud, raw)
             return self._with_value(cloud, raw) if is_ours or (entries and named) else raw
 
         return in_parallel(whole, super().list(cloud))

@@ -14,7 +14,9 @@ from trueup.openstack.load_balancer.base import OctaviaKind, in_turn, listing, s
 from trueup.openstack.load_balancer.relations import network_of, octavias_port
 from trueup.openstack.load_balancer.tree import Tree
 from trueup.openstack.network.base import contains
+from trueup.openstack.network.floating_ips import floating_ips_like
 from trueup.provider.abilities import (
+    AdoptsShorthand,
     Brings,
     BulkPolls,
     CarriesOver,
@@ -38,6 +40,7 @@ _AMPHORA = {"amphora", "amphorav2", "octavia"}
 class LoadBalancers(
     OctaviaKind[LoadBalancer],
     Expands,
+    AdoptsShorthand,
     Brings,
     CarriesOver,
     CreatesTree["Cloud"],
@@ -56,6 +59,9 @@ class LoadBalancers(
             fields = {"network": network, "port": facts.token(f"{entry.address}.vip_port_id")}
             at: dict[str, KeyPath] = dict.fromkeys(fields, ("floating_ip",))
             yield entry.child("floating_ips", "", fields, at)
+
+    def already_has(self, live: Live, kind: str, fields: Fields, graph: Graph) -> Iterable[str]:
+        return floating_ips_like(fields, graph)
 
     def validate(self, want: Partial[LoadBalancer], graph: Graph) -> Mistakes:
         subnet = graph.get("subnets", want.resource.subnet)

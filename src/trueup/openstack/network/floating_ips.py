@@ -221,3 +221,9 @@ class FloatingIpAssociations(
     def delete(self, cloud: "Cloud", live: Live) -> None:
         with gone_is_fine():
             self.put(cloud, live, {"port_id": None})
+
+
+def floating_ips_like(fields: Fields, graph: Graph) -> list[str]:
+    """The ids of those that are on this port, and from this network."""
+    on_port = graph.find("floating_ips", "port", fields.get("port"))
+    return [each.id for each in on_port if each.fields["network"] == fields.get("network")]

@@ -4,6 +4,7 @@ import ipaddress
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
@@ -21,6 +22,7 @@ from trueup.openstack.share.base import LISTING, ManilaKind, StoredKind
 from trueup.openstack.share.types import SERVERS, ShareNetwork, ShareType
 from trueup.provider.abilities import Abbreviates, CarriesOver, CopiesSources, Excludes, Nested
 from trueup.provider.diff import Diff
+from trueup.provider.errors import RejectedError
 from trueup.provider.parallel import in_parallel
 from trueup.provider.relations import Exclusive, Mistakes
 from trueup.provider.settings import ByKey, DataLoss, Schedule
@@ -31,6 +33,10 @@ if TYPE_CHECKING:
     from trueup.openstack.client.cloud import Cloud
 
 Protocol = Literal["nfs", "cifs", "cephfs", "glusterfs", "hdfs", "maprfs"]
+_UPDATES_RULES = {"X-OpenStack-Manila-API-Version": "2.88"}
+"""The first microversion in which an access rule's level can change."""
+_IS_FIXED = "trueup_level_is_fixed"
+"""Joined to a rule that was listed by an older Manila."""
 
 
 def _is_address(text: str) -> bool:
@@ -52,7 +58,7 @@ def _client(text: str) -> str:
 class ShareAccess(Model):
     to: Annotated[Annotated[str, Parsed(_client, "a client")], Api("access_to"), Replaces()]
     """An address or a CIDR, or with `type`, a name."""
-    level: Annotated[Literal["rw", "ro"], Api("access_level"), Replaces()] = "rw"
+    level: Annotated[Literal["rw", "ro"], Api("access_level")] = "rw"
     """Read and write, or only read."""
     type: Annotated[Literal["ip", "user", "cert", "cephx"], Api("access_type"), Replaces()] = "ip"
     """What `to` names."""
@@ -185,7 +191,7 @@ class ShareSnapshots(StoredKind[ShareSnapshot]):
 
 class ShareAccessRules(ManilaKind[ShareAccessRule], Nested["Cloud"], Excludes, Abbreviates):
     resource, path, singular = ShareAccessRule, "/share-access-rules", "access"
-    tracking, listing = ByKey(("share", "type", "to", "level")), replace(LISTING, inline_only=True)
+    tracking, listing = ByKey(("share", "type", "to")), replace(LISTING, inline_only=True)
     schedule = Schedule(lock=lambda rule, graph: ("share", rule.fields["share"]))
 
     def decode(self, raw: Raw) -> Fields:
@@ -207,10 +213,15 @@ class ShareAccessRules(ManilaKind[ShareAccessRule], Nested["Cloud"], Excludes, A
 
     def list_under(self, cloud: "Cloud", owners: Sequence[Raw]) -> Sequence[Raw]:
         def under(share: str) -> Sequence[Raw]:
-            reply = cloud.api.find(self.service, self.path, query={"share_id": share}) or {}
-            return [
-                self.in_home(cloud, r) | {"share_id": share} for r in reply.get("access_list", ())
-            ]
+            find = partial(cloud.api.find, self.service, self.path, query={"share_id": share})
+            joined: Raw = {"share_id": share}
+            try:
+                reply = find(headers=_UPDATES_RULES)
+            except RejectedError as error:
+                if error.status != 406:
+                    raise
+                reply, joined[_IS_FIXED] = find(), True
+            return [self.in_home(cloud, r) | joined for r in (reply or {}).get("access_list", ())]
 
         shares = [share["id"] for share in owners if cloud.concerns("shares", share)]
         return [raw for raws in in_parallel(under, shares) for raw in raws]
@@ -224,7 +235,18 @@ class ShareAccessRules(ManilaKind[ShareAccessRule], Nested["Cloud"], Excludes, A
     def finish(self, cloud: "Cloud", write: Write[ShareAccessRule], raw: Raw) -> Waiting[Raw]:
         return self.until(raw["id"], _applying)
 
+    def update(self, cloud: "Cloud", write: Write[ShareAccessRule], live: Live) -> Waiting[Raw]:
+        body = {"update_access": {"access_level": write.fields["level"]}}
+        cloud.api.call(self.service, "PUT", self.url(live.id), body, headers=_UPDATES_RULES)
+        return self.until(live.id, _applying)
+
     def diff(self, diff: Diff, graph: Graph) -> None:
+        if "level" in diff.changed and diff.live.raw.get(_IS_FIXED):
+            diff.replace = True
+            diff.reasons.append(
+                f"{diff.live.fields['to']} loses access for a moment, since Manila changes a "
+                "rule's level in place only from microversion 2.88"
+            )
         if (state := diff.live.raw["state"]) in ("error", "queued_to_deny", "denying"):
             diff.replace = True
             diff.reasons.append(f"a rule's state is {state}")

@@ -1,12 +1,13 @@
-"""What an object has in its API that no field of its kind can say, so that an export names it.
+"""What an object has in its API that no field of its kind can say.
 
-The tables list what is accounted for. So the attribute of an unknown extension is named too.
+An export names these attributes, and a replacement needs consent to lose them. The tables list what
+is accounted for. So the attribute of an unknown extension is named too.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from trueup.model.graph import Live
+from trueup.model.graph import Live, Raw
 from trueup.provider.kind import AnyKind
 
 _BOOKKEEPING = (
@@ -56,8 +57,8 @@ _ACCOUNTED_FOR = {
     "lb_members": _OCTAVIAS,
     "dns_zones": "action version pool_id type transferred_at shared",
     "dns_records": "action version zone_id zone_name",
-    "key_secrets": "creator_id content_types metadata value",
-    "key_containers": "creator_id consumers secret_refs",
+    "key_secrets": "creator_id content_types metadata value acl",
+    "key_containers": "creator_id consumers secret_refs acl",
     "shares": "access_rules_status share_type_name volume_type export_location host task_state "
     "share_server_id snapshot_support create_share_from_snapshot_support has_replicas "
     "revert_to_snapshot_support mount_snapshot_support replication_type progress",
@@ -71,14 +72,15 @@ _USUAL: dict[tuple[str, str], Any] = {
     ("flavors", "rxtx_factor"): 1.0,
     ("keypairs", "type"): "ssh",
     ("load_balancers", "vip_vnic_type"): "normal",
+    ("lb_members", "vnic_type"): "normal",
 }
 _QOS_RULES = ("bandwidth_limit", "minimum_bandwidth", "dscp_marking")
 
 
 def unmanaged(kind: AnyKind, live: Live) -> Iterator[str]:
     """In the API's words, and only those that have a value other than the usual one."""
-    yield from _within_others(live)
-    yield from _within_optional_kinds(live)
+    if check := _CHECKS.get(kind.name):
+        yield from (name for name, is_set in check(live).items() if is_set)
     if kind.name not in _ACCOUNTED_FOR:
         return
     words = f"{_BOOKKEEPING} {_ACCOUNTED_FOR[kind.name]}".split()
@@ -91,47 +93,94 @@ def unmanaged(kind: AnyKind, live: Live) -> Iterator[str]:
             yield name
 
 
-def _within_others(live: Live) -> Iterator[str]:
-    """What the tables cannot tell, since a field stands for a part of the attribute."""
-    raw = live.raw
-    if live.kind == "subnets" and raw.get("ipv6_ra_mode") != raw.get("ipv6_address_mode"):
-        yield "ipv6_ra_mode"
-    elif live.kind == "routers":
-        if (raw.get("external_gateway_info") or {}).get("qos_policy_id"):
-            yield "external_gateway_info.qos_policy_id"
-        if len(raw.get("external_gateways") or ()) > 1:
-            yield "external_gateways"
-    elif live.kind == "ports" and not raw["device_owner"]:
-        yield from (name for name in ("device_id", "binding:host_id") if raw.get(name))
-    elif live.kind == "qos_policies":
-        yield from sorted(
-            {f"{r['type']}_rules" for r in raw["rules"] if r["type"] not in _QOS_RULES}
-        )
-    elif live.kind == "images":  # all else is a field or a property
-        yield from (name for name in ("os_hidden",) if raw.get(name))
-        yield from ["stores"] if "," in raw.get("stores", "") else []
-    elif live.kind == "volumes" and raw.get("bootable") == "true" and not live.fields["image"]:
-        yield "bootable"
-    elif live.kind == "servers":
-        attached = raw.get("os-extended-volumes:volumes_attached") or ()
-        if any(each.get("delete_on_termination") for each in attached):
-            yield "delete_on_termination"
-        if raw.get("OS-DCF:diskConfig") == "AUTO":
-            yield "OS-DCF:diskConfig"
+def _subnet(live: Live) -> Raw:
+    return {"ipv6_ra_mode": live.raw.get("ipv6_ra_mode") != live.raw.get("ipv6_address_mode")}
 
 
-def _within_optional_kinds(live: Live) -> Iterator[str]:
-    raw = live.raw
-    if live.kind == "lb_pools":
-        monitor, sticky = raw.get("healthmonitor") or {}, raw.get("session_persistence") or {}
-        yield from (f"healthmonitor.{name}" for name in ("name", "tags") if monitor.get(name))
-        for name in ("persistence_timeout", "persistence_granularity"):
-            if sticky.get(name):
-                yield f"session_persistence.{name}"
-    elif live.kind == "lb_policies":
-        if any(rule.get("admin_state_up") is False for rule in raw["rules"]):
-            yield "rules.admin_state_up"
-        if any(rule.get("tags") for rule in raw["rules"]):
-            yield "rules.tags"
-    elif live.kind == "share_networks" and len(raw["share_network_subnets"]) > 1:
-        yield "share_network_subnets"
+def _router(live: Live) -> Raw:
+    gateway = live.raw.get("external_gateway_info") or {}
+    return {
+        "external_gateway_info.qos_policy_id": gateway.get("qos_policy_id"),
+        "external_gateways": len(live.raw.get("external_gateways") or ()) > 1,
+    }
+
+
+def _port(live: Live) -> Raw:
+    """The owner of a port, such as Nova, sets these on the new one too."""
+    names = () if live.raw["device_owner"] else ("device_id", "binding:host_id")
+    return {name: live.raw.get(name) for name in names}
+
+
+def _qos_policy(live: Live) -> Raw:
+    types = {rule["type"] for rule in live.raw["rules"]} - {*_QOS_RULES}
+    return {f"{type}_rules": True for type in sorted(types)}
+
+
+def _image(live: Live) -> Raw:
+    """All else is a field or a property."""
+    return {"os_hidden": live.raw.get("os_hidden"), "stores": "," in live.raw.get("stores", "")}
+
+
+def _volume(live: Live) -> Raw:
+    return {"bootable": live.raw.get("bootable") == "true" and not live.fields["image"]}
+
+
+def _server(live: Live) -> Raw:
+    attached = live.raw.get("os-extended-volumes:volumes_attached") or ()
+    return {
+        "delete_on_termination": any(each.get("delete_on_termination") for each in attached),
+        "OS-DCF:diskConfig": live.raw.get("OS-DCF:diskConfig") == "AUTO",
+    }
+
+
+def _lb_pool(live: Live) -> Raw:
+    monitor = live.raw.get("healthmonitor") or {}
+    sticky = live.raw.get("session_persistence") or {}
+    return {
+        "healthmonitor.name": monitor.get("name"),
+        "healthmonitor.tags": monitor.get("tags"),
+        "session_persistence.persistence_timeout": sticky.get("persistence_timeout"),
+        "session_persistence.persistence_granularity": sticky.get("persistence_granularity"),
+    }
+
+
+def _lb_policy(live: Live) -> Raw:
+    rules = live.raw["rules"]
+    return {
+        "rules.admin_state_up": any(rule.get("admin_state_up") is False for rule in rules),
+        "rules.tags": any(rule.get("tags") for rule in rules),
+    }
+
+
+def _share_network(live: Live) -> Raw:
+    return {"share_network_subnets": len(live.raw["share_network_subnets"]) > 1}
+
+
+def _share_type(live: Live) -> Raw:
+    return {"share_type_access": live.fields.get("is_public") is False}
+
+
+def _acl(live: Live) -> Raw:
+    acl = live.raw.get("acl", {})
+    return {"acl.project-access": acl.get("project-access") is False, "acl.users": acl.get("users")}
+
+
+_CHECKS: dict[str, Callable[[Live], Raw]] = {
+    "subnets": _subnet,
+    "routers": _router,
+    "ports": _port,
+    "qos_policies": _qos_policy,
+    "images": _image,
+    "volumes": _volume,
+    "servers": _server,
+    "lb_pools": _lb_pool,
+    "lb_policies": _lb_policy,
+    "share_networks": _share_network,
+    "share_types": _share_type,
+    "key_secrets": _acl,
+    "key_containers": _acl,
+}
+"""What the tables cannot tell, as where a field stands for a part of an attribute.
+
+Each gives attributes by name, with a true value for those that are set.
+"""
