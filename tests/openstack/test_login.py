@@ -126,5 +126,5 @@ def test_an_application_credential_is_refused_another_project(admin, tmp_path):
     grant = {"user": admin.name, "project": "p", "role": "member"}
     projects, volumes = {"p": {"name": f"{admin.name}-p"}}, {"v": {"project": "p", "size": 1}}
     work.stack(projects=projects, role_assignments={"g": grant}, volumes=volumes)
-    assert "application credential can make it only in its own project" in work.refused()
+    assert "application credential works only in its own project" in work.refused()
     assert admin.find("projects", f"{admin.name}-p") is None

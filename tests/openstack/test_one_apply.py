@@ -30,7 +30,7 @@ def test_a_new_gateway_never_cuts_the_subnet_off(member, work, proxy):
     routed(work)
     work.apply()
     routed(work, gateway="10.0.0.50")
-    assert "its router cannot have 10.0.0.50" in work.refused()
+    assert "has 10.0.0.50, so the router cannot take it" in work.refused()
 
     routed(work, gateway="10.0.0.100")
     proxy.once("PUT", member.one("subnets", "net")["id"], lambda request: Reply(400))

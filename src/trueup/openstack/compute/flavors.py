@@ -10,12 +10,13 @@ from trueup.model.graph import Graph, Live, Raw
 from trueup.model.mark import marked
 from trueup.model.resource import Fields, Model, Named
 from trueup.openstack.client.services import COMPUTE
-from trueup.openstack.identity.projects import Project, check_access
+from trueup.openstack.identity.access import AccessApi, PublicOrPrivateKind
+from trueup.openstack.identity.projects import Project
 from trueup.openstack.rest import accepted
-from trueup.openstack.rest.kind import Described, OpenStackKind, gone_is_fine
-from trueup.provider.abilities import CarriesOver, Excludes, Normalizes, Queryable
+from trueup.openstack.rest.kind import Described
+from trueup.provider.abilities import CarriesOver, Excludes, Queryable
 from trueup.provider.diff import Diff
-from trueup.provider.relations import Exclusive, Mistakes
+from trueup.provider.relations import Exclusive
 from trueup.provider.values import Partial
 from trueup.provider.writes import Write
 
@@ -86,22 +87,19 @@ def content(flavor: Mapping[str, object]) -> Raw:
     return sizes | {"name": name, "extra_specs": flavor.get("extra_specs") or {}}
 
 
-class Flavors(OpenStackKind[Flavor], Normalizes, Queryable, Excludes, CarriesOver):
+class Flavors(PublicOrPrivateKind[Flavor], Queryable, Excludes, CarriesOver):
     resource, service, path, singular = Flavor, COMPUTE, "/flavors", "flavor"
+    list_path = "/flavors/detail"
+    access = AccessApi(
+        "os-flavor-access", "flavor_access", "tenant", "addTenantAccess", "removeTenantAccess"
+    )
 
     def read(self, raw: Raw) -> Live:
         text = raw.get("description") or ""
         live = super().read(raw | {"description": text.removesuffix(_UNFINISHED)})
         live.raw, live.shared = raw, True
         live.fields |= {"swap": raw["swap"] or 0, "extra_specs": raw.get("extra_specs", {})}
-        live.fields |= {"projects": raw["projects"]} if "projects" in raw else {}
         return live
-
-    def normalize(self, fields: Fields, graph: Graph) -> Fields:
-        return {"public": False} | fields if fields.get("projects") else fields
-
-    def validate(self, want: Partial[Flavor], graph: Graph) -> Mistakes:
-        return check_access(want.fields, self.noun)
 
     def exclusives(self, want: Partial[Flavor], graph: Graph) -> Iterable[Exclusive]:
         for name in ("name", "id"):
@@ -131,15 +129,6 @@ class Flavors(OpenStackKind[Flavor], Normalizes, Queryable, Excludes, CarriesOve
             )
             diff.refuse(fixed[0], f"{fixed[0]} cannot change: {reason}")
 
-    def list(self, cloud: "Cloud") -> Sequence[Raw]:
-        query = {"is_public": "None"} if cloud.is_admin else {}
-        raws = cloud.api.list(self.service, "/flavors/detail", self.plural, query)
-        return [self._with_projects(cloud, r) if cloud.concerns(self.name, r) else r for r in raws]
-
-    def get(self, cloud: "Cloud", id: str) -> Raw | None:
-        raw = super().get(cloud, id)
-        return raw and self._with_projects(cloud, raw)
-
     def body(self, write: Write[Flavor], live: Live | None = None) -> Raw:
         if live:
             text = write.fields.get("description", live.fields["description"])
@@ -157,23 +146,9 @@ class Flavors(OpenStackKind[Flavor], Normalizes, Queryable, Excludes, CarriesOve
         if _is_unfinished(live.raw):
             specs = {k: v for k, v in write.fields.get("extra_specs", {}).items() if v is not None}
             self.call(cloud, "POST", live, "os-extra_specs", body={"extra_specs": specs})
-        had = set(live.raw.get("projects", ()))
-        wanted = set(write.fields.get("projects", had))
-        for action, projects in (
-            ("addTenantAccess", wanted - had),
-            ("removeTenantAccess", had - wanted),
-        ):
-            for project in projects:
-                with gone_is_fine():
-                    self.call(cloud, "POST", live, "action", body={action: {"tenant": project}})
-        return self._with_projects(cloud, self.send_update(cloud, write, live))
-
-    def _with_projects(self, cloud: "Cloud", raw: Raw) -> Raw:
-        if raw["os-flavor-access:is_public"] or not cloud.is_admin:
-            return raw | {"projects": []}
-        url = self.url(raw["id"], "os-flavor-access")
-        access = cloud.api.list(self.service, url, "flavor_access")
-        return raw | {"projects": [each["tenant_id"] for each in access]}
+        if "projects" in write.fields:
+            self.set_projects(cloud, live, write.fields["projects"])
+        return self.with_projects(cloud, self.send_update(cloud, write, live))
 
 
 def _is_unfinished(raw: Raw) -> bool:

@@ -176,7 +176,7 @@ def _mistakes(server: Entry) -> Iterator[Problem]:
         if "networks" in fields and not isinstance(fields.get(name, []), list):
             yield server.problem(f"{name}: this list must be known before the plan", name)
     if "security_groups" in fields and not fields.get("networks"):
-        message = "security_groups: these are for `networks`. With `ports`, set them on each port."
+        message = "security_groups: needs `networks`. With `ports`, set the groups on each port."
         yield server.problem(message, "security_groups")
     if "floating_ip" in fields and not (fields.get("networks") or fields.get("ports")):
         yield server.problem("floating_ip: needs `networks` or `ports`", "floating_ip")

@@ -77,7 +77,9 @@ def _compare_placement(diff: Diff) -> None:
         diff.drop("availability_zone")
     asked, host = "".join(zone.split(":")[1:2]), diff.live.facts["host"]
     if asked and host and asked != host and "availability_zone" not in diff.changed:
-        diff.notes.append(f"it runs on {host}: a host is asked for only when a server is made")
+        diff.notes.append(
+            f"it runs on {host}, not on {asked}. To move it, migrate it in Nova, or replace it."
+        )
     before, after = diff.changed.get("ports", (None, None))
     if before is not None and server_state.noted_ports(raw) is None and set(before) == set(after):
         diff.drop("ports")  # nothing tells the order of an adopted server's NICs

@@ -29,7 +29,8 @@ def refusals(
         if live and change.creates and not cloud.is_admin and _loses_its_disk(live, fields, after):
             yield (
                 change.address,
-                "by default, only an admin may boot an image on a flavor without a disk",
+                "by default, only an admin may boot an image on a flavor without a disk. "
+                "Choose another flavor, or give a `boot_volume`.",
             )
     yield from _unknown_zones(cloud, changes, after)
 
@@ -62,7 +63,7 @@ def _misfits(fields: Fields, after: Graph) -> Iterator[str]:
         return
     name = image.fields["name"]
     if image.raw.get("status", "active") != "active":
-        yield f"the image '{name}' is {image.raw['status']}"
+        yield f"the image '{name}' is {image.raw['status']}, and only an active image can boot"
     for size in ("disk", "ram"):
         least, offered = image.fields.get(f"min_{size}"), flavor and flavor.fields.get(size)
         # A flavor without a disk gives the server one of the image's size.

@@ -120,12 +120,16 @@ class Servers(
             want.fields.get("user_data", ""), want.fields.get("gzip_user_data")
         )
         if len(sent) > user_data.LIMIT:
-            yield ("user_data",), f"user_data: over Nova's {user_data.LIMIT} bytes in base64"
+            yield (
+                ("user_data",),
+                f"user_data: over Nova's {user_data.LIMIT} bytes in base64. "
+                "Shorten it, or set `gzip_user_data: true`.",
+            )
         yield from origins.check_metadata(want.fields)
         for name in ("ports", "volumes"):
             items = want.fields.get(name)
             if isinstance(items, list) and len(set(items)) < len(items):
-                yield (name,), f"{name}: one is listed twice"
+                yield (name,), f"{name}: the same {name[:-1]} is listed twice"
 
     def dependencies(self, want: Partial[Server], graph: Graph) -> Iterable[Dependency]:
         yield from super().dependencies(want, graph)

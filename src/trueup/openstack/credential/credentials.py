@@ -115,7 +115,10 @@ class ApplicationCredentials(HomeKind[ApplicationCredential], Preflights["Cloud"
 
     def validate(self, want: Partial[ApplicationCredential], graph: Graph) -> Mistakes:
         if want.resource.roles == []:
-            yield ("roles",), "roles: Keystone takes an empty list for all of your roles"
+            yield (
+                ("roles",),
+                "roles: an empty list would grant all of your roles. Name at least one.",
+            )
 
     def diff(self, diff: Diff, graph: Graph) -> None:
         held, wanted = diff.changed.get("roles", ((), ()))
@@ -129,7 +132,10 @@ class ApplicationCredentials(HomeKind[ApplicationCredential], Preflights["Cloud"
         for change in (each for each in changes if each.creates):
             fields = change.fields or {}
             if not fields.get("secret"):
-                yield change.address, "to make it, give a `secret`: Keystone's own would be lost"
+                yield (
+                    change.address,
+                    "to make it, give a `secret`: Keystone shows a generated secret only once",
+                )
             for role in facts.shaped(fields.get("roles")) or ():
                 if not facts.pending(role) and role.casefold() not in own:
                     yield change.address, f"roles: you do not have '{role}' in this project"

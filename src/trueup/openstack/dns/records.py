@@ -126,16 +126,19 @@ class DnsRecords(DesignateKind[DnsRecord], Normalizes, Excludes, KnowsEarly, Pre
             except ValueError as error:
                 yield ("values", index), f"values: '{value}' is not {error}"
         if values == [] or (record.type == "CNAME" and len(values or ()) > 1):
-            yield ("values",), f"values: give {'exactly' if values else 'at least'} one"
+            yield ("values",), f"values: give {'exactly' if values else 'at least'} one value"
         name = (record.name or APEX).lower()
         if name.endswith(".") and zone:
             yield ("name",), f"name: '{name}' is not in the zone {zone}"
         elif not re.fullmatch(rf"@|(\*|{LABEL})(\.{LABEL})*\.?", name):
-            yield ("name",), f"name: '{name}' is no DNS name"
+            yield ("name",), f"name: '{name}' is not a valid DNS name"
         elif name == APEX and "name" in want and record.type in ("CNAME", "NS"):
             yield ("type",), f"type: the zone's own name cannot be given a {record.type} record"
         elif record.type == "SRV" and "name" in want and not re.match(r"_[^.]+\._", name):
-            yield ("name",), "name: an SRV record's starts with a service, as `_sip._tcp` does"
+            yield (
+                ("name",),
+                "name: an SRV name starts with a service and a protocol, as in `_sip._tcp`",
+            )
         _ = record.values  # while one is not known, all this is checked again before the write
 
     def exclusives(self, want: Partial[DnsRecord], graph: Graph) -> Iterable[Exclusive]:
@@ -166,7 +169,10 @@ class DnsRecords(DesignateKind[DnsRecord], Normalizes, Excludes, KnowsEarly, Pre
                     "recordset_records"
                 ]
                 for address in (address for address, size in sizes.items() if 0 <= most < size):
-                    yield address, f"values: the DNS quota 'recordset_records' allows {most}"
+                    yield (
+                        address,
+                        f"values: the DNS quota 'recordset_records' allows at most {most} values",
+                    )
 
     # I/O
 

@@ -129,7 +129,7 @@ class DnsZones(DesignateKind[DnsZone], Excludes, KnowsEarly, Preflights["Cloud"]
 
     def validate(self, want: Partial[DnsZone], graph: Graph) -> Mistakes:
         if (email := want.resource.email) and not re.fullmatch(r"[^@\s]+@[^@\s]+", email):
-            yield ("email",), f"email: '{email}' is not an address"
+            yield ("email",), f"email: '{email}' is not an email address"
 
     def _is_unserved(self, raw: Raw) -> bool:
         """A zone that is served also shows the ERROR of anybody's record in it."""

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
-from trueup.model import facts
 from trueup.model.errors import ForbiddenError
 from trueup.model.fields import Place, Replaces, Unordered
 from trueup.model.graph import Graph, Live, Raw
@@ -117,11 +116,3 @@ class Projects(_Container[Project], AcceptsUnlisted, CarriesOver):
             for image in records_of(cloud.api, live.id):
                 cloud.api.remove(IMAGE, f"/images/{image['id']}")
         self.send_delete(cloud, live)
-
-
-def check_access(fields: Fields, noun: str) -> Mistakes:
-    """For what is either `public` or for some `projects`."""
-    if facts.shaped(fields.get("projects")) and fields.get("public") is True:
-        yield ("projects",), f"projects: a public {noun} is for every project"
-    if fields.get("projects") == [] and "public" not in fields:
-        yield ("projects",), "projects: is empty. Say who may use it: `public: false` or `true`"

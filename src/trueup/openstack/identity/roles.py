@@ -100,7 +100,7 @@ class RoleAssignments(OpenStackKind[RoleAssignment], Normalizes):
         if sum(name in want for name in ("project", "domain")) + bool(want.resource.system) != 1:
             yield ("domain",), "give either `project`, `domain` or `system: true`"
         if want.resource.system and want.resource.inherited:
-            yield ("inherited",), "inherited: a role in the system scope cannot be"
+            yield ("inherited",), "inherited: cannot go with `system: true`. Remove one of the two."
 
     def read(self, raw: Raw) -> Live:
         id = "".join(f"/{name}s/{raw[name]}" for name in _NAMED if raw.get(name))

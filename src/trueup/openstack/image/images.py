@@ -50,7 +50,7 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
     resource, service, path, singular = Image, IMAGE, "/images", "image"
     project_key, data = "owner", DataLoss()
     schedule = Schedule(timeout=3600, usual_seconds=30, create_first=True)
-    lookup_hint = "Of another project's community image, give the id."
+    lookup_hint = "To use another project's community image, give its id."
     facts = {"size": (), "status": ()}
 
     def read(self, raw: Raw) -> Live:
@@ -109,7 +109,10 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
         if want.resource.members and want.fields.get("visibility", "shared") != "shared":
             yield ("members",), "members: needs `visibility: shared`"
         for key in {*(facts.shaped(want.fields.get("properties")) or ())} & _NOT_PROPERTIES:
-            yield ("properties", key), f"properties: '{key}' is not a property, but Glance's own"
+            yield (
+                ("properties", key),
+                f"properties: the name '{key}' is reserved, and cannot be set as a property",
+            )
 
     def carry_over(self, held: Fields, live: Live, wanted: Fields, graph: Graph) -> Fields:
         """Not what describes the old content."""
@@ -165,9 +168,16 @@ class Images(OpenStackKind[Image], Normalizes, Queryable, CarriesOver, Preflight
             fields = change.fields or {}
             if change.creates and fields.get("import_method") not in (None, *offered):
                 methods = ", ".join(offered) or "none"
-                yield change.address, f"import_method: the cloud offers {methods}"
+                yield (
+                    change.address,
+                    f"import_method: the cloud does not have this method. It offers {methods}",
+                )
             if change.deletes and change.live and change.live.raw["protected"]:
-                yield change.address, "it is protected in Glance, so it cannot be deleted"
+                yield (
+                    change.address,
+                    "it is protected in Glance, so it cannot be deleted. "
+                    "Apply `protected: false` first.",
+                )
             if change.creates and not fields.keys() & {"file", "url"}:
                 yield change.address, "there is nothing to make it from: give a `file` or a `url`"
             elif change.creates and "file" in fields and not os.access(fields["file"], os.R_OK):

@@ -60,7 +60,11 @@ class Transfer:
         if self._method != "web-download":
             sent = self.upload.sums
             differs = any(sent[name] != measured[name] for name in sent.keys() & measured.keys())
-            return "Glance's checksum differs from that of what was sent" if differs else None
+            return (
+                "Glance's checksum differs from that of the uploaded data. Apply again."
+                if differs
+                else None
+            )
         for name, digits in checksums.expected(self._fields).items():
             if name not in measured:
                 return f"Glance has no {name} of what it downloaded, so that cannot be checked"

@@ -74,7 +74,7 @@ class KeyContainers(BarbicanKind[KeyContainer], Normalizes):
     def validate(self, want: Partial[KeyContainer], graph: Graph) -> Mistakes:
         names = [each["name"] for each in facts.shaped(want.fields.get("secret_refs")) or ()]
         if len({*names}) < len(names):
-            yield ("secret_refs",), "secret_refs: two have the same name"
+            yield ("secret_refs",), "secret_refs: two secrets have the same name"
         if (type := want.resource.type) in _NAMES and names and not facts.pending(names):
             needed, optional = _NAMES[type]
             if not needed <= {*names} <= needed | optional:

@@ -75,7 +75,7 @@ class LoadBalancers(
         ):
             yield ("floating_ip",), "a floating IP needs the subnet to be in a router's `subnets`"
         if subnet and contains(subnet.fields.get("cidr"), want.resource.vip_address) is False:
-            yield ("vip_address",), f"vip_address: it is not in {subnet.fields['cidr']}"
+            yield ("vip_address",), f"vip_address: it is outside the subnet {subnet.fields['cidr']}"
 
     def dependencies(self, want: Partial[LoadBalancer], graph: Graph) -> Iterable[Dependency]:
         """A floating IP follows the load balancer, since its port is in no plan."""
@@ -115,7 +115,7 @@ class LoadBalancers(
                     fields.get("vip_port"),
                 }:
                     name = port.fields.get("name") or port.id
-                    yield change.address, f"vip_address: the port '{name}' has {address}"
+                    yield change.address, f"vip_address: the port '{name}' has {address} already"
 
     def create_tree(
         self, cloud: "Cloud", write: Write[Any], branches: Sequence[Write[Any]]

@@ -102,9 +102,9 @@ class LbMembers(
         elif server and _ports(want.fields, graph) and "server_address" not in want:
             yield ("server",), "server: it has no address that the member could use"
         if any(tag.startswith(_NOTE) for tag in want.resource.tags or ()):
-            yield ("tags",), f"tags: those that start with '{_NOTE}' are trueup's own"
+            yield ("tags",), f"tags: the prefix '{_NOTE}' is reserved for trueup"
         if not 0 <= (want.resource.weight or 0) <= 256:
-            yield ("weight",), "weight: it goes from 0 to 256"
+            yield ("weight",), "weight: must be from 0 to 256"
 
     def dependencies(self, want: Partial[LbMember], graph: Graph) -> Iterable[Dependency]:
         for id in facts.shaped(graph.field("servers", want.resource.server, "ports")) or ():
@@ -152,7 +152,7 @@ class LbMembers(
             """The request deletes whoever it leaves out, so it is made from a fresh list."""
             raws = listed()
             if going and len(raws) != len(self._pool(cloud, pool)["members"]):
-                raise TemporaryError("the list of the pool's members is not whole")
+                raise TemporaryError("Octavia's list of the pool's members is incomplete")
             held = {_endpoint(raw): raw for raw in raws if raw["id"] not in going}
             members = {key: {name: raw.get(name) for name in _RESENT} for key, raw in held.items()}
             written = {}

@@ -116,11 +116,11 @@ class LbPolicies(BranchKind[LbPolicy], Normalizes, Preflights["Cloud"]):
             if action == policy.action and name not in want:
                 yield ("action",), f"the action `{action}` needs a `{name}`"
             elif action != policy.action and name in want:
-                yield (name,), f"{name}: is for the action `{action}`"
+                yield (name,), f"{name}: needs the action `{action}`"
         if "redirect_http_code" in want and policy.action in ("reject", "redirect_to_pool"):
             yield (
                 ("redirect_http_code",),
-                "redirect_http_code: is for a redirect to a URL or a prefix",
+                "redirect_http_code: needs an `action` that redirects to a URL or a prefix",
             )
         if listener := graph.get("lb_listeners", policy.listener):
             yield from check_pool("redirect_pool", policy.redirect_pool, listener.fields, graph)
@@ -130,7 +130,7 @@ class LbPolicies(BranchKind[LbPolicy], Normalizes, Preflights["Cloud"]):
         for index, rule in enumerate(policy.rules or ()):
             if (rule.type in _KEYED) != bool(rule.key):
                 has = "needs a" if rule.type in _KEYED else "takes no"
-                yield ("rules", index), f"rules: one of the type `{rule.type}` {has} `key`"
+                yield ("rules", index), f"rules: a rule of the type `{rule.type}` {has} `key`"
 
     def dependencies(self, want: Partial[LbPolicy], graph: Graph) -> Iterable[Dependency]:
         """Octavia takes no position past the last, so the earlier ones go first."""
@@ -162,7 +162,7 @@ class LbPolicies(BranchKind[LbPolicy], Normalizes, Preflights["Cloud"]):
                 elif (
                     other := taken.setdefault((listener, position), each.address)
                 ) != each.address:
-                    yield each.address, f"position: {other} has {position} too"
+                    yield each.address, f"position: {other} has position {position} too"
 
     def list(self, cloud: "Cloud") -> Sequence[Raw]:
         def joined(raw: Raw) -> Raw:

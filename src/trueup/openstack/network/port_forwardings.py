@@ -82,7 +82,7 @@ class PortForwardings(
         if graph.field("floating_ips", forwarding.floating_ip, "port"):
             yield (
                 ("floating_ip",),
-                "floating_ip: it leads to a port already. It needs `port: false`.",
+                "floating_ip: it is associated with a port already. Give it `port: false`.",
             )
         if graph.find("floating_ips", "port", forwarding.port):
             yield ("port",), "port: Neutron forwards nothing to a port that has a floating IP"

@@ -210,7 +210,7 @@ class Ports(NeutronKind[Port], Normalizes, Excludes, Detaches, Extracts):
         yield from addressing.check(want.fields, graph)
         options = [(o.name, o.ip_version) for o in want.resource.dhcp_options or ()]
         if len(set(options)) < len(options):
-            yield ("dhcp_options",), "dhcp_options: one is given twice"
+            yield ("dhcp_options",), "dhcp_options: the same option is given twice"
 
     def dependencies(self, want: Partial[Port], graph: Graph) -> Iterable[Dependency]:
         yield from super().dependencies(want, graph)
@@ -258,7 +258,7 @@ class Ports(NeutronKind[Port], Normalizes, Excludes, Detaches, Extracts):
         fixed = sorted(diff.changed.keys() & {"mac_address", "vnic_type"})
         if fixed and live.raw["device_owner"]:
             diff.replace = True
-            diff.reasons.append(f"{fixed[0]} is fixed while a port is in use")
+            diff.reasons.append(f"{fixed[0]} cannot change while the port is in use")
 
     def detach(self, between: Fields, write: Write[Port], live: Live) -> Fields:
         if "addresses" in between:

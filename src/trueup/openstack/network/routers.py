@@ -116,7 +116,10 @@ class Routers(NeutronKind[Router]):
             if name in want and not want.resource.external_network:
                 yield (name,), f"{name}: needs an `external_network`"
         if (asked := want.fields.get("external_fixed_ips")) == []:
-            yield ("external_fixed_ips",), "external_fixed_ips: a gateway needs at least one"
+            yield (
+                ("external_fixed_ips",),
+                "external_fixed_ips: a gateway needs at least one address",
+            )
         elif network:
             yield from fixed_ips.check("external_fixed_ips", asked, network.id, graph)
         if isinstance(network, Live) and not network.fields.get("external"):

@@ -43,10 +43,10 @@ def _pool_mistakes(subnet: Fields) -> Mistakes:
             if contains(cidr, address) is False:
                 yield ("allocation_pools", index, end), f"{address} is outside {cidr}"
         if _number(pool["start"]) > _number(pool["end"]):
-            yield ("allocation_pools", index), "allocation_pools: this one ends before its start"
+            yield ("allocation_pools", index), "allocation_pools: this pool ends before its start"
     for first, second in pairwise(sorted(pools, key=lambda pool: _number(pool["start"]))):
         if _number(second["start"]) <= _number(first["end"]):
-            yield ("allocation_pools",), f"allocation_pools: two have {second['start']}"
+            yield ("allocation_pools",), f"allocation_pools: two pools overlap at {second['start']}"
     if is_in_pools(subnet.get("gateway"), pools):
         yield (
             ("allocation_pools",),

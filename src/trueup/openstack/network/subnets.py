@@ -228,7 +228,10 @@ class Subnets(NeutronKind[Subnet], Normalizes, Excludes, Extracts):
                 port["project_id"] in cloud.projects and port["device_owner"] not in CLOUDS_OWN
             )
             if not is_planned or gateway in (after.field("ports", port["id"], "addresses") or ()):
-                yield f"gateway: its router cannot have {gateway}, which the port {port['id']} has"
+                yield (
+                    f"gateway: the port {port['id']} has {gateway}, so the router cannot take it. "
+                    "Choose another address."
+                )
 
 
 def chosen_layout(subnet: Fields) -> Fields:

@@ -173,7 +173,9 @@ class Objects(HomeKind[Object], Nested["Cloud"], Normalizes, Preflights["Cloud"]
         """A versioned container ignores `If-None-Match`."""
         id = f"{write.fields['container']}/{write.fields['name']}"
         if self.fetch(cloud, id):
-            raise ConflictError(f"the object {id} exists", 409)
+            raise ConflictError(
+                f"the object {id} exists already. To take it over, set `adopt: true`.", 409
+            )
         return self._upload(cloud, write.fields, {})
 
     def update(self, cloud: "Cloud", write: Write[Object], live: Live) -> Raw:

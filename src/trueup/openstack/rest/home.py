@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 
 def _refuse(value: Any) -> NoReturn:
-    raise ValueError("this kind is in its block's project. Put it in a block that has `project`.")
+    raise ValueError(
+        "this kind is always in its block's project. Put the entry in a block that has `project`."
+    )
 
 
 def _lower(value: Any) -> Any:

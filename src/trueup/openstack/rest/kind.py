@@ -172,7 +172,7 @@ class OpenStackKind(Kind[R, "Cloud"], LimitsText, Refreshes["Cloud"]):
 
     def reread(self, cloud: "Cloud", live: Live) -> Raw:
         if (raw := self.refresh(cloud, live)) is None:
-            raise TemporaryError(f"the {self.noun} {live.id} is not to be found")
+            raise TemporaryError(f"cannot find the {self.noun} {live.id}")
         return raw
 
     def create(self, cloud: "Cloud", write: Write[R]) -> Raw | Waiting[Raw]:
@@ -215,7 +215,7 @@ class OpenStackKind(Kind[R, "Cloud"], LimitsText, Refreshes["Cloud"]):
             absences = 0 if raw else absences + 1
             if absences > 5:
                 raise NotFoundError(f"the {self.noun} {id} has disappeared", 404)
-            return pending(raw) if raw else "it is not to be found"
+            return pending(raw) if raw else "the cloud cannot find it"
 
         raw: Raw = yield Until(self.name, id, awaited)
         return raw

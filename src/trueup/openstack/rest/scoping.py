@@ -64,7 +64,11 @@ class TokenScopedKind(OpenStackKind[R], Preflights["Cloud"]):
             if project in (None, cloud.home):
                 continue
             if getattr(cloud.api.token, "application_credential_id", None):
-                yield address, "an application credential can make it only in its own project"
+                yield (
+                    address,
+                    "an application credential works only in its own project. "
+                    "To make this in another project, log in as a user.",
+                )
                 continue
             if _operator_grants(project, after):
                 continue

@@ -114,9 +114,12 @@ class Shares(StoredKind[Share], CopiesSources, CarriesOver):
     def validate(self, want: Partial[Share], graph: Graph) -> Mistakes:
         has_servers = graph.field("share_types", want.resource.share_type, SERVERS)
         if has_servers is False and "share_network" in want:
-            yield ("share_network",), "share_network: this share type takes none"
+            yield (
+                ("share_network",),
+                "share_network: this share type has no share servers. Remove `share_network`.",
+            )
         if has_servers is True and not ("share_network" in want or "snapshot" in want):
-            yield ("share_type",), "share_type: this one needs a `share_network`"
+            yield ("share_type",), "share_type: this type needs a `share_network`"
 
     def still_matches(self, name: str, written: object, live: Live, graph: Graph) -> bool:
         """A snapshot that has been deleted since is no reason to make the share again."""
@@ -205,7 +208,11 @@ class ShareAccessRules(ManilaKind[ShareAccessRule], Nested["Cloud"], Excludes, A
 
     def validate(self, want: Partial[ShareAccessRule], graph: Graph) -> Mistakes:
         if want.resource.type == "ip" and not _is_address(want.resource.to):
-            yield ("to",), f"to: '{want.resource.to}' is no address. For a name, give its `type`."
+            yield (
+                ("to",),
+                f"to: '{want.resource.to}' is not an IP address or a CIDR. "
+                "For a name, give its `type`.",
+            )
 
     def exclusives(self, want: Partial[ShareAccessRule], graph: Graph) -> Iterable[Exclusive]:
         rule = want.resource
@@ -249,7 +256,7 @@ class ShareAccessRules(ManilaKind[ShareAccessRule], Nested["Cloud"], Excludes, A
             )
         if (state := diff.live.raw["state"]) in ("error", "queued_to_deny", "denying"):
             diff.replace = True
-            diff.reasons.append(f"a rule's state is {state}")
+            diff.reasons.append(f"an access rule's state is {state}")
 
     def delete(self, cloud: "Cloud", live: Live) -> Waiting[None]:
         url, body = (

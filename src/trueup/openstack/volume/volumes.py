@@ -234,7 +234,7 @@ class Volumes(_CinderKind[Volume], CopiesSources, CarriesOver, Extracts):
             self.fields[n].has(Replaces) for n in diff.changed if n in self.fields
         )
         if isinstance(after, int) and after < before and not remade:
-            diff.refuse("size", f"a volume cannot shrink, as from {before} to {after} GiB")
+            diff.refuse("size", f"a volume cannot shrink from {before} to {after} GiB")
 
     def charge(self, node: Node, graph: Graph) -> Charge:
         size = node.fields.get("size")
@@ -256,7 +256,7 @@ class Volumes(_CinderKind[Volume], CopiesSources, CarriesOver, Extracts):
                     user = attachment["server_id"] or attachment["host_name"]
                     yield (
                         change.address,
-                        f"it cannot be deleted: {user}, which is not this stack's, has it",
+                        f"it cannot be deleted: {user}, which is not this stack's, has it attached",
                     )
 
     def finish(self, cloud: "Cloud", write: Write[Volume], raw: Raw) -> Waiting[Raw]:
