@@ -19,7 +19,11 @@ POOL = {"load_balancer": "a", "protocol": "tcp"}
 RECORD = {"zone": "z", "type": "A", "values": ["10.0.0.1"]}
 MISTAKES = [
     ("load_balancers", {}, "give a `subnet`"),
-    ("load_balancers", {"subnet": "s", "vip_address": "10.1.0.1"}, "not in 10.0.0.0/24"),
+    (
+        "load_balancers",
+        {"subnet": "s", "vip_address": "10.1.0.1"},
+        "outside the subnet",
+    ),
     ("load_balancers", {"subnet": "s", "floating_ip": "public"}, "in a router's `subnets`"),
     ("load_balancers", {"subnet": "s", "project": "other"}, "in its block's project"),
     ("lb_listeners", LISTENER | {"port": 80}, "TCP port 80 is also taken"),

@@ -38,7 +38,7 @@ def check(folder, **kinds):
         ("subnets", V4 | {"gateway": "10.0.0.255"}, "broadcast"),
         ("subnets", V4 | {"gateway": "10.0.0.5"} | pools((2, 9)), "must leave out the gateway"),
         ("subnets", V4 | pools((9, 2)), "ends before its start"),
-        ("subnets", V4 | pools((2, 9), (9, 20)), "two have 10.0.0.9"),
+        ("subnets", V4 | pools((2, 9), (9, 20)), "two pools overlap at 10.0.0.9"),
         ("subnets", V4 | {"dns": ["2001:db8::1"]}, "not IPv4"),
         ("subnets", V6 | {"cidr": "fd00::/80", "ipv6_mode": "slaac"}, "needs a /64"),
         ("subnets", V6 | {"ipv6_mode": "slaac", "dhcp": False}, "`dhcp: false`"),
