@@ -224,3 +224,23 @@ def test_a_certificate_is_renewed_and_a_replacement_keeps_both_addresses(member,
     assert after["port_id"] == balancer["vip_port_id"] != before["port_id"]
     assert all(after[key] == before[key] for key in ("floating_ip_address", "fixed_ip_address"))
     assert len(member.members("web")) == 1 and work.plan() == {}
+
+
+def test_an_adopted_load_balancer_keeps_its_floating_ip(member, work):
+    def stack(name, **options):
+        work.stack(
+            name,
+            networks={"net": options},
+            subnets={"net": {"network": "net", "cidr": "10.0.0.0/24", "dhcp": False} | options},
+            routers={"r": {"external_network": "public", "subnets": ["net"]} | options},
+            load_balancers={"lb": {"subnet": "net", "floating_ip": "public"} | options},
+        )
+
+    stack("first", keep=True)
+    work.apply()
+    (before,) = member.list("floating_ips")
+    work.destroy()
+    stack("second", adopt=True)
+    assert work.apply()["floating_ips.lb"] == "adopt"
+    (after,) = member.list("floating_ips")
+    assert (after["id"], after["port_id"]) == (before["id"], before["port_id"])
