@@ -3,7 +3,7 @@
 from trueup.model.advice import Advice
 from trueup.model.graph import Graph, Live
 from trueup.model.resource import Fields
-from trueup.openstack.compute import flavors, server_state
+from trueup.openstack.compute import adopted_ports, flavors, server_state
 from trueup.openstack.rest import hints, origins
 from trueup.provider.diff import Diff
 
@@ -77,7 +77,9 @@ def _compare_placement(diff: Diff) -> None:
         diff.drop("availability_zone")
     asked, host = "".join(zone.split(":")[1:2]), diff.live.facts["host"]
     if asked and host and asked != host and "availability_zone" not in diff.changed:
-        diff.notes.append(f"it runs on {host}: a host is asked for only when a server is made")
+        diff.notes.append(
+            f"it runs on {host}, not on {asked}. To move it, migrate it in Nova, or replace it."
+        )
     before, after = diff.changed.get("ports", (None, None))
     if before is not None and server_state.noted_ports(raw) is None and set(before) == set(after):
         diff.drop("ports")  # nothing tells the order of an adopted server's NICs
@@ -116,6 +118,9 @@ def _review_attachments(diff: Diff) -> None:
     if isinstance(after, list) and (leaving := ports_to_detach(diff.live, after)):
         again = [port for port in leaving if port in after]
         diff.interrupts("plugs ports in again, to keep their order" if again else "unplugs a port")
+        for id in adopted_ports.at_risk(diff.live, leaving):
+            diff.data_loss = True
+            diff.reasons.append(f"Nova deletes the port {id} on unplugging, if Nova made it")
     before, after = diff.changed.get("volumes", ((), ()))
     if any(volume not in after for volume in before):
         diff.interrupts("detaches a volume")

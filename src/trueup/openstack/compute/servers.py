@@ -24,6 +24,7 @@ from trueup.openstack.compute.server import Server, written_out
 from trueup.openstack.compute.server_update import Update, at_rest, flavor_note
 from trueup.openstack.image.image import image_is_settled
 from trueup.openstack.network.addressing import addresses_of
+from trueup.openstack.network.floating_ips import floating_ips_like
 from trueup.openstack.network.ports import Ports
 from trueup.openstack.network.router_parts import interfaces_of
 from trueup.openstack.rest import hints, origins
@@ -32,6 +33,7 @@ from trueup.openstack.rest.quotas import Charge
 from trueup.openstack.rest.scoping import TokenScopedKind
 from trueup.provider.abilities import (
     LOST,
+    AdoptsShorthand,
     BulkPolls,
     CarriesOver,
     Cascades,
@@ -58,6 +60,7 @@ _USUAL = {"availability_zone": "nova", "config_drive": False, "power": "on"}
 class Servers(
     TokenScopedKind[Server],
     Expands,
+    AdoptsShorthand,
     CopiesSources,
     Excludes,
     Cascades,
@@ -102,6 +105,14 @@ class Servers(
     def expand(self, entry: Entry) -> Iterable[Entry]:
         return written_out(entry)
 
+    def already_has(self, live: Live, kind: str, fields: Fields, graph: Graph) -> Iterable[str]:
+        if kind == "ports":
+            ports = live.raw.get("ports", ())
+            return [port["id"] for port in ports if port["network_id"] == fields.get("network")]
+        if kind == "volumes":
+            return filter(None, [live.fields["boot_volume"]])
+        return floating_ips_like(fields, graph)
+
     def validate(self, want: Partial[Server], graph: Graph) -> Mistakes:
         if "group" in (facts.shaped(want.fields.get("scheduler_hints")) or ()):
             yield ("scheduler_hints", "group"), "scheduler_hints: set `server_group` instead"
@@ -109,12 +120,16 @@ class Servers(
             want.fields.get("user_data", ""), want.fields.get("gzip_user_data")
         )
         if len(sent) > user_data.LIMIT:
-            yield ("user_data",), f"user_data: over Nova's {user_data.LIMIT} bytes in base64"
+            yield (
+                ("user_data",),
+                f"user_data: over Nova's {user_data.LIMIT} bytes in base64. "
+                "Shorten it, or set `gzip_user_data: true`.",
+            )
         yield from origins.check_metadata(want.fields)
         for name in ("ports", "volumes"):
             items = want.fields.get(name)
             if isinstance(items, list) and len(set(items)) < len(items):
-                yield (name,), f"{name}: one is listed twice"
+                yield (name,), f"{name}: the same {name[:-1]} is listed twice"
 
     def dependencies(self, want: Partial[Server], graph: Graph) -> Iterable[Dependency]:
         yield from super().dependencies(want, graph)

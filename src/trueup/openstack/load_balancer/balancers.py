@@ -14,7 +14,9 @@ from trueup.openstack.load_balancer.base import OctaviaKind, in_turn, listing, s
 from trueup.openstack.load_balancer.relations import network_of, octavias_port
 from trueup.openstack.load_balancer.tree import Tree
 from trueup.openstack.network.base import contains
+from trueup.openstack.network.floating_ips import floating_ips_like
 from trueup.provider.abilities import (
+    AdoptsShorthand,
     Brings,
     BulkPolls,
     CarriesOver,
@@ -38,6 +40,7 @@ _AMPHORA = {"amphora", "amphorav2", "octavia"}
 class LoadBalancers(
     OctaviaKind[LoadBalancer],
     Expands,
+    AdoptsShorthand,
     Brings,
     CarriesOver,
     CreatesTree["Cloud"],
@@ -57,6 +60,9 @@ class LoadBalancers(
             at: dict[str, KeyPath] = dict.fromkeys(fields, ("floating_ip",))
             yield entry.child("floating_ips", "", fields, at)
 
+    def already_has(self, live: Live, kind: str, fields: Fields, graph: Graph) -> Iterable[str]:
+        return floating_ips_like(fields, graph)
+
     def validate(self, want: Partial[LoadBalancer], graph: Graph) -> Mistakes:
         subnet = graph.get("subnets", want.resource.subnet)
         if not any(name in want for name in _PLACEMENT):
@@ -69,7 +75,7 @@ class LoadBalancers(
         ):
             yield ("floating_ip",), "a floating IP needs the subnet to be in a router's `subnets`"
         if subnet and contains(subnet.fields.get("cidr"), want.resource.vip_address) is False:
-            yield ("vip_address",), f"vip_address: it is not in {subnet.fields['cidr']}"
+            yield ("vip_address",), f"vip_address: it is outside the subnet {subnet.fields['cidr']}"
 
     def dependencies(self, want: Partial[LoadBalancer], graph: Graph) -> Iterable[Dependency]:
         """A floating IP follows the load balancer, since its port is in no plan."""
@@ -109,7 +115,7 @@ class LoadBalancers(
                     fields.get("vip_port"),
                 }:
                     name = port.fields.get("name") or port.id
-                    yield change.address, f"vip_address: the port '{name}' has {address}"
+                    yield change.address, f"vip_address: the port '{name}' has {address} already"
 
     def create_tree(
         self, cloud: "Cloud", write: Write[Any], branches: Sequence[Write[Any]]
