@@ -195,9 +195,8 @@ class KeySecrets(BarbicanKind[KeySecret], AcceptsUnlisted, Preflights["Cloud"]):
             mark = self.read(raw).mark
             is_ours = mark is not None and mark.stack in cloud.scope.stack_names
             named = cloud.concerns(self.name, raw)
-            raw = self.with_acl(cloud, raw)
             is_wanted = is_ours or (entries and named) or cloud.scope.exporting
-            return self._with_value(cloud, raw) if is_wanted else raw
+            return self._with_value(cloud, self.with_acl(cloud, raw)) if is_wanted else raw
 
         return in_parallel(whole, super().list(cloud))
 
