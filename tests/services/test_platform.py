@@ -25,9 +25,11 @@ CATALOG = """
 
     class Plug(Service):
         network: str = ""
+        zone: str = ""
 
         def render(self, stack):
-            port = stack.add("plug", Port(name=self.name, network=self.network or "operators"))
+            network = f"{self.zone}-net" if self.zone else self.network or "operators"
+            port = stack.add("plug", Port(name=self.name, network=network))
             stack.output("mac", port.fact("mac_address"))
 
     class Wired(Service):
@@ -98,7 +100,7 @@ def test_facts_pass_between_parents_and_children(member, service):
 
 
 def test_an_order_finds_only_what_is_its_teams_or_unmarked_or_shared(member, work, service):
-    work.stack(networks={"operators": {}})
+    work.stack(networks={"operators": {}, "vault-net": {}})
     work.apply()
     member.create("networks", name="unmarked")
     service("create lan reds --team red")
@@ -107,6 +109,8 @@ def test_an_order_finds_only_what_is_its_teams_or_unmarked_or_shared(member, wor
         told = service(f"create plug p --team blue --set network={name} --preview", status=2).err
         assert "is not in this stack or in" in told and "Did you mean 'reds'" not in told
     service("create plug p --team blue --set network=reds", status=1)
+    told = service("create plug built --team blue --set zone=vault", status=1).err
+    assert "'vault-net' is not in this stack or in" in told
     assert member.names("ports") == []
     for name in ("unmarked", "commons"):
         service(f"update plug p --team blue --set network={name}")

@@ -44,7 +44,7 @@ class Lifecycle:
         self.catalog, self.deployer, self.database = catalog, deployer, deployer.database
         self.sessions = AllocatorSessions()
         self.vault = vault or Vault(self.database)
-        self._revisions = Revisions(self.database, self.vault, catalog.shared)
+        self._revisions = Revisions(self.database, self.vault, catalog)
         conceal_new_secrets(self.database, self._revisions, catalog)
         own = (pool for pool in catalog.pools.values() if isinstance(pool, Pool))
         self._shrunk = [pool for pool in own if not admin.fits(self.database, pool)]
@@ -64,7 +64,7 @@ class Lifecycle:
         """The same catalog and open allocators, with another way to the clouds and the database."""
         other = copy.copy(self)
         other.deployer, other.database = deployer, deployer.database
-        other._revisions = Revisions(deployer.database, self.vault, self.catalog.shared)
+        other._revisions = Revisions(deployer.database, self.vault, self.catalog)
         return other
 
     def accept(self, order: Order, connection: sa.Connection | None = None) -> InstanceRecord:
@@ -100,8 +100,7 @@ class Lifecycle:
             for each in due:
                 instance = self.reconcile(each, stop)
                 with self.database.read() as connection:
-                    family = queries.descendants(connection, instance)
-                    near |= {member.id for member in family} | {instance.parent or each}
+                    near |= queries.ever_ordered_by(connection, each) | {instance.parent or each}
                     near |= references.neighbours(connection, instance)
             due = [each for each in self.woken() if each in near]
         with self.database.read() as connection:

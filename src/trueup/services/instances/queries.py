@@ -95,6 +95,17 @@ def descendants(connection: sa.Connection, instance: InstanceRecord) -> list[Ins
     return found
 
 
+def ever_ordered_by(connection: sa.Connection, id: str) -> set[str]:
+    """The ids of its descendants, with those that have been deleted."""
+    found: set[str] = set()
+    parents = [id]
+    while parents:
+        query = sa.select(instances.c.id).where(instances.c.parent.in_(parents))
+        parents = list(connection.scalars(query))
+        found.update(parents)
+    return found
+
+
 def last_version(connection: sa.Connection, instance: InstanceRecord) -> int:
     """Of any that has had its name."""
     names = {"service": instance.service, "name": instance.name, "team": instance.team}

@@ -1,7 +1,7 @@
 """Revisions: attributes, and the stack that was rendered from them."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
@@ -13,6 +13,7 @@ from trueup.model.change import HIDDEN
 from trueup.model.errors import RefusedError
 from trueup.model.spec import MayUse
 from trueup.services.catalog import attributes
+from trueup.services.catalog.catalog import Catalog
 from trueup.services.catalog.definition import Instance, RenderContext, Service
 from trueup.services.catalog.shape import Data
 from trueup.services.instances import references, tenancy
@@ -71,9 +72,8 @@ class Outputs(Mapping[str, Any]):
 
 
 class Revisions:
-    def __init__(self, database: Database, vault: Vault, shared: Collection[str]) -> None:
-        """`shared` names the services that any team may use."""
-        self._database, self.vault, self._shared = database, vault, shared
+    def __init__(self, database: Database, vault: Vault, catalog: Catalog) -> None:
+        self._database, self.vault, self._catalog = database, vault, catalog
 
     def get(self, instance: InstanceRecord, number: int) -> Revision:
         with self._database.read() as connection:
@@ -104,7 +104,7 @@ class Revisions:
             connection.execute(revisions.insert(), key | row)
 
     def may_use(self, instance: InstanceRecord, revision: Revision) -> MayUse:
-        return tenancy.Boundary(self._database, instance, revision.attributes, self._shared).allows
+        return tenancy.Boundary(self._database, instance, revision.attributes, self._catalog).allows
 
     def render_context(
         self, instance: InstanceRecord, secrets: set[str], noting: int | None = None
