@@ -317,3 +317,65 @@ def test_a_step_that_saw_a_childs_value_is_undone_before_that_is_released(sqlite
     assert allowed == set(shop.claimed(numbers)) == ({1} if sound else {1, 2})
     shop.done("delete", "t")
     assert (allowed, set(held_at_undo)) == (set(), {True})
+
+
+@pytest.mark.parametrize(("service", "ending"), [(Tree, "delete"), (Forest, "forget")])
+def test_a_dropped_childs_value_is_held_for_the_undo_of_a_step_that_ran_once(
+    sqlite, service, ending
+):
+    held_at_undo = []
+
+    class Once(service):
+        @step(after="deploy", on={"create"})
+        def allow(self):
+            pass
+
+        @allow.undo
+        def deny(self):
+            held_at_undo.append(shop.claimed(numbers))
+
+    shop = Shop(sqlite, Once, Tree, Leaf)
+    shop.done("create", "t", {"leaves": 2})
+    shop.done("update", "t", {"leaves": 1})
+    shop.done("commit", "t")
+    assert shop.claimed(numbers) == [1, 2]
+    assert shop.submit(ending, "t")["phase"] == "deleted"
+    states = [claim["state"] for claim in shop.client.pool("numbers")["claims"]]
+    expected = ([[1, 2]], []) if ending == "delete" else ([], ["reserved"] * 2)
+    assert (held_at_undo, states, shop.lifecycle.woken()) == (*expected, [])
+
+
+@pytest.mark.parametrize("sound", [True, False])
+def test_a_child_that_goes_before_the_deploy_keeps_its_value_for_the_undo(sound):
+    allowed, held_at_undo = set(), []
+
+    class Late(Service):
+        plugged: bool = True
+        sound: bool = True
+
+        def render(self, stack):
+            lan = stack.add("lan", Network())
+            if self.plugged:
+                leaf = stack.order("l", Leaf, peer=lan.fact("id"))
+                stack.output("number", leaf.output("number"))
+
+        @step(after="deploy")
+        def check(self):
+            assert self.sound
+
+        @step(after="deploy")
+        def allow(self):
+            allowed.update(self.outputs.values())
+
+        @allow.undo
+        def deny(self):
+            allowed.difference_update(self.outputs.values())
+            held_at_undo.append(set(self.outputs.values()) <= set(trial.claimed("numbers")))
+
+    with Trial(Late, Leaf) as trial:
+        trial.create("late", "a")
+        with suppress(TrueupError):
+            trial.update("late", "a", {"plugged": False, "sound": sound})
+        in_use = set(trial.show("late", "a").outputs.values())
+        assert allowed == set(trial.claimed("numbers")) == in_use
+        assert (len(in_use), held_at_undo) == (0 if sound else 1, [True])

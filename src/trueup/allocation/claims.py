@@ -87,11 +87,12 @@ class Claims:
                 if value in values or (row.first is None and value.partition("/")[0] in values):
                     rows.update(connection, row.id, reserved=note)
 
-    def reserve_all(self, note: str) -> None:
-        """Keep its claims for good: nobody knows what still carries them."""
+    def reserve_all(self, note: str, others: Collection[str] = ()) -> None:
+        """Keep its claims for good, and those of `others`: nobody knows what still carries them."""
         with self._database.write() as connection:
-            for row in rows.held_by(connection, self._instance):
-                rows.update(connection, row.id, reserved=note, releasing=False)
+            for holder in (self._instance, *others):
+                for row in rows.held_by(connection, holder):
+                    rows.update(connection, row.id, reserved=note, releasing=False)
 
     def end_reservations(self, revision: int) -> None:
         """Once an adoption has succeeded. Until then, its values may be in use without it."""

@@ -26,6 +26,11 @@ class StepRun:
     """
     id: int | None = None
 
+    @property
+    def children(self) -> dict[str, int]:
+        """By id, the revisions of the descendants whose values may be in the outputs it saw."""
+        return dict(self.content.get("children", {}))
+
 
 def of(connection: sa.Connection, vault: Vault, instance: str) -> list[StepRun]:
     """In the order in which they began."""

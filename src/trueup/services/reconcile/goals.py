@@ -16,7 +16,7 @@ from trueup.model.masking import Mask
 from trueup.model.spec import StackSpec
 from trueup.services.catalog.definition import Service
 from trueup.services.catalog.shape import Data
-from trueup.services.instances import queries, step_runs
+from trueup.services.instances import queries, step_runs, wakeups
 from trueup.services.instances.progress import DEPLOYED, FORGOTTEN, RESTORED, VERIFIED
 from trueup.services.instances.record import TEARDOWN, InstanceRecord
 from trueup.services.instances.revisions import Revision, Revisions, shown
@@ -144,6 +144,8 @@ class Goals:
             deployed = self._deploy_with_children(revision, is_in_place=seen.untouched)
             self._orders.delete_children(self._work, revision, before_deploy=False)
         steps.undo(lambda run: not run.kept)
+        if deployed:
+            steps.undo_for_new_children(deployed.outputs)
         steps.redo(deployed.outputs if deployed else seen.outputs)
 
         def restored(now: InstanceRecord) -> InstanceRecord:
@@ -201,8 +203,10 @@ class Goals:
 
     def forget(self) -> None:
         self._orders.delete_children(self._work, None, before_deploy=False)
-        self._claims.reserve_all(f"of {self._work.seen.label}, which was forgotten")
+        children = self._steps.held_children()
+        self._claims.reserve_all(f"of {self._work.seen.label}, which was forgotten", children)
         with self._work.locked() as (connection, now):
+            wakeups.add(connection, children)
             ledger.forget(connection, now.id)
             self._record_emptied(connection, now.past(FORGOTTEN), "forgotten")
 

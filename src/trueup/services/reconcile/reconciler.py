@@ -176,10 +176,11 @@ class InstanceReconciler(ReconcileLoop[InstanceRecord]):
 
         @cache
         def in_use() -> set[int]:
-            """By other instances, or by its own steps."""
+            """By other instances, or by steps that are yet to be undone."""
             with self._database.read() as connection:
                 own = step_runs.revisions_to_undo(connection, seen.id)
-                return own | references.revisions_in_use(connection, seen)
+                used = own | references.revisions_in_use(connection, seen)
+            return used | self._steps.held_for_ancestors() if seen.parent else used
 
         return problems + self._claims.release(lambda n: seen.needs(n) or n in in_use())
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+import sqlalchemy as sa
+
 from trueup.allocation import rows
 from trueup.model.bugs import log_bug
 from trueup.model.clock import now as time_now
@@ -16,7 +18,8 @@ from trueup.services.catalog import attributes
 from trueup.services.catalog.definition import Service
 from trueup.services.catalog.shape import Data
 from trueup.services.catalog.steps import Method, Signal, Step, stages_of
-from trueup.services.instances import step_runs, wakeups
+from trueup.services.instances import queries, step_runs, wakeups
+from trueup.services.instances.record import InstanceRecord
 from trueup.services.instances.revisions import Outputs, Revisions
 from trueup.services.instances.step_runs import StepRun
 from trueup.services.instances.vault import Vault
@@ -79,6 +82,24 @@ class StepRunner:
                 operation = earlier[-1].operation if earlier else "update"
                 self._run(stage, seen.active, outputs, operation, kept=True)
 
+    def undo_for_new_children(self, outputs: Data) -> None:
+        """A rollback has ordered a dropped child anew, and that has other values than before."""
+        before = self._work.seen.outputs
+        self.undo(lambda run: bool(run.children) and run.content["outputs"] == before != outputs)
+
+    def held_children(self) -> set[str]:
+        """The ids of those that keep values for its runs."""
+        return {id for run in self._runs() for id in run.children}
+
+    def held_for_ancestors(self) -> set[int]:
+        """The revisions whose values the steps of its ancestors may have seen."""
+        seen, runs = self._work.seen, []
+        with self._work.database.read() as connection:
+            for ancestor in queries.ancestors(connection, seen):
+                if ancestor.progress.has_run_steps:
+                    runs += step_runs.of(connection, self._revisions.vault, ancestor.id)
+        return {run.children[seen.id] for run in runs if seen.id in run.children}
+
     def retire(self) -> None:
         """Undo the runs that a later one has replaced, if they hold values that are due to go."""
         seen, runs = self._work.seen, self._runs()
@@ -115,21 +136,32 @@ class StepRunner:
 
     def _holds_old_values(self, run: StepRun) -> bool:
         seen = self._work.seen
-        if run.revision == seen.active:
-            return False
         with self._work.database.read() as connection:
-            held = rows.held_by(connection, seen.id)
+            for id, revision in run.children.items():
+                if _has_values_to_release(connection, queries.by_id(connection, id), revision):
+                    return True
+            if run.revision == seen.active:
+                return False
             if self._revisions.outdated(connection, seen, run.revision):
                 return True
-        staying = {row.id for row in held if seen.needs(row.revision)}
-        return any(row.id not in staying for row in held if row.revision == run.revision)
+            return _has_values_to_release(connection, seen, run.revision)
 
     def _saw_what_children_lose(self, run: StepRun, outputs: Data) -> bool:
-        """A child releases its values by itself, so they cannot be held for a parent's undo."""
         saw = run.content["outputs"]
         if not run.has_undo or all(outputs.get(name) == value for name, value in saw.items()):
             return False
         return child_orders.has_any(self._revisions.get(self._work.seen, run.revision))
+
+    def _children_behind(self, revision: int, outputs: Data) -> dict[str, int]:
+        """They keep the values of their active revisions until the run is undone."""
+        seen = self._work.seen
+        if not (outputs and seen.progress.children):
+            return {}
+        staying = self._revisions.get(seen, revision).child_outputs
+        children = {key: each for key, each in seen.progress.children.items() if key in staying}
+        with self._work.database.read() as connection:
+            family = queries.descendants(connection, seen.progressed(children=children))
+        return {child.id: child.active for child in family if child.active}
 
     def _run(
         self, step: Step, revision: int, outputs: Data, operation: str, kept: bool = False
@@ -142,6 +174,8 @@ class StepRunner:
         model = self.model(revision, outputs)
         run = StepRun(name, revision, operation, step.after, bool(step.undo_method), kept)
         run = replace(run, content={"outputs": outputs})
+        if step.after and run.has_undo and (children := self._children_behind(revision, outputs)):
+            run = replace(run, content=run.content | {"children": children})
         if name in work.seen.progress.redo:
             run = replace(run, content=run.content | {"stands_in": True})
         for earlier in self._runs():
@@ -182,6 +216,7 @@ class StepRunner:
             self._call(f"the undo of step '{run.name}'", step.undo_method, model)
         with work.locked_anyway() as (connection, now):
             step_runs.drop(connection, id=run.id)
+            wakeups.add(connection, run.children)
             work.store_anyway(connection, replace(now, step=None))
             if run.has_undo:
                 work.announce(connection, "step_undone", run.name, revision=run.revision)
@@ -225,6 +260,14 @@ class StepRunner:
             about = {"service": now.service, "name": now.name, "team": now.team}
             work.wait(connection, now, name, [about | {"signal": name, "deadline": deadline}])
         raise Waiting
+
+
+def _has_values_to_release(
+    connection: sa.Connection, holder: InstanceRecord, revision: int
+) -> bool:
+    held = rows.held_by(connection, holder.id)
+    staying = {row.id for row in held if holder.needs(row.revision)}
+    return any(row.id not in staying for row in held if row.revision == revision)
 
 
 def _as_json(step: str, result: Any) -> Any:
