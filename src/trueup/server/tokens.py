@@ -41,6 +41,11 @@ class Caller:
     team: str | None
     """None stands for every team."""
 
+    @property
+    def is_single_sign_on(self) -> bool:
+        """Whether its token stands for one session, which an identity provider vouched for."""
+        return self.token.startswith(_SIGNED_IN)
+
     def is_at_least(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
 

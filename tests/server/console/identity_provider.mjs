@@ -1,5 +1,6 @@
 // A real OpenID Connect provider on loopback. Any password signs in, and a login such as
-// `ann+red+blue` is the user ann in the groups red and blue.
+// `ann+red+blue` is the user ann in the groups red and blue. `GET /groups?ann=blue`
+// changes her groups. Whoever has `long` in their name gets a refresh token, which works once.
 
 import { generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
@@ -23,19 +24,27 @@ const robot = (client_id) => ({
   response_types: [],
   redirect_uris: [],
 });
+const changed = new Map();
 const claimsOf = (login) => {
   const [name, ...groups] = login.split("+");
-  return { preferred_username: name, groups };
+  return { preferred_username: name, groups: changed.get(name) ?? groups };
 };
 const provider = new Provider(issuer, {
   clients: [
-    { client_id: "trueup", client_secret: "secret", redirect_uris: [redirect] },
+    {
+      client_id: "trueup",
+      client_secret: "secret",
+      redirect_uris: [redirect],
+      grant_types: ["authorization_code", "refresh_token"],
+    },
     ...["portal+red+blue", "portal+interns"].map(robot),
   ],
   jwks: { keys: [privateKey.export({ format: "jwk" })] },
   pkce: { required: () => true },
   claims: { openid: ["sub"], profile: ["preferred_username"], groups: ["groups"] },
   findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...claimsOf(sub) }) }),
+  issueRefreshToken: (_, client, code) => code.accountId.includes("long"),
+  rotateRefreshToken: true,
   extraTokenClaims: (_, token) => claimsOf(token.clientId),
   features: {
     clientCredentials: { enabled: true },
@@ -52,6 +61,11 @@ const provider = new Provider(issuer, {
 provider.use(async (context, next) => {
   await next();
   if (typeof context.body === "string") context.body = context.body.replace(/@import[^;]*;/, "");
+});
+provider.use(async (context, next) => {
+  if (context.path !== "/groups") return next();
+  for (const [name, group] of Object.entries(context.query)) changed.set(name, [group]);
+  context.status = 204;
 });
 server.on("request", provider.callback());
 console.log("ready");

@@ -1,7 +1,10 @@
 """Signing in through npm's oidc-provider, in a browser and with its bearer tokens."""
 
 import shutil
+import sqlite3
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
@@ -53,6 +56,7 @@ def server(provider, tmp_path_factory):
     with Server(work, CATALOG, *options, db=f"sqlite:///{work.folder}/db") as server:
         print(f"{server.url}/api/v1/session/oidc/callback", file=provider.stdin, flush=True)
         assert "ready\n" in provider.stdout
+        server.file = work.folder / "db"
         yield server
 
 
@@ -84,6 +88,25 @@ def test_a_person_gets_the_role_of_their_groups(visit, provider, server):
 
     tab = signed_in(visit, provider, "bob+blue+red", team="blue")
     expect(tab.page.locator("#user")).to_have_text("bobviewer in blue")
+
+
+@pytest.mark.parametrize(("name", "group"), [("cyd", "interns"), ("long-dee", "blue")])
+def test_a_session_ends_once_the_provider_takes_its_role_away(visit, provider, server, name, group):
+    tab = signed_in(visit, provider, f"{name}+red")
+    cookies = {each["name"]: each["value"] for each in tab.context.cookies(server.url)}
+    tab.page.close()
+
+    def statuses_a_minute_later():
+        with closing(sqlite3.connect(server.file, timeout=30)) as database, database:
+            database.execute("UPDATE sessions SET confirmed = '2000'")
+        with httpx.Client(cookies=cookies, trust_env=False, timeout=30) as browser:
+            replies = ThreadPoolExecutor().map(browser.get, [f"{server.url}/api/v1/catalog"] * 4)
+            return {reply.status_code for reply in replies}
+
+    assert statuses_a_minute_later() == statuses_a_minute_later() == {200}
+    httpx.get(f"{provider.issuer}/groups", params={name: group}, trust_env=False)
+    assert statuses_a_minute_later() == {401}
+    assert "role or team has changed" in server.client("root").get("/audit").text
 
 
 def test_a_person_in_no_mapped_group_gets_nothing(visit, provider):

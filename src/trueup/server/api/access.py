@@ -12,6 +12,7 @@ from trueup.server import audit
 from trueup.server.api.throttle import WINDOW_SECONDS, Throttle
 from trueup.server.logs import log
 from trueup.server.oidc.provider import IdentityProvider, SignInError
+from trueup.server.oidc.sessions import Sessions
 from trueup.server.runtime import Runtime
 from trueup.server.tokens import PREFIX, Caller, Role, Tokens, digest
 
@@ -29,6 +30,10 @@ async def runtime_of(request: Request) -> Runtime:
 
 
 CurrentRuntime = Annotated[Runtime, Depends(runtime_of)]
+
+
+def sessions_of(request: Request) -> Sessions:
+    return Sessions(request.app.state.runtime.database, request.app.state.identity_provider)
 
 
 def csrf_token(session: str) -> str:
@@ -81,7 +86,7 @@ def authenticated(
     if not (session := request.cookies.get(COOKIE)):
         advice = "Send `Authorization: Bearer TOKEN`. `trueup token create` makes a token."
         raise HTTPException(401, advice, _CHALLENGE)
-    caller = recognise(request, session, tokens.in_session)
+    caller = recognise(request, session, sessions_of(request).caller)
     sent = request.headers.get(CSRF_HEADER, "").encode()
     if request.method not in _READS and not hmac.compare_digest(sent, csrf_token(session).encode()):
         raise HTTPException(403, f"A write with a cookie needs the session's {CSRF_HEADER}.")

@@ -7,7 +7,14 @@ from fastapi.responses import RedirectResponse
 from pydantic import BaseModel
 
 from trueup.model.errors import TemporaryError
-from trueup.server.api.access import COOKIE, CurrentRuntime, Viewer, csrf_token, recognise
+from trueup.server.api.access import (
+    COOKIE,
+    CurrentRuntime,
+    Viewer,
+    csrf_token,
+    recognise,
+    sessions_of,
+)
 from trueup.server.logs import log
 from trueup.server.oidc.provider import Handshake, IdentityProvider, SignInError
 from trueup.server.tokens import SESSION_SECONDS, Caller, Role, Tokens, digest
@@ -83,14 +90,15 @@ def finish_single_sign_on(
             raise SignInError("failed", "this browser did not begin that sign-in, or took too long")
         if not code:
             raise SignInError("failed", f"the provider answered {error[:80]!r}")
-        caller = provider.sign_in(Handshake(*kept), _redirect_uri(request), code)
+        caller, login = provider.sign_in(Handshake(*kept), _redirect_uri(request), code)
     except TemporaryError:
         return _to_console(request, "unavailable")
     except SignInError as refusal:
         log.warning("a sign-in failed", extra={"error": str(refusal)})
         return _to_console(request, refusal.code)
     tokens, response = Tokens(runtime.database), _to_console(request)
-    _open(tokens, tokens.for_sign_in(caller), request, response)
+    secret = _open(tokens, tokens.for_sign_in(caller), request, response)
+    sessions_of(request).note_login(secret, login)
     return response
 
 
@@ -113,10 +121,13 @@ def _to_console(request: Request, refusal: str | None = None) -> Response:
 
 
 @router.get("")
-def who_is_signed_in(request: Request, runtime: CurrentRuntime) -> Session | None:
+def who_is_signed_in(request: Request) -> Session | None:
     """Show the name, role and team of the cookie's session, or null if nobody is signed in."""
     secret = request.cookies.get(COOKIE)
-    caller = Tokens(runtime.database).in_session(secret) if secret else None
+    try:
+        caller = sessions_of(request).caller(secret) if secret else None
+    except TemporaryError:  # the identity provider is down, so let the browser offer a token
+        return None
     return _session(caller, secret) if caller else None
 
 

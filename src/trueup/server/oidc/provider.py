@@ -4,8 +4,8 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
@@ -54,6 +54,17 @@ class Handshake:
     team: str = ""
 
 
+@dataclass(frozen=True)
+class Login:
+    """What a session keeps of a sign-in, so that the provider can be asked again."""
+
+    claims: Claims
+    team: str
+    access_token: str = field(repr=False)
+    refresh_token: str | None = field(repr=False)
+    userinfo_has_groups: bool
+
+
 class IdentityProvider:
     """It is first asked at the first sign-in, so the server starts while the provider is down."""
 
@@ -79,24 +90,62 @@ class IdentityProvider:
             )
         return str(url)
 
-    def sign_in(self, handshake: Handshake, redirect_uri: str, code: str) -> Caller:
-        metadata = self._metadata()
+    def sign_in(self, handshake: Handshake, redirect_uri: str, code: str) -> tuple[Caller, Login]:
+        answer = self._tokens(redirect_uri, code=code, code_verifier=handshake.verifier)
+        claims = self._verified(answer.get("id_token", ""), self._client_id)
+        if claims.get("nonce") != handshake.nonce:
+            raise SignInError("failed", "the ID token is for another sign-in")
+        access_token, more = answer.get("access_token", ""), Claims()
+        is_whole = self._roles.name_claim in claims and self._roles.groups_in(claims)
+        with suppress(TemporaryError) if is_whole else nullcontext():
+            more = self._userinfo(access_token, claims["sub"])
+        claims, has_groups = more | claims, bool(self._roles.groups_in(more))
+        login = Login(claims, handshake.team, access_token, answer.get("refresh_token"), has_groups)
+        return self._caller(claims, handshake.team), login
+
+    def confirm(self, login: Login, caller: Caller) -> Login:
+        """Raises SignInError unless the user would still get the same role and team."""
+        subject, claims = login.claims["sub"], Claims()
+        if login.refresh_token:
+            answer = self._tokens(grant_type="refresh_token", refresh_token=login.refresh_token)
+            login = replace(
+                login,
+                access_token=answer.get("access_token", ""),
+                refresh_token=answer.get("refresh_token") or login.refresh_token,
+            )
+            if "id_token" in answer:
+                claims = self._verified(answer["id_token"], self._client_id)
+        if login.userinfo_has_groups and not self._roles.groups_in(claims):
+            claims = self._userinfo(login.access_token, subject)
+        elif not claims and time.time() < login.claims["exp"]:  # there is no way to ask
+            claims = login.claims
+        if claims.get("sub") != subject:
+            raise SignInError("failed", "the provider no longer vouches for the user")
+        grant = self._roles.grant(claims, login.team)
+        if grant is None or (grant.role, grant.team) != (caller.role, caller.team):
+            raise SignInError("no_role", "the user's role or team has changed")
+        return login
+
+    def _tokens(self, redirect_uri: str | None = None, **grant: Any) -> dict[str, Any]:
+        endpoint = self._metadata()["token_endpoint"]
         try:
             with _reaching(), self._client(redirect_uri) as client:
-                answer = client.fetch_token(
-                    metadata["token_endpoint"], code=code, code_verifier=handshake.verifier
-                )
-                claims = self._verified(answer.get("id_token", ""), self._client_id)
-                if claims.get("nonce") != handshake.nonce:
-                    raise SignInError("failed", "the ID token is for another sign-in")
-                is_whole = self._roles.name_claim in claims and self._roles.groups_in(claims)
-                if not is_whole and "userinfo_endpoint" in metadata:
-                    more = client.get(metadata["userinfo_endpoint"])
-                    if more.ok and more.json().get("sub") == claims["sub"]:
-                        claims = more.json() | claims
+                client.scope = None  # those that were granted, which may be fewer than were asked
+                return dict(client.fetch_token(endpoint, **grant))
         except AuthlibBaseError as error:
-            raise SignInError("failed", f"the provider refused the code: {error}") from None
-        return self._caller(claims, handshake.team)
+            raise SignInError("failed", f"the provider gave no tokens: {error}") from None
+
+    def _userinfo(self, access_token: str, subject: str) -> Claims:
+        """Empty if the provider does not tell."""
+        if not (endpoint := self._metadata().get("userinfo_endpoint")):
+            return {}
+        with _reaching():
+            headers = {"Authorization": f"Bearer {access_token}"}
+            reply = requests.get(endpoint, headers=headers, timeout=_TIMEOUT_SECONDS)
+            if reply.status_code == 429 or reply.status_code >= 500:
+                reply.raise_for_status()
+            found: Claims = reply.json() if reply.ok else {}
+        return found if found.get("sub") == subject else {}
 
     def bearer(self, token: str, team: str | None) -> Caller:
         return self._caller(self._verified(token, self._roles.audience or self._client_id), team)
@@ -150,7 +199,7 @@ class IdentityProvider:
             self._discovered = found
         return self._discovered
 
-    def _client(self, redirect_uri: str) -> OAuth2Session:
+    def _client(self, redirect_uri: str | None) -> OAuth2Session:
         return OAuth2Session(
             self._client_id,
             self._client_secret,

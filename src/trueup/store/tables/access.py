@@ -24,6 +24,9 @@ sessions = sa.Table(
     sa.Column("digest", sa.Text, primary_key=True),
     sa.Column("token", sa.Text, sa.ForeignKey(tokens.c.id), nullable=False),
     sa.Column("expires", sa.Text, nullable=False),
+    # For single sign-on: the provider's tokens, encrypted, and when it last confirmed the role.
+    sa.Column("login", sa.Text),
+    sa.Column("confirmed", sa.Text),
 )
 audit = sa.Table(
     "audit",
