@@ -6,7 +6,6 @@ Messages are stored as text, and an admin needs them whole, so this is done on t
 import json
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +13,28 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _MESSAGES = {"detail", "error", "message", "note", "position", "reason", "unreleased"}
+_MESSAGES |= {"notes", "problems"}
 _USERS_OWN = {"active", "after", "attributes", "before", "candidate", "outputs", "previous"}
 _USERS_OWN |= {"resources", "schema", "value"}
 _PART = r"[^\s/:('\"]{1,255}"
 
 
 class FolderMask:
-    """Takes out the folder of each position, and of each file under the server's own folders."""
+    """Takes out the folder of each position, and of each path that can be this machine's.
+
+    A catalog's code and its libraries may name any file. What tells such a path from that of a
+    URL is its first folder, which exists here.
+    """
 
     def __init__(self, catalog: Path | None) -> None:
-        named = (os.environ.get(name, "") for name in ("KUBECONFIG", "OS_CLIENT_CONFIG_FILE"))
-        files = [catalog, *os.pathsep.join(named).split(os.pathsep)]
-        folders = [Path.cwd(), Path.home(), *(Path(f).absolute().parent for f in files if f)]
-        known = "|".join(map(re.escape, _spellings(folders))) or "(?!)"
+        tops = {each.name for each in Path("/").iterdir()} - {"dev"}  # /dev/vdb is a guest's
+        absolute = rf"/+(?:{'|'.join(map(re.escape, tops))})/(?:{_PART}/)*"
+        known = [re.escape(f"{each}/") for each in _own_folders(catalog)]
+        own = rf"(?:{'|'.join(known) or '(?!)'})(?:{_PART}/)*"
         position = rf"/?(?:{_PART}/)+(?={_PART}:\d+:\d+(?!\w))"
-        self._folder = re.compile(rf"(?<![^\s'\"(])(?:(?:{known})/(?:{_PART}/)*|{position})")
+        self._folder = re.compile(
+            rf"(?<![\w.~/\]}}-])(?:{own}|(?<!http:)(?<!https:){absolute})|(?<![^\s'\"(]){position}"
+        )
 
     def __call__(self, data: Any, key: str = "") -> Any:
         if isinstance(data, dict):
@@ -38,8 +44,11 @@ class FolderMask:
         return self._folder.sub("", data) if isinstance(data, str) and key in _MESSAGES else data
 
 
-def _spellings(folders: Iterable[Path]) -> list[str]:
-    """The longest first."""
+def _own_folders(catalog: Path | None) -> list[str]:
+    """The longest first. These are found even with a space in them, which ends any other path."""
+    named = (os.environ.get(name, "") for name in ("KUBECONFIG", "OS_CLIENT_CONFIG_FILE"))
+    files = [catalog, *os.pathsep.join(named).split(os.pathsep)]
+    folders = [Path.cwd(), Path.home(), *(Path(f).absolute().parent for f in files if f)]
     found = {str(each) for folder in folders for each in (folder, folder.resolve())}
     return sorted(found - {"/"}, key=len, reverse=True)
 
@@ -57,7 +66,7 @@ class MaskedFolders:
             if message["type"] == "http.response.start":
                 caller = scope.get("state", {}).get("caller")
                 is_json = MutableHeaders(scope=message).get("content-type", "").endswith("json")
-                if is_json and caller and caller.role != "admin":
+                if is_json and (caller.role != "admin" if caller else message["status"] >= 400):
                     return held.append(message)
             elif held:
                 start = held.pop()
