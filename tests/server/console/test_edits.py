@@ -184,10 +184,34 @@ def test_what_only_the_order_would_refuse_cannot_be_sent_either(visit, team):
     route = team.settled("guarded", "g", **CIRCUIT)
     team.api.ok("DELETE", "/services/guarded/g")
     tab.go(f"{route}/edit")
-    tab.field("serial").fill("5")
-    tab.button("Review").click()
     tab.shows("This would be refused", "its pending delete")
-    expect(tab.button("Ask for approval")).to_be_disabled()
+
+
+def test_no_form_is_shown_that_would_be_refused_whatever_it_says(visit, team):
+    def is_refused(route, why):
+        tab.go(route)
+        tab.shows("This would be refused", why)
+        expect(tab.button("Review")).to_have_count(0)
+
+    for name in "ab":
+        route = team.settled("locker", name)
+    tab = visit("/", team.token("viewer"))
+    is_refused("/catalog/note", "takes the role member")
+    tab = visit("/", team.token())
+    is_refused("/catalog/locker", "at most 2")
+    team.api.ok("DELETE", "/services/locker/b")
+    team.rested("locker", "b")
+    is_refused(f"{route}/edit", "has been deleted")
+    tab.go("/catalog/locker")
+    expect(tab.button("Review")).to_be_visible()
+
+    route = team.order("desk", "d")
+    restored = {"restored": True, "paused": False, "last_sweep": None, "interval": 60}
+    tab.page.route("**/api/v1/drift", lambda asked: asked.fulfill(json=restored))
+    is_refused("/catalog/note", "was restored")
+    tab = visit(route, team.token("approver"))
+    tab.page.route("**/api/v1/drift", lambda asked: asked.fulfill(json=restored))
+    expect(tab.ask("Reject").get_by_role("button", name="Reject")).to_be_disabled()
 
 
 def test_only_an_admin_is_told_the_servers_folders(server, folder, team):

@@ -112,6 +112,7 @@ export function repairActions({ drift }) {
       label: "Pause repair",
       route: ["PUT", "/pause"],
       text: "Drift is still reported, but trueup leaves it alone until repair is resumed.",
+      isNoOrder: true,
       applies: !drift.paused,
     },
     resume: {
@@ -120,6 +121,7 @@ export function repairActions({ drift }) {
       text: drift.all_paused
         ? "Its own pause ends, but nothing is repaired until an admin resumes all repair."
         : "trueup repairs drift again, from its next look at the cloud.",
+      isNoOrder: true,
       applies: drift.paused,
     },
   };

@@ -4,6 +4,7 @@ import { about, isAtLeast } from "../api.js";
 import { fill, h } from "../dom.js";
 import { refreshAll } from "../live.js";
 import { consent, losses, planView } from "../plan.js";
+import { refusalOf } from "../refusals.js";
 import { sender, setback } from "../sending.js";
 import {
   button,
@@ -24,6 +25,7 @@ const REFUSALS = ["refused", "restored", "not_found"];
  *
  * An action has a `label`, a `text`, and the `route`, `query` and `body` of its request. It may have
  * a `plan()` to load, which it can `explain(plan)`, and set `needsPlan` or `needsReason`.
+ * With `isNoOrder`, even a restored database takes it.
  */
 export function actionButton(subject, { role = "member", applies, ...action }) {
   const onclick = () => ask(subject, action);
@@ -81,7 +83,13 @@ async function ask(subject, action) {
   dialog.showModal();
   addEventListener("hashchange", () => dialog.close(), { once: true });
 
-  if (!action.plan) return;
+  if (!action.plan) {
+    // If the server cannot be asked, sending will say so.
+    const refusal = !action.isNoOrder && (await refusalOf("member").catch(() => null));
+    if (!refusal) return;
+    submit.disabled = true;
+    return fill(planned, refusal);
+  }
   submit.disabled = true;
   fill(planned, loading("Working out the plan…"));
   try {

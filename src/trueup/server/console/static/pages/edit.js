@@ -9,6 +9,7 @@ import { BUSY, PAUSE, reviewedForm } from "../form/review.js";
 import { resolve } from "../form/schema.js";
 import { to } from "../links.js";
 import { sleep } from "../live.js";
+import { refusalOf, whyNoEdit } from "../refusals.js";
 import { WORKING, card, code, column, heading, loading, notice, row, say } from "../widgets.js";
 import { HIDDEN } from "../words.js";
 import { wasUndone } from "./history.js";
@@ -20,6 +21,9 @@ export async function editPage({ params, signal }) {
     get(path`/catalog/${params.service}`),
     about(params, "GET"),
   ]);
+  const title = heading(`Edit ${opened.name}`, `${opened.service} · team ${opened.team}`);
+  const refusal = await refusalOf("member", whyNoEdit(opened));
+  if (refusal) return [title, refusal];
   const schema = resolve(entry.schema);
   const holder = column();
   const fieldsFor = (instance, values) =>
@@ -106,7 +110,7 @@ export async function editPage({ params, signal }) {
 
   buildOn(opened, await newest(opened));
   return [
-    heading(`Edit ${opened.name}`, `${opened.service} · team ${opened.team}`),
+    title,
     reviewedForm({
       signal,
       fields: [{ element: holder, child: (step) => fields.child(step) }],

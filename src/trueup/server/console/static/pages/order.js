@@ -5,6 +5,7 @@ import { fieldsOf } from "../form/fields.js";
 import { reviewedForm } from "../form/review.js";
 import { resolve } from "../form/schema.js";
 import { to } from "../links.js";
+import { refusalOf, whyNoOrder } from "../refusals.js";
 import { heading, prose, say } from "../widgets.js";
 
 const NAME = { type: "string", description: "It cannot change later." };
@@ -16,6 +17,9 @@ const TEAM = {
 
 export async function orderPage({ params: { service }, signal }) {
   const entry = await get(path`/catalog/${service}`);
+  const title = heading(`Order ${service}`, say(prose(entry.description)));
+  const refusal = await refusalOf("member", await whyNoOrder(entry));
+  if (refusal) return [title, refusal];
   const properties = seesEveryTeam() ? { name: NAME, team: TEAM } : { name: NAME };
   const identity = fieldsOf(resolve({ properties, required: ["name"] }), {}, {});
   const attributes = fieldsOf(
@@ -24,7 +28,7 @@ export async function orderPage({ params: { service }, signal }) {
     { suggest: suggester(() => identity.read().team) },
   );
   return [
-    heading(`Order ${service}`, say(prose(entry.description))),
+    title,
     reviewedForm({
       signal,
       fields: [identity, attributes],

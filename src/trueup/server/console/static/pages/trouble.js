@@ -47,9 +47,13 @@ export function trouble(instance, entry, events) {
         "idle",
         "It has been deleted",
         say(
-          "Its history stays here. To start again, ",
-          link(to.order(instance.service), "order a new one"),
-          ".",
+          "Its history stays here.",
+          isAtLeast("member") &&
+            !instance.parent && [
+              " To start again, ",
+              link(to.order(instance.service), "order a new one"),
+              ".",
+            ],
         ),
       ),
   ];

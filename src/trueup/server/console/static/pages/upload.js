@@ -6,6 +6,7 @@ import { fieldsOf } from "../form/fields.js";
 import { reviewedForm } from "../form/review.js";
 import { resolve } from "../form/schema.js";
 import { to } from "../links.js";
+import { refusalOf } from "../refusals.js";
 import { column, heading, help, labelled, notice, say } from "../widgets.js";
 
 const NAME = { type: "string", description: "As the file's `stack` has it." };
@@ -15,6 +16,9 @@ const SETTINGS = {
 };
 
 export async function uploadPage({ query, signal }) {
+  const title = heading("Upload a stack", "The server applies it, and keeps it true from then on.");
+  const refusal = await refusalOf("admin");
+  if (refusal) return [title, refusal];
   const find = async (name) => (await get("/stacks")).items.find((each) => each.name === name);
   let existing = await find(query.name);
   const identity = fieldsOf(resolve({ properties: { name: NAME }, required: ["name"] }), query, {});
@@ -31,7 +35,7 @@ export async function uploadPage({ query, signal }) {
   }
 
   return [
-    heading("Upload a stack", "The server applies it, and keeps it true from then on."),
+    title,
     reviewedForm({
       signal,
       fields: [identity, file, settings],
