@@ -52,7 +52,7 @@ class NetBox:
     ) -> External:
         """From a prefix in NetBox, or one for each scope. Without any, it serves `within=`."""
         with_length = issubclass(type, IPv4Interface | IPv6Interface)
-        return _Addresses(self, name, prefix, per_team, vrf, with_length)
+        return _Addresses(_Settings(self, name, prefix, per_team, vrf), with_length)
 
     def prefixes(
         self,
@@ -63,13 +63,24 @@ class NetBox:
         vrf: str | None = None,
         per_team: int | None = None,
     ) -> External:
-        return _Prefixes(self, name, prefix, per_team, vrf, length)
+        return _Prefixes(_Settings(self, name, prefix, per_team, vrf), length)
 
     def vlans(
         self, name: str, *, group: str | Mapping[str, str], per_team: int | None = None
     ) -> External:
         """From a VLAN group, or one for each scope: its slug, or `SITE/SLUG` if sites share it."""
-        return _Vlans(self, name, group, per_team)
+        return _Vlans(_Settings(self, name, group, per_team))
+
+
+@dataclass(frozen=True)
+class _Settings:
+    """What every kind of pool in NetBox is given."""
+
+    netbox: NetBox
+    name: str
+    parents: Any
+    per_team: int | None
+    vrf: str | None = None
 
 
 class _Objects(External):
@@ -78,10 +89,10 @@ class _Objects(External):
     path: str
     value_field: str
 
-    def __init__(self, netbox: NetBox, name: str, parents: Any, per_team: int | None) -> None:
-        super().__init__(name, per_team)
-        self._netbox, self._parents = netbox, parents
-        self._mark = f"trueup:{name}:"
+    def __init__(self, settings: _Settings) -> None:
+        super().__init__(settings.name, settings.per_team)
+        self._netbox, self._parents, self._vrf = settings.netbox, settings.parents, settings.vrf
+        self._mark = f"trueup:{settings.name}:"
 
     def open(self) -> None:
         url, token = self._netbox.url.strip(), self._netbox.token.strip()
@@ -209,12 +220,6 @@ class _Objects(External):
 
 
 class _InPrefix(_Objects):
-    def __init__(
-        self, netbox: NetBox, name: str, parents: Any, per_team: int | None, vrf: str | None
-    ) -> None:
-        super().__init__(netbox, name, parents, per_team)
-        self._vrf = vrf
-
     def _parent(self, ticket: Ticket) -> Json:
         prefix = self._parent_name(ticket)
         if not prefix:
@@ -233,16 +238,8 @@ class _InPrefix(_Objects):
 class _Addresses(_InPrefix):
     path, value_field = "ip-addresses", "address"
 
-    def __init__(
-        self,
-        netbox: NetBox,
-        name: str,
-        parents: Any,
-        per_team: int | None,
-        vrf: str | None,
-        with_length: bool,
-    ) -> None:
-        super().__init__(netbox, name, parents, per_team, vrf)
+    def __init__(self, settings: _Settings, with_length: bool) -> None:
+        super().__init__(settings)
         self._with_length = with_length
 
     def _value(self, found: Json) -> str:
@@ -266,16 +263,8 @@ class _Addresses(_InPrefix):
 class _Prefixes(_InPrefix):
     path, value_field = "prefixes", "prefix"
 
-    def __init__(
-        self,
-        netbox: NetBox,
-        name: str,
-        parents: Any,
-        per_team: int | None,
-        vrf: str | None,
-        length: int,
-    ) -> None:
-        super().__init__(netbox, name, parents, per_team, vrf)
+    def __init__(self, settings: _Settings, length: int) -> None:
+        super().__init__(settings)
         self._length = length
 
     def _take_next(self, parent: Json, ticket: Ticket, mark: Json) -> Json:

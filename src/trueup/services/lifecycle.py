@@ -114,9 +114,9 @@ class Lifecycle:
 
     def preview(self, order: Order) -> Data:
         """Its `refusals` include what would keep the order from being accepted."""
-        return self._with_refusal(order, lambda: self.effects(order))
+        return self._with_refusal(order, lambda instance: self._effects_on(instance, order))
 
-    def _with_refusal(self, order: Order, preview: Callable[[], Data]) -> Data:
+    def _with_refusal(self, order: Order, preview: Callable[[InstanceRecord], Data]) -> Data:
         """If there is no plan to put the refusal in, it is raised."""
         service = self.catalog.service(order.service)
         with self.database.read() as connection:
@@ -128,20 +128,26 @@ class Lifecycle:
             except RefusedError as error:
                 refusal = error
         if refusal is None:
-            return preview()
+            return preview(instance)
         try:
-            found = preview()
+            found = preview(instance)
         except TrueupError:
             raise refusal from None
         return found | {"refusals": [{"address": None, "reason": str(refusal)}, *found["refusals"]]}
 
     def effects(self, order: Order, lineage: tuple[str, ...] = ()) -> Data:
         """Those of an order, once accepted. For a child, `lineage` has its ancestors' services."""
-        service = self.catalog.service(order.service)
         with self.database.read() as connection:
-            instance = instance_for(connection, service, order)
-            if not instance.version:  # one stack name for all, so that previews leave no locks
-                instance = replace(instance, id=str(uuid.UUID(int=0)))
+            instance = instance_for(connection, self.catalog.service(order.service), order)
+        return self._effects_on(instance, order, lineage)
+
+    def _effects_on(
+        self, instance: InstanceRecord, order: Order, lineage: tuple[str, ...] = ()
+    ) -> Data:
+        service = self.catalog.service(order.service)
+        if not instance.version:  # one stack name for all, so that previews leave no locks
+            instance = replace(instance, id=str(uuid.UUID(int=0)))
+        with self.database.read() as connection:
             if order.operation in _EDITS:
                 self.check_pools(connection)
                 revision = next_revision(
@@ -189,7 +195,7 @@ class Lifecycle:
             return self._pending_effects(instance)
         names = (instance.service, instance.name, instance.team)
         order = Order("approve" if instance.proposal else "retry", *names, parent=instance.parent)
-        return self._with_refusal(order, lambda: self._pending_effects(instance))
+        return self._with_refusal(order, self._pending_effects)
 
     def _pending_effects(self, instance: InstanceRecord) -> Data:
         proposal, previewer = instance.proposal, self._previewer(instance)

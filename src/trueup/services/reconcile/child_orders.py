@@ -82,13 +82,13 @@ def for_engine(spec: StackSpec) -> StackSpec:
 
 def with_late_outputs(spec: StackSpec, deployed: Deployed) -> Deployed:
     """With the outputs that `for_engine` left out of the deploy."""
-    outputs = {}
+    outputs, expanded = {}, ExpandedStack(spec, installed())
     for name, output in spec.outputs.items():
         if name.startswith(ORDER):
             continue
         if _children_in(output.value):
-            value = filled(spec, output.value, deployed, f"outputs.{name}")
-            outputs[name] = ExpandedStack(spec, installed()).mask(value)
+            value = _filled(expanded, output.value, deployed, f"outputs.{name}")
+            outputs[name] = expanded.mask(value)
         else:
             outputs[name] = deployed.outputs[name]
     return replace(deployed, outputs=outputs)
@@ -98,7 +98,10 @@ def filled(spec: StackSpec, value: Any, deployed: Deployed | None, where: str) -
     """With the outputs of the children, and the facts of what was deployed."""
     if not facts.pending(value):
         return value
+    return _filled(ExpandedStack(spec, installed()), value, deployed, where)
 
+
+def _filled(expanded: ExpandedStack, value: Any, deployed: Deployed | None, where: str) -> Any:
     def own(dotted: str) -> Any:
         if deployed is None:
             return facts.UNKNOWN
@@ -110,7 +113,7 @@ def filled(spec: StackSpec, value: Any, deployed: Deployed | None, where: str) -
             return facts.written(dotted)
 
     try:
-        return typed(ExpandedStack(spec, installed()).filler.fill(value, own))
+        return typed(expanded.filler.fill(value, own))
     except ValueError as error:
         raise InputError(f"{where}: {error}") from None
 
