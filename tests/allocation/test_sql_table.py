@@ -110,7 +110,7 @@ def test_audit_finds_what_only_one_side_has(open_shop, inventory):
     query(inventory.url, "UPDATE t SET owner = (ARRAY[NULL, 'trueup:t:lost', owner])[value]")
     findings = shop.client.audit("t")["findings"]
     assert [(f["finding"], f["value"]) for f in findings] == [("missing", 1), ("unclaimed", 2)]
-    assert "it gave 1, which is claimed already" in shop.submit("create", "b")["error"]
+    assert "allocator returned 1, which is claimed already" in shop.submit("create", "b")["error"]
 
 
 def test_scopes_requests_and_adoption_work_on_any_column_type(open_shop, inventory):

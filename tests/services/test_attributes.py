@@ -106,7 +106,7 @@ def test_every_mistake_comes_at_once_with_its_path(shop):
     [
         ({"set": {"routers": [{"name": "a"}, {"name": "a"}]}}, "two items have this name"),
         ({"set": {"label": "a\0b"}}, "label: it has a character that is not text"),
-        ({"set": {"label.x": 1}}, "label.x: there is no such place"),
+        ({"set": {"label.x": 1}}, "label.x: this path leads to no attribute"),
         ({"set": {"a..b": 1}}, "is not a path"),
         ({"remove": ["routers[name=z]"]}, "nothing to remove"),
         ({"set": {"pins": "(sensitive)", "spares.n.password": "(sensitive)"}}, "Give its value"),

@@ -195,7 +195,7 @@ def test_an_approval_binds_to_the_revision_that_was_seen(shop):
     shop.submit("update", "guarded/n", {"mtu": 2}, actor="bob")
     with pytest.raises(StaleError):
         shop.submit("approve", "guarded/n", expected_version=seen["version"])
-    with pytest.raises(StateConflictError, match="ann had a hand"):
+    with pytest.raises(StateConflictError, match="ann placed or edited"):
         shop.submit("approve", "guarded/n", actor="ann", independent=True)
     shop.site.break_next()
     shop.submit("approve", "guarded/n", actor="cy", independent=True)

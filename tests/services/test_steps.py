@@ -287,7 +287,7 @@ def test_a_step_runs_once_whatever_it_returns(database, result):
     log.clear()
     found = Shop(database, Odd).submit("create", "n")
     assert (found["phase"], log) == ("failed", ["ask"])
-    assert found["error"].startswith("step 'ask' returned what JSON cannot hold")
+    assert found["error"].startswith("step 'ask' returned a value that cannot be stored as JSON")
 
 
 def test_a_failed_rollback_leaves_what_the_active_revision_needs(sqlite):

@@ -161,7 +161,7 @@ class Claims:
                 rows.update(connection, id, value=rows.encode(value))
         except sa.exc.IntegrityError:
             raise AllocationError(
-                f"it gave {value}, which is claimed already. {Advice.POOL_CONFLICT}"
+                f"the allocator returned {value}, which is claimed already. {Advice.POOL_CONFLICT}"
             ) from None
         return rows.decode(rows.encode(value))
 
@@ -266,7 +266,7 @@ def free_span(pool: Pool, request: ClaimRequest, taken: Taken) -> Span:
         return pool.choose(request.scope, request.length, taken)
     span = pool.locate(request.wanted, request.scope)
     if not request.adopting and span.size != pool.width(request.scope, request.length):
-        raise AllocationError(f"{request.wanted} is not of the length that this attribute takes")
+        raise AllocationError(f"{request.wanted} has the wrong prefix length for this attribute")
     run = next(taken(span.first), None)
     if run and run.first <= span.last:
         raise AllocationError(f"{request.wanted} is not free in {pool.title(request.scope)}")

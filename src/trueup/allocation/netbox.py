@@ -99,7 +99,9 @@ class _Objects(External):
         if not (url and token):
             raise AllocationError("set NETBOX_URL and NETBOX_TOKEN")
         if not (token.isascii() and token.isprintable()):
-            raise AllocationError("the NetBox token has characters that no token has")
+            raise AllocationError(
+                "the NetBox token has characters that are not printable ASCII. Copy it again."
+            )
         self._api = url.rstrip("/").removesuffix("/api") + "/api/ipam/"
         self._http = requests.Session()
         scheme = "Bearer" if token.startswith("nbt_") else "Token"
@@ -278,7 +280,7 @@ class _Prefixes(_InPrefix):
         wanted = ip_network(ticket.wanted)
         vrf = self._inside(parent, wanted)
         if not ticket.adopting and wanted.prefixlen != (ticket.length or self._length):
-            raise AllocationError(f"{wanted} is not of the length that this attribute takes")
+            raise AllocationError(f"{wanted} has the wrong prefix length for this attribute")
         place = {"within": parent["prefix"], "vrf_id": vrf or "null"}
         for outer in self._list(self.path, contains=str(wanted), **place):
             if outer["prefix"] != str(wanted):

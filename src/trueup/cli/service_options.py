@@ -97,7 +97,9 @@ def _is_meant(setting: Setting) -> bool:
     typed = click.core.ParameterSource.COMMANDLINE
     local = setting.sandbox or source("db") is typed
     if local and source("server") is typed:
-        raise click.UsageError("--server goes with neither --sandbox nor --db: it has its own.")
+        raise click.UsageError(
+            "Leave out --sandbox and --db: --server has its own cloud and database."
+        )
     return not local
 
 

@@ -35,7 +35,9 @@ class IdempotencyRecord:
         except sa.exc.IntegrityError:
             earlier = connection.execute(sa.select(receipts).filter_by(**self._row_key)).one()
         if earlier.fingerprint != self._fingerprint:
-            raise KeyReusedError("this Idempotency-Key was used for another request")
+            raise KeyReusedError(
+                "this Idempotency-Key was used for another request. Send a new key."
+            )
         answer: Data = earlier.answer
         return answer
 

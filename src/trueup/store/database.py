@@ -109,7 +109,9 @@ class Database:
         if current == schema:
             return
         if current and current not in revisions():
-            raise DatabaseError(f"the database has schema {current}, from a newer trueup")
+            raise DatabaseError(
+                f"the database has schema {current}, from a newer trueup. Upgrade trueup to use it."
+            )
         # Late: Alembic takes longer to import than a small plan takes to make.
         from alembic import command
         from alembic.config import Config
@@ -142,7 +144,7 @@ def _parse(text: str) -> sa.URL:
     if url.get_backend_name() == "postgresql":
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
-        raise InputError(f"--db must be a file or a server that lasts: {hint}")
+        raise InputError(f"--db must be a SQLite file or a PostgreSQL server: {hint}")
     return url.set(database=str(Path(url.database or "").resolve()))
 
 
@@ -180,7 +182,9 @@ def _postgresql(url: sa.URL) -> sa.Engine:
             url, pool_size=_KEPT_CONNECTIONS, max_overflow=-1, connect_args={"connect_timeout": 10}
         )
     except ImportError:
-        raise DatabaseError("PostgreSQL needs trueup's extra `postgresql`") from None
+        raise DatabaseError(
+            "PostgreSQL needs trueup's extra `postgresql`: pip install 'trueup[postgresql]'"
+        ) from None
 
     @sa.event.listens_for(engine, "checkin")
     def note_time(connection: Any, record: ConnectionPoolEntry) -> None:

@@ -179,7 +179,7 @@ def test_what_only_the_order_would_refuse_cannot_be_sent_either(visit, team):
     team.api.ok("DELETE", "/services/note/n")
     team.rested("note", "n")
     tab.go(route.replace("note", "circuit").removesuffix("n") + "c")
-    is_refused("Roll back", "refers to what has gone")
+    is_refused("Roll back", "that is no longer there")
 
     route = team.settled("guarded", "g", **CIRCUIT)
     team.api.ok("DELETE", "/services/guarded/g")

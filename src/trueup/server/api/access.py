@@ -111,7 +111,9 @@ def _holding(role: Role, every_team: bool = False) -> Callable[[Caller], object]
     async def check(caller: Annotated[Caller, Depends(authenticated)]) -> Caller:
         require(caller, role)
         if every_team and caller.team:
-            raise HTTPException(403, "This concerns every team, and the token is for one.")
+            raise HTTPException(
+                403, "This shows every team's data, so it needs a token without a team."
+            )
         return caller
 
     return check

@@ -86,7 +86,10 @@ def lift_if_clean(lifecycle: Lifecycle, inspection: Inspection) -> bool:
 def lift(lifecycle: Lifecycle, comparison: RestoreCheck, actor: str) -> list[str]:
     """Reserve the values in doubt, and keep each changed subject paused. Returns those values."""
     if comparison.unseen:
-        raise RefusedError("Some of it could not be checked:", *comparison.unseen)
+        raise RefusedError(
+            "The database stays paused, because these could not be compared with their clouds:",
+            *comparison.unseen,
+        )
     reserved = list(_reserve(lifecycle, comparison.unclaimed))
     with lifecycle.database.write() as connection:
         for finding in comparison.changed:

@@ -83,7 +83,9 @@ class ManagedStacks:
             try:
                 queries.insert(connection, stack)
             except sa.exc.IntegrityError:
-                raise StateConflictError(f"stack '{stack.name}' was uploaded just now") from None
+                raise StateConflictError(
+                    f"another request has just uploaded stack '{stack.name}'. Try again."
+                ) from None
         stack = replace(stack, content=None if sealed else content, sealed=sealed, format=FORMAT)
         stack = replace(stack, phase="deploying", on_drift=on_drift)
         return _start(connection, stack, authorization, expected_version, "upload", reason)
@@ -173,7 +175,7 @@ class ManagedStacks:
 
 def _present(stack: ManagedStack | None, name: str) -> ManagedStack:
     if stack is None:
-        raise UnknownNameError(f"the server keeps no stack called {name[:80]!r}")
+        raise UnknownNameError(f"the server manages no stack called {name[:80]!r}")
     return stack
 
 
@@ -192,7 +194,10 @@ def _start(
 ) -> ManagedStack:
     pauses.check_not_restored(connection)
     if expected_version not in (None, stack.version):
-        raise StaleError(f"stack '{stack.name}' is at version {stack.version}. Look at it again.")
+        raise StaleError(
+            f"stack '{stack.name}' is at version {stack.version}, not {expected_version}. "
+            "It has changed meanwhile, so check it and send the request again."
+        )
     stack = replace(
         stack, version=stack.version + 1, authorization=authorization, error=None, updated=now()
     )

@@ -56,7 +56,8 @@ def migrated(
     traits, data = service.__traits__, copy.deepcopy(data)
     if version > traits.version:
         raise RefusedError(
-            f"it has version {version} of {traits.name}, and the catalog only {traits.version}"
+            f"the instance was stored by version {version} of {traits.name}, but this catalog has "
+            f"version {traits.version}. Use the newer catalog."
         )
     for step in range(version, traits.version):
         mask = Mask({*secrets(service, data), *hidden})

@@ -117,7 +117,9 @@ def _made(container: Any, step: Step, path: AttributePath) -> Any:
         if isinstance(container, list) and isinstance(step, Key):
             container.append({step.field: Plain(step.value)})
             return len(container) - 1
-    raise InputError(Problem(f"there is no such place. {_ADVICE}", None, spell(path)))
+    raise InputError(
+        Problem(f"this path leads to no attribute or item. {_ADVICE}", None, spell(path))
+    )
 
 
 def remove(data: Any, path: AttributePath) -> None:

@@ -245,5 +245,5 @@ def _after(cursor: str, length: int) -> list[str]:
         words = None
     sound = isinstance(words, list) and len(words) == length
     if not (sound and all(isinstance(word, str) and word.isprintable() for word in words)):
-        raise InputError("the cursor is not one that a page gave")
+        raise InputError("the cursor is not valid. Send a page's `next` or `previous` unchanged.")
     return list(words)

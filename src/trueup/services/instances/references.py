@@ -145,7 +145,8 @@ def of_revision(connection: sa.Connection, source: InstanceRecord, revision: int
     for id in targets:
         if obstacle := _obstacle(queries.by_id(connection, id, locking=True)):
             raise StateConflictError(
-                f"that revision of {source.label} refers to what has gone: {obstacle}"
+                f"{source.label} cannot go back to that revision, which refers to an instance "
+                f"that is no longer there: {obstacle}. Update it instead."
             )
     return targets
 

@@ -82,7 +82,9 @@ class Revisions:
     def read(self, connection: sa.Connection, instance: InstanceRecord, number: int) -> Revision:
         row = connection.execute(_READ, {"whose": instance.id, "which": number}).one()
         if row.format != FORMAT:
-            raise RefusedError(f"{instance.label} was last changed by a newer trueup")
+            raise RefusedError(
+                f"{instance.label} was last changed by a newer trueup. Upgrade trueup."
+            )
         content = row.content or json.loads(self.vault.unseal(row.sealed))
         given, visible = (set(attributes.scalars(d)) for d in (content["attributes"], row.shown))
         secrets = frozenset(map(str, given - visible))

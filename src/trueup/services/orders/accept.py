@@ -133,7 +133,7 @@ class OrderHandler:
         proposal = self._proposal(instance)
         if self._order.independent and self._order.actor in proposal.editors:
             raise StateConflictError(
-                f"{self._order.actor} had a hand in this, so another must approve"
+                f"{self._order.actor} placed or edited this order, so somebody else must approve it"
             )
         authorization = self._authorization(proposal.authorization)
         if proposal.operation == "delete":
@@ -167,7 +167,8 @@ class OrderHandler:
         if instance.work_phase == "active":
             if instance.error and not instance.unreleased:
                 raise StateConflictError(
-                    f"{instance.label} has nothing to retry: it was rolled back. Order it anew."
+                    f"{instance.label} has nothing to retry: its failed update was rolled back. "
+                    "Order the update again."
                 )
             # The reconciler then tries again whatever could not be released.
             return self._record(replace(instance, error=None)) if instance.error else instance

@@ -29,16 +29,18 @@ def instance_for(connection: sa.Connection, service: type[Service], order: Order
         instance = queries.by_name(connection, order.service, order.name, order.team, locking=True)
     if instance.parent not in (None, order.parent) and order.operation not in _OPEN_TO_CHILDREN:
         root = queries.ancestors(connection, instance)[-1]
-        raise StateConflictError(f"{instance.label} is part of {root.label}. Order that instead.")
+        raise StateConflictError(
+            f"{instance.label} is part of {root.label}. Send the order to that instance."
+        )
     if order.expected_version not in (None, instance.version):
         raise StaleError(
             f"{instance.label} is at version {instance.version}, not {order.expected_version}. "
-            "Look at it again."
+            "It has changed meanwhile, so check it and order again."
         )
     if instance.work_phase == "deleted" and order.operation not in ("delete", "retry"):
         raise StateConflictError(f"{instance.label} is deleted")
     if order.adopt and order.operation != "create":
-        raise InputError("only a create can adopt")
+        raise InputError("only a create can adopt existing objects. Leave `adopt` out.")
     return instance
 
 

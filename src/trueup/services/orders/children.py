@@ -121,7 +121,8 @@ class Children:
         is_working = child.work_phase in WORKING
         if child.service != order.service:
             raise RefusedError(
-                f"it was a {child.service}, which a sibling still uses. Give it a new key."
+                f"its key belongs to a {child.service}, which another child still uses. "
+                "Give the new child another key in stack.order()."
             )
         if is_working and child.goal != "deploy":
             return None

@@ -180,7 +180,7 @@ class AttributeAllocator:
         try:
             self.model()
         except InputError as error:
-            raise AllocationError(f"it gave what the class does not take: {error}") from error
+            raise AllocationError(f"the allocator returned an invalid value: {error}") from error
         if allocator.name not in self._filled_by:
             self._filled_by.append(allocator.name)
 
@@ -199,7 +199,10 @@ class AttributeAllocator:
             raise AllocationError(f"allocate() must return a value for {', '.join(context.paths)}")
         for path, value in context.given.items():
             if context.has_claimed and attributes.dump(values[path]) != value:
-                raise AllocationError(f"it claimed another value than was given for {path}")
+                raise AllocationError(
+                    f"allocate() ignored the value that the order gave for {path}. "
+                    "Pass the value in context.given to claim() as `wanted=`."
+                )
         return {**values, **context.given}
 
 

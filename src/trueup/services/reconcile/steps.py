@@ -275,4 +275,6 @@ def _as_json(step: str, result: Any) -> Any:
     try:
         return json.loads(json.dumps(attributes.dump(result), allow_nan=False))
     except (ValueError, RecursionError) as error:
-        raise TrueupError(f"step '{step}' returned what JSON cannot hold: {error}") from None
+        raise TrueupError(
+            f"step '{step}' returned a value that cannot be stored as JSON: {error}"
+        ) from None
