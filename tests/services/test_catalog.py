@@ -95,7 +95,7 @@ def test_check_foretells_a_migration_and_a_broken_instance_stops_no_other(databa
     assert shop.show("a")["active"] == findings[0]["after"]
     assert shop.done("update", "c", {"hosts": 1}) == {"hosts": 1, "tag": 102, "spare": 104}
     shop.done("delete", "b")
-    with pytest.raises(RefusedError, match="it has version 3 of net"):
+    with pytest.raises(RefusedError, match="stored by version 3 of net"):
         shop.reopened(First).submit("update", "a")
 
 

@@ -6,7 +6,8 @@ import re
 import sys
 import sysconfig
 import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, Literal
@@ -53,7 +54,7 @@ def literals(service: type) -> frozenset[str]:
 
 
 def _contents(thing: Any, package: str) -> Iterable[Any]:
-    if isinstance(thing, Mapping):
+    if isinstance(thing, dict):
         return [*thing, *thing.values()]
     if isinstance(thing, list | tuple | set | frozenset):
         return thing
@@ -61,7 +62,8 @@ def _contents(thing: Any, package: str) -> Iterable[Any]:
         return [thing.__func__]
     if isinstance(thing, property):
         return [thing.fget]
-    if isinstance(function := getattr(thing, "__wrapped__", thing), FunctionType):
+    function = inspect.getattr_static(thing, "__wrapped__", thing)  # runs none of its code
+    if isinstance(function, FunctionType):
         return _used_by(function) if _is_own(function.__module__, package) else ()
     if isinstance(thing, type):
         return _members(thing, package)
@@ -85,7 +87,9 @@ def _used_by(function: FunctionType) -> Iterator[Any]:
         names.update(code.co_names)
         yield code.co_consts
     yield function.__defaults__
-    yield inspect.getclosurevars(function).nonlocals
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # it has no value yet
+            yield cell.cell_contents
     for name in names:
         named = function.__globals__.get(name)
         yield [vars(named).get(each) for each in names] if isinstance(named, ModuleType) else named
