@@ -75,7 +75,8 @@ def _contents(thing: Any, package: str) -> Iterable[Any]:
 def _members(cls: type, package: str) -> Iterator[Any]:
     for base in cls.__mro__:
         if _is_own(base.__module__, package):
-            yield from (member for name, member in vars(base).items() if name[:2] != "__")
+            members = vars(base).items()
+            yield from (each for name, each in members if not name.startswith(("__", "model_")))
     if issubclass(cls, BaseModel):
         yield [attribute.part for attribute in attributes_of(cls).values()]
 
