@@ -87,11 +87,12 @@ class Claims:
                 if value in values or (row.first is None and value.partition("/")[0] in values):
                     rows.update(connection, row.id, reserved=note)
 
-    def reserve_all(self, note: str) -> None:
-        """Keep its claims for good: nobody knows what still carries them."""
+    def reserve_all(self, note: str, others: Collection[str] = ()) -> None:
+        """Keep its claims for good, and those of `others`: nobody knows what still carries them."""
         with self._database.write() as connection:
-            for row in rows.held_by(connection, self._instance):
-                rows.update(connection, row.id, reserved=note, releasing=False)
+            for holder in (self._instance, *others):
+                for row in rows.held_by(connection, holder):
+                    rows.update(connection, row.id, reserved=note, releasing=False)
 
     def end_reservations(self, revision: int) -> None:
         """Once an adoption has succeeded. Until then, its values may be in use without it."""
@@ -160,7 +161,7 @@ class Claims:
                 rows.update(connection, id, value=rows.encode(value))
         except sa.exc.IntegrityError:
             raise AllocationError(
-                f"it gave {value}, which is claimed already. {Advice.POOL_CONFLICT}"
+                f"the allocator returned {value}, which is claimed already. {Advice.POOL_CONFLICT}"
             ) from None
         return rows.decode(rows.encode(value))
 
@@ -265,7 +266,7 @@ def free_span(pool: Pool, request: ClaimRequest, taken: Taken) -> Span:
         return pool.choose(request.scope, request.length, taken)
     span = pool.locate(request.wanted, request.scope)
     if not request.adopting and span.size != pool.width(request.scope, request.length):
-        raise AllocationError(f"{request.wanted} is not of the length that this attribute takes")
+        raise AllocationError(f"{request.wanted} has the wrong prefix length for this attribute")
     run = next(taken(span.first), None)
     if run and run.first <= span.last:
         raise AllocationError(f"{request.wanted} is not free in {pool.title(request.scope)}")
