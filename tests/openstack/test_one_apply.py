@@ -126,7 +126,7 @@ def test_another_projects_community_image_is_found_by_its_id(admin, member, work
         "images"
     ]
     work.stack(cloud="member", volumes={"v": {"size": 1, "image": admin.name}}, name="user")
-    assert "give the id" in work.refused(status=2)
+    assert "give its id" in work.refused(status=2)
     work.stack(cloud="member", volumes={"v": {"size": 1, "image": image["id"]}}, name="user")
     work.apply()
     assert member.one("volumes", "v")["volume_image_metadata"]["image_id"] == image["id"]

@@ -152,9 +152,9 @@ def test_every_write_is_audited_whether_or_not_it_went_through(cloudless, team):
 @pytest.mark.parametrize(
     ("lines", "words"),
     [
-        ("include: other.yaml", "files cannot be read"),
-        ("openstack: {networks: {a: {description: '${env.HOME}'}}}", "environment cannot be read"),
-        ("openstack: {keypairs: {a: {public_key: {file: clouds.yaml}}}}", "file cannot be read"),
+        ("include: other.yaml", "cannot read files"),
+        ("openstack: {networks: {a: {description: '${env.HOME}'}}}", "cannot read the environment"),
+        ("openstack: {keypairs: {a: {public_key: {file: clouds.yaml}}}}", "cannot read files"),
         ("openstack: {images: {a: {file: clouds.yaml}}}", "reads no file"),
         ("openstack: {images: {a: {url: 'SERVER/fetched'}}}", "fetches no URL"),
         ("x-code: !!python/name:os.getcwd ''", "tag"),
