@@ -201,7 +201,8 @@ def test_an_admin_exports_only_its_own_project_with_the_rarer_kinds(member, admi
     admin.call("image", "POST", f"/images/{image}/members", {"member": member.project})
 
     offered = work.run("export")  # to apply `members` would accept the offer for the project
-    assert "members:" not in offered.out and "images.golden.members" in offered.err
+    assert "members" not in yaml.safe_load(offered.out)["openstack"]["images"]["golden"]
+    assert "images.golden.members" in offered.err
 
     member.call("image", "PUT", f"/images/{image}/members/{member.project}", {"status": "accepted"})
     kinds, warnings = exported(work)
