@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -30,12 +31,19 @@ RATIOS = [
     (("trueup", "one rule"), ("trueup", "no change")),
 ]
 
+REPEATED = ("trueup", "floor")
+"""Their applies differ by less than the machine varies, so they take three turns."""
+
 
 class Cost(NamedTuple):
     wall: float
     cpu: float
     """The tool's own seconds."""
     calls: float
+
+
+def median(costs: list[Cost]) -> Cost:
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 
 def measure(command: list[str], work: Path, log: Path) -> Cost:
@@ -74,17 +82,20 @@ def run(tool: str, sandbox: Sandbox, tenants: int, latency: int) -> Iterator[tup
         for phase, commands in TOOLS[tool](tenants, Path(folder)).items():
             costs = [measure(command, Path(folder), sandbox.access_log) for command in commands]
             check_cloud(0 if phase == "destroy" else tenants, phase == "one rule")
-            yield phase, Cost(*map(statistics.median, zip(*costs, strict=True)))
+            yield phase, median(costs)
 
 
 def compare(tools: list[str], sandbox: Sandbox, tenants: int, latency: int) -> None:
     print(f"\n{tenants * estate.OBJECTS_PER_TENANT} objects, +{latency} ms a request")
     print(f"{'tool':8} {'phase':10} {'wall s':>8} {'cpu s':>8} {'calls':>6}")
-    costs = {}
-    for tool in tools:
+    runs: defaultdict[tuple[str, str], list[Cost]] = defaultdict(list)
+    again = [] if latency else [tool for tool in tools if tool in REPEATED]
+    for tool in [*again, *again, *tools]:
         for phase, cost in run(tool, sandbox, tenants, latency):
-            costs[tool, phase] = wall, cpu, calls = cost
+            runs[tool, phase].append(cost)
+            wall, cpu, calls = cost
             print(f"{tool:8} {phase:10} {wall:8.2f} {cpu:8.2f} {calls:6.0f}", flush=True)
+    costs = {key: median(some) for key, some in runs.items()}
     for over, under in RATIOS:
         if over in costs and under in costs:
             wall, _, calls = (a / b for a, b in zip(costs[over], costs[under], strict=True))
