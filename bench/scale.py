@@ -11,6 +11,7 @@ import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +77,8 @@ def multiplied(before: Lists, after: Lists, tenants: int) -> Lists:
 def measure(file: Path, answers: Path, home: str) -> tuple[float, float, int]:
     """CPU seconds, peak megabytes, and the number of changes. The first call writes the record."""
     collect_less_often()  # as every command does
+    for module in ("trueup.cli.stack", "trueup.openstack.client.cloud"):  # for their memory
+        import_module(module)
     provider, started = installed().of("openstack"), time.process_time()
     kinds, stored, records = provider.kinds, answers.with_suffix(".record"), {}
     if stored.exists():

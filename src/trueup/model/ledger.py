@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
+from trueup.model.empty import no_items, no_keys
 from trueup.model.resource import Fields
 
 Verb = Literal["create", "update", "detach", "delete"]
@@ -24,15 +25,15 @@ class Record:
     place: str | None = None
     protect: bool = False
     keep: bool = False
-    digests: Mapping[str, str] = field(default_factory=dict)
+    digests: Mapping[str, str] = field(default_factory=no_keys)
     """Hashes of the sensitive fields, as last written."""
-    assumed: list[str] = field(default_factory=list)
+    assumed: Sequence[str] = field(default_factory=no_items)
     """Those of them that were never written, and whose hashes only serve to notice an edit."""
-    keys: Mapping[str, list[str]] = field(default_factory=dict)
+    keys: Mapping[str, list[str]] = field(default_factory=no_keys)
     """The keys that the stack has set in each map, and the ids that it has put in some lists."""
-    lists: list[str] = field(default_factory=list)
+    lists: Sequence[str] = field(default_factory=no_items)
     """The lists of parts that the stack manages whole."""
-    detached: list[str] = field(default_factory=list)
+    detached: Sequence[str] = field(default_factory=no_items)
     """Fields that were emptied to let something go, and must be filled again."""
     unfinished: bool = False
     """Its create has begun, and what only a create sets may not all be there yet."""
@@ -46,15 +47,15 @@ class Record:
     object as long as it is `owed` a hook."""
     resent: bool = False
     """Its create was sent again after one that got no answer, which may have made a duplicate."""
-    copies: list[str] = field(default_factory=list)
+    copies: Sequence[str] = field(default_factory=no_items)
     """The ids of other people's objects that bear a copy of its mark."""
-    deposed: list[str] = field(default_factory=list)
+    deposed: Sequence[str] = field(default_factory=no_items)
     """The ids of the objects that it has replaced, and that are yet to be deleted."""
     successor: "Record | None" = None
     """In an announced replacement, the record that holds once this object is gone or deposed."""
-    owed: list[str] = field(default_factory=list)
+    owed: Sequence[str] = field(default_factory=no_items)
     """The events whose `after` hooks have yet to pass, and `ready` until its `ready_when` has."""
-    facts: Fields = field(default_factory=dict)
+    facts: Mapping[str, Any] = field(default_factory=no_keys)
     """Of an object that is to be deleted, without secrets, for the hooks that follow that."""
     user: str | None = None
     """Whose it is, for a kind of which each user has objects of their own."""

@@ -130,7 +130,7 @@ class LocalSteps:
             return {name: fields[name] for name in decision.kind.fact_names if name in fields}
         if live := decision.live if of_old else self._writer.lives.get(decision.address):
             return decision.facts_of(live)
-        return decision.leftover.facts if decision.leftover else {}
+        return dict(decision.leftover.facts) if decision.leftover else {}
 
     def _filled(self, written: Any, own: Fields, is_command: bool) -> Any:
         def fact(dotted: str) -> Any:

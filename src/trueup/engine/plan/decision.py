@@ -7,6 +7,7 @@ from typing import Any
 from trueup.model import facts
 from trueup.model.address import Address
 from trueup.model.change import Action
+from trueup.model.empty import no_items, no_keys
 from trueup.model.entry import BatchMember, Entry, Inline
 from trueup.model.errors import Problem
 from trueup.model.fields import Unordered
@@ -49,21 +50,21 @@ class Decision:
     """Others own it too, and the last of them deletes it."""
     resent: bool = False
     """See `Record.resent`."""
-    copies: list[str] = field(default_factory=list)
+    copies: Sequence[str] = field(default_factory=no_items)
     """See `Record.copies`."""
-    deposed: list[str] = field(default_factory=list)
+    deposed: Sequence[str] = field(default_factory=no_items)
     """See `Record.deposed`."""
     creates_first: bool = False
     """Its replacement is made before it is deleted."""
     unchecked: bool = False
     """The kind could not check all of its fields, so it must before they are written."""
-    listed: dict[str, set[str]] = field(default_factory=dict)
+    listed: Mapping[str, set[str]] = field(default_factory=no_keys)
     """For each list of parts, the other people's objects that the stack has joined to it."""
     borrowed_keys: Set[tuple[str, str]] = frozenset()
     """Each map and key that has the wanted value already, and is somebody else's."""
     stale: frozenset[str] = frozenset()
     """Its facts that are known only after apply."""
-    known_early: Fields = field(default_factory=dict)
+    known_early: Mapping[str, Any] = field(default_factory=no_keys)
     """The facts that are known although it is yet to be made."""
     inherited: Fields = field(default_factory=dict)
     """What it has only because the object that it replaces had it, as a record keeps that."""
@@ -73,7 +74,7 @@ class Decision:
     """This run or an earlier one creates it with inherited or ignored fields."""
     restarts: bool = False
     """See `Diff.restarts`."""
-    owed: list[str] = field(default_factory=list)
+    owed: Sequence[str] = field(default_factory=no_items)
     """See `Record.owed`. It has what this run's writes will add."""
     hooks: Sequence[Hook] = ()
     """Those that this run is to run."""

@@ -49,7 +49,8 @@ def order(planner: Planner, propagation: Propagation, forced: Collection[str]) -
         decision.reasons.append("detached during the change")
     for decision in early:
         decision.creates_first = True
-        decision.deposed += [decision.live.id] if decision.live else []
+        if decision.live:
+            decision.deposed = [*decision.deposed, decision.live.id]
         decision.reasons.append("the new one is made first")
     _break_cycles(planner, graph.steps)
     return graph.steps

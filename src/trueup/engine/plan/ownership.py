@@ -1,7 +1,7 @@
 """Which objects are the stack's: those that its ledger names, and those that bear its mark."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from trueup.engine.observe.snapshot import Snapshot
 from trueup.engine.plan.duplicates import families, made_together
 from trueup.engine.plan.links import Usage
 from trueup.model.address import Address, provider_of
+from trueup.model.empty import no_items
 from trueup.model.graph import Live
 from trueup.model.ledger import Record
 from trueup.model.mark import Mark, is_instance_id
@@ -62,11 +63,13 @@ class Ownership:
             self._choose(address, list(rivals.values()))
         self.address_of = {(o.block, o.live.kind, o.live.id): a for a, o in self.by_address.items()}
 
-    def copies_at(self, *addresses: str | None) -> list[str]:
-        return sorted(copy.live.id for a in addresses for copy in self.copies.get(a or "", ()))
+    def copies_at(self, *addresses: str | None) -> Sequence[str]:
+        ids = sorted(copy.live.id for a in addresses for copy in self.copies.get(a or "", ()))
+        return ids or no_items()
 
-    def deposed_at(self, *addresses: str | None) -> list[str]:
-        return [o.live.id for o in self._deposed if o.mark.address in addresses]
+    def deposed_at(self, *addresses: str | None) -> Sequence[str]:
+        ids = [o.live.id for o in self._deposed if o.mark.address in addresses]
+        return ids or no_items()
 
     def _choose(self, address: str, rivals: list[Owned]) -> None:
         if len(rivals) == 1 and rivals[0].is_recorded:

@@ -59,7 +59,7 @@ class _PartList:
             # What is about to be removed is noted too, in case the run ends before that.
             joined = [*(part.fields for part in wanted), *(live.fields for live in going)]
             if foreign := {id for fields in joined for _, id in self._foreign(fields)}:
-                owner.listed[name] = foreign
+                owner.listed = {**owner.listed, name: foreign}
         elif owner.manages:
             for item in self._taken_over(going):
                 if part := self._made(item):
