@@ -55,6 +55,7 @@ def _octavia(sandbox: Sandbox) -> Config:
 
 def _designate(sandbox: Sandbox) -> Config:
     return {
+        "DEFAULT": {"root_helper": "env"},  # not sudo: the sandbox's BIND is the user's own
         "service:api": {"api_base_uri": sandbox.url("designate"), "enable_api_admin": False},
         "service:mdns": {"listen": f"{LOOPBACK}:{sandbox.port_of('mdns')}"},
         "service:worker": {"poll_delay": 0, "poll_retry_interval": 1, "threads": 16},
