@@ -25,6 +25,9 @@ def test_a_further_cell_gets_the_schema_and_the_data_migrations(sandbox, tmp_pat
         sql(sandbox.data / f"{name}.db", "VACUUM INTO ?", str(tmp_path / f"{name}.db"))
     for table in ("instance_mappings", "host_mappings", "cell_mappings"):
         sql(api, f"DELETE FROM {table}")
+    # Other tests' servers. With any, Nova opens two transactions at once, which SQLite cannot do.
+    for database in (tmp_path / "nova_cell0.db", cell1):
+        sql(database, "DELETE FROM instances")
     cells = {uuid.UUID(int=0): tmp_path / "nova_cell0.db", uuid.uuid4(): cell1, uuid.uuid4(): cell2}
     for id, database in cells.items():
         insert = "INSERT INTO cell_mappings (uuid, transport_url, database_connection, disabled)"
