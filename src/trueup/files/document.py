@@ -1,6 +1,5 @@
 """YAML and JSON text to maps, lists and scalars that remember where they were written."""
 
-import codecs
 import json
 import re
 import sys
@@ -12,11 +11,11 @@ from typing import Any
 
 import yaml
 
+from trueup.files.text import MAX_BYTES, read_text
 from trueup.model.entry import Origin
 from trueup.model.errors import InputError, KeyPath, Position, Problem
 from trueup.model.scalars import Plain
 
-MAX_BYTES = 20 * 1024 * 1024
 MAX_DEPTH = 64
 MAX_NODES = 1_000_000
 MAX_TEXT = 5 * MAX_BYTES
@@ -96,39 +95,6 @@ class _Reparsed:
 
     def __call__(self, path: KeyPath) -> Position:
         return locate(self.source.maps[self.number], path, self.start) if path else self.start
-
-
-def read_bytes(file: Path) -> bytes:
-    """Raises ValueError with the reason."""
-    try:
-        with file.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise ValueError(f"cannot read {file}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise ValueError(f"{file} is larger than {MAX_BYTES // 2**20} MB")
-    return data
-
-
-def read_raw(file: Path) -> str | bytes:
-    """A file unchanged: as text where that loses nothing."""
-    data = read_bytes(file)
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data
-
-
-def read_text(file: Path) -> str:
-    """A file's text, whatever its encoding and line ends. Raises ValueError with the reason."""
-    data = read_bytes(file)
-    try:
-        # JSON's way to tell UTF-8, -16 and -32 apart, with or without a BOM, is YAML's too.
-        text = codecs.decode(data, json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line} of {file} is not Unicode. Save it as UTF-8.") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def load(file: Path, problems: list[Problem]) -> Any:

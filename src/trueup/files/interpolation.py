@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 from trueup.files import document, forms, repeats
 from trueup.files.loading import FAILED, TOO_MUCH_TEXT, Loading, UnusableError, failed
 from trueup.files.names import Each, Names, PartOfFactError, Resources
+from trueup.files.text import MAX_BYTES
 from trueup.files.vars import Vars
 from trueup.model import facts
 from trueup.model.errors import KeyPath, Position, Problem
@@ -204,7 +205,7 @@ class Scope:
         texts = [
             p if isinstance(p, str) else json.dumps(typed(p), ensure_ascii=False) for p in parts
         ]
-        if sum(map(len, texts)) > document.MAX_BYTES:
+        if sum(map(len, texts)) > MAX_BYTES:
             raise self.loading.give_up(TOO_MUCH_TEXT, start)
         return "".join(texts)
 

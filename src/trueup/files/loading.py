@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from trueup.files import document
+from trueup.files.text import MAX_BYTES, read_raw, read_text
 from trueup.model.errors import MAX_PROBLEMS, TOO_MANY_PROBLEMS, InputError, Position, Problem
 from trueup.model.masking import Mask
 from trueup.model.validation import sketch
@@ -15,7 +16,7 @@ FAILED: Final = object()
 
 # What interpolation may add up to, so that a small file cannot fill the memory.
 _MAX_NODES = 20 * document.MAX_NODES
-_MAX_TEXT = 25 * document.MAX_BYTES
+_MAX_TEXT = 25 * MAX_BYTES
 _MAX_STEPS = 10_000_000
 TOO_MUCH_TEXT = "interpolation makes too much text"
 
@@ -75,7 +76,7 @@ class Loading:
     def read(self, file: Path, start: Position, raw: bool = False) -> Any:
         if (file, raw) not in self._files:
             try:
-                self._files[file, raw] = (document.read_raw if raw else document.read_text)(file)
+                self._files[file, raw] = (read_raw if raw else read_text)(file)
             except ValueError as error:
                 raise UnusableError(str(error)) from None
         self.spend(0, len(self._files[file, raw]), start)
@@ -130,7 +131,7 @@ class Loading:
         self._steps += steps
         if self._nodes > _MAX_NODES or nodes > document.MAX_NODES:
             raise self.give_up("interpolation makes too many values", start)
-        if self._text > _MAX_TEXT or text > document.MAX_BYTES:
+        if self._text > _MAX_TEXT or text > MAX_BYTES:
             raise self.give_up(TOO_MUCH_TEXT, start)
         if self._steps > _MAX_STEPS:
             raise self.give_up("the stack's loops and expressions take too many steps", start)

@@ -12,7 +12,8 @@ from typing import Any, TextIO
 
 from pydantic import ValidationError
 
-from trueup.files import document, variables
+from trueup.files import variables
+from trueup.files.text import read_text
 from trueup.model import altered_facts
 from trueup.model.errors import InputError, Position, Problem, TrueupError
 from trueup.model.resource import Model
@@ -50,7 +51,7 @@ def _describe(file: Path, given: Mapping[str, Any], printed: TextIO) -> StackSpe
 def run(file: Path, printed: TextIO | None = None) -> ModuleType:
     """Run a user's Python file, with its folder on the path. What it raises is an InputError."""
     try:
-        source = document.read_text(file)
+        source = read_text(file)
     except ValueError as error:
         raise InputError(Problem(str(error), Position(str(file)))) from None
     module = ModuleType(f"trueup_file_{file.stem}")

@@ -209,9 +209,9 @@ class BlockReader:
         options = check(EntryOptions, given, written, start, self._report, address)
         if options and module.prefix and (options.after or module.after):
             after = [*map(module.pattern, options.after), *module.after]
-            options = options.model_copy(update={"after": after})
+            options = options.changed(after=after)
         if options and options.existing and isinstance(values.get("id"), str):
-            options = options.model_copy(update={"existing": str(values.pop("id"))})
+            options = options.changed(existing=str(values.pop("id")))
         return options
 
     def _count_parts(self, kind: AnyKind, values: Fields, written: Map) -> None:

@@ -34,5 +34,5 @@ def _with_console_only(entry: Entry) -> Entry:
     probe = entry.options.ready_when
     assert probe
     console = probe.model_copy(update={"run": None, "tcp": None, "http": None})
-    options = entry.options.model_copy(update={"ready_when": console if probe.console else None})
+    options = entry.options.changed(ready_when=console if probe.console else None)
     return replace(entry, options=options)

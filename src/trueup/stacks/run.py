@@ -70,12 +70,11 @@ class Run:
             self.expanded, self.connections, self.ledger, destroying, self.tell
         )
         plan = plan_from(self.expanded, readings, destroying, targets, replacing)
-        plan = replace(plan, refusals=[*plan.refusals, *preflight(plan, self.connections)])
-        plan = replace(plan, notes=[*self.notes, *plan.notes])
-        if self.recorder is None:
-            return plan
-        notes, refusals = self.recorder.notes(plan), self.recorder.refusals(plan)
-        return replace(plan, notes=[*notes, *plan.notes], refusals=[*refusals, *plan.refusals])
+        notes = [*self.notes, *plan.notes]
+        refusals = [*plan.refusals, *preflight(plan, self.connections)]
+        if self.recorder:
+            notes[:0], refusals[:0] = self.recorder.notes(plan), self.recorder.refusals(plan)
+        return replace(plan, notes=notes, refusals=refusals)
 
     def state_of(self) -> StackState:
         return state_of(self.decided())

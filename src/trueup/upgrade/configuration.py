@@ -12,7 +12,7 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
-from trueup.files.document import read_text
+from trueup.files.text import read_text
 from trueup.model.errors import Position, Problem, RefusedError
 from trueup.upgrade import ini
 from trueup.upgrade.fleet.model import Application, ApplicationHost

@@ -94,7 +94,7 @@ class ExpandedStack:
             if former := next(iter(known), None):
                 if other := moved.get(former):
                     problems.append(_both_were(entry, other.address, former))
-                options = entry.options.model_copy(update={"was": former})
+                options = entry.options.changed(was=former)
                 moved[former] = replace(entry, options=options)
         if not moved:
             return self

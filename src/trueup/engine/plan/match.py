@@ -58,7 +58,7 @@ class Matcher:
         """The wanted fields depend on the object that stays, and a natural key on the fields."""
         owned = self._owned(entry)
         if unfinished := bool(owned and owned.record and owned.record.unfinished):
-            entry = replace(entry, options=entry.options.model_copy(update={"ignore": ()}))
+            entry = replace(entry, options=entry.options.changed(ignore=()))
         live = owned.live if owned else None
         if live and live.name and entry.keeps_name:
             entry = replace(entry, fields=entry.fields | {"name": live.name})
@@ -139,7 +139,7 @@ class Matcher:
         for id in kind.already_has(adopted, entry.kind, fields, snapshot.graph):
             live = snapshot.get(entry.kind, id)
             if live and self._is_free(entry.block, live) and not self._is_named(parent, live):
-                return replace(entry, options=entry.options.model_copy(update={"adopt": id}))
+                return replace(entry, options=entry.options.changed(adopt=id))
         return entry
 
     def _adopted_by(self, entry: Entry, place: str | None) -> Live | None:

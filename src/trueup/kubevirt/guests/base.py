@@ -86,7 +86,7 @@ class GuestKind(ObjectKind[R]):
             "force": fields.get("force"),
         }
         secret = entry.child("secrets", suffix, own, {"data": ("cloud_init",)})
-        adopts = secret.options.model_copy(update={"adopt": bool(entry.options.adopt)})
+        adopts = secret.options.changed(adopt=bool(entry.options.adopt))
         if "cloud_init" not in entry.options.ignore:
             fields["cloud_init_digest"] = facts.token(f"{secret.address}.digest")
         return [replace(entry, fields=fields), replace(secret, options=adopts)]

@@ -74,13 +74,13 @@ def _entry(whole: Entry, path: KeyPath, body: Raw, kind: str, keeps_key: bool) -
     words = [body["kind"] if kind == "manifests" else None, metadata.get("namespace")]
     suffix = "".join(f"-{word}" for word in (*words, metadata["name"]) if word)
     key = whole.key + re.sub(r"[^a-z0-9-]", "-", suffix.lower())
-    changed = {
-        "was": None,
-        "ready_when": None,
-        "adopt": bool(whole.options.adopt),
-        "ignore": list(filter(applies, whole.options.ignore)),
-    }
-    return replace(part, kind=kind, key=key, options=whole.options.model_copy(update=changed))
+    options = whole.options.changed(
+        was=None,
+        ready_when=None,
+        adopt=bool(whole.options.adopt),
+        ignore=list(filter(applies, whole.options.ignore)),
+    )
+    return replace(part, kind=kind, key=key, options=options)
 
 
 def _secret(whole: Entry, path: KeyPath, body: Raw, shared: Fields) -> Fields:

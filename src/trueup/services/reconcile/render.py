@@ -118,7 +118,7 @@ def stack_of(revision: Revision, adopting: bool = False) -> StackSpec:
         return spec
     for address, entry in spec.entries.items():
         if not (entry.options.adopt or entry.options.existing):
-            options = entry.options.model_copy(update={"adopt": True})
+            options = entry.options.changed(adopt=True)
             spec.entries[address] = replace(entry, options=options)
     return spec
 
