@@ -1,9 +1,11 @@
 """Changes that take several requests, and are broken off between two of them."""
 
+import pytest
+
 from tests.harness.killing import kill_at
 from tests.harness.proxy import DROP, Reply
 from tests.harness.tenant import until
-from tests.openstack.scenes import NET, SERVER, adopt_a_server, attach_a_volume
+from tests.openstack.scenes import NET, SERVER, adopt_a_server, attach_a_volume, attached
 
 
 def test_an_adopted_port_stays_plugged_in_while_another_comes_before_it(member, work, proxy):
@@ -184,3 +186,41 @@ def test_a_second_try_accepts_the_image_that_the_first_one_offered(admin, work, 
     admin.call("image", "PUT", path, {"status": "pending"})  # as a run that is killed leaves it
     assert work.apply() == {"images.disk": "update"}
     assert admin.call("image", "GET", path)["status"] == "accepted"
+
+
+def test_a_volume_whose_attachment_got_no_answer_can_move_to_another_server(member, work, proxy):
+    def stack(server):
+        work.stack(
+            servers={"a": SERVER, "b": SERVER},
+            volumes={"data": {"size": 1}},
+            volume_attachments={"data": {"server": server, "volume": "data"}},
+        )
+
+    stack("a")
+    kill_at(work, proxy, "POST", "/os-volume_attachments", arrives=True)
+    stack("b")
+    assert work.apply() == {"volume_attachments.data": "replace"}
+    assert (attached(member, "a"), attached(member, "b")) == (set(), {"data"})
+
+
+@pytest.mark.parametrize("then", ["another address", "no port"])
+def test_an_association_that_got_no_answer_gives_up_its_port(member, work, proxy, then):
+    def stack(address, **ports):
+        work.stack(
+            **NET,
+            routers={"r": {"external_network": "public", "subnets": ["net"]}},
+            floating_ips={"a": {"network": "public"}, "b": {"network": "public"}},
+            ports=ports,
+            floating_ip_associations={"x": {"address": address, "port": "p"}} if ports else {},
+        )
+
+    stack("a")
+    work.apply()
+    ids = {key: work.show()["resources"][f"floating_ips.{key}"]["id"] for key in "ab"}
+    stack("a", p={"subnet": "net"})
+    kill_at(work, proxy, "PUT", ids["a"], arrives=True)
+    stack("b", **({"p": {"subnet": "net"}} if then == "another address" else {}))
+    work.apply()
+    associated = [each["id"] for each in member.list("floating_ips") if each["port_id"]]
+    assert associated == ([ids["b"]] if then == "another address" else [])
+    assert work.plan() == {}

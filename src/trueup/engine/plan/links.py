@@ -137,16 +137,14 @@ class Usage:
         return {(kind, name) for kind, _, name in self._mirrored}
 
     @cached_property
-    def _mirrored(self) -> set[tuple[str | None, str | None, str]]:
+    def _mirrored(self) -> set[tuple[str | None, str, str]]:
         """The fields that the stack manages through a part, which speaks for them."""
-        recorded = (
-            (self._kinds[record.kind], record.id) for record in self._snapshot.records.values()
-        )
-        return {
-            (kind.listing.within, id, kind.listing.mirrors)
-            for kind, id in recorded
-            if kind.listing.mirrors
-        }
+        mirrored = set()
+        for record in self._snapshot.records.values():
+            kind = self._kinds[record.kind]
+            if kind.listing.mirrors and (part := self._snapshot.recorded(kind, record)):
+                mirrored.add((kind.listing.within, part.id, kind.listing.mirrors))
+        return mirrored
 
     def _lives(self) -> Iterator[Live]:
         for kind in self._kinds.loaded():

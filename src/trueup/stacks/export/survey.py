@@ -82,7 +82,8 @@ def survey(
     others = [target for target in targets if target.block != block]
     # Two blocks can be one home, and each is to have only its own objects.
     theirs = (record for other in others for record in home.recall(other.block).records)
-    snapshot.beyond.update((record.kind, record.id) for record in theirs if record.id)
+    lives = (snapshot.recorded(provider.kinds[record.kind], record) for record in theirs)
+    snapshot.beyond.update((live.kind, live.id) for live in lives if live)
     return Survey(name, block, snapshot, unlisted, others)
 
 
